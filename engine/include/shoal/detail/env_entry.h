@@ -1,0 +1,18 @@
+#pragma once
+
+#include <shoal/detail/sim_args.h>
+#include <shoal/setup.h>
+
+#include <memory>
+
+namespace shoal::detail {
+
+/// All that the engine knows of a compiled environment.
+struct EnvEntry {
+  const char* name;
+  const char* summary;
+  std::shared_ptr<const void> (*construct)(Setup& setup);
+  EnvKernels kernels;
+};
+
+}  // namespace shoal::detail

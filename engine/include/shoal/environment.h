@@ -1,0 +1,20 @@
+// Writing an environment. docs/environments.md walks through it.
+//
+//   struct Game {
+//     static constexpr const char* summary = "One line on what it is.";
+//     static constexpr bool lockstep = true;            // optional: no phase branches on state
+//     explicit Game(shoal::Setup& setup);               // declares parameters, groups and state
+//     SHOAL_FN void reset(auto& world) const;           // phases that set all state
+//     SHOAL_FN void step(auto& world) const;            // phases that move, reward and terminate
+//     SHOAL_FN void before_observe(auto& world) const;  // optional phases that derive what `observe` reads
+//     SHOAL_FN void observe(auto& agent) const;
+//   };
+//   SHOAL_ENVIRONMENT(Game)
+//
+// The struct holds only numbers and handles, because it is copied to the GPU.
+#pragma once
+
+#include <shoal/detail/entry.h>
+#include <shoal/entity.h>
+#include <shoal/math.h>
+#include <shoal/setup.h>

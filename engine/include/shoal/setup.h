@@ -1,0 +1,85 @@
+#pragma once
+
+#include <shoal/detail/random.h>
+#include <shoal/fields.h>
+#include <shoal/spec.h>
+
+#include <string>
+#include <vector>
+
+namespace shoal {
+
+/// Both ends included.
+template <class T>
+struct Range {
+  T low, high;
+};
+
+/// What an environment's constructor declares itself to. Declare every parameter, whatever the values of the others.
+class Setup {
+ public:
+  virtual ~Setup() = default;
+
+  // Parameters. Each call returns the config's checked value, or else the default.
+  virtual int integer(const std::string& name, int default_value, Range<int> range, const std::string& help) = 0;
+  virtual float real(const std::string& name, float default_value, Range<float> range, const std::string& help) = 0;
+  virtual bool flag(const std::string& name, bool default_value, const std::string& help) = 0;
+  /// An optional list of exactly `count` numbers; empty where the config gives none.
+  virtual std::vector<float> reals(const std::string& name, int count, Range<float> range, const std::string& help) = 0;
+  /// Refuses the config unless `holds`. The message reads "env.`name` `requirement`".
+  virtual void require(bool holds, const std::string& name, const std::string& requirement) = 0;
+
+  /// Returns the new group's number. There may be 16.
+  virtual int group(const std::string& name, int observation_size, const ActionSpace& actions) = 0;
+  /// Gives the next `count` agent ids to a group. Add all agents before any state.
+  virtual void add_agents(int group, int count) = 0;
+  virtual void time_limit(int steps) = 0;
+  virtual void global_state(int size) = 0;
+
+  // State. Named state can be read and set from outside, and must be all that a step depends on. State without a name
+  // is scratch space, written and read within one call of `reset`, `step`, or `before_observe` and `observe`.
+  template <StateType T>
+  Field<T> per_entity(int count, const std::string& name = "") {
+    return {allocate({name, count, std::is_same_v<T, Vec2> ? 2 : 1, std::is_same_v<T, int>}), count};
+  }
+  template <StateType T>
+  Field<T> per_agent(const std::string& name = "") {
+    return per_entity<T>(agents(), name);
+  }
+  template <StateType T>
+  Variable<T> per_env(const std::string& name = "") {
+    return {per_entity<T>(1, name)};
+  }
+  /// Lets agents leave mid-episode. The field is 1 after a reset; setting it to 0 ends the agent's part.
+  virtual Field<int> presence(const std::string& name) = 0;
+
+  Neighbours neighbours(int count) {
+    return {per_agent<Vec2>(), per_agent<int>(), allocate({"", agents(), count, true}), count};
+  }
+
+  template <class T>
+  Table<T> table(const std::vector<T>& values) {
+    static_assert(std::is_same_v<T, float> || std::is_same_v<T, int>);
+    return {add_constants(values.data(), values.size())};
+  }
+
+ protected:
+  virtual int agents() const = 0;
+  virtual int allocate(const StateSpec& state) = 0;
+  virtual int add_constants(const void* words, std::size_t count) = 0;
+};
+
+/// Seeded draws for a constructor, such as a layout that all episodes share.
+class SetupRandom {
+ public:
+  explicit SetupRandom(int seed) : stream_(seed, detail::Purpose::kSetup, 0, 0, 0, 0) {}
+
+  float uniform(float low, float high) { return low + (high - low) * stream_.uniform(); }
+  /// In [0, count).
+  int uniform_int(int count) { return stream_.below(count); }
+
+ private:
+  detail::RandomStream<int> stream_;
+};
+
+}  // namespace shoal

@@ -1,0 +1,67 @@
+// Descriptions of environments: their parameters, agents, spaces and state.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace shoal {
+
+/// Either discrete heads, each picking one of `choices[head]`, or `size` continuous values within [low, high].
+struct ActionSpace {
+  static ActionSpace discrete(int choices) { return multi_discrete({choices}); }
+  static ActionSpace multi_discrete(const std::vector<int>& choices) {
+    return {choices, static_cast<int>(choices.size())};
+  }
+  static ActionSpace continuous(int size, float low, float high) { return {{}, size, low, high}; }
+
+  /// The same space, with the environment saying at each step which choices are legal.
+  ActionSpace with_mask(bool has_mask = true) const { return {choices, size, low, high, has_mask}; }
+
+  bool is_continuous() const { return choices.empty(); }
+  bool operator==(const ActionSpace&) const = default;
+
+  std::vector<int> choices;
+  int size = 0;  ///< Values in one action: heads, or continuous values.
+  float low = 0;
+  float high = 0;
+  bool masked = false;
+};
+
+/// Agents that share their spaces.
+struct GroupSpec {
+  std::string name;
+  std::vector<int> agents;  ///< Their ids, ascending. Arrays of the group follow this order.
+  int observation_size = 0;
+  ActionSpace actions;
+};
+
+/// A named part of an environment's state: [count][components] values.
+struct StateSpec {
+  std::string name;
+  int count = 0;
+  int components = 1;
+  bool is_integer = false;
+};
+
+struct ParameterSpec {
+  std::string name;
+  std::string accepts;  ///< In words, such as "a whole number from 1 to 1000".
+  std::string default_value;
+  std::string help;
+};
+
+struct EnvSpec {
+  std::string name;
+  std::string summary;
+  std::vector<ParameterSpec> parameters;
+  std::vector<GroupSpec> groups;
+  std::vector<StateSpec> state;
+  int agents = 0;
+  int time_limit = 0;         ///< Steps after which an episode is truncated.
+  int global_state_size = 0;  ///< 0 where the environment offers none.
+};
+
+/// Every environment that a config can name, described with its default parameters.
+std::vector<EnvSpec> environments();
+
+}  // namespace shoal

@@ -1,0 +1,121 @@
+// What the engine asks of a processor. Operations are coarse, so that each back end can fuse them. They are queued in
+// order; only `download` and `wait` block. None allocates, so any sequence of them can be recorded.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "common/acting.h"
+#include "common/adam.h"
+#include "common/network_shape.h"
+#include "common/normalizer.h"
+#include "common/shuffle.h"
+
+namespace shoal::kernels {
+
+struct ModelView {
+  float* parameters;  // as NetworkShape lays them out
+  Normalizer normalizer;
+};
+
+/// The most that a network will be asked to do, which fixes its memory.
+struct NetworkLoad {
+  int act_rows = 0;
+  int observations = 0;    // of a rollout; 0 for a network that only acts
+  int minibatch_size = 0;
+};
+
+/// The kernels of one policy's actor and critic.
+class Network {
+ public:
+  virtual ~Network() = default;
+
+  /// Which implementation this is, for people to read.
+  virtual std::string description() const = 0;
+  /// Call after writing the parameters by any means but `optimize`.
+  virtual void parameters_changed() = 0;
+  virtual void act(const ActBatch& batch) = 0;
+  /// Sets the value of every active observation. Call before `compute_gradient` on a new rollout.
+  virtual void estimate_values(const RolloutView& rollout) = 0;
+  /// Writes [parameters + kLossTerms] sums over the minibatch.
+  virtual void compute_gradient(const RolloutView& rollout, const Minibatch& minibatch, float* gradient) = 0;
+  virtual void optimize(const AdamStep& step) = 0;
+};
+
+/// The kernels that scan one policy's rollout. Each overwrites its sums.
+class RolloutKernels {
+ public:
+  virtual ~RolloutKernels() = default;
+
+  virtual void sum_episodes(const SumEpisodes& scan, EpisodeSums* sums) = 0;
+  virtual void estimate_advantages(const EstimateAdvantages& scan, AdvantageSums* sums) = 0;
+  virtual void list_live(const RolloutView& rollout, int* live, int* live_count) = 0;
+  virtual void shuffle(const Shuffle& shuffle) = 0;
+  /// Over the live samples; `mean` and `sums` are [observation_size].
+  virtual void sum_observations(const RolloutView& rollout, const float* mean, ShiftedSums* sums) = 0;
+  virtual void update_normalizer(const NormalizerUpdate& update) = 0;
+};
+
+/// Where one 32-bit word of the simulation's state lies.
+struct StateAddress {
+  int envs, lanes, state_words;
+  int offset, count;  // of the field's component
+  int env, index;
+};
+
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  /// The CUDA ordinal, or -1 for the CPU.
+  virtual int ordinal() const = 0;
+
+  /// Zeroed and aligned to 64 bytes. The memory may outlive the back end.
+  virtual std::shared_ptr<void> allocate(std::size_t bytes) = 0;
+  virtual void zero(void* memory, std::size_t bytes) = 0;
+  /// `from` may be reused at once.
+  virtual void upload(void* to, const void* from, std::size_t bytes) = 0;
+  virtual void download(void* to, const void* from, std::size_t bytes) = 0;
+  virtual void wait() = 0;
+
+  /// Returns a function that queues what `work` does, the same way each time. `work` must not upload or download.
+  virtual std::function<void()> record(std::function<void()> work) = 0;
+
+  virtual std::size_t state_index(const StateAddress& address) const = 0;
+  virtual void simulate(const detail::EnvKernels& kernels, const void* env, const detail::SimArgs& args) = 0;
+  virtual void act_uniformly(const ActBatch& batch) = 0;
+
+  virtual std::unique_ptr<Network> make_network(const NetworkShape& shape, ModelView model, NetworkLoad load) = 0;
+  virtual std::unique_ptr<RolloutKernels> make_rollout_kernels(int rows, int steps, int observation_size) = 0;
+};
+
+/// A typed allocation of a back end. Copies share it.
+template <class T>
+class Buffer {
+ public:
+  Buffer() = default;
+  Buffer(Backend& backend, std::size_t size)
+      : memory_(size > 0 ? backend.allocate(size * sizeof(T)) : nullptr), size_(size) {}
+  Buffer(Backend& backend, const std::vector<T>& values) : Buffer(backend, values.size()) { upload(backend, values); }
+
+  T* data() const { return static_cast<T*>(memory_.get()); }
+  std::size_t size() const { return size_; }
+
+  void upload(Backend& backend, std::span<const T> values) const {
+    if (!values.empty()) backend.upload(data(), values.data(), values.size_bytes());
+  }
+  std::vector<T> download(Backend& backend) const {
+    std::vector<T> values(size_);
+    if (size_ > 0) backend.download(values.data(), data(), size_ * sizeof(T));
+    return values;
+  }
+
+ private:
+  std::shared_ptr<void> memory_;
+  std::size_t size_ = 0;
+};
+
+}  // namespace shoal::kernels

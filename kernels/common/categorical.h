@@ -1,0 +1,80 @@
+// Categorical distributions over logits. `F` is one sample's float, or lanes of samples.
+#pragma once
+
+#include "common/prelude.h"
+
+namespace shoal::kernels {
+
+/// Stands in for the logit of an illegal choice. Unlike -infinity it can be multiplied by a probability of 0.
+inline constexpr float kIllegalLogit = -1e30f;
+
+/// One sample's network outputs, which lie `kStride` elements apart.
+template <class F, int kStride = 1>
+struct Outputs {
+  F* first;
+
+  SHOAL_FN F& operator[](int index) const { return first[index * kStride]; }
+  SHOAL_FN Outputs from(int index) const { return {&(*this)[index]}; }
+};
+
+/// `mask` is one sample's [total], or null.
+template <int kStride>
+SHOAL_FN void apply_mask(Outputs<float, kStride> logits, int total, const std::uint8_t* mask) {
+  if (mask == nullptr) return;
+  for (int choice = 0; choice < total; ++choice) {
+    if (mask[choice] == 0) logits[choice] = kIllegalLogit;
+  }
+}
+
+/// Turns logits into log-probabilities, in place.
+template <class F, int kStride>
+SHOAL_FN void log_softmax(Outputs<F, kStride> logits, int size) {
+  F largest = logits[0];
+  SHOAL_KEEP_LOOP
+  for (int k = 1; k < size; ++k) largest = shoal::max(largest, logits[k]);
+  F total{};
+  SHOAL_KEEP_LOOP
+  for (int k = 0; k < size; ++k) total += fast_exp(logits[k] - largest);
+  const F log_total = fast_log(total);
+  SHOAL_KEEP_LOOP
+  for (int k = 0; k < size; ++k) logits[k] = logits[k] - largest - log_total;
+}
+
+/// Draws each head's choice, or takes the likeliest, and calls `choose(head, choice)`. Returns their log-probability.
+template <class F, int kStride, class Choose>
+SHOAL_FN F choose_action(Outputs<F, kStride> logits, const Heads& heads, bool greedy, RandomStream<IntOf<F>>& random,
+                         const Choose& choose) {
+  F log_prob{};
+  for (int head = 0; head < heads.count; logits = logits.from(heads.sizes[head++])) {
+    log_softmax(logits, heads.sizes[head]);
+    F remaining = random.uniform();
+    F chosen_log_prob = splat<F>(-kInfinity);
+    IntOf<F> chosen{};
+    SHOAL_KEEP_LOOP
+    for (int k = 0; k < heads.sizes[head]; ++k) {
+      const F probability = fast_exp(logits[k]);
+      // The last possible choice whose interval starts at or before the draw: rounding cannot pick an illegal one.
+      const auto take = greedy ? logits[k] > chosen_log_prob : remaining >= 0.f && probability > 0.f;
+      chosen = take ? splat<IntOf<F>>(k) : chosen;
+      chosen_log_prob = take ? logits[k] : chosen_log_prob;
+      remaining -= probability;
+    }
+    choose(head, chosen);
+    log_prob += chosen_log_prob;
+  }
+  return log_prob;
+}
+
+/// The legal choice that a draw from [0, 1) falls on, all being equally likely. `mask` is [size], or null.
+SHOAL_FN int uniform_choice(float draw, int size, const std::uint8_t* mask) {
+  if (mask == nullptr) return to_int(draw * to_float(size));
+  int legal = 0;
+  for (int k = 0; k < size; ++k) legal += mask[k];
+  int skipped = to_int(draw * to_float(legal));
+  for (int k = 0; k < size; ++k) {
+    if (mask[k] != 0 && skipped-- == 0) return k;
+  }
+  return 0;
+}
+
+}  // namespace shoal::kernels

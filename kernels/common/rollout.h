@@ -1,0 +1,140 @@
+// One policy's share of a rollout, and the scans over time that summarise it.
+#pragma once
+
+#include "common/prelude.h"
+
+namespace shoal::kernels {
+
+/// What the loss needs of a sample besides its observation and action, in one aligned load.
+struct alignas(16) Sample {
+  float log_prob;
+  float advantage;
+  float value_target;
+};
+
+/// An episode in progress, for one row.
+struct RunningEpisode {
+  float reward;
+  int steps;
+};
+
+/// Observations come in frames: one before each step, one after the last, then the final observations of truncated
+/// episodes. An environment's truncations lie at least `time_limit` steps apart, so those need only a frame for each
+/// `time_limit` steps.
+struct RolloutFrames {
+  int steps;
+  int time_limit;
+
+  SHOAL_FN int final_frame(int step) const { return steps + 1 + step / time_limit; }
+  SHOAL_FN int count() const { return final_frame(steps - 1) + 1; }
+};
+
+/// A row is one agent of one environment, and a sample one row at one step: sample = step * rows + row.
+struct RolloutView {
+  RolloutFrames frames;
+  int rows;
+  int agents;  // rows per environment
+  int observation_size;
+  const float* observations;       // [frame][row][observation_size]
+  const std::uint8_t* active;      // [frame][row]
+  const std::uint8_t* masks;       // [frame][row][heads.total], or null
+  const int* actions;              // [step][row][heads.count]
+  const float* rewards;            // [step][row]
+  const std::uint8_t* outcomes;    // [step][row]
+  const std::uint8_t* terminated;  // [step][env]
+  const std::uint8_t* truncated;   // [step][env]
+  const float* log_probs;          // [step][row]
+  RunningEpisode* running;         // [row]
+  float* values;                   // [frame][row]
+  Sample* samples;                 // [step][row]
+
+  SHOAL_FN int sample_count() const { return frames.steps * rows; }
+  SHOAL_FN int observation_count() const { return frames.count() * rows; }
+};
+
+/// Sums hold nothing but doubles, so that blocks, shards and ranks can add them element by element.
+template <class Sums>
+inline constexpr int kTerms = sizeof(Sums) / sizeof(double);
+
+template <class Sums>
+SHOAL_FN Sums add_sums(Sums a, const Sums& b) {
+  struct Terms {
+    double values[kTerms<Sums>];
+  };
+  auto total = detail::bit_cast<Terms>(a);
+  const auto more = detail::bit_cast<Terms>(b);
+  SHOAL_UNROLL
+  for (int i = 0; i < kTerms<Sums>; ++i) total.values[i] += more.values[i];
+  return detail::bit_cast<Sums>(total);
+}
+
+/// Over the episodes that ended in a rollout, once for each of the policy's agents.
+struct EpisodeSums {
+  double count, reward, steps;
+};
+
+struct SumEpisodes {
+  using Sums = EpisodeSums;
+  RolloutView rollout;
+
+  SHOAL_FN EpisodeSums operator()(int row) const {
+    const int envs = rollout.rows / rollout.agents;
+    const int env = row / rollout.agents;
+    EpisodeSums sums{};
+    RunningEpisode episode = rollout.running[row];
+    for (int step = 0; step < rollout.frames.steps; ++step) {
+      episode = {episode.reward + rollout.rewards[step * rollout.rows + row], episode.steps + 1};
+      if ((rollout.terminated[step * envs + env] | rollout.truncated[step * envs + env]) != 0) {
+        sums = {sums.count + 1, sums.reward + episode.reward, sums.steps + episode.steps};
+        episode = {};
+      }
+    }
+    rollout.running[row] = episode;
+    return sums;
+  }
+};
+
+/// Over the live samples.
+struct AdvantageSums {
+  double count, advantage, advantage_squares, target, target_squares;
+
+  SHOAL_FN double variance(double sum, double squares) const {
+    return count > 0 ? shoal::max(squares / count - (sum / count) * (sum / count), 0.0) : 0;
+  }
+};
+
+/// Generalised advantage estimation (Schulman et al., 2016), which fills in the live samples.
+struct EstimateAdvantages {
+  using Sums = AdvantageSums;
+  RolloutView rollout;
+  float gamma, lambda;
+
+  SHOAL_FN AdvantageSums operator()(int row) const {
+    float count = 0, advantages = 0, advantage_squares = 0, targets = 0, target_squares = 0;
+    float advantage = 0;
+    float next_value = rollout.values[rollout.sample_count() + row];
+    for (int step = rollout.frames.steps - 1; step >= 0; --step) {
+      const int sample = step * rollout.rows + row;
+      if (rollout.active[sample] == 0) continue;  // the live step before it ended in kTerminated
+      const int outcome = rollout.outcomes[sample];
+      if (outcome != 0) {
+        advantage = 0;
+        next_value =
+            outcome == detail::kTruncated ? rollout.values[rollout.frames.final_frame(step) * rollout.rows + row] : 0;
+      }
+      const float value = rollout.values[sample];
+      advantage = rollout.rewards[sample] + gamma * next_value - value + gamma * lambda * advantage;
+      next_value = value;
+      const float target = value + advantage;
+      rollout.samples[sample] = {rollout.log_probs[sample], advantage, target};
+      count += 1;
+      advantages += advantage;
+      advantage_squares += advantage * advantage;
+      targets += target;
+      target_squares += target * target;
+    }
+    return {count, advantages, advantage_squares, targets, target_squares};
+  }
+};
+
+}  // namespace shoal::kernels

@@ -1,0 +1,100 @@
+#include "cpu/cpu_backend.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <stdexcept>
+
+#include "cpu/network.h"
+#include "cpu/parallel.h"
+#include "cpu/rollout_kernels.h"
+
+namespace shoal::kernels::cpu {
+namespace {
+
+constexpr std::size_t kCacheLine = 64;
+
+class CpuBackend final : public Backend {
+ public:
+  explicit CpuBackend(int threads) : threads_(threads) {}
+
+  int ordinal() const override { return -1; }
+
+  std::shared_ptr<void> allocate(std::size_t bytes) override {
+    // The system grants more than it has, and kills the process once the pages are touched.
+    allocated_ += bytes;
+    const auto installed = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
+    std::size_t space = bytes + 2 * kCacheLine;
+    void* start = allocated_ <= installed ? std::calloc(space, 1) : nullptr;
+    if (start == nullptr) {
+      throw std::runtime_error(fmt::format("out of memory: this needs at least {} MB and the machine has {} MB; lower "
+                                           "num_envs or train.rollout_steps",
+                                           allocated_ >> 20, installed >> 20));
+    }
+    const std::shared_ptr<void> owner(start, &std::free);
+    return {owner, std::align(kCacheLine, bytes, start, space)};
+  }
+
+  void zero(void* memory, std::size_t bytes) override { std::memset(memory, 0, bytes); }
+  void upload(void* to, const void* from, std::size_t bytes) override { std::memcpy(to, from, bytes); }
+  void download(void* to, const void* from, std::size_t bytes) override { std::memcpy(to, from, bytes); }
+  void wait() override {}
+  std::function<void()> record(std::function<void()> work) override { return work; }
+
+  std::size_t state_index(const StateAddress& at) const override {
+    const std::size_t chunk = at.env / at.lanes;
+    return (chunk * at.state_words + at.offset + at.index) * at.lanes + at.env % at.lanes;
+  }
+
+  void simulate(const detail::EnvKernels& kernels, const void* env, const detail::SimArgs& args) override {
+    const std::size_t workspace = round_up(args.shape.largest_observation, 2) * std::size_t{kLanes};
+    if (kernels.lanes > 1 && rows_.size() < workspace * threads_) rows_ = Buffer<float>(*this, workspace * threads_);
+    const int grain = divide_up(64, args.shape.agents);  // chunks that take longer than waking a thread
+    parallel_ranges(threads_, divide_up(args.envs, kernels.lanes), grain, [&](IndexRange chunks, int thread) {
+      kernels.cpu(env, args, chunks.begin, chunks.end, kernels.lanes > 1 ? rows_.data() + thread * workspace : nullptr);
+    });
+  }
+
+  void act_uniformly(const ActBatch& shared_batch) override {
+    const int grain = divide_up(64, shared_batch.agents);
+    parallel_ranges(threads_, divide_up(shared_batch.envs, kLanes), grain, [&](IndexRange chunks, int) {
+      detail::vectorized([batch = shared_batch, chunks] {
+        for (int env = chunks.begin * kLanes; env < chunks.end * kLanes; env += kLanes) {
+          for (int slot = 0; slot < batch.agents; ++slot) act_uniformly_in_lanes(batch, env, slot);
+        }
+      });
+    });
+  }
+
+  std::unique_ptr<Network> make_network(const NetworkShape& shape, ModelView model, NetworkLoad load) override {
+    return cpu::make_network(*this, threads_, shape, model, load);
+  }
+
+  std::unique_ptr<RolloutKernels> make_rollout_kernels(int, int, int observation_size) override {
+    return cpu::make_rollout_kernels(threads_, observation_size);
+  }
+
+ private:
+  static void act_uniformly_in_lanes(const ActBatch& batch, int first_env, int slot) {
+    auto random = batch.noise.stream(detail::kLaneIndex + first_env, splat<detail::IntLanes>(slot));
+    const int lanes = std::min(kLanes, batch.envs - first_env);
+    for (int index = 0, first_choice = 0; index < batch.action_size; ++index) {
+      const detail::FloatLanes draws = random.uniform();
+      for (int lane = 0; lane < lanes; ++lane) {
+        batch.set_uniform((first_env + lane) * batch.agents + slot, index, first_choice, draws[lane]);
+      }
+      if (index < batch.heads.count) first_choice += batch.heads.sizes[index];
+    }
+  }
+
+  int threads_;
+  std::size_t allocated_ = 0;
+  Buffer<float> rows_;  // by thread, a lockstep environment's observation before it is transposed
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> make_backend(int threads) { return std::make_unique<CpuBackend>(threads); }
+
+}  // namespace shoal::kernels::cpu

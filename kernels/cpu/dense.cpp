@@ -1,0 +1,115 @@
+#include "cpu/dense.h"
+
+// Accumulators are arrays of vectors, which the sizeless types of SVE and RVV cannot form; Arm takes NEON.
+#define HWY_DISABLED_TARGETS (HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV | HWY_SSSE3)
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/dense.cpp"
+#include <hwy/foreach_target.h>  // compiles this file again for each instruction set
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace shoal::kernels::cpu::HWY_NAMESPACE {
+namespace hn = hwy::HWY_NAMESPACE;
+
+using Full = hn::CappedTag<float, 16>;
+using Narrow = hn::CappedTag<float, kRowPadding>;
+
+// AVX-512 and NEON have 32 vector registers and the others 16, of which the accumulators take three quarters.
+constexpr int kAccumulators = HWY_ARCH_ARM_A64 || HWY_MAX_BYTES >= 64 ? 24 : 12;
+
+template <int kRows, int kVectors, class D>
+HWY_INLINE void multiply_block(D d, const Product& p, int row, int column) {
+  const std::ptrdiff_t lanes = hn::Lanes(d);
+  float* c = p.c + row * p.c_stride + column;
+  hn::Vec<D> sums[kRows][kVectors];
+  SHOAL_UNROLL
+  for (int r = 0; r < kRows; ++r) {
+    SHOAL_UNROLL
+    for (int v = 0; v < kVectors; ++v) {
+      sums[r][v] = p.start == Product::kAccumulate ? hn::LoadU(d, c + r * p.c_stride + v * lanes)
+                   : p.start == Product::kRowBias  ? hn::Set(d, p.row_bias[row + r])
+                                                   : hn::Zero(d);
+    }
+  }
+  const float* a = p.a + row * p.a_row_stride;
+  const float* b = p.b + column;
+  for (int k = 0; k < p.depth; ++k, a += p.a_depth_stride, b += p.b_stride) {
+    hn::Vec<D> right[kVectors];
+    SHOAL_UNROLL
+    for (int v = 0; v < kVectors; ++v) right[v] = hn::LoadU(d, b + v * lanes);
+    SHOAL_UNROLL
+    for (int r = 0; r < kRows; ++r) {
+      const auto left = hn::Set(d, a[r * p.a_row_stride]);
+      SHOAL_UNROLL
+      for (int v = 0; v < kVectors; ++v) sums[r][v] = hn::MulAdd(left, right[v], sums[r][v]);
+    }
+  }
+  SHOAL_UNROLL
+  for (int r = 0; r < kRows; ++r) {
+    SHOAL_UNROLL
+    for (int v = 0; v < kVectors; ++v) hn::StoreU(sums[r][v], d, c + r * p.c_stride + v * lanes);
+  }
+}
+
+/// A strip of `kVectors` vectors, from `row` down: blocks of `kRows`, then ever smaller ones.
+template <int kRows, int kVectors, class D>
+HWY_INLINE void multiply_strip(D d, const Product& p, int row, int column) {
+  for (; row + kRows <= p.rows; row += kRows) multiply_block<kRows, kVectors>(d, p, row, column);
+  if constexpr (kRows > 1) multiply_strip<kRows == 6 ? 4 : kRows / 2, kVectors>(d, p, row, column);
+}
+
+void multiply_kernel(const Product& shared) {
+  const Product p = shared;  // a copy that the stores cannot alias
+  const Full d;
+  const int lanes = static_cast<int>(hn::Lanes(d));
+  int column = 0;
+  // Four vectors left make two strips of two, since a strip of one loads too much for its arithmetic.
+  for (; p.columns - column >= 3 * lanes && p.columns - column != 4 * lanes; column += 3 * lanes) {
+    multiply_strip<kAccumulators / 3, 3>(d, p, 0, column);
+  }
+  for (; p.columns - column >= 2 * lanes; column += 2 * lanes) {
+    multiply_strip<kAccumulators == 12 ? 6 : 8, 2>(d, p, 0, column);
+  }
+  for (; p.columns - column >= lanes; column += lanes) multiply_strip<8, 1>(d, p, 0, column);
+  if constexpr (hn::MaxLanes(d) > kRowPadding) {
+    if (column < p.columns) multiply_strip<8, 1>(Narrow(), p, 0, column);
+  }
+}
+
+/// x P(x^2) / Q(x^2) with cubics fitted to the least worst error on [0, 7], beyond which tanh is 1 to within 2e-6.
+template <class D, class V>
+HWY_INLINE V tanh_of(D d, V unbounded) {
+  const V x = hn::Min(hn::Set(d, 7.f), hn::Max(hn::Set(d, -7.f), unbounded));
+  const V u = hn::Mul(x, x);
+  V p = hn::MulAdd(u, hn::Set(d, 3.993757057e-6f), hn::Set(d, 2.292678715e-3f));
+  V q = hn::MulAdd(u, hn::Set(d, 1.439370965e-4f), hn::Set(d, 2.114989884e-2f));
+  p = hn::MulAdd(u, hn::MulAdd(u, p, hn::Set(d, 1.232170991e-1f)), hn::Set(d, 1.f));
+  q = hn::MulAdd(u, hn::MulAdd(u, q, hn::Set(d, 4.565437218e-1f)), hn::Set(d, 1.f));
+  return hn::Div(hn::Mul(x, p), q);
+}
+
+void activate_kernel(Activation activation, float* values, int count) {
+  const Full d;
+  for (const float* end = values + count; values < end; values += hn::Lanes(d)) {
+    const auto x = hn::LoadU(d, values);
+    hn::StoreU(activation == Activation::kTanh ? tanh_of(d, x) : hn::Max(hn::Zero(d), x), d, values);
+  }
+}
+
+}  // namespace shoal::kernels::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace shoal::kernels::cpu {
+
+HWY_EXPORT(multiply_kernel);
+HWY_EXPORT(activate_kernel);
+
+void multiply(const Product& product) { HWY_DYNAMIC_DISPATCH(multiply_kernel)(product); }
+
+void activate(Activation activation, float* values, int count) {
+  HWY_DYNAMIC_DISPATCH(activate_kernel)(activation, values, count);
+}
+
+}  // namespace shoal::kernels::cpu
+#endif

@@ -1,0 +1,31 @@
+// Vector kernels for dense layers, dispatched at run time to the best instruction set that the processor has.
+#pragma once
+
+#include <cstddef>
+
+#include "common/network_shape.h"
+
+namespace shoal::kernels::cpu {
+
+/// c[row][column] = start + sum over k of a(row, k) * b[k][column]. Elements of `a` are broadcast, so it may have any
+/// layout; vectors run along the columns, whose number is a multiple of kRowPadding.
+struct Product {
+  enum Start { kZero, kRowBias, kAccumulate };
+
+  int rows, columns, depth;
+  const float* a;
+  std::ptrdiff_t a_row_stride, a_depth_stride;
+  const float* b;
+  std::ptrdiff_t b_stride;
+  float* c;
+  std::ptrdiff_t c_stride;
+  Start start;
+  const float* row_bias = nullptr;
+};
+
+void multiply(const Product& product);
+
+/// In place, over `count` values, a multiple of 16. tanh is within 2e-6.
+void activate(Activation activation, float* values, int count);
+
+}  // namespace shoal::kernels::cpu

@@ -1,0 +1,189 @@
+#include "cpu/network.h"
+
+#include <utility>
+
+#include "cpu/optimizer.h"
+#include "cpu/parallel.h"
+#include "cpu/tile.h"
+
+namespace shoal::kernels::cpu {
+namespace {
+
+using detail::FloatLanes;
+using detail::IntLanes;
+using detail::per_lane;
+using detail::vectorized;
+
+constexpr int kSliceSamples = 4 * kTileSamples;
+constexpr int kMostSlices = 64;
+constexpr int kMostSliceFloats = 1 << 26;
+
+/// Up to kLanes consecutive samples of a tile. Spare lanes repeat the last.
+struct SampleLanes {
+  Outputs<FloatLanes, kTileSamples / kLanes> outputs;
+  IntLanes rows;
+  int count;
+
+  FloatLanes live() const { return detail::kLaneIndex < count ? splat<FloatLanes>(1.f) : FloatLanes{}; }
+
+  template <class Read>
+  auto gather(const Read& read) const {
+    return per_lane([&](int lane) { return read(static_cast<std::size_t>(rows[lane])); });
+  }
+};
+
+template <class Visit>
+void for_lanes(float* outputs, std::span<const int> rows, const Visit& visit) {
+  vectorized([&] {
+    const int size = static_cast<int>(rows.size());
+    for (int first = 0; first < size; first += kLanes) {
+      visit(SampleLanes{{reinterpret_cast<FloatLanes*>(outputs + first)},
+                        per_lane([&](int lane) { return rows[std::min(first + lane, size - 1)]; }),
+                        std::min(kLanes, size - first)});
+    }
+  });
+}
+
+/// Calls `visit(rows)` with the active rows of the range, a tile at a time.
+template <class Visit>
+void for_active_tiles(IndexRange range, const std::uint8_t* active, const Visit& visit) {
+  std::array<int, kTileSamples> rows{};
+  std::size_t count = 0;
+  for (int row = range.begin; row < range.end; ++row) {
+    rows[count] = row;
+    count += active[row];
+    if (count == kTileSamples || (row + 1 == range.end && count > 0)) visit(std::span(rows.data(), std::exchange(count, 0)));
+  }
+}
+
+class CpuNetwork final : public Network {
+ public:
+  CpuNetwork(Backend& backend, int threads, NetworkShape shape, ModelView model, NetworkLoad load)
+      : threads_(threads),
+        shape_(std::move(shape)),
+        most_slices_(std::clamp(kMostSliceFloats / shape_.parameters, 1, kMostSlices)),
+        slice_stride_(round_up(shape_.parameters + kLossTerms, 16)),
+        slices_(backend, slice_stride_ * (slice_count(load.minibatch_size, kSliceSamples, most_slices_) - 1)) {
+    tiles_.reserve(threads);
+    for (int thread = 0; thread < threads; ++thread) tiles_.emplace_back(backend, shape_, model);
+  }
+
+  std::string description() const override { return "vector kernels, fp32"; }
+  void parameters_changed() override {}
+
+  void act(const ActBatch& batch) override {
+    parallel_ranges(threads_, batch.rows(), kTileSamples, [&](IndexRange range, int thread) {
+      for_active_tiles(range, batch.active, [&](std::span<const int> rows) {
+        float* logits = tiles_[thread].forward(kActor, batch.observations, rows);
+        mask_logits(logits, rows, batch.masks);
+        for_lanes(logits, rows, [&](const SampleLanes& samples) { choose(batch, samples); });
+      });
+    });
+  }
+
+  void estimate_values(const RolloutView& rollout) override {
+    // A frame at a time, because the last frames are mostly inactive and would leave a thread idle.
+    parallel_ranges(threads_, rollout.rows, 1, [&](IndexRange share, int thread) {
+      for (int first = 0; first < rollout.observation_count(); first += rollout.rows) {
+        for_active_tiles({first + share.begin, first + share.end}, rollout.active, [&](std::span<const int> rows) {
+          const float* values = tiles_[thread].forward(kCritic, rollout.observations, rows);
+          for (std::size_t i = 0; i < rows.size(); ++i) rollout.values[rows[i]] = values[i];
+        });
+      }
+    });
+  }
+
+  void compute_gradient(const RolloutView& rollout, const Minibatch& minibatch, float* gradient) override {
+    const IndexRange range = minibatch.range();
+    if (range.size() == 0) {
+      std::fill_n(gradient, shape_.parameters + kLossTerms, 0.f);
+      return;
+    }
+    const PpoLoss loss(minibatch);
+    const std::span<const int> samples(minibatch.order + range.begin, range.size());
+    const int tiles = divide_up(range.size(), kTileSamples);
+    const int slices = slice_count(range.size(), kSliceSamples, most_slices_);
+    // Actor and critic are separate items, so even one slice occupies two threads.
+    parallel_for(threads_, 2 * slices, [&](int item, int thread) {
+      const int slice = item % slices;
+      float* sums = slice == 0 ? gradient : slices_.data() + (slice - 1) * slice_stride_;
+      sum_slice(item < slices ? kActor : kCritic, tiles_[thread], rollout, loss, samples,
+                even_part(tiles, slice, slices), sums);
+    });
+    add_slices(threads_, slices_.data(), slices - 1, slice_stride_, shape_.parameters + kLossTerms, gradient);
+  }
+
+  void optimize(const AdamStep& step) override { take_adam_step(threads_, step); }
+
+ private:
+  void mask_logits(float* logits, std::span<const int> rows, const std::uint8_t* masks) const {
+    if (masks == nullptr) return;
+    const int total = shape_.heads.total;
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      apply_mask(Outputs<float, kTileSamples>{logits + i}, total, masks + static_cast<std::size_t>(rows[i]) * total);
+    }
+  }
+
+  static void choose(const ActBatch& batch, const SampleLanes& samples) {
+    const IntLanes envs = samples.rows / batch.agents;
+    auto random = batch.noise.stream(envs, samples.rows - envs * batch.agents);
+    const FloatLanes log_probs =
+        choose_action(samples.outputs, batch.heads, batch.greedy, random, [&](int head, IntLanes choices) {
+          for (int lane = 0; lane < samples.count; ++lane) batch.action<int>(samples.rows[lane], head) = choices[lane];
+        });
+    if (batch.log_probs == nullptr) return;
+    for (int lane = 0; lane < samples.count; ++lane) batch.log_probs[samples.rows[lane]] = log_probs[lane];
+  }
+
+  /// Writes `net`'s gradient and loss terms over some tiles of the samples.
+  void sum_slice(Net net, Tile& tile, const RolloutView& rollout, const PpoLoss& loss, std::span<const int> samples,
+                 IndexRange tiles, float* gradient) const {
+    const Heads& heads = shape_.heads;
+    LossSums<FloatLanes> sums;
+    for (int index = tiles.begin; index < tiles.end; ++index) {
+      const auto rest = samples.subspan(static_cast<std::size_t>(index) * kTileSamples);
+      const auto rows = rest.first(std::min<std::size_t>(rest.size(), kTileSamples));
+      for (const std::size_t row : rows) {
+        __builtin_prefetch(rollout.samples + row);
+        if (net == kActor) __builtin_prefetch(rollout.actions + row * heads.count);
+      }
+      float* outputs = tile.forward(net, rollout.observations, rows);
+      if (net == kActor) {
+        mask_logits(outputs, rows, rollout.masks);
+        for_lanes(outputs, rows, [&](const SampleLanes& lanes) {
+          const auto action = [&](int head) {
+            return lanes.gather([&](std::size_t row) { return rollout.actions[row * heads.count + head]; });
+          };
+          loss.actor(lanes.outputs, heads, action,
+                     lanes.gather([&](std::size_t row) { return rollout.samples[row].log_prob; }),
+                     lanes.gather([&](std::size_t row) { return rollout.samples[row].advantage; }), lanes.live(), sums);
+        });
+      } else {
+        for_lanes(outputs, rows, [&](const SampleLanes& lanes) {
+          const FloatLanes targets = lanes.gather([&](std::size_t row) { return rollout.samples[row].value_target; });
+          lanes.outputs[0] = loss.critic(lanes.outputs[0], targets, lanes.live(), sums);
+        });
+      }
+      tile.backward(net, gradient, index > tiles.begin);
+    }
+    for (int term = 0; term < kLossTerms; ++term) {
+      if ((term == kValueLoss) == (net == kCritic)) gradient[shape_.parameters + term] = detail::sum_lanes(sums.terms[term]);
+    }
+  }
+
+  int threads_;
+  NetworkShape shape_;
+  int most_slices_;
+  std::size_t slice_stride_;
+  Buffer<float> slices_;     // the gradients of all slices but the first
+  std::vector<Tile> tiles_;  // by thread
+};
+
+}  // namespace
+
+std::unique_ptr<Network> make_network(Backend& backend, int threads, const NetworkShape& shape, ModelView model,
+                                      NetworkLoad load) {
+  return std::make_unique<CpuNetwork>(backend, threads, shape, model, load);
+}
+
+}  // namespace shoal::kernels::cpu

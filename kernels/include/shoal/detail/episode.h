@@ -1,0 +1,124 @@
+// The life of an episode, written once for both back ends. An executor runs phases over its selected environments:
+//   select(test), select_all()   choose the environments; `select` says whether it chose any
+//   for_each(count, phase)       phase(site, index), then a barrier
+//   observe_each(moment, phase)  phase(site, agent, row), delivering the rows
+#pragma once
+
+#include <shoal/detail/site.h>
+#include <shoal/entity.h>
+
+namespace shoal::detail {
+
+template <class Env, class Executor>
+SHOAL_FN void start_episode(const Env& env, Executor& executor) {
+  const EngineFields& fields = executor.args().shape.fields;
+  executor.for_each(shoal::max(fields.present.count, 1), [&](const auto& site, int id) {
+    const StateAccess state(site, id);
+    if (fields.present.count > 0) state.set(fields.present, 1);
+    if (id != 0) return;
+    state.set(fields.episode, state.get(fields.episode) + 1);
+    state.set(fields.episode_step, 0);
+    state.set(fields.episode_end, 0);
+  });
+  World world(executor, Purpose::kReset);
+  env.reset(world);
+}
+
+template <class Env, class Executor>
+SHOAL_FN void advance(const Env& env, Executor& executor) {
+  const SimShape& shape = executor.args().shape;
+  const EngineFields& fields = shape.fields;
+  if (fields.present.count > 0) {
+    executor.for_each(shape.agents, [&](const auto& site, int id) {
+      const StateAccess agent(site, id);
+      agent.set(fields.acted, agent.get(fields.present));
+    });
+  }
+  World world(executor, Purpose::kStep);
+  env.step(world);
+  executor.for_each(1, [&](const auto& site, int) {
+    const StateAccess state(site, 0);
+    const auto step = state.get(fields.episode_step) + 1;
+    const auto end = state.get(fields.episode_end);
+    state.set(fields.episode_step, step);
+    state.set(fields.total_steps, (state.get(fields.total_steps) & 0x3fffffff) + 1);  // wraps, never overflows
+    state.set(fields.episode_end, step >= shape.time_limit ? end | kTruncated : end);
+  });
+}
+
+/// Hands out the step's rewards and end flags.
+template <class Executor>
+SHOAL_FN void report_step(Executor& executor) {
+  const SimArgs& args = executor.args();
+  const EngineFields& fields = args.shape.fields;
+  executor.for_each(args.shape.agents, [&](const auto& site, int id) {
+    const StateAccess agent(site, id);
+    const auto end = agent.get(fields.episode_end);
+    auto reward = agent.get(fields.reward);
+    auto outcome = (end & kTerminated) != 0 ? agent.integer(kTerminated) : end;
+    if (fields.present.count > 0) {
+      reward = agent.get(fields.acted) != 0 ? reward : agent.real(0);
+      outcome = agent.get(fields.present) != 0 ? outcome : agent.integer(kTerminated);
+    }
+    agent.set(fields.reward, 0.f);
+
+    const Seat seat = site.seat(id);
+    const GroupIo& io = args.io.groups[seat.group];
+    site.write(io.rewards + seat.slot, io.row_stride, reward);
+    site.write(io.outcomes + seat.slot, io.row_stride, outcome);
+    if (id != 0) return;
+    site.write(args.io.terminated, 1, end & kTerminated);
+    site.write(args.io.truncated, 1, (end & kTruncated) / kTruncated);
+  });
+}
+
+template <class Env, class Executor>
+SHOAL_FN void observe(const Env& env, Executor& executor, Moment moment) {
+  const SimArgs& args = executor.args();
+  World world(executor, Purpose::kObserve);
+  if constexpr (requires { env.before_observe(world); }) env.before_observe(world);
+  executor.observe_each(moment, [&](const auto& site, int id, auto* row) {
+    Observer agent(site, id, world.phases_run(), moment, row);
+    const Seat seat = site.seat(id);
+    const GroupIo& io = args.io.groups[seat.group];
+    auto active = agent.integer(1);
+    if (args.shape.fields.present.count > 0) active = agent.get(args.shape.fields.present) != 0 ? active : active - 1;
+    site.write(io.active[moment] + seat.slot, io.row_stride, active);
+    if (io.masks != nullptr) {
+      for (int choice = 0; choice < io.heads.total; ++choice) agent.allow(choice, true);
+    }
+    env.observe(agent);
+  });
+}
+
+template <class Env, class Executor>
+SHOAL_FN void run_operation(const Env& env, Executor& executor) {
+  const SimArgs& args = executor.args();
+  const auto end_of = [&](const auto& site) { return StateAccess(site, 0).get(args.shape.fields.episode_end); };
+  const auto has_ended = [&](const auto& site) { return end_of(site) != 0; };
+
+  bool restart = false;
+  if (args.operation == Operation::kStep) {
+    // Without automatic reset, an environment that has ended stands still.
+    if (args.io.auto_reset || executor.select([&](const auto& site) { return end_of(site) == 0; })) {
+      advance(env, executor);
+    }
+    executor.select_all();
+    report_step(executor);
+    if (executor.select(has_ended)) {
+      if (!args.io.final_only_if_truncated ||
+          executor.select([&](const auto& site) { return end_of(site) == kTruncated; })) {
+        observe(env, executor, kFinal);
+      }
+      restart = args.io.auto_reset && executor.select(has_ended);
+    }
+  } else if (args.operation == Operation::kReset) {
+    restart = args.reset_mask == nullptr ||
+              executor.select([&](const auto& site) { return site.read(args.reset_mask, 1) != 0; });
+  }
+  if (restart) start_episode(env, executor);
+  executor.select_all();
+  observe(env, executor, kCurrent);
+}
+
+}  // namespace shoal::detail

@@ -1,0 +1,154 @@
+// One formula for one value or for eight at once. On the CPU, the compiler's vector types take the same operators as
+// scalars (comparisons, && and ?: included), so a template over its number type serves a CUDA thread and a CPU vector.
+#pragma once
+
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+
+/// Marks a function that runs on the CPU and on the GPU.
+#ifdef __CUDACC__
+#define SHOAL_FN __host__ __device__ __forceinline__
+#else
+#define SHOAL_FN inline
+#endif
+
+// SHOAL_KEEP_LOOP is for a loop of a few turns, where nvcc's unrolling costs more than it saves.
+#ifdef __CUDA_ARCH__
+#define SHOAL_UNROLL _Pragma("unroll")
+#define SHOAL_KEEP_LOOP _Pragma("unroll 1")
+#elif defined(__CUDACC__)
+#define SHOAL_UNROLL
+#define SHOAL_KEEP_LOOP
+#else
+#define SHOAL_UNROLL _Pragma("GCC unroll 16")
+#define SHOAL_KEEP_LOOP
+#endif
+
+namespace shoal::detail {
+
+inline constexpr int kLanes = 8;
+
+template <class To, class From>
+SHOAL_FN To bit_cast(const From& from) {
+  static_assert(sizeof(To) == sizeof(From));
+  To to;
+  memcpy(&to, &from, sizeof to);
+  return to;
+}
+
+/// `value` in every lane. Subtracting zero, unlike adding it, keeps the sign of -0.
+template <class Wide, class T>
+SHOAL_FN Wide splat(T value) {
+  return value - Wide{};
+}
+
+SHOAL_FN int to_int(float x) { return static_cast<int>(x); }
+SHOAL_FN float to_float(int x) { return static_cast<float>(x); }
+SHOAL_FN float square_root(float x) { return sqrtf(x); }
+SHOAL_FN bool any(bool condition) { return condition; }
+
+#ifndef __CUDACC__
+using FloatLanes = float __attribute__((vector_size(4 * kLanes)));
+using IntLanes = int __attribute__((vector_size(4 * kLanes)));
+
+template <class T>
+using Lanes = std::conditional_t<std::is_floating_point_v<T>, FloatLanes, IntLanes>;
+
+inline constexpr IntLanes kLaneIndex{0, 1, 2, 3, 4, 5, 6, 7};
+
+/// {value(0), ..., value(7)}.
+template <class Function>
+inline auto per_lane(Function value) {
+  Lanes<decltype(value(0))> lanes{};
+  for (int lane = 0; lane < kLanes; ++lane) lanes[lane] = value(lane);
+  return lanes;
+}
+
+template <class T>
+inline Lanes<T> load_lanes(const T* from) {
+  static_assert(sizeof(T) == 4);
+  Lanes<T> lanes;
+  memcpy(&lanes, from, sizeof lanes);
+  return lanes;
+}
+
+template <class T>
+inline void store_lanes(T* to, Lanes<T> lanes) {
+  static_assert(sizeof(T) == 4);
+  memcpy(to, &lanes, sizeof lanes);
+}
+
+inline IntLanes to_int(FloatLanes x) { return __builtin_convertvector(x, IntLanes); }
+inline FloatLanes to_float(IntLanes x) { return __builtin_convertvector(x, FloatLanes); }
+
+inline FloatLanes square_root(FloatLanes x) {
+  float values[kLanes];  // through an array, which compilers turn into one instruction
+  store_lanes(values, x);
+  for (float& value : values) value = sqrtf(value);
+  return load_lanes(values);
+}
+
+inline bool any(IntLanes condition) {
+  using Words = std::uint64_t __attribute__((vector_size(4 * kLanes)));
+  const auto words = bit_cast<Words>(condition);
+  return (words[0] | words[1] | words[2] | words[3]) != 0;
+}
+
+inline float sum_lanes(FloatLanes x) { return ((x[0] + x[4]) + (x[2] + x[6])) + ((x[1] + x[5]) + (x[3] + x[7])); }
+
+/// to[c][r] = from[r][c] for an 8 x 8 block.
+inline void transpose_block(const float* from, std::size_t from_stride, float* to, std::size_t to_stride) {
+  FloatLanes rows[kLanes];
+  FloatLanes pairs[kLanes];
+  SHOAL_UNROLL
+  for (int r = 0; r < kLanes; ++r) rows[r] = load_lanes(from + r * from_stride);
+  SHOAL_UNROLL
+  for (int r = 0; r < kLanes; r += 2) {
+    pairs[r] = __builtin_shufflevector(rows[r], rows[r + 1], 0, 8, 1, 9, 4, 12, 5, 13);
+    pairs[r + 1] = __builtin_shufflevector(rows[r], rows[r + 1], 2, 10, 3, 11, 6, 14, 7, 15);
+  }
+  SHOAL_UNROLL
+  for (int r = 0; r < kLanes; r += 2) {
+    const int source = r / 4 * 4 + r / 2 % 2;
+    rows[r] = __builtin_shufflevector(pairs[source], pairs[source + 2], 0, 1, 8, 9, 4, 5, 12, 13);
+    rows[r + 1] = __builtin_shufflevector(pairs[source], pairs[source + 2], 2, 3, 10, 11, 6, 7, 14, 15);
+  }
+  SHOAL_UNROLL
+  for (int c = 0; c < kLanes / 2; ++c) {
+    store_lanes(to + c * to_stride, __builtin_shufflevector(rows[c], rows[c + 4], 0, 1, 2, 3, 8, 9, 10, 11));
+    store_lanes(to + (c + 4) * to_stride, __builtin_shufflevector(rows[c], rows[c + 4], 4, 5, 6, 7, 12, 13, 14, 15));
+  }
+}
+
+template <class Work>
+__attribute__((flatten)) void run_portable(const Work& work) {
+  work();
+}
+
+#ifdef __x86_64__
+template <class Work>
+__attribute__((target("avx2"), flatten)) void run_avx2(const Work& work) {
+  work();
+}
+#endif
+
+/// Runs `work`, inlined whole, with AVX2 where the processor has it. Nothing is contracted, so the bits are the same.
+template <class Work>
+void vectorized(const Work& work) {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx2")) return run_avx2(work);
+#endif
+  run_portable(work);
+}
+#endif  // __CUDACC__
+
+/// The integer type with as many lanes as the real type `F`, and the reverse.
+template <class F>
+using IntOf = decltype(to_int(F{}));
+template <class I>
+using RealOf = decltype(to_float(I{}));
+
+}  // namespace shoal::detail

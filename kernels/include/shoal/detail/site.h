@@ -1,0 +1,66 @@
+// A site is where a phase runs: one environment, or lanes of them. Each back end derives its own, adding the layout of
+// the state (load, store, add, raise).
+#pragma once
+
+#include <shoal/detail/sim_args.h>
+
+namespace shoal::detail {
+
+struct Seat {
+  int group;
+  int slot;  // within the group
+};
+
+class SiteBase {
+ public:
+  SHOAL_FN explicit SiteBase(const SimArgs& args) : args_(&args) {}
+
+  SHOAL_FN const SimArgs& args() const { return *args_; }
+
+  SHOAL_FN Seat seat(int agent) const {
+    const auto packed = static_cast<unsigned>(look_up(args_->constants + args_->shape.fields.seats.offset, agent));
+    return {static_cast<int>(packed % kMaxGroups), static_cast<int>(packed / kMaxGroups)};
+  }
+
+  SHOAL_FN static int look_up(const int* table, int index) {
+#ifdef __CUDA_ARCH__
+    return __ldg(table + index);
+#else
+    return table[index];
+#endif
+  }
+
+ private:
+  const SimArgs* args_;
+};
+
+/// One environment.
+class ScalarSite : public SiteBase {
+ public:
+  using Int = int;
+
+  SHOAL_FN ScalarSite(const SimArgs& args, int env) : SiteBase(args), env_(env) {}
+
+  SHOAL_FN int env() const { return env_; }
+
+  /// This environment's element of an array that has `stride` elements for each.
+  template <class T>
+  SHOAL_FN auto read(const T* column, int stride) const {
+    return +column[static_cast<std::size_t>(env_) * stride];
+  }
+  template <class T, class Value>
+  SHOAL_FN void write(T* column, int stride, Value value) const {
+    column[static_cast<std::size_t>(env_) * stride] = static_cast<T>(value);
+  }
+
+  /// Where an agent's observation goes.
+  SHOAL_FN float* observation(Seat seat, Moment moment) const {
+    const GroupIo& io = args().io.groups[seat.group];
+    return io.observations[moment] + (static_cast<std::size_t>(env_) * io.row_stride + seat.slot) * io.observation_size;
+  }
+
+ private:
+  int env_;
+};
+
+}  // namespace shoal::detail

@@ -1,0 +1,268 @@
+// What a phase sees: one entity, agent or observer of one environment.
+//
+// A phase may read any state that no other call of the same phase writes, and write what is its own. `Site` is the back
+// end's business, so take these types as `auto&`. Values are `float`, `int` and `Vec2`, or lanes of them in a lockstep
+// environment.
+#pragma once
+
+#include <shoal/detail/random.h>
+#include <shoal/detail/sim_args.h>
+
+namespace shoal {
+
+/// Reads and writes one environment's state.
+template <class Site>
+class StateAccess {
+ public:
+  using Int = typename Site::Int;
+  using Real = detail::RealOf<Int>;
+
+  SHOAL_FN StateAccess(const Site& site, int id) : site_(site), id_(id) {}
+
+  /// The index of this agent or entity; 0 in a phase of the whole environment.
+  SHOAL_FN int id() const { return id_; }
+
+  /// A constant as this phase's number type, to start a sum in code that also runs in lockstep.
+  SHOAL_FN static Real real(float value) { return detail::splat<Real>(value); }
+  SHOAL_FN static Int integer(int value) { return detail::splat<Int>(value); }
+
+  template <class T, class Index>
+  SHOAL_FN auto get(Field<T> field, Index index) const {
+    if constexpr (std::is_same_v<T, Vec2>) {
+      return Vector2<Real>{get(component(field, 0), index), get(component(field, 1), index)};
+    } else {
+      return from_word<T>(site_.load(field.offset, field.count, index));
+    }
+  }
+  template <class T>
+  SHOAL_FN auto get(Field<T> field) const {
+    return get(field, id_);
+  }
+  template <class T>
+  SHOAL_FN auto get(Variable<T> variable) const {
+    return get(variable.field, 0);
+  }
+  template <class T, class Index>
+  SHOAL_FN auto get(Table<T> table, Index index) const {
+    return from_word<T>(Site::look_up(site_.args().constants + table.offset, index));
+  }
+
+  template <class T, class Value>
+  SHOAL_FN void set(Field<T> field, int index, Value value) const {
+    if constexpr (std::is_same_v<T, Vec2>) {
+      set(component(field, 0), index, value.x);
+      set(component(field, 1), index, value.y);
+    } else if constexpr (std::is_same_v<T, float>) {
+      site_.store(field.offset, field.count, index, detail::bit_cast<Int>(detail::splat<Real>(value)));
+    } else {
+      static_assert(!std::is_floating_point_v<Value>, "convert with shoal::to_int before setting an int field");
+      site_.store(field.offset, field.count, index, detail::splat<Int>(value));
+    }
+  }
+  template <class T, class Value>
+  SHOAL_FN void set(Field<T> field, Value value) const {
+    set(field, id_, value);
+  }
+  template <class T, class Value>
+  SHOAL_FN void set(Variable<T> variable, Value value) const {
+    set(variable.field, 0, value);
+  }
+
+  /// Adds to a count that others may add to in the same phase. Read it in a later phase.
+  template <class Index, class Amount>
+  SHOAL_FN void add(Field<int> field, Index index, Amount amount) const {
+    site_.add(field.offset, field.count, index, detail::splat<Int>(amount));
+  }
+  template <class Amount>
+  SHOAL_FN void add(Variable<int> variable, Amount amount) const {
+    add(variable.field, 0, amount);
+  }
+
+ protected:
+  SHOAL_FN const Site& site() const { return site_; }
+  SHOAL_FN const detail::EngineFields& engine() const { return site_.args().shape.fields; }
+
+ private:
+  SHOAL_FN static Field<float> component(Field<Vec2> field, int axis) {
+    return {field.offset + axis * field.count, field.count};
+  }
+  template <class T>
+  SHOAL_FN static auto from_word(Int word) {
+    return detail::bit_cast<std::conditional_t<std::is_same_v<T, float>, Real, Int>>(word);
+  }
+
+  Site site_;
+  int id_;
+};
+
+/// Any entity, or the environment as a whole.
+template <class Site>
+class Entity : public StateAccess<Site> {
+ public:
+  using typename StateAccess<Site>::Int;
+  using typename StateAccess<Site>::Real;
+
+  SHOAL_FN Entity(const Site& site, int id, detail::Purpose stage, int phase)
+      : StateAccess<Site>(site, id),
+        stage_(stage),
+        random_(site.args().seed, stage, phase, site.env() + site.args().first_env, this->integer(id),
+                this->get(stage == detail::Purpose::kReset ? this->engine().episode : this->engine().total_steps)) {}
+
+  /// Steps taken in this episode, counting the one under way.
+  SHOAL_FN Int time() const {
+    return this->get(this->engine().episode_step) + (stage_ == detail::Purpose::kStep ? 1 : 0);
+  }
+
+  /// Ends the episode after this step where `condition` holds.
+  template <class Condition>
+  SHOAL_FN void terminate(Condition condition) const {
+    this->site().raise(this->engine().episode_end.field.offset, condition ? this->integer(detail::kTerminated) : Int{});
+  }
+
+  /// Random draws. Make one per statement or list them in braces: C++ leaves the order of arguments open.
+  SHOAL_FN Real uniform(float low, float high) { return low + (high - low) * random_.uniform(); }
+  /// In [0, count).
+  SHOAL_FN Int uniform_int(int count) { return random_.below(count); }
+  SHOAL_FN Real normal() { return random_.normal(); }
+
+ private:
+  detail::Purpose stage_;
+  detail::RandomStream<Int> random_;
+};
+
+template <class Site>
+class Agent : public Entity<Site> {
+ public:
+  using Entity<Site>::Entity;
+  using typename Entity<Site>::Int;
+  using typename Entity<Site>::Real;
+
+  /// The group of agent `id`, as `Setup::group` numbered it.
+  SHOAL_FN int group(int id) const { return this->site().seat(id).group; }
+  SHOAL_FN int group() const { return group(this->id()); }
+
+  /// This step's choice for one head, held within its range.
+  SHOAL_FN Int action(int head = 0) const { return shoal::clamp(read_action<int>(head), 0, io().heads.sizes[head] - 1); }
+  /// One value of this step's continuous action, held within its bounds.
+  SHOAL_FN Real continuous_action(int index) const {
+    return shoal::clamp(read_action<float>(index), io().low, io().high);
+  }
+
+  /// Adds to this step's reward. An agent that had left before the step gets none.
+  template <class Amount>
+  SHOAL_FN void reward(Amount amount) const {
+    this->set(this->engine().reward, this->get(this->engine().reward) + amount);
+  }
+
+  /// Says where this agent is and whether others can find it, ahead of `find_neighbours`.
+  template <class Condition>
+  SHOAL_FN void place(const Neighbours& neighbours, Vector2<Real> position, Condition visible) const {
+    this->set(neighbours.position, position);
+    this->set(neighbours.visible, visible ? this->integer(1) : Int{});
+  }
+  /// The id of the `rank`th nearest visible other agent, or -1. At equal distances the lower id comes first.
+  SHOAL_FN Int neighbour(const Neighbours& neighbours, int rank) const { return this->get(neighbours.ids(rank)); }
+
+ protected:
+  SHOAL_FN const detail::GroupIo& io() const { return this->site().args().io.groups[group()]; }
+  SHOAL_FN int slot() const { return this->site().seat(this->id()).slot; }
+
+ private:
+  template <class T>
+  SHOAL_FN auto read_action(int index) const {
+    const int size = io().action_size;
+    return this->site().read(static_cast<const T*>(io().actions) + slot() * size + index, io().row_stride * size);
+  }
+};
+
+/// An agent writing its observation. It must write every value, and no state.
+template <class Site>
+class Observer : public Agent<Site> {
+ public:
+  using typename Agent<Site>::Int;
+  using typename Agent<Site>::Real;
+
+  SHOAL_FN Observer(const Site& site, int id, int phase, detail::Moment moment, Real* row)
+      : Agent<Site>(site, id, detail::Purpose::kObserve, phase), moment_(moment), row_(row) {}
+
+  /// Writes the next value, or the next two.
+  template <class Value>
+  SHOAL_FN void observe(Value value) {
+    observe_at(next_++, value);
+  }
+  template <class F>
+  SHOAL_FN void observe(Vector2<F> value) {
+    observe(value.x);
+    observe(value.y);
+  }
+  template <class Value>
+  SHOAL_FN void observe_at(int index, Value value) const {
+    row_[index] = detail::splat<Real>(value);
+  }
+
+  /// Says whether a choice is legal on the next step; all are until then. Choices are numbered through all heads.
+  template <class Condition>
+  SHOAL_FN void allow(int choice, Condition legal) const {
+    const detail::GroupIo& io = this->io();
+    if (io.masks == nullptr || moment_ == detail::kFinal) return;
+    this->site().write(io.masks + this->slot() * io.heads.total + choice, io.row_stride * io.heads.total,
+                       legal ? this->integer(1) : Int{});
+  }
+
+  /// Writes one value of the environment's global state. Between them, the agents write each value once.
+  template <class Value>
+  SHOAL_FN void set_global_state(int index, Value value) const {
+    const detail::SimArgs& args = this->site().args();
+    if (float* state = args.io.global_state[moment_]) {
+      this->site().write(state + index, args.shape.global_state_size, detail::splat<Real>(value));
+    }
+  }
+
+ private:
+  detail::Moment moment_;
+  Real* row_;
+  int next_ = 0;
+};
+
+/// What `reset`, `step` and `before_observe` are given. Each phase ends for all before the next begins.
+template <class Executor>
+class World {
+ public:
+  SHOAL_FN World(Executor& executor, detail::Purpose stage) : executor_(executor), stage_(stage) {}
+
+  /// Calls `phase(agent)` for every agent, those that have left included.
+  template <class Phase>
+  SHOAL_FN void each_agent(const Phase& phase) {
+    run<Agent>(executor_.args().shape.agents, phase);
+  }
+  /// Calls `phase(entity)` for `count` other entities.
+  template <class Phase>
+  SHOAL_FN void each(int count, const Phase& phase) {
+    run<Entity>(count, phase);
+  }
+  /// Calls `phase(env)` once.
+  template <class Phase>
+  SHOAL_FN void once(const Phase& phase) {
+    run<Entity>(1, phase);
+  }
+  /// Finds the neighbours of the agents as an earlier phase placed them.
+  SHOAL_FN void find_neighbours(const Neighbours& neighbours) { executor_.find_neighbours(neighbours); }
+
+  SHOAL_FN int phases_run() const { return phases_; }
+
+ private:
+  template <template <class> class Subject, class Phase>
+  SHOAL_FN void run(int count, const Phase& phase) {
+    executor_.for_each(count, [&](const typename Executor::Site& site, int id) {
+      Subject<typename Executor::Site> subject(site, id, stage_, phases_);
+      phase(subject);
+    });
+    ++phases_;
+  }
+
+  Executor& executor_;
+  detail::Purpose stage_;
+  int phases_ = 0;
+};
+
+}  // namespace shoal
