@@ -24,7 +24,7 @@ struct ModelView {
 /// The most that a network will be asked to do, which fixes its memory.
 struct NetworkLoad {
   int act_rows = 0;
-  int observations = 0;    // of a rollout; 0 for a network that only acts
+  int observations = 0;  // of a rollout; 0 for a network that only acts
   int minibatch_size = 0;
 };
 
@@ -80,6 +80,9 @@ class Backend {
   virtual void upload(void* to, const void* from, std::size_t bytes) = 0;
   virtual void download(void* to, const void* from, std::size_t bytes) = 0;
   virtual void wait() = 0;
+  /// total[i] += more[i].
+  virtual void add(float* total, const float* more, int size) = 0;
+  virtual void add(double* total, const double* more, int size) = 0;
 
   /// Returns a function that queues what `work` does, the same way each time. `work` must not upload or download.
   virtual std::function<void()> record(std::function<void()> work) = 0;
@@ -104,6 +107,9 @@ class Buffer {
   T* data() const { return static_cast<T*>(memory_.get()); }
   std::size_t size() const { return size_; }
 
+  void zero(Backend& backend) const {
+    if (size_ > 0) backend.zero(data(), size_ * sizeof(T));
+  }
   void upload(Backend& backend, std::span<const T> values) const {
     if (!values.empty()) backend.upload(data(), values.data(), values.size_bytes());
   }

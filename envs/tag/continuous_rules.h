@@ -37,12 +37,14 @@ struct ContinuousRules {
     tag_reward = setup.real("tag_reward_for_tagger", 1, kGain, "Added for the nearest tagger on a tag.");
     tag_penalty = setup.real("tag_penalty_for_runner", -1, kLoss, "Added for the runner on a tag.");
     survival_reward = setup.real("end_of_game_reward_for_runner", 1, kGain, "Added for lasting to the step limit.");
-    runners_exit = setup.flag("runner_exits_game_after_tagged", true, "If false, a runner can be tagged on every step.");
+    runners_exit =
+        setup.flag("runner_exits_game_after_tagged", true, "If false, a runner can be tagged on every step.");
     full_observation = setup.flag("use_full_observation", true, "See all other agents, or only the nearest.");
     const int observed = setup.integer("num_other_agents_observed", 2, {0, 1000}, "How many of the nearest.");
     setup.require(observed <= agents(), "num_other_agents_observed", "must not exceed num_taggers + num_runners");
     slots = full_observation ? agents() - 1 : observed;
-    egocentric = setup.flag("egocentric_observation", false, "See others in one's own frame, and oneself and the walls.");
+    egocentric =
+        setup.flag("egocentric_observation", false, "See others in one's own frame, and oneself and the walls.");
 
     const std::vector<float> acceleration_levels = levels(setup, "acceleration", 1, kMaxAmount);
     const std::vector<float> turn_levels = levels(setup, "turn", kPi / 2, 1000);
@@ -55,7 +57,8 @@ struct ContinuousRules {
     setup.group("runner", observation_size, actions);
     setup.time_limit(episode_length);
 
-    SetupRandom random(setup.integer("seed", 0, {0, 2'147'483'647}, "Picks the roles and the start that are not given."));
+    SetupRandom random(
+        setup.integer("seed", 0, {0, 2'147'483'647}, "Picks the roles and the start that are not given."));
     assign_roles(setup, random);
     lay_out(setup, random);
   }
@@ -70,7 +73,8 @@ struct ContinuousRules {
     setup.require(low <= high, "min_" + name, "must not exceed max_" + name);
     const int count = setup.integer("num_" + name + "_levels", 10, {0, 1000}, "Choices of " + name + " besides 0.");
     std::vector<float> values{0};
-    for (int k = 0; k < count; ++k) values.push_back(static_cast<float>(low + k * (high - low) / std::max(count - 1, 1)));
+    for (int k = 0; k < count; ++k)
+      values.push_back(static_cast<float>(low + k * (high - low) / std::max(count - 1, 1)));
     return values;
   }
 

@@ -12,13 +12,15 @@ class Gridworld {
   static constexpr bool lockstep = true;
 
   explicit Gridworld(Setup& setup)
-      : taggers_(setup.integer("num_taggers", 10, {1, kMaxPlayers}, "They have the first ids, and the runner the last.")),
+      : taggers_(
+            setup.integer("num_taggers", 10, {1, kMaxPlayers}, "They have the first ids, and the runner the last.")),
         edge_(setup.integer("grid_length", 10, {1, 20'000}, "Largest coordinate; cells run from 0.")),
         episode_length_(setup.integer("episode_length", 100, {1, kMaxEpisodeLength}, "Step limit.")),
         wall_penalty_(setup.real("wall_hit_penalty", 0.1f, kAmount, "Subtracted for a blocked move.")),
         tag_reward_(setup.real("tag_reward_for_tagger", 10, kAmount, "Added for every tagger on a tag.")),
         tag_penalty_(setup.real("tag_penalty_for_runner", 2, kAmount, "Subtracted for the runner on a tag.")),
-        step_cost_(setup.real("step_cost_for_tagger", 0.01f, kAmount, "Taggers lose it, the runner gains it, each step.")),
+        step_cost_(
+            setup.real("step_cost_for_tagger", 0.01f, kAmount, "Taggers lose it, the runner gains it, each step.")),
         full_observation_(setup.flag("use_full_observation", true, "See all agents, or only the nearest opponent.")) {
     setup.integer("seed", 0, {0, 2'147'483'647}, "No effect, as in WarpDrive.");
     const int agents = taggers_ + 1;

@@ -10,7 +10,6 @@ namespace shoal::kernels {
 
 /// One policy's counters and scheduled values for the iteration under way, in device memory.
 struct Schedule {
-  std::uint32_t first_step;
   int iteration;
   float updates_done;
   float learning_rate, clip, entropy_weight, value_weight;

@@ -48,9 +48,9 @@ struct Shuffle {
   std::uint64_t seed;
   int first_env, first_group, epoch;
   const Schedule* schedule;
-  const int* live;        // [*live_count] samples, ascending; null where every sample is live
+  const int* live;  // [*live_count] samples, ascending; null where every sample is live
   const int* live_count;
-  int* order;             // [*live_count]
+  int* order;  // [*live_count]
 
   SHOAL_FN Permutation permutation() const {
     return {*live_count, {seed, Purpose::kShuffle, first_group, first_env, epoch, schedule->iteration}};

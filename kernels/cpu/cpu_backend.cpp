@@ -7,6 +7,7 @@
 #include <stdexcept>
 
 #include "cpu/network.h"
+#include "cpu/optimizer.h"
 #include "cpu/parallel.h"
 #include "cpu/rollout_kernels.h"
 
@@ -28,9 +29,10 @@ class CpuBackend final : public Backend {
     std::size_t space = bytes + 2 * kCacheLine;
     void* start = allocated_ <= installed ? std::calloc(space, 1) : nullptr;
     if (start == nullptr) {
-      throw std::runtime_error(fmt::format("out of memory: this needs at least {} MB and the machine has {} MB; lower "
-                                           "num_envs or train.rollout_steps",
-                                           allocated_ >> 20, installed >> 20));
+      throw std::runtime_error(
+          fmt::format("out of memory: this needs at least {} MB and the machine has {} MB; lower "
+                      "num_envs or train.rollout_steps",
+                      allocated_ >> 20, installed >> 20));
     }
     const std::shared_ptr<void> owner(start, &std::free);
     return {owner, std::align(kCacheLine, bytes, start, space)};
@@ -40,6 +42,10 @@ class CpuBackend final : public Backend {
   void upload(void* to, const void* from, std::size_t bytes) override { std::memcpy(to, from, bytes); }
   void download(void* to, const void* from, std::size_t bytes) override { std::memcpy(to, from, bytes); }
   void wait() override {}
+  void add(float* total, const float* more, int size) override { add_slices(threads_, more, 1, 0, size, total); }
+  void add(double* total, const double* more, int size) override {
+    for (int i = 0; i < size; ++i) total[i] += more[i];
+  }
   std::function<void()> record(std::function<void()> work) override { return work; }
 
   std::size_t state_index(const StateAddress& at) const override {

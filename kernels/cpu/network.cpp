@@ -52,7 +52,8 @@ void for_active_tiles(IndexRange range, const std::uint8_t* active, const Visit&
   for (int row = range.begin; row < range.end; ++row) {
     rows[count] = row;
     count += active[row];
-    if (count == kTileSamples || (row + 1 == range.end && count > 0)) visit(std::span(rows.data(), std::exchange(count, 0)));
+    if (count == kTileSamples || (row + 1 == range.end && count > 0))
+      visit(std::span(rows.data(), std::exchange(count, 0)));
   }
 }
 
@@ -167,7 +168,8 @@ class CpuNetwork final : public Network {
       tile.backward(net, gradient, index > tiles.begin);
     }
     for (int term = 0; term < kLossTerms; ++term) {
-      if ((term == kValueLoss) == (net == kCritic)) gradient[shape_.parameters + term] = detail::sum_lanes(sums.terms[term]);
+      if ((term == kValueLoss) == (net == kCritic))
+        gradient[shape_.parameters + term] = detail::sum_lanes(sums.terms[term]);
     }
   }
 

@@ -142,7 +142,9 @@ class Agent : public Entity<Site> {
   SHOAL_FN int group() const { return group(this->id()); }
 
   /// This step's choice for one head, held within its range.
-  SHOAL_FN Int action(int head = 0) const { return shoal::clamp(read_action<int>(head), 0, io().heads.sizes[head] - 1); }
+  SHOAL_FN Int action(int head = 0) const {
+    return shoal::clamp(read_action<int>(head), 0, io().heads.sizes[head] - 1);
+  }
   /// One value of this step's continuous action, held within its bounds.
   SHOAL_FN Real continuous_action(int index) const {
     return shoal::clamp(read_action<float>(index), io().low, io().high);

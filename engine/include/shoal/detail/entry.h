@@ -13,9 +13,9 @@
 #ifdef __CUDACC__
 #include <shoal/detail/cuda_executor.cuh>
 
-#define SHOAL_ENVIRONMENT(Env)                                                                                 \
-  extern "C" ::shoal::detail::CudaKernel* SHOAL_DETAIL_SYMBOL(shoal_cuda_kernel_)() {                          \
-    return &::shoal::detail::run_on_cuda<Env>;                                                                 \
+#define SHOAL_ENVIRONMENT(Env)                                                        \
+  extern "C" ::shoal::detail::CudaKernel* SHOAL_DETAIL_SYMBOL(shoal_cuda_kernel_)() { \
+    return &::shoal::detail::run_on_cuda<Env>;                                        \
   }
 
 #else

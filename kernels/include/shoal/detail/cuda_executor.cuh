@@ -39,7 +39,7 @@ class CudaExecutor {
         rank_(threadIdx.x % launch.team),
         staging_stride_(launch.staging_stride),
         staging_(staging),
-        has_env_(threadIdx.x < launch.envs_per_block * launch.team && site_.env() < args.envs),
+        has_env_(static_cast<int>(threadIdx.x) < launch.envs_per_block * launch.team && site_.env() < args.envs),
         selected_(has_env_) {}
 
   __device__ const SimArgs& args() const { return site_.args(); }

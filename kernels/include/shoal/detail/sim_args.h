@@ -31,8 +31,8 @@ struct GroupIo {
   int observation_size;
   int action_size;
   Heads heads;
-  float low, high;          // bounds of continuous actions
-  const void* actions;      // [action_size] of int or float
+  float low, high;      // bounds of continuous actions
+  const void* actions;  // [action_size] of int or float
   float* rewards;
   std::uint8_t* outcomes;   // 0, kTerminated (also on leaving) or kTruncated
   float* observations[2];   // [observation_size], by Moment

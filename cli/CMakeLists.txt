@@ -1,0 +1,6 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(shoal_cli ${sources})
+shoal_set_flags(shoal_cli)
+set_target_properties(shoal_cli PROPERTIES OUTPUT_NAME shoal)
+target_compile_options(shoal_cli PRIVATE $<$<CONFIG:Release>:-O1>)
+target_link_libraries(shoal_cli PRIVATE shoal::shoal CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)

@@ -1,0 +1,35 @@
+// The subcommands. Each prints its results to standard output, and returns the exit status.
+#pragma once
+
+#include <shoal/shoal.h>
+
+#include <string>
+#include <vector>
+
+namespace shoal::cli {
+
+struct Arguments {
+  /// `base` with the overrides and --device applied.
+  Config configure(Config base) const;
+
+  std::string target;  // a config, a run's folder or an environment's name
+  std::vector<std::string> overrides;
+  std::string device;
+  bool json = false;
+
+  std::string out;
+  bool overwrite = false;
+  EvalOptions eval;
+  std::string mode = "train";
+  double seconds = BenchmarkOptions().seconds;
+  CheckOptions check;
+  std::string trace;
+};
+
+int run_train(const Arguments& arguments);
+int run_eval(const Arguments& arguments);
+int run_bench(const Arguments& arguments);
+int run_check(const Arguments& arguments);
+int run_envs(const Arguments& arguments);
+
+}  // namespace shoal::cli

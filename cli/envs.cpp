@@ -1,0 +1,73 @@
+#include "commands.h"
+#include "output.h"
+
+namespace shoal::cli {
+namespace {
+
+std::string describe(const ActionSpace& actions) {
+  if (actions.is_continuous()) return fmt::format("{} values in [{}, {}]", actions.size, actions.low, actions.high);
+  return fmt::format("{} choices{}", fmt::join(actions.choices, " x "), actions.masked ? ", masked" : "");
+}
+
+Json to_json(const ActionSpace& actions) {
+  if (actions.is_continuous()) return {{"size", actions.size}, {"low", actions.low}, {"high", actions.high}};
+  return {{"size", actions.size}, {"choices", actions.choices}, {"masked", actions.masked}};
+}
+
+Json to_json(const EnvSpec& env) {
+  Json json{{"name", env.name},
+            {"summary", env.summary},
+            {"agents", env.agents},
+            {"time_limit", env.time_limit},
+            {"global_state_size", env.global_state_size}};
+  for (const GroupSpec& group : env.groups) {
+    json["groups"][group.name] = {
+        {"agents", group.agents}, {"observation_size", group.observation_size}, {"actions", to_json(group.actions)}};
+  }
+  for (const ParameterSpec& parameter : env.parameters) {
+    json["parameters"][parameter.name] = {
+        {"default", parameter.default_value}, {"accepts", parameter.accepts}, {"help", parameter.help}};
+  }
+  for (const StateSpec& state : env.state) {
+    json["state"][state.name] = {{"shape", {state.count, state.components}},
+                                 {"type", state.is_integer ? "int" : "float"}};
+  }
+  return json;
+}
+
+void print(const EnvSpec& env) {
+  fmt::print("{}: {}\nEpisodes last at most {} steps.\n\nGroups\n", env.name, env.summary, env.time_limit);
+  for (const GroupSpec& group : env.groups) {
+    fmt::print("  {} ({} of {} agents) observes {} values and acts with {}\n", group.name, group.agents.size(),
+               env.agents, group.observation_size, describe(group.actions));
+  }
+  fmt::print("\nParameters, with their defaults\n");
+  for (const ParameterSpec& parameter : env.parameters) {
+    fmt::print("  {}: {}\n      {} Takes {}.\n", parameter.name, parameter.default_value, parameter.help,
+               parameter.accepts);
+  }
+  fmt::print("\nState\n");
+  for (const StateSpec& state : env.state) {
+    fmt::print("  {}: {}[{}]{}\n", state.name, state.is_integer ? "int" : "float", state.count,
+               state.components > 1 ? fmt::format("[{}]", state.components) : "");
+  }
+}
+
+}  // namespace
+
+int run_envs(const Arguments& arguments) {
+  if (!arguments.target.empty()) {
+    const EnvSpec env = arguments.configure(Config().set("env.name", arguments.target)).environment();
+    arguments.json ? print_json(to_json(env)) : print(env);
+    return 0;
+  }
+  Json all;
+  for (const EnvSpec& env : environments()) {
+    all["environments"].push_back(to_json(env));
+    if (!arguments.json) fmt::print("{:<24} {}\n", env.name, env.summary);
+  }
+  if (arguments.json) print_json(all);
+  return 0;
+}
+
+}  // namespace shoal::cli

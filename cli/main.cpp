@@ -1,0 +1,110 @@
+#include <fmt/format.h>
+
+#include <CLI/CLI.hpp>
+#include <cstdio>
+#include <iostream>
+
+#include "commands.h"
+
+namespace shoal::cli {
+namespace {
+
+constexpr int kFailure = 1;
+constexpr int kMistake = 2;
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version",
+                          fmt::format("shoal {} ({})", version(), built_with_cuda() ? "CUDA and CPU" : "CPU only"));
+    app_.require_subcommand(0, 1);
+
+    CLI::App* train = add("train", "Train a config's policies", run_train, "CONFIG", "A YAML file");
+    train->add_option("--out", arguments_.out, "The run's folder (default: a new one in runs/)")->type_name("DIR");
+    train->add_flag("--overwrite", arguments_.overwrite, "Replace the run that the folder holds");
+
+    CLI::App* eval = add("eval", "Score a run's policies", run_eval, "DIR", "A run's folder");
+    eval->add_option("--episodes", arguments_.eval.episodes, "Whole episodes to play")->capture_default_str();
+    eval->add_flag("--greedy", arguments_.eval.greedy, "Take the likeliest action in place of a draw");
+
+    CLI::App* bench = add("bench", "Measure throughput", run_bench, "CONFIG", "A YAML file");
+    bench->add_option("--mode", arguments_.mode, "Random actions alone, or training")
+        ->check(CLI::IsMember({"sim", "train"}))
+        ->capture_default_str();
+    bench->add_option("--seconds", arguments_.seconds, "How long, unless train.iterations is set")
+        ->check(CLI::Range(0.0, 86'400.0))
+        ->capture_default_str();
+
+    CLI::App* check = add("check", "Check an environment", run_check, "CONFIG", "A YAML file");
+    check->get_option("CONFIG")->required(false);
+    check->add_option("--steps", arguments_.check.steps, "Steps of random actions (default: two episodes)");
+    check->add_option("--trace", arguments_.trace, "Compare with a recorded episode, in place of a config")
+        ->type_name("FILE");
+
+    CLI::App* envs = add("envs", "List the environments, or describe one", run_envs, "NAME", "An environment");
+    envs->get_option("NAME")->required(false);
+    envs->remove_option(envs->get_option("--device"));
+  }
+
+  int run(int count, char** words) {
+    try {
+      app_.parse(count, words);
+    } catch (const CLI::ParseError& error) {
+      return app_.exit(error) == 0 ? 0 : kMistake;
+    }
+    if (command_ != nullptr) return command_(arguments_);
+    std::cerr << app_.help();
+    return kMistake;
+  }
+
+ private:
+  using Command = int (*)(const Arguments&);
+
+  CLI::App* add(const char* name, const char* summary, Command command, const char* target, const char* target_help) {
+    CLI::App* app = app_.add_subcommand(name, summary);
+    app->add_option(target, arguments_.target, target_help)->required();
+    app->add_option("OVERRIDES", arguments_.overrides, "Config keys by their dotted path")->type_name("KEY=VALUE");
+    app->add_option("--device", arguments_.device, "auto, cpu, cuda or cuda:N[,M...]");
+    app->add_flag("--json", arguments_.json, "Print the result as one JSON object");
+    app->callback([this, command] { command_ = command; });
+    return app;
+  }
+
+  CLI::App app_{"Multi-agent reinforcement learning on GPUs and CPUs.", "shoal"};
+  Arguments arguments_;
+  Command command_ = nullptr;
+};
+
+int fail(const std::exception& error, int status) {
+  std::cerr << "shoal: " << error.what() << '\n';
+  return status;
+}
+
+}  // namespace
+
+Config Arguments::configure(Config base) const {
+  for (const std::string& assignment : overrides) {
+    const std::size_t equals = assignment.find('=');
+    if (equals == std::string::npos || equals + 1 == assignment.size()) {
+      throw ConfigError(fmt::format("'{}' is not of the form KEY=VALUE, such as num_envs=128", assignment));
+    }
+    base.set(assignment.substr(0, equals), assignment.substr(equals + 1));
+  }
+  if (!device.empty()) base.set("device", device);
+  return base;
+}
+
+}  // namespace shoal::cli
+
+int main(int count, char** words) {
+  using namespace shoal::cli;
+  try {
+    const int status = CommandLine().run(count, words);
+    if (std::fflush(stdout) != 0) throw std::system_error(errno, std::generic_category(), "cannot print the result");
+    return status;
+  } catch (const shoal::ConfigError& error) {
+    return fail(error, kMistake);
+  } catch (const std::exception& error) {
+    return fail(error, kFailure);
+  }
+}

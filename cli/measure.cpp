@@ -1,0 +1,86 @@
+// eval, bench and check.
+#include "commands.h"
+#include "output.h"
+
+namespace shoal::cli {
+namespace {
+
+/// Returns the exit status.
+int report(const std::vector<std::string>& problems) {
+  for (const std::string& problem : problems) fmt::print(stderr, "shoal: {}\n", problem);
+  return problems.empty() ? 0 : 1;
+}
+
+int run_trace_check(Arguments arguments) {
+  if (!arguments.target.empty()) arguments.overrides.insert(arguments.overrides.begin(), arguments.target);
+  const TraceResult result = check_trace(arguments.trace, arguments.configure({}));
+  fmt::print(stderr, "Ran on {}\n", result.device);
+  if (arguments.json) {
+    print_json({{"max_error", result.max_error}, {"steps", result.steps}, {"problems", result.problems}});
+  } else {
+    fmt::print("{} over {} steps; the largest error is {:.2g}\n",
+               result.problems.empty() ? "Matches the trace" : "Differs from the trace", result.steps,
+               result.max_error);
+  }
+  return report(result.problems);
+}
+
+}  // namespace
+
+int run_eval(const Arguments& arguments) {
+  const Evaluation result = evaluate(arguments.configure(Config::from_run(arguments.target)), arguments.eval);
+  fmt::print(stderr, "Ran on {}\n", result.device);
+  if (arguments.json) {
+    Json json{{"episodes", result.episodes}, {"episode_length", result.episode_length}};
+    for (const PolicyScore& policy : result.policies) {
+      json["policies"][policy.name] = {{"return_mean", policy.return_mean},
+                                       {"return_stderr", policy.return_stderr},
+                                       {"exit_rate", policy.exit_rate}};
+    }
+    print_json(json);
+    return 0;
+  }
+  fmt::print("{} episodes, of {:.1f} env steps on average\n", result.episodes, result.episode_length);
+  for (const PolicyScore& policy : result.policies) {
+    fmt::print("  {}: return {:.3f}{}{}\n", policy.name, policy.return_mean,
+               result.episodes > 1 ? fmt::format(" +/- {:.3f}", policy.return_stderr) : "",
+               policy.exit_rate > 0 ? fmt::format(", {:.1f}% put out of the game", 100 * policy.exit_rate) : "");
+  }
+  return 0;
+}
+
+int run_bench(const Arguments& arguments) {
+  const Throughput result = benchmark(arguments.configure(Config::load(arguments.target)),
+                                      {.training = arguments.mode == "train", .seconds = arguments.seconds});
+  fmt::print(stderr, "Ran on {}\n", result.device);
+  const double env_rate = static_cast<double>(result.env_steps) / result.seconds;
+  const double agent_rate = static_cast<double>(result.agent_steps) / result.seconds;
+  if (arguments.json) {
+    print_json({{"env_steps_per_second", env_rate},
+                {"agent_steps_per_second", agent_rate},
+                {"env_steps", result.env_steps},
+                {"agent_steps", result.agent_steps},
+                {"seconds", result.seconds},
+                {"mode", arguments.mode}});
+  } else {
+    fmt::print("{}: {} env steps/s, {} agent steps/s, over {:.1f} s\n", arguments.mode, abbreviate(env_rate),
+               abbreviate(agent_rate), result.seconds);
+  }
+  return 0;
+}
+
+int run_check(const Arguments& arguments) {
+  if (!arguments.trace.empty()) return run_trace_check(arguments);
+  if (arguments.target.empty()) throw ConfigError("check needs a config, or --trace FILE");
+  const CheckResult result = check(arguments.configure(Config::load(arguments.target)), arguments.check);
+  fmt::print(stderr, "Ran on {}\n", result.device);
+  const std::string hash = fmt::format("{:016x}", result.trajectory_hash);
+  if (arguments.json) {
+    print_json({{"trajectory_hash", hash}, {"steps", result.steps}, {"problems", result.problems}});
+  } else if (result.problems.empty()) {
+    fmt::print("No problem in {} steps; the trajectory's hash is {}\n", result.steps, hash);
+  }
+  return report(result.problems);
+}
+
+}  // namespace shoal::cli

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <shoal/metrics.h>
+
+#include <chrono>
+#include <map>
+
+namespace shoal::cli {
+
+/// A line on standard error: redrawn in place on a terminal, otherwise printed every ten seconds.
+class Progress {
+ public:
+  Progress();
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+  ~Progress();
+
+  void update(const Metrics& metrics, std::int64_t iterations);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  struct Returns {
+    double sum = 0;  // over the episodes since the last line
+    double episodes = 0;
+    std::optional<double> shown;
+  };
+
+  std::string line(const Metrics& metrics, std::int64_t iterations);
+
+  bool on_terminal_;
+  bool line_open_ = false;
+  Clock::time_point start_ = Clock::now();
+  Clock::time_point shown_ = start_;
+  std::map<std::string, Returns> returns_;
+};
+
+}  // namespace shoal::cli

@@ -1,0 +1,17 @@
+# Three agents learn to cover three landmarks. Random play scores -26.6.
+env:
+  name: mpe_spread
+num_envs: 48
+train:
+  rollout_steps: 25
+  env_steps: 1.5M
+policies:
+  agent:
+    epochs: 1
+    minibatches: 25
+    gamma: 0.85
+    gae_lambda: 0.55
+    learning_rate: [[0, 0.005], [1.5M, 0]]
+    entropy_weight: [[0, 0.04], [1.5M, 0.02]]
+    adam_beta1: 0.95
+    adam_beta2: 0.99

@@ -1,0 +1,23 @@
+add_library(shoal_headers INTERFACE)
+add_library(shoal::headers ALIAS shoal_headers)
+set_target_properties(shoal_headers PROPERTIES EXPORT_NAME headers)
+target_compile_features(shoal_headers INTERFACE cxx_std_20)
+target_include_directories(shoal_headers INTERFACE
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/engine/include>
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/kernels/include>
+  $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp */*.cpp)
+add_library(shoal SHARED ${sources})
+add_library(shoal::shoal ALIAS shoal)
+shoal_set_flags(shoal)
+# Compatibility is promised for source, not for binaries, so each release has its own soname.
+set_target_properties(shoal PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION})
+set_source_files_properties(version.cpp PROPERTIES
+  COMPILE_DEFINITIONS "SHOAL_VERSION=\"${PROJECT_VERSION}\";SHOAL_WITH_CUDA=$<BOOL:${SHOAL_WITH_CUDA}>")
+# The engine only queues work, so it is compiled for a quick build rather than for speed.
+target_compile_options(shoal PRIVATE $<$<CONFIG:Release>:-O1>)
+target_include_directories(shoal PRIVATE .)
+target_link_libraries(shoal
+  PUBLIC shoal_headers
+  PRIVATE shoal_kernels fmt::fmt nlohmann_json::nlohmann_json yaml-cpp::yaml-cpp OpenMP::OpenMP_CXX Threads::Threads)

@@ -1,0 +1,141 @@
+#include "config/policy_settings.h"
+
+#include <fmt/format.h>
+#include <shoal/error.h>
+
+#include "config/wording.h"
+#include "learn/weights_file.h"
+
+namespace shoal::config {
+namespace {
+
+std::vector<std::string> group_names(const EnvSpec& env) {
+  std::vector<std::string> names;
+  for (const GroupSpec& group : env.groups) names.push_back(group.name);
+  return names;
+}
+
+/// `drivers` holds, by group, the policy that has claimed it.
+sim::Team read_team(Section& policy, const std::string& name, const EnvSpec& env, std::vector<std::string>& drivers) {
+  const std::vector<std::string> known = group_names(env);
+  const std::vector<std::string> names = policy.texts("groups", known.size() == 1 ? known : std::vector{name});
+  policy.require(!names.empty(), "groups", "must name at least one of " + list_words(known));
+  std::vector<int> groups;
+  for (const std::string& group_name : names) {
+    const auto group = static_cast<int>(std::find(known.begin(), known.end(), group_name) - known.begin());
+    if (group == std::ssize(known)) {
+      policy.refuse("groups",
+                    fmt::format("{} {}, which is no group of {}; {}", policy.has("groups") ? "names" : "defaults to",
+                                quote(group_name), env.name, suggest(group_name, known)));
+    }
+    policy.require(drivers[group].empty(), "groups",
+                   fmt::format("claims {}, which the policy {} drives already", group_name, drivers[group]));
+    drivers[group] = name;
+    groups.push_back(group);
+    const GroupSpec& first = env.groups[groups.front()];
+    policy.require(
+        env.groups[group].observation_size == first.observation_size && env.groups[group].actions == first.actions,
+        "groups",
+        fmt::format("joins {} and {}, whose observations or actions differ; give each a policy", first.name,
+                    group_name));
+  }
+  return {env, groups};
+}
+
+std::shared_ptr<const learn::Weights> read_load(Section& section, const PolicySettings& policy) {
+  const std::string path = section.text("load", "");
+  const std::string source = section.text("load_policy", "");
+  section.require(source.empty() || !path.empty(), "load_policy", "needs `load` beside it");
+  section.require(policy.mode != PolicySettings::Mode::kFrozen || !path.empty(), "mode",
+                  "is frozen, so set `load` to a run's folder or a weights file");
+  if (path.empty() || !policy.has_network()) return nullptr;
+
+  std::shared_ptr<const learn::Weights> weights;
+  try {
+    const learn::WeightsByName all = learn::load_weights(path);
+    const bool by_own_name = source.empty() && all.size() != 1;
+    weights = std::make_shared<learn::Weights>(learn::pick_weights(all, by_own_name ? policy.name : source));
+  } catch (const ConfigError& error) {
+    section.refuse("load", std::string("failed: ") + error.what());
+  }
+  const learn::Architecture& found = weights->architecture;
+  section.require(
+      found.observation_size == policy.team.observation_size && found.choices == policy.team.actions.choices, "load",
+      fmt::format("holds a policy for {} observed values and choices [{}], but these agents have {} and [{}]; "
+                  "use the env keys that it was trained with",
+                  found.observation_size, fmt::join(found.choices, ", "), policy.team.observation_size,
+                  fmt::join(policy.team.actions.choices, ", ")));
+  section.record("load", Value::quoted(std::filesystem::absolute(path).lexically_normal().string()));
+  return weights;
+}
+
+learn::Architecture read_architecture(Section& section, const PolicySettings& policy) {
+  const learn::Architecture fallback =
+      policy.loaded ? policy.loaded->architecture
+                    : learn::Architecture{policy.team.observation_size, policy.team.actions.choices};
+  learn::Architecture chosen = fallback;
+  chosen.hidden = section.integers("hidden", fallback.hidden, {1, learn::kMaxWidth});
+  chosen.activation = static_cast<kernels::Activation>(
+      section.choice("activation", static_cast<int>(fallback.activation), learn::activation_names()));
+  chosen.normalize_observations = section.flag("normalize_observations", fallback.normalize_observations);
+  const std::string excess = learn::exceeded_limit(chosen);
+  section.require(excess.empty() || !policy.has_network(), "hidden", "gives a network with " + excess);
+  if (policy.loaded) {
+    const std::string conflict = "differs from the loaded policy's; leave it out";
+    section.require(chosen.hidden == fallback.hidden, "hidden", conflict);
+    section.require(chosen.activation == fallback.activation, "activation", conflict);
+    section.require(chosen == fallback, "normalize_observations", conflict);
+  }
+  return chosen;
+}
+
+AdamSettings read_adam(Section& section) {
+  return {.learning_rate = section.curve("learning_rate", 1e-3f, {0, 10}),
+          .beta1 = section.real("adam_beta1", 0.9f, {0, 0.9999f}),
+          .beta2 = section.real("adam_beta2", 0.999f, {0, 0.99999f}),
+          .epsilon = section.real("adam_epsilon", 1e-5f, {1e-12f, 1}),
+          .max_gradient_norm = section.real("max_gradient_norm", 0.5f, {0, 1e9f})};
+}
+
+PpoSettings read_ppo(Section& section) {
+  return {.epochs = section.integer("epochs", 4, {1, 1000}),
+          .minibatches = section.integer("minibatches", 4, {1, 10'000}),
+          .gamma = section.real("gamma", 0.99f, {0, 1}),
+          .lambda = section.real("gae_lambda", 0.95f, {0, 1}),
+          .clip = section.curve("clip", 0.2f, {0, 1e6f}),
+          .entropy_weight = section.curve("entropy_weight", 0.01f, {0, 1000}),
+          .value_weight = section.curve("value_weight", 0.5f, {0, 1000}),
+          .normalize_advantages = section.flag("normalize_advantages", true)};
+}
+
+}  // namespace
+
+std::vector<PolicySettings> read_policies(Section& section, const EnvSpec& env) {
+  std::vector<PolicySettings> policies;
+  std::vector<std::string> drivers(env.groups.size());
+  const auto read = [&](const std::string& name) {
+    section.require(learn::is_policy_name(name), name, "needs a name of 1 to 64 ASCII letters, digits, _ and -");
+    section.section(name, [&](Section& keys) {
+      PolicySettings& policy = policies.emplace_back();
+      policy.name = name;
+      policy.team = read_team(keys, name, env, drivers);
+      policy.mode = static_cast<PolicySettings::Mode>(keys.choice("mode", 0, {"train", "frozen", "random"}));
+      policy.loaded = read_load(keys, policy);
+      policy.architecture = read_architecture(keys, policy);
+      keys.choice("algorithm", 0, {"ppo"});
+      policy.ppo = read_ppo(keys);
+      policy.adam = read_adam(keys);
+    });
+  };
+  for (const std::string& name : section.keys()) read(name);
+  for (std::size_t group = 0; group < drivers.size(); ++group) {
+    if (!drivers[group].empty()) continue;
+    const std::string& name = env.groups[group].name;
+    section.require(!section.has(name), name,
+                    fmt::format("leaves the group {} without a policy; add one for it", name));
+    read(name);
+  }
+  return policies;
+}
+
+}  // namespace shoal::config

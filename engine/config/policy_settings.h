@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+
+#include "config/section.h"
+#include "learn/weights.h"
+#include "sim/team.h"
+
+namespace shoal::config {
+
+struct AdamSettings {
+  Curve learning_rate;
+  float beta1 = 0, beta2 = 0, epsilon = 0;
+  float max_gradient_norm = 0;
+};
+
+struct PpoSettings {
+  int epochs = 0, minibatches = 0;
+  float gamma = 0, lambda = 0;
+  Curve clip, entropy_weight, value_weight;
+  bool normalize_advantages = false;
+};
+
+struct PolicySettings {
+  enum class Mode { kTrain, kFrozen, kRandom };
+
+  std::string name;
+  Mode mode = Mode::kTrain;
+  sim::Team team;
+  learn::Architecture architecture;
+  std::shared_ptr<const learn::Weights> loaded;  // null starts from seeded random weights
+  AdamSettings adam;
+  PpoSettings ppo;
+
+  bool learns() const { return mode == Mode::kTrain; }
+  bool has_network() const { return mode != Mode::kRandom; }
+};
+
+/// The section's policies, then one with the default settings for each group that they leave out.
+std::vector<PolicySettings> read_policies(Section& section, const EnvSpec& env);
+
+}  // namespace shoal::config

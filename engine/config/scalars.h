@@ -1,0 +1,24 @@
+// Numbers and flags as people write them, whatever the locale. A reader gives nothing for text of another kind.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace shoal::config {
+
+/// Finite, such as 0.5, 3e-4, 1_000 or 2.5k. The suffixes are k, M and G.
+std::optional<double> parse_real(std::string_view text);
+/// The same forms, where the value is whole.
+std::optional<std::int64_t> parse_integer(std::string_view text);
+/// true, yes or on and their opposites, in any letter case.
+std::optional<bool> parse_flag(std::string_view text);
+
+/// The shortest text that reads back to the same value, also in YAML 1.1, which wants a point before an exponent.
+std::string format_real(double value);
+std::string format_real(float value);
+
+std::string lower_case(std::string_view text);
+
+}  // namespace shoal::config

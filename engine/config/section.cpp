@@ -1,0 +1,203 @@
+#include "config/section.h"
+
+#include <fmt/format.h>
+
+#include <limits>
+
+#include "config/scalars.h"
+#include "config/wording.h"
+
+namespace shoal::config {
+namespace {
+
+using Kind = Value::Kind;
+
+Value to_value(std::int64_t number) { return Value::plain(std::to_string(number)); }
+Value to_value(int number) { return Value::plain(std::to_string(number)); }
+Value to_value(float number) { return Value::plain(format_real(number)); }
+Value to_value(const std::string& text) { return Value::quoted(text); }
+
+template <class T>
+Value to_value(const std::vector<T>& values) {
+  Value list = Value::list({});
+  for (const T& value : values) list.items.push_back(to_value(value));
+  return list;
+}
+
+std::vector<std::string> keys_of(const Value& map) {
+  std::vector<std::string> keys;
+  for (const Value& item : map.items) keys.push_back(item.key);
+  return keys;
+}
+
+}  // namespace
+
+std::string describe(Range<std::int64_t> range) {
+  return fmt::format("a whole number from {} to {}", range.low, range.high);
+}
+
+std::string describe(Range<float> range) { return fmt::format("a number from {} to {}", range.low, range.high); }
+
+Value Section::read(const Value* given, const std::string& path, const std::function<void(Section&)>& read) {
+  if (given != nullptr && given->kind != Kind::kMap && given->kind != Kind::kNull) {
+    refuse_at(given->origin, fmt::format("{} must hold lines of the form `key: value`, not {}",
+                                         path.empty() ? "a config" : path, given->describe()));
+  }
+  Section section(given, path);
+  read(section);
+  for (const std::string& key : section.keys()) {
+    if (section.resolved_.find(key) != nullptr) continue;
+    refuse_at(given->find(key)->origin,
+              fmt::format("unknown key {}; {}", quote(section.path_to(key)), suggest(key, keys_of(section.resolved_))));
+  }
+  return std::move(section.resolved_);
+}
+
+const Value* Section::find(const std::string& key) const {
+  const Value* value = given_ != nullptr ? given_->find(key) : nullptr;
+  return value != nullptr && value->kind != Kind::kNull ? value : nullptr;
+}
+
+bool Section::has(const std::string& key) const { return find(key) != nullptr; }
+
+std::vector<std::string> Section::keys() const { return given_ ? keys_of(*given_) : std::vector<std::string>{}; }
+
+void Section::refuse(const std::string& key, const std::string& requirement) const {
+  const Value* blamed = has(key) ? find(key) : given_;
+  refuse_at(blamed != nullptr ? blamed->origin : "", path_to(key) + " " + requirement);
+}
+
+void Section::refuse_value(const std::string& key, const Value& value, const std::string& expected) const {
+  std::string pointed = value.text;
+  std::replace(pointed.begin(), pointed.end(), ',', '.');
+  const bool has_comma = pointed != value.text && parse_real(pointed);
+  refuse(key, fmt::format("must be {}, not {}{}", expected, value.describe(),
+                          has_comma ? "; numbers take a decimal point and no commas" : ""));
+}
+
+std::int64_t Section::to_integer(const std::string& key, const Value& value, Range<std::int64_t> range) const {
+  const auto number = value.kind == Kind::kPlain ? parse_integer(value.text) : std::nullopt;
+  if (!number || *number < range.low || *number > range.high) refuse_value(key, value, describe(range));
+  return *number;
+}
+
+float Section::to_real(const std::string& key, const Value& value, Range<float> range) const {
+  const auto number = value.kind == Kind::kPlain ? parse_real(value.text) : std::nullopt;
+  const bool fits = number && std::abs(*number) <= std::numeric_limits<float>::max();
+  const float rounded = fits ? static_cast<float>(*number) : 0;
+  if (!fits || rounded < range.low || rounded > range.high) refuse_value(key, value, describe(range));
+  return rounded;
+}
+
+std::int64_t Section::long_integer(const std::string& key, std::int64_t fallback, Range<std::int64_t> range) {
+  const std::int64_t number = has(key) ? to_integer(key, *find(key), range) : fallback;
+  record(key, to_value(number));
+  return number;
+}
+
+int Section::integer(const std::string& key, int fallback, Range<int> range) {
+  return static_cast<int>(long_integer(key, fallback, {range.low, range.high}));
+}
+
+std::optional<int> Section::integer_or_auto(const std::string& key, Range<int> range) {
+  if (has(key) && lower_case(find(key)->text) != "auto") return integer(key, 0, range);
+  record(key, Value::quoted("auto"));
+  return std::nullopt;
+}
+
+float Section::real(const std::string& key, float fallback, Range<float> range) {
+  const float number = has(key) ? to_real(key, *find(key), range) : fallback;
+  record(key, to_value(number));
+  return number;
+}
+
+bool Section::flag(const std::string& key, bool fallback) {
+  std::optional<bool> flag = fallback;
+  if (const Value* value = find(key)) {
+    flag = value->kind == Kind::kPlain ? parse_flag(value->text) : std::nullopt;
+    if (!flag) refuse_value(key, *value, "true or false");
+  }
+  record(key, Value::plain(*flag ? "true" : "false"));
+  return *flag;
+}
+
+std::string Section::text(const std::string& key, const std::string& fallback) {
+  const Value* value = find(key);
+  if (value != nullptr && !value->is_scalar()) refuse_value(key, *value, "text");
+  const std::string& text = value != nullptr ? value->text : fallback;
+  record(key, text.empty() ? Value{} : to_value(text));
+  return text;
+}
+
+int Section::choice(const std::string& key, int fallback, const std::vector<std::string>& options) {
+  const std::string given = text(key, options[fallback]);
+  const auto found = std::find(options.begin(), options.end(), lower_case(given));
+  if (found == options.end()) refuse(key, fmt::format("cannot be {}; {}", quote(given), suggest(given, options)));
+  record(key, to_value(*found));
+  return static_cast<int>(found - options.begin());
+}
+
+Curve Section::curve(const std::string& key, float fallback, Range<float> range) {
+  const Value* value = find(key);
+  if (value == nullptr || value->is_scalar()) return {{{0, real(key, fallback, range)}}};
+
+  const std::string form = "must be a number, or [env steps, value] points in rising order, as in [[0, 0.01], [1M, 0]]";
+  require(value->kind == Kind::kList && !value->items.empty(), key, form);
+  Curve curve;
+  Value resolved = Value::list({});
+  for (const Value& point : value->items) {
+    require(point.kind == Kind::kList && point.items.size() == 2, key, form);
+    const std::int64_t steps = to_integer(key, point.items[0], {0, std::int64_t{1} << 53});
+    const float level = to_real(key, point.items[1], range);
+    require(curve.points.empty() || steps > curve.points.back().env_steps, key, form);
+    curve.points.push_back({steps, level});
+    resolved.items.push_back(Value::list({to_value(steps), to_value(level)}));
+  }
+  record(key, std::move(resolved));
+  return curve;
+}
+
+std::vector<int> Section::integers(const std::string& key, const std::vector<int>& fallback, Range<int> range) {
+  std::vector<int> numbers = fallback;
+  if (const Value* value = find(key)) {
+    if (value->kind != Kind::kList) refuse_value(key, *value, "a list of whole numbers in square brackets");
+    numbers.clear();
+    for (const Value& item : value->items) {
+      numbers.push_back(static_cast<int>(to_integer(key, item, {range.low, range.high})));
+    }
+  }
+  record(key, to_value(numbers));
+  return numbers;
+}
+
+std::vector<float> Section::reals(const std::string& key, int count, Range<float> range) {
+  std::vector<float> numbers;
+  const Value* value = find(key);
+  if (value != nullptr) {
+    if (value->kind != Kind::kList || std::ssize(value->items) != count) {
+      refuse_value(key, *value, fmt::format("a list of {} numbers", count));
+    }
+    for (const Value& item : value->items) numbers.push_back(to_real(key, item, range));
+  }
+  record(key, value != nullptr ? to_value(numbers) : Value{});
+  return numbers;
+}
+
+std::vector<std::string> Section::texts(const std::string& key, const std::vector<std::string>& fallback) {
+  std::vector<std::string> texts = fallback;
+  if (const Value* value = find(key)) {
+    texts.clear();
+    for (const Value& item : value->kind == Kind::kList ? value->items : std::vector{*value}) {
+      if (!item.is_scalar()) refuse_value(key, item, "a name or a list of names");
+      texts.push_back(item.text);
+    }
+  }
+  record(key, to_value(texts));
+  return texts;
+}
+
+void Section::section(const std::string& key, const std::function<void(Section&)>& read) {
+  record(key, Section::read(find(key), path_to(key), read));
+}
+
+}  // namespace shoal::config

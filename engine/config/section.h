@@ -1,0 +1,70 @@
+#pragma once
+
+#include <shoal/setup.h>
+
+#include <functional>
+#include <optional>
+
+#include "config/curve.h"
+#include "config/value.h"
+
+namespace shoal::config {
+
+/// Reads one map of a config. Each call checks a key, returns its value or else the default, and records the result.
+/// A key with no value counts as absent.
+class Section {
+ public:
+  /// Runs `read`, then refuses any key that it did not ask for. Returns what was recorded. `given` may be null.
+  static Value read(const Value* given, const std::string& path, const std::function<void(Section&)>& read);
+
+  std::int64_t long_integer(const std::string& key, std::int64_t fallback, Range<std::int64_t> range);
+  int integer(const std::string& key, int fallback, Range<int> range);
+  /// Nothing where the key is absent or `auto`.
+  std::optional<int> integer_or_auto(const std::string& key, Range<int> range);
+  float real(const std::string& key, float fallback, Range<float> range);
+  bool flag(const std::string& key, bool fallback);
+  std::string text(const std::string& key, const std::string& fallback);
+  /// The index of the option.
+  int choice(const std::string& key, int fallback, const std::vector<std::string>& options);
+  /// A number, or a list of [env steps, value] points.
+  Curve curve(const std::string& key, float fallback, Range<float> range);
+
+  std::vector<int> integers(const std::string& key, const std::vector<int>& fallback, Range<int> range);
+  /// Exactly `count`, or none where the key is absent.
+  std::vector<float> reals(const std::string& key, int count, Range<float> range);
+  /// A list, or one standing alone.
+  std::vector<std::string> texts(const std::string& key, const std::vector<std::string>& fallback);
+
+  void section(const std::string& key, const std::function<void(Section&)>& read);
+
+  bool has(const std::string& key) const;
+  /// In the order written.
+  std::vector<std::string> keys() const;
+  /// Replaces what was recorded for a key.
+  void record(const std::string& key, Value value) { resolved_.put(key, std::move(value)); }
+
+  /// The message reads "`path` `requirement`".
+  [[noreturn]] void refuse(const std::string& key, const std::string& requirement) const;
+  void require(bool holds, const std::string& key, const std::string& requirement) const {
+    if (!holds) refuse(key, requirement);
+  }
+
+ private:
+  Section(const Value* given, std::string path) : given_(given), path_(std::move(path)) {}
+
+  const Value* find(const std::string& key) const;
+  std::string path_to(const std::string& key) const { return path_.empty() ? key : path_ + "." + key; }
+  [[noreturn]] void refuse_value(const std::string& key, const Value& value, const std::string& expected) const;
+  std::int64_t to_integer(const std::string& key, const Value& value, Range<std::int64_t> range) const;
+  float to_real(const std::string& key, const Value& value, Range<float> range) const;
+
+  const Value* given_;
+  std::string path_;
+  Value resolved_ = Value::map();
+};
+
+/// "a whole number from 1 to 8".
+std::string describe(Range<std::int64_t> range);
+std::string describe(Range<float> range);
+
+}  // namespace shoal::config

@@ -1,0 +1,63 @@
+#include "config/value.h"
+
+#include <fmt/format.h>
+#include <shoal/error.h>
+
+#include <algorithm>
+
+#include "config/wording.h"
+
+namespace shoal::config {
+
+const Value* Value::find(std::string_view name) const {
+  if (kind != Kind::kMap) return nullptr;
+  const auto found = std::find_if(items.begin(), items.end(), [&](const Value& item) { return item.key == name; });
+  return found != items.end() ? &*found : nullptr;
+}
+
+Value& Value::put(const std::string& name, Value value) {
+  kind = Kind::kMap;
+  value.key = name;
+  if (const Value* old = find(name)) return items[old - items.data()] = std::move(value);
+  return items.emplace_back(std::move(value));
+}
+
+void Value::put_at(const std::string& path, Value value) {
+  constexpr int kMostDots = 8;
+  if (("." + path + ".").find("..") != std::string::npos || std::count(path.begin(), path.end(), '.') > kMostDots) {
+    refuse_at("", fmt::format("{} is not a key; write one such as train.rollout_steps", quote(path)));
+  }
+  Value* parent = this;
+  std::size_t start = 0;
+  for (std::size_t dot = path.find('.'); dot != std::string::npos; start = dot + 1, dot = path.find('.', start)) {
+    const std::string name = path.substr(start, dot - start);
+    const Value* child = parent->find(name);
+    parent = child != nullptr ? &parent->items[child - parent->items.data()] : &parent->put(name, map());
+    if (parent->kind != Kind::kMap && parent->kind != Kind::kNull) {
+      refuse_at("",
+                fmt::format("cannot set {}: {} is {}, not a section", path, path.substr(0, dot), parent->describe()));
+    }
+  }
+  parent->put(path.substr(start), std::move(value));
+}
+
+std::string Value::describe() const {
+  switch (kind) {
+    case Kind::kNull:
+      return "empty";
+    case Kind::kPlain:
+      return quote(text);
+    case Kind::kQuoted:
+      return "the quoted text " + quote(text);
+    case Kind::kList:
+      return fmt::format("a list of {}", items.size());
+    default:
+      return "a section";
+  }
+}
+
+void refuse_at(const std::string& origin, const std::string& message) {
+  throw ConfigError(origin.empty() ? message : origin + ": " + message);
+}
+
+}  // namespace shoal::config

@@ -1,0 +1,19 @@
+// Pieces of error messages.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace shoal::config {
+
+/// In single quotes, cut to a readable length, with control characters spelled out.
+std::string quote(std::string_view text);
+
+/// "a, b or c".
+std::string list_words(const std::vector<std::string>& words, std::string_view conjunction = "or");
+
+/// "did you mean x?" where a name is near `given`, else "choose from a, b or c".
+std::string suggest(std::string_view given, const std::vector<std::string>& names);
+
+}  // namespace shoal::config

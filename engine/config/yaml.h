@@ -1,0 +1,14 @@
+#pragma once
+
+#include "config/value.h"
+
+namespace shoal::config {
+
+inline constexpr std::size_t kMaxYamlBytes = 8 << 20;
+
+/// One document, with its aliases and merge keys expanded. An empty `file` leaves the values without an origin.
+Value parse_yaml(const std::string& text, const std::string& file);
+
+std::string emit_yaml(const Value& value);
+
+}  // namespace shoal::config

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <shoal/array.h>
+#include <shoal/config.h>
+
+#include <span>
+
+namespace shoal {
+
+struct BatchOptions {
+  /// Whether an environment whose episode ends starts the next within the same step. If not, it stands still, with
+  /// zero rewards and its end flags raised, until it is reset.
+  bool auto_reset = true;
+};
+
+/// `num_envs` environments on one device, stepped together. `group` indexes `spec().groups`.
+///
+/// On a GPU, calls queue work and return; whatever hands values to the host waits first. One thread at a time may use
+/// a batch.
+class Batch {
+ public:
+  /// Starts every environment's first episode.
+  explicit Batch(const Config& config, BatchOptions options = {});
+  Batch(Batch&&) noexcept = default;
+  Batch& operator=(Batch&&) noexcept = default;
+
+  const EnvSpec& spec() const;
+  int size() const;
+  /// The CUDA ordinal, or -1 for the CPU.
+  int device() const;
+
+  /// Starts a new episode in every environment, or in those where `mask`, [env], is not 0.
+  void reset();
+  void reset(std::span<const std::uint8_t> mask);
+  /// Makes this the batch that a config with that seed would give.
+  void reseed(std::uint64_t seed);
+
+  /// Copies [env][agent][action size] values from the host. Refuses a choice out of range, or a value not finite.
+  void set_actions(int group, std::span<const int> choices);
+  void set_actions(int group, std::span<const float> values);
+  /// Gives every agent a uniformly random legal action.
+  void sample_actions();
+  void step();
+  void wait() const;
+
+  /// [env][agent][action size], to write in place. The step holds each value within its range.
+  Array<int> discrete_actions(int group) const;
+  Array<float> continuous_actions(int group) const;
+
+  /// [env][agent][observation size]. After an automatic reset, the first of the new episode.
+  Array<const float> observations(int group) const;
+  /// The same shape: the last of the episode, valid for the environments that ended on the latest step.
+  Array<const float> final_observations(int group) const;
+  /// [env][agent].
+  Array<const float> rewards(int group) const;
+  /// [env][agent]: 0 once the agent has left its episode.
+  Array<const std::uint8_t> active(int group) const;
+  /// [env][agent][choices of all heads]: 1 where legal. The last extent is 0 for a group without masks.
+  Array<const std::uint8_t> action_masks(int group) const;
+  /// [env]: whether the latest step ended the episode by the rules, or reached the time limit. Both can hold.
+  Array<const std::uint8_t> terminated() const;
+  Array<const std::uint8_t> truncated() const;
+  /// [env][global state size].
+  Array<const float> global_state() const;
+
+  /// One of `spec().state`, as [env][count][components] values of `float` or `int`.
+  template <class T>
+  std::vector<T> state(const std::string& name) const;
+  /// Replaces it, and brings the observations up to date.
+  void set_state(const std::string& name, std::span<const float> values);
+  void set_state(const std::string& name, std::span<const int> values);
+
+ private:
+  struct Impl;
+
+  template <class T>
+  Array<T> view(T* data, std::vector<std::int64_t> shape) const;
+
+  std::shared_ptr<Impl> impl_;
+};
+
+}  // namespace shoal

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <shoal/error.h>
+#include <shoal/spec.h>
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <type_traits>
+
+namespace shoal {
+
+namespace config {
+struct Value;
+}
+
+/// The keys of docs/config.md. They are checked when the config is used, before anything is allocated.
+class Config {
+ public:
+  Config();
+
+  static Config load(const std::filesystem::path& file);
+  static Config parse(const std::string& yaml);
+  /// A run's config, with its policies frozen at their latest weights and no tie to the machine that it ran on.
+  static Config from_run(const std::filesystem::path& folder);
+
+  /// Sets a key, by its dotted path, to a value in YAML: `set("policies.agent.hidden", "[64, 64]")`.
+  Config& set(const std::string& key, const std::string& yaml);
+
+  template <class T, std::enable_if_t<std::is_arithmetic_v<T>, int> = 0>
+  Config& set(const std::string& key, T value) {
+    if constexpr (std::is_same_v<T, bool>) return set(key, value ? "true" : "false");
+    if constexpr (std::is_floating_point_v<T>) return set_real(key, value);
+    return set(key, std::to_string(value));
+  }
+
+  /// Checks every key, and returns them all as YAML, the defaults included.
+  std::string resolved() const;
+  /// The environment, as the `env` keys shape it.
+  EnvSpec environment() const;
+
+ private:
+  friend const config::Value& tree_of(const Config& config);
+
+  explicit Config(config::Value tree);
+  Config& set_real(const std::string& key, double value);
+
+  std::shared_ptr<const config::Value> tree_;
+};
+
+}  // namespace shoal

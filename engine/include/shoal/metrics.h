@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace shoal {
+
+/// Means over an iteration's minibatches, counting only agents that were in their episode.
+struct UpdateMetrics {
+  std::int64_t samples = 0;  ///< Agent steps learned from.
+  double policy_loss = 0;
+  double value_loss = 0;
+  double entropy = 0;
+  double approx_kl = 0;
+  double clip_fraction = 0;
+  double explained_variance = 0;  ///< Of the value targets, by the critic before the update.
+  double gradient_norm = 0;       ///< Before clipping.
+  double learning_rate = 0;
+};
+
+struct PolicyMetrics {
+  std::string name;
+  std::int64_t episodes = 0;             ///< That ended in this iteration.
+  std::optional<double> return_mean;     ///< One agent's undiscounted sum. Empty where no episode ended.
+  std::optional<double> episode_length;  ///< In env steps.
+  std::optional<UpdateMetrics> update;   ///< Empty for a frozen or random policy.
+};
+
+/// One iteration, over all shards. The counts run from the start of training.
+struct Metrics {
+  std::int64_t iteration = 0;
+  std::int64_t env_steps = 0;
+  std::int64_t agent_steps = 0;
+  std::vector<PolicyMetrics> policies;
+};
+
+}  // namespace shoal

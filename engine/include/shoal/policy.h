@@ -1,0 +1,51 @@
+#pragma once
+
+#include <shoal/error.h>
+#include <shoal/spec.h>
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <span>
+
+namespace shoal {
+
+namespace learn {
+struct Weights;
+}
+
+struct ActOptions {
+  /// Take each head's likeliest choice, in place of a draw.
+  bool greedy = false;
+  /// [agent][choices of all heads]: 1 where legal. Empty allows everything.
+  std::span<const std::uint8_t> masks = {};
+};
+
+/// A trained policy that acts on the CPU, on the calling thread. One thread at a time may use it.
+class Policy {
+ public:
+  /// `path` is a run's folder or a weights file. `name` may be left out where that holds one policy.
+  static Policy load(const std::filesystem::path& path, const std::string& name = "");
+
+  Policy(Policy&&) noexcept;
+  Policy& operator=(Policy&&) noexcept;
+  ~Policy();
+
+  int observation_size() const;
+  ActionSpace action_space() const;
+
+  /// Restarts the draws of `act`. They start from seed 0.
+  void reseed(std::uint64_t seed);
+  /// From [agent][observation size] values, for any number of agents, returns [agent][head] choices.
+  std::vector<int> act(std::span<const float> observations, const ActOptions& options = {});
+
+ private:
+  friend class Trainer;
+  struct Impl;
+
+  explicit Policy(const learn::Weights& weights);
+
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace shoal

@@ -1,0 +1,21 @@
+// policy.safetensors, whose layout docs/training.md gives.
+#pragma once
+
+#include <filesystem>
+#include <map>
+
+#include "learn/weights.h"
+
+namespace shoal::learn {
+
+using WeightsByName = std::map<std::string, Weights>;
+
+void save_weights(const std::filesystem::path& file, const WeightsByName& policies);
+
+/// `path` is the file, or a run's folder. Throws a ConfigError where it is missing or damaged.
+WeightsByName load_weights(const std::filesystem::path& path);
+
+/// An empty name picks the only policy. Throws a ConfigError that lists the names.
+const Weights& pick_weights(const WeightsByName& policies, const std::string& name);
+
+}  // namespace shoal::learn

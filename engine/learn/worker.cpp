@@ -1,0 +1,107 @@
+#include "learn/worker.h"
+
+#include <fmt/format.h>
+
+namespace shoal::learn {
+
+Worker::Worker(const config::Settings& settings, const WeightsByName& weights, kernels::Backend& backend,
+               const std::vector<kernels::IndexRange>& shards)
+    : settings_(settings),
+      backend_(backend),
+      first_step_(backend, 1),
+      reports_(backend, settings.policies.size()),
+      sum_episodes_(backend, static_cast<int>(shards.size())) {
+  std::vector<sim::Team> teams;
+  for (const config::PolicySettings& policy : settings.policies) {
+    teams.emplace_back(policy.team).keeps_history = policy.learns();
+  }
+  for (const kernels::IndexRange envs : shards) {
+    shards_.emplace_back(
+        backend, settings.environment, teams,
+        sim::Shard::Options{
+            .envs = envs, .seed = settings.seed, .steps = settings.rollout_steps, .for_training = true});
+  }
+  for (int team = 0; team < std::ssize(teams); ++team) {
+    const config::PolicySettings& policy = settings.policies[team];
+    Replica& replica = policies_.emplace_back(Replica{policy});
+    const Model* model = policy.has_network() ? &replica.model.emplace(backend, weights.at(policy.name)) : nullptr;
+    for (const sim::Shard& shard : shards_) replica.shards.emplace_back(shard, team, policy, model);
+    if (policy.learns()) replica.learner.emplace(policy, settings.seed, *replica.model, replica.shards);
+  }
+}
+
+void Worker::collect_rollout(std::size_t shard) {
+  shards_[shard].observe();
+  for (int step = 0; step < settings_.rollout_steps; ++step) {
+    for (const Replica& policy : policies_) policy.shards[shard].act(step, first_step_.data());
+    shards_[shard].step(step);
+  }
+}
+
+void Worker::queue_iteration() {
+  for (std::size_t shard = 0; shard < shards_.size(); ++shard) collect_rollout(shard);
+  Report* report = reports_.data();
+  for (const Replica& policy : policies_) {
+    sum_episodes_(&report->episodes, [&](int shard, kernels::EpisodeSums* part) {
+      policy.shards[shard].scans().sum_episodes({policy.shards[shard].rollout()}, part);
+    });
+    if (policy.learner) policy.learner->update(&report->learning);
+    ++report;
+  }
+}
+
+std::vector<PolicyMetrics> Worker::iterate(std::int64_t iteration) {
+  const auto first_step = static_cast<std::uint32_t>(iteration * settings_.rollout_steps);
+  first_step_.upload(backend_, {&first_step, 1});
+  for (Replica& policy : policies_) {
+    if (policy.learner) policy.learner->prepare(iteration, iteration * settings_.env_steps_per_iteration());
+  }
+  if (!replay_) replay_ = backend_.record([this] { queue_iteration(); });
+  replay_();
+
+  std::vector<PolicyMetrics> all;
+  for (const Report& report : reports_.download(backend_)) {
+    const Replica& policy = policies_[all.size()];
+    PolicyMetrics& metrics = all.emplace_back();
+    metrics.name = policy.settings.name;
+    metrics.episodes = static_cast<std::int64_t>(report.episodes.count) / policy.settings.team.agents;
+    if (metrics.episodes > 0) {
+      metrics.return_mean = report.episodes.reward / report.episodes.count;
+      metrics.episode_length = report.episodes.steps / report.episodes.count;
+    }
+    if (policy.learner) metrics.update = policy.learner->metrics(report.learning);
+  }
+  return all;
+}
+
+WeightsByName Worker::download_weights() const {
+  WeightsByName weights;
+  for (const Replica& policy : policies_) {
+    if (policy.model) weights[policy.settings.name] = policy.model->download();
+  }
+  return weights;
+}
+
+std::string Worker::describe_policies() const {
+  std::string text;
+  for (const Replica& policy : policies_) {
+    const config::PolicySettings& settings = policy.settings;
+    text += fmt::format("\n  {} ({} of {} agents): ", settings.name, settings.team.agents,
+                        settings_.environment->spec.agents);
+    text += !policy.model ? "random"
+                          : fmt::format("{}, hidden [{}], {}", policy.learner ? "PPO" : "frozen",
+                                        fmt::join(settings.architecture.hidden, ", "),
+                                        policy.shards.front().network().description());
+  }
+  return text;
+}
+
+WeightsByName starting_weights(const config::Settings& settings) {
+  WeightsByName weights;
+  for (const config::PolicySettings& policy : settings.policies) {
+    if (policy.has_network()) weights[policy.name] = starting_weights(policy, settings.seed);
+  }
+  return weights;
+}
+
+}  // namespace shoal::learn

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <deque>
+
+#include "config/settings.h"
+#include "learn/ppo.h"
+#include "learn/weights_file.h"
+
+namespace shoal::learn {
+
+/// One device's part in a training run: some shards of the environments, and a replica of every policy.
+class Worker {
+ public:
+  /// The settings and the back end must outlive it. `weights` has every policy that is not random.
+  Worker(const config::Settings& settings, const WeightsByName& weights, kernels::Backend& backend,
+         const std::vector<kernels::IndexRange>& shards);
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
+
+  /// `iteration` counts those before it.
+  std::vector<PolicyMetrics> iterate(std::int64_t iteration);
+  WeightsByName download_weights() const;
+  /// A line for each policy.
+  std::string describe_policies() const;
+
+  const std::deque<sim::Shard>& shards() const { return shards_; }
+
+ private:
+  struct Replica {
+    const config::PolicySettings& settings;
+    std::optional<Model> model = {};
+    std::vector<Experience> shards = {};
+    std::optional<Ppo> learner = {};
+  };
+
+  /// All that comes back to the host, for each policy.
+  struct Report {
+    kernels::EpisodeSums episodes;
+    Ppo::Sums learning;
+  };
+
+  void collect_rollout(std::size_t shard);
+  void queue_iteration();
+
+  const config::Settings& settings_;
+  kernels::Backend& backend_;
+  std::deque<sim::Shard> shards_;
+  std::deque<Replica> policies_;
+  kernels::Buffer<std::uint32_t> first_step_;
+  kernels::Buffer<Report> reports_;
+  ShardStatistics<kernels::EpisodeSums> sum_episodes_;
+  std::function<void()> replay_;
+};
+
+/// Every policy that is not random.
+WeightsByName starting_weights(const config::Settings& settings);
+
+}  // namespace shoal::learn

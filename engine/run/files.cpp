@@ -1,0 +1,74 @@
+#include "run/files.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <shoal/error.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <cstdio>
+#include <memory>
+#include <system_error>
+
+namespace shoal::run {
+
+std::string read_file(const std::filesystem::path& path, std::size_t limit) {
+  const auto refuse = [&](const std::string& reason) {
+    throw ConfigError(fmt::format("cannot read {}: {}", path.string(), reason));
+  };
+  const auto close = [](std::FILE* file) { static_cast<void>(std::fclose(file)); };  // nothing was written
+  const std::unique_ptr<std::FILE, decltype(close)> file(std::fopen(path.c_str(), "rbe"));
+  if (!file) refuse(std::generic_category().message(errno));
+
+  const std::string too_large = fmt::format("it is larger than the limit of {} MB", limit >> 20);
+  std::error_code has_no_size;
+  if (std::filesystem::file_size(path, has_no_size) > limit && !has_no_size) refuse(too_large);
+  std::string contents;
+  std::array<char, 1 << 16> block{};
+  while (const std::size_t count = std::fread(block.data(), 1, block.size(), file.get())) {
+    contents.append(block.data(), count);
+    if (contents.size() > limit) refuse(too_large);
+  }
+  if (std::ferror(file.get()) != 0) refuse(std::generic_category().message(errno));
+  return contents;
+}
+
+void replace_file(const std::filesystem::path& path, std::string_view contents) {
+  const std::filesystem::path partial = path.string() + ".partial";
+  try {
+    OutputFile file(partial);
+    file.write(contents);
+    file.flush_to_disk();
+    std::filesystem::rename(partial, path);
+  } catch (...) {
+    std::error_code ignored;
+    std::filesystem::remove(partial, ignored);
+    throw;
+  }
+}
+
+OutputFile::OutputFile(std::filesystem::path path)
+    : path_(std::move(path)), descriptor_(::open(path_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)) {
+  if (descriptor_ < 0) fail();
+}
+
+OutputFile::~OutputFile() { ::close(descriptor_); }
+
+void OutputFile::write(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR) fail();
+    if (written > 0) bytes.remove_prefix(written);
+  }
+}
+
+void OutputFile::flush_to_disk() {
+  if (::fsync(descriptor_) != 0 && errno != EINVAL) fail();  // EINVAL: a file system that has no such call
+}
+
+void OutputFile::fail() const {
+  throw std::system_error(errno, std::generic_category(), "cannot write " + path_.string());
+}
+
+}  // namespace shoal::run

@@ -1,0 +1,35 @@
+// Files that fail with a message and are never left half written.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace shoal::run {
+
+/// Throws a ConfigError where the file is missing, unreadable or larger than `limit` bytes. Pipes work too.
+std::string read_file(const std::filesystem::path& path, std::size_t limit);
+
+/// Even after a crash or a power cut, the file holds either its old contents or all of the new.
+void replace_file(const std::filesystem::path& path, std::string_view contents);
+
+/// Unbuffered, so a reader sees each write at once.
+class OutputFile {
+ public:
+  /// Creates or empties the file.
+  explicit OutputFile(std::filesystem::path path);
+  OutputFile(const OutputFile&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
+  ~OutputFile();
+
+  void write(std::string_view bytes);
+  void flush_to_disk();
+
+ private:
+  [[noreturn]] void fail() const;
+
+  std::filesystem::path path_;
+  int descriptor_;
+};
+
+}  // namespace shoal::run

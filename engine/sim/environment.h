@@ -1,0 +1,25 @@
+#pragma once
+
+#include <shoal/detail/env_entry.h>
+
+#include "config/section.h"
+
+namespace shoal::sim {
+
+/// A compiled environment, constructed with a config's parameters. All batches of it share this.
+struct Environment {
+  /// The index in `spec.state`. Throws `std::invalid_argument` for an unknown name.
+  int state_index(const std::string& name) const;
+
+  EnvSpec spec;
+  detail::EnvKernels kernels{};
+  std::shared_ptr<const void> object;
+  detail::SimShape shape;
+  std::vector<int> constants;
+  std::vector<int> state_offsets;  // by `spec.state`
+};
+
+/// Reads `name`, then the parameters that the environment declares.
+std::shared_ptr<const Environment> read_environment(config::Section& section);
+
+}  // namespace shoal::sim

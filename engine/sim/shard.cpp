@@ -1,0 +1,118 @@
+#include "sim/shard.h"
+
+#include <fmt/format.h>
+#include <shoal/error.h>
+
+#include <limits>
+
+namespace shoal::sim {
+namespace {
+
+/// Kernels index the state and the rows of a rollout with 32 bits.
+const Shard::Options& within_limits(const Environment& env, const std::vector<Team>& teams,
+                                    const Shard::Options& options) {
+  constexpr std::int64_t kMostItems = std::numeric_limits<int>::max() - (1 << 24);  // with room to round up
+  const kernels::RolloutFrames frames{options.steps, env.spec.time_limit};
+  std::int64_t per_env = env.shape.state_words;
+  for (const Team& team : teams) per_env = std::max(per_env, std::int64_t{team.agents} * frames.count());
+  if (options.envs.size() > kMostItems / per_env) {
+    throw ConfigError(
+        fmt::format("a shard can hold {} of these environments, not {}; lower num_envs or train.rollout_steps",
+                    kMostItems / per_env, options.envs.size()));
+  }
+  return options;
+}
+
+}  // namespace
+
+Shard::Shard(kernels::Backend& backend, std::shared_ptr<const Environment> env, const std::vector<Team>& teams,
+             const Options& options)
+    : backend_(backend), env_(std::move(env)), options_(within_limits(*env_, teams, options)) {
+  const std::size_t envs = options.envs.size();
+  state_ = {backend, kernels::round_up(envs, env_->kernels.lanes) * env_->shape.state_words};
+  constants_ = {backend, env_->constants};
+  terminated_ = {backend, envs * options.steps};
+  truncated_ = {backend, envs * options.steps};
+  global_state_ = {backend, options.for_training ? 0 : envs * env_->spec.global_state_size};
+  for (const Team& team : teams) {
+    teams_.emplace_back(backend, team, options.envs.size(),
+                        kernels::RolloutFrames{options.steps, env_->spec.time_limit});
+  }
+  reset();
+}
+
+void Shard::restart(std::uint64_t seed, int first_env) {
+  options_.seed = seed;
+  options_.envs = {first_env, first_env + options_.envs.size()};
+  state_.zero(backend_);
+  terminated_.zero(backend_);
+  truncated_.zero(backend_);
+  for (const TeamArrays& team : teams_) {
+    team.actions.zero(backend_);
+    team.rewards.zero(backend_);
+  }
+  reset();
+}
+
+void Shard::reset(const std::uint8_t* mask) { run(detail::Operation::kReset, 0, mask); }
+
+void Shard::observe() {
+  for (const TeamArrays& team : teams_) {
+    const std::size_t first = team.final_frame(0) * team.rows;
+    if (team.team.keeps_history) backend_.zero(team.active.data() + first, team.active.size() - first);
+  }
+  run(detail::Operation::kObserve, 0);
+}
+
+void Shard::step(int step) { run(detail::Operation::kStep, step); }
+
+void Shard::run(detail::Operation operation, int step, const std::uint8_t* reset_mask) {
+  const int envs = options_.envs.size();
+  detail::SimArgs args{operation,         envs,        options_.envs.begin,
+                       options_.seed,     env_->shape, state_.data(),
+                       constants_.data(), reset_mask,  {}};
+  for (const TeamArrays& team : teams_)
+    team.connect(args.io, step, operation == detail::Operation::kStep ? step + 1 : 0);
+  args.io.terminated = terminated_.data() + static_cast<std::size_t>(step) * envs;
+  args.io.truncated = truncated_.data() + static_cast<std::size_t>(step) * envs;
+  args.io.global_state[detail::kCurrent] = global_state_.data();
+  args.io.auto_reset = options_.auto_reset;
+  args.io.final_only_if_truncated = options_.for_training;
+  backend_.simulate(env_->kernels, env_->object.get(), args);
+}
+
+kernels::ActionNoise Shard::noise(int team, const std::uint32_t* first_step, std::uint32_t step) const {
+  return {options_.seed, options_.envs.begin, teams_[team].team.groups.front(), first_step, step};
+}
+
+void Shard::act_uniformly(int team, std::uint32_t time) {
+  backend_.act_uniformly(teams_[team].act_batch(0, noise(team, nullptr, time)));
+}
+
+void Shard::for_each_word(int index, const auto& visit) const {
+  const StateSpec& spec = env_->spec.state[index];
+  kernels::StateAddress at{options_.envs.size(), env_->kernels.lanes, env_->shape.state_words, 0, spec.count, 0, 0};
+  std::size_t position = 0;
+  for (at.env = 0; at.env < at.envs; ++at.env) {
+    for (at.index = 0; at.index < spec.count; ++at.index) {
+      for (int component = 0; component < spec.components; ++component) {
+        at.offset = env_->state_offsets[index] + component * spec.count;
+        visit(position++, backend_.state_index(at));
+      }
+    }
+  }
+}
+
+std::vector<int> Shard::read_state(const std::vector<int>& downloaded, int index) const {
+  std::vector<int> words;
+  for_each_word(index, [&](std::size_t, std::size_t in_state) { words.push_back(downloaded[in_state]); });
+  return words;
+}
+
+void Shard::write_state(int index, std::span<const int> words) {
+  std::vector<int> state = download_state();
+  for_each_word(index, [&](std::size_t position, std::size_t in_state) { state[in_state] = words[position]; });
+  state_.upload(backend_, state);
+}
+
+}  // namespace shoal::sim

@@ -1,0 +1,65 @@
+#pragma once
+
+#include "sim/environment.h"
+#include "sim/team_arrays.h"
+
+namespace shoal::sim {
+
+/// A range of the environments on one device: their state, and their agents' arrays.
+class Shard {
+ public:
+  struct Options {
+    kernels::IndexRange envs;  // global indices
+    std::uint64_t seed = 0;
+    int steps = 1;  // that the arrays hold
+    bool auto_reset = true;
+    bool for_training = false;  // leaves out the outputs that no learner reads
+  };
+
+  /// Starts the first episodes. The back end must outlive the shard.
+  Shard(kernels::Backend& backend, std::shared_ptr<const Environment> env, const std::vector<Team>& teams,
+        const Options& options);
+
+  /// Becomes a new shard of the same size.
+  void restart(std::uint64_t seed, int first_env);
+  /// `mask` is [env] on the device, or null for all.
+  void reset(const std::uint8_t* mask = nullptr);
+  /// Writes the observations before step 0 afresh, and forgets the final ones of a rollout.
+  void observe();
+  void step(int step = 0);
+
+  /// The draws are those of step `*first_step + step` since the start; `first_step` is on the device, or null for 0.
+  kernels::ActionNoise noise(int team, const std::uint32_t* first_step, std::uint32_t step) const;
+  /// Gives a team uniformly random actions for step 0, with the draws of step `time`.
+  void act_uniformly(int team, std::uint32_t time);
+
+  /// All the state as the back end lays it out, for `read_state`.
+  std::vector<int> download_state() const { return state_.download(backend_); }
+  /// One of `spec.state`, as [env][count][components] words.
+  std::vector<int> read_state(const std::vector<int>& downloaded, int index) const;
+  void write_state(int index, std::span<const int> words);
+
+  kernels::Backend& backend() const { return backend_; }
+  const Environment& environment() const { return *env_; }
+  kernels::IndexRange envs() const { return options_.envs; }
+  const std::vector<TeamArrays>& teams() const { return teams_; }
+  const kernels::Buffer<std::uint8_t>& terminated() const { return terminated_; }
+  const kernels::Buffer<std::uint8_t>& truncated() const { return truncated_; }
+  const kernels::Buffer<float>& global_state() const { return global_state_; }
+
+ private:
+  void run(detail::Operation operation, int step, const std::uint8_t* reset_mask = nullptr);
+  /// Calls `visit(position in [env][count][components], position in the state)` for each word.
+  void for_each_word(int index, const auto& visit) const;
+
+  kernels::Backend& backend_;
+  std::shared_ptr<const Environment> env_;
+  Options options_;
+  kernels::Buffer<int> state_;
+  kernels::Buffer<int> constants_;
+  kernels::Buffer<std::uint8_t> terminated_, truncated_;  // [step][env]
+  kernels::Buffer<float> global_state_;                   // [env][global_state_size]
+  std::vector<TeamArrays> teams_;
+};
+
+}  // namespace shoal::sim

@@ -1,0 +1,175 @@
+// Replays an episode recorded from another implementation. docs/environments.md gives the format.
+#include <fmt/format.h>
+#include <shoal/batch.h>
+#include <shoal/check.h>
+
+#include <cmath>
+
+#include "config/wording.h"
+#include "devices/open.h"
+#include "run/files.h"
+#include "run/json.h"
+
+namespace shoal {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr std::size_t kMaxTraceBytes = 256 << 20;
+constexpr std::size_t kMostProblems = 10;
+constexpr double kTolerance = 1e-4;
+
+template <class T>
+std::vector<T> flatten(const Json& json) {
+  if (!json.is_array()) {
+    const double value = json.is_boolean() ? static_cast<double>(json.get<bool>()) : json.get<double>();
+    if (std::abs(value) >= (std::is_integral_v<T> ? 0x1p31 : 0x1p127)) throw ConfigError("it holds a number too large");
+    return {static_cast<T>(value)};
+  }
+  std::vector<T> values;
+  for (const Json& item : json) std::ranges::copy(flatten<T>(item), std::back_inserter(values));
+  return values;
+}
+
+template <class Spec>
+const Spec* find_named(const std::vector<Spec>& specs, const std::string& name) {
+  const auto found = std::ranges::find(specs, name, &Spec::name);
+  return found != specs.end() ? &*found : nullptr;
+}
+
+/// The trace's environment, with the keys of `base` on top.
+Config config_for(const Json& trace, const Config& base) {
+  const config::Value* overrides = tree_of(base).find("env");
+  Config config = base;
+  const auto offer = [&](const std::string& key, const Json& value) {
+    if (overrides == nullptr || overrides->find(key) == nullptr) config.set("env." + key, value.dump());
+  };
+  offer("name", trace.at("env"));
+  for (const auto& [key, value] : trace.at("params").items()) offer(key, value);
+  // What an episode starts from may be a parameter here, such as the agents' roles.
+  const EnvSpec spec = config.environment();
+  for (const auto& [key, value] : trace.at("initial_state").items()) {
+    if (find_named(spec.parameters, key) != nullptr) offer(key, value);
+  }
+  return config.set("num_envs", 1);
+}
+
+class Replay {
+ public:
+  explicit Replay(const Config& config) : batch_(config, {.auto_reset = false}), spec_(batch_.spec()) {}
+
+  TraceResult run(const Json& trace) {
+    load(trace.at("initial_state"));
+    compare_by_agent("observation", trace.at("initial_obs"), &Batch::observations);
+    for (const Json& step : trace.at("steps")) {
+      ++result_.steps;
+      set_actions(step.at("actions"));
+      batch_.step();
+      compare_by_agent("observation", step.at("obs"), &Batch::observations);
+      compare_by_agent("reward", step.at("rewards"), &Batch::rewards);
+      compare_end(step);
+      for (const auto& [name, values] : step.at("state").items()) compare("state " + name, read_state(name), values);
+      load(step.at("state"));
+    }
+    return result_;
+  }
+
+ private:
+  std::vector<float> read_state(const std::string& name) const {
+    const StateSpec* state = find_named(spec_.state, name);
+    if (state == nullptr || !state->is_integer) return batch_.state<float>(name);
+    const std::vector<int> values = batch_.state<int>(name);
+    return {values.begin(), values.end()};
+  }
+
+  void load(const Json& recorded) {
+    for (const auto& [name, values] : recorded.items()) {
+      if (const StateSpec* state = find_named(spec_.state, name); state != nullptr && state->is_integer) {
+        batch_.set_state(name, flatten<int>(values));
+      } else if (const GroupSpec* group =
+                     name.starts_with("is_") ? find_named(spec_.groups, name.substr(3)) : nullptr) {
+        std::vector<float> members(spec_.agents);
+        for (const int agent : group->agents) members[agent] = 1;
+        compare(name, members, values);
+      } else if (find_named(spec_.parameters, name) == nullptr) {
+        batch_.set_state(name, flatten<float>(values));
+      }
+    }
+  }
+
+  void set_actions(const Json& recorded) {
+    for (int group = 0; group < std::ssize(spec_.groups); ++group) {
+      Json actions = Json::array();
+      for (const int agent : spec_.groups[group].agents) actions.push_back(recorded.at(agent));
+      if (spec_.groups[group].actions.is_continuous()) {
+        batch_.set_actions(group, flatten<float>(actions));
+      } else {
+        batch_.set_actions(group, flatten<int>(actions));
+      }
+    }
+  }
+
+  void compare_by_agent(const std::string& what, const Json& recorded, Array<const float> (Batch::*array)(int) const) {
+    for (int group = 0; group < std::ssize(spec_.groups); ++group) {
+      const std::vector<int>& agents = spec_.groups[group].agents;
+      const std::vector<float> values = (batch_.*array)(group).to_host();
+      const std::size_t size = values.size() / agents.size();
+      for (std::size_t slot = 0; slot < agents.size(); ++slot) {
+        compare(fmt::format("{} of agent {}", what, agents[slot]), std::span(values).subspan(slot * size, size),
+                recorded.at(agents[slot]));
+      }
+    }
+  }
+
+  void compare_end(const Json& step) {
+    const float terminated = batch_.terminated().to_host().front();
+    const float truncated = batch_.truncated().to_host().front();
+    if (step.contains("done")) return compare("done", std::array{std::max(terminated, truncated)}, step["done"]);
+    compare("terminated", std::array{terminated}, step.at("terminated"));
+    compare("truncated", std::array{truncated}, step.at("truncated"));
+  }
+
+  void compare(const std::string& what, std::span<const float> ours, const Json& recorded) {
+    const std::vector<double> theirs = flatten<double>(recorded);
+    if (ours.size() != theirs.size()) {
+      return report(fmt::format("{} has {} values here and {} in the trace", what, ours.size(), theirs.size()));
+    }
+    for (std::size_t i = 0; i < ours.size(); ++i) {
+      const double error = std::isfinite(ours[i]) ? std::abs(ours[i] - theirs[i]) : kInfinity;
+      result_.max_error = std::max(result_.max_error, error);
+      if (error <= kTolerance * (1 + std::abs(theirs[i]))) continue;
+      report(fmt::format("{}, value {}, is {} here and {} in the trace", what, i, ours[i], theirs[i]));
+    }
+  }
+
+  void report(const std::string& problem) {
+    if (result_.problems.size() < kMostProblems)
+      result_.problems.push_back(fmt::format("step {}: {}", result_.steps, problem));
+  }
+
+  Batch batch_;
+  const EnvSpec& spec_;
+  TraceResult result_;
+};
+
+}  // namespace
+
+TraceResult check_trace(const std::filesystem::path& trace, const Config& config) {
+  const std::string text = run::read_file(trace, kMaxTraceBytes);
+  const auto unusable = [&](const std::exception& error) {
+    return ConfigError(fmt::format("cannot replay {}: {}", trace.string(), error.what()));
+  };
+  try {
+    const Json json = run::parse_json(text);
+    const Config replayed = config_for(json, config);
+    TraceResult result = Replay(replayed).run(json);
+    result.device = devices::open_device(config::read_settings(replayed)).description;
+    return result;
+  } catch (const Json::exception& error) {
+    throw unusable(error);
+  } catch (const std::invalid_argument& error) {
+    throw unusable(error);
+  }
+}
+
+}  // namespace shoal

@@ -1,0 +1,16 @@
+add_library(shoal_kernels OBJECT
+  cpu/cpu_backend.cpp cpu/dense.cpp cpu/network.cpp cpu/optimizer.cpp cpu/rollout_kernels.cpp cpu/tile.cpp)
+shoal_set_flags(shoal_kernels)
+target_include_directories(shoal_kernels PUBLIC . include)
+target_link_libraries(shoal_kernels PRIVATE fmt::fmt hwy::hwy OpenMP::OpenMP_CXX)
+
+if(SHOAL_WITH_CUDA)
+  target_sources(shoal_kernels PRIVATE
+    cuda/blas.cpp cuda/cuda_backend.cpp cuda/probe.cpp cuda/status.cpp cuda/stream.cpp
+    cuda/blas_network.cu cuda/elementwise.cu cuda/fused_network.cu cuda/optimizer.cu cuda/rollout_kernels.cu)
+  list(JOIN CMAKE_CUDA_ARCHITECTURES " " architectures)
+  set_source_files_properties(cuda/probe.cpp PROPERTIES COMPILE_DEFINITIONS "SHOAL_CUDA_ARCHITECTURES=\"${architectures}\"")
+  target_link_libraries(shoal_kernels PRIVATE CUDA::cudart CUDA::cublas)
+else()
+  target_sources(shoal_kernels PRIVATE cuda/absent.cpp)
+endif()

@@ -1,0 +1,117 @@
+#include "cuda/cuda_backend.h"
+
+#include <fmt/format.h>
+
+#include <stdexcept>
+
+#include "cuda/elementwise.h"
+#include "cuda/launch_shapes.h"
+#include "cuda/networks.h"
+#include "cuda/rollout_kernels.h"
+
+namespace shoal::kernels::cuda {
+namespace {
+
+constexpr std::size_t kStagingBytes = 1 << 20;
+
+class CudaBackend final : public Backend {
+ public:
+  CudaBackend(int ordinal, const Options& options) : options_(options), stream_(ordinal) {
+    const DeviceScope scope(ordinal);
+    void* staging = nullptr;
+    check(cudaMallocHost(&staging, kStagingBytes), "allocate pinned memory");
+    staging_.reset(staging, [](void* memory) { check_quietly(cudaFreeHost(memory)); });
+  }
+
+  int ordinal() const override { return stream_.ordinal(); }
+
+  std::shared_ptr<void> allocate(std::size_t bytes) override {
+    const DeviceScope scope(ordinal());
+    void* start = nullptr;
+    const cudaError_t status = cudaMalloc(&start, bytes);
+    if (status == cudaErrorMemoryAllocation) {
+      check_quietly(status);
+      throw std::runtime_error(
+          fmt::format("cuda:{} is out of memory, with {} MB more to allocate; lower num_envs or "
+                      "train.rollout_steps",
+                      ordinal(), divide_up(bytes, 1 << 20)));
+    }
+    check(status, "allocate memory");
+    std::shared_ptr<void> memory(start, [](void* own) { check_quietly(cudaFree(own)); });
+    zero(start, bytes);
+    return memory;
+  }
+
+  void zero(void* memory, std::size_t bytes) override {
+    const DeviceScope scope(ordinal());
+    check(cudaMemsetAsync(memory, 0, bytes, stream_.handle()), "clear memory");
+  }
+
+  void upload(void* to, const void* from, std::size_t bytes) override {
+    const DeviceScope scope(ordinal());
+    check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyHostToDevice, stream_.handle()), "copy to the GPU");
+    // CUDA has copied pageable memory aside by now, but would read a caller's pinned memory later.
+    cudaPointerAttributes source{};
+    check(cudaPointerGetAttributes(&source, from), "inspect a pointer");
+    if (source.type != cudaMemoryTypeUnregistered) wait();
+  }
+
+  void download(void* to, const void* from, std::size_t bytes) override {
+    const DeviceScope scope(ordinal());
+    for (std::size_t done = 0; done < bytes; done += kStagingBytes) {
+      const std::size_t part = std::min(kStagingBytes, bytes - done);
+      check(cudaMemcpyAsync(staging_.get(), static_cast<const char*>(from) + done, part, cudaMemcpyDeviceToHost,
+                            stream_.handle()),
+            "copy from the GPU");
+      wait();
+      std::memcpy(static_cast<char*>(to) + done, staging_.get(), part);
+    }
+  }
+
+  void wait() override { stream_.wait(); }
+  void add(float* total, const float* more, int size) override { cuda::add(stream_, total, more, size); }
+  void add(double* total, const double* more, int size) override { cuda::add(stream_, total, more, size); }
+
+  std::function<void()> record(std::function<void()> work) override {
+    return options_.graphs ? stream_.capture(work) : work;
+  }
+
+  std::size_t state_index(const StateAddress& at) const override {
+    return static_cast<std::size_t>(at.offset) * at.envs + static_cast<std::size_t>(at.env) * at.count + at.index;
+  }
+
+  void simulate(const detail::EnvKernels& kernels, const void* env, const detail::SimArgs& args) override {
+    if (kernels.cuda == nullptr) throw std::runtime_error("this environment was built without CUDA; use --device cpu");
+    const DeviceScope scope(ordinal());
+    const detail::SimLaunch launch = plan_simulation(args.envs, args.shape.agents, args.shape.largest_observation);
+    check(static_cast<cudaError_t>(kernels.cuda(env, args, launch, stream_.handle())),
+          "launch the environment's kernel");
+  }
+
+  void act_uniformly(const ActBatch& batch) override { cuda::act_uniformly(stream_, batch); }
+
+  std::unique_ptr<Network> make_network(const NetworkShape& shape, ModelView model, NetworkLoad load) override {
+    const bool bf16 = options_.bf16 && stream_.capability() >= 80;
+    if (auto fused = bf16 ? make_fused_network(*this, stream_, shape, model, load) : nullptr) return fused;
+    if (!blas_) blas_.emplace(*this, stream_);
+    return make_blas_network(*this, stream_, *blas_, bf16, shape, model, load);
+  }
+
+  std::unique_ptr<RolloutKernels> make_rollout_kernels(int rows, int steps, int observation_size) override {
+    return cuda::make_rollout_kernels(*this, stream_, rows, steps, observation_size);
+  }
+
+ private:
+  Options options_;
+  Stream stream_;
+  std::shared_ptr<void> staging_;  // pinned, so that a download blocks once
+  std::optional<Blas> blas_;       // starting cuBLAS is slow, and the fused path does without
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> make_backend(int ordinal, const Options& options) {
+  return std::make_unique<CudaBackend>(ordinal, options);
+}
+
+}  // namespace shoal::kernels::cuda

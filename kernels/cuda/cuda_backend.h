@@ -1,0 +1,41 @@
+// The CUDA back end's way in. A build without CUDA has these functions too, and reports no GPU.
+#pragma once
+
+#include <optional>
+
+#include "backend.h"
+
+namespace shoal::kernels::cuda {
+
+struct Options {
+  bool bf16 = true;  // for matrix products, where the card has it
+  bool graphs = true;
+};
+
+struct Gpu {
+  std::string name;
+  std::string uuid;
+  std::size_t memory = 0;  // bytes
+  int capability = 0;      // 86 for 8.6
+  int multiprocessors = 0;
+};
+
+/// What the CUDA runtime says of this machine. Versions are CUDA's: 12060 for 12.6.
+struct Report {
+  enum class Status { kOk, kNotBuilt, kNoDriver, kOldDriver, kNoGpu, kFailed };
+
+  Status status = Status::kNotBuilt;
+  std::string error = {};  // CUDA's words, for kFailed
+  int driver_version = 0;
+  int runtime_version = 0;
+  std::string architectures = {};  // this build's, as CMake names them: "80-real 90"
+  std::vector<Gpu> gpus = {};      // by ordinal
+};
+
+/// Makes no context on any GPU, and never throws.
+Report probe();
+
+/// The back end has its own stream, and leaves the thread's current device as it found it.
+std::unique_ptr<Backend> make_backend(int ordinal, const Options& options);
+
+}  // namespace shoal::kernels::cuda

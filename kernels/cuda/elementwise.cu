@@ -1,0 +1,66 @@
+#include "cuda/elementwise.h"
+#include "cuda/launch.cuh"
+
+namespace shoal::kernels::cuda {
+namespace {
+
+constexpr int kSlices = kBlockThreads / kWarp;
+
+__global__ void uniform_actions_kernel(const __grid_constant__ ActBatch batch) {
+  for_each_index(batch.rows(), [&](int row) {
+    auto random = batch.noise.stream(row / batch.agents, row % batch.agents);
+#pragma unroll 1
+    for (int index = 0, first_choice = 0; index < batch.action_size; ++index) {
+      batch.set_uniform(row, index, first_choice, random.uniform());
+      if (index < batch.heads.count) first_choice += batch.heads.sizes[index];
+    }
+  });
+}
+
+template <class T>
+__global__ void add_kernel(T* total, const T* more, int size) {
+  for_each_index(size, [&](int i) { total[i] += more[i]; });
+}
+
+/// A block takes 32 columns, and each of its warps a slice of the partials.
+template <class T>
+__global__ void sum_partials_kernel(const T* __restrict__ partials, int count, int size, T* total) {
+  __shared__ T slice_sums[kSlices][kWarp];
+  const int column = blockIdx.x * kWarp + threadIdx.x;
+  T sum = 0;
+  if (column < size) {
+#pragma unroll 4
+    for (int row = threadIdx.y; row < count; row += blockDim.y)
+      sum += partials[static_cast<std::size_t>(row) * size + column];
+  }
+  slice_sums[threadIdx.y][threadIdx.x] = sum;
+  __syncthreads();
+  if (threadIdx.y != 0 || column >= size) return;
+#pragma unroll 1
+  for (int slice = 1; slice < blockDim.y; ++slice) sum += slice_sums[slice][threadIdx.x];
+  total[column] = sum;
+}
+
+}  // namespace
+
+void act_uniformly(const Stream& stream, const ActBatch& batch) {
+  launch(stream, uniform_actions_kernel, grid_for(stream, batch.rows()), batch);
+}
+
+template <class T>
+void add(const Stream& stream, T* total, const T* more, int size) {
+  launch(stream, add_kernel<T>, grid_for(stream, size), total, more, size);
+}
+
+template <class T>
+void sum_partials(const Stream& stream, const T* partials, int count, int size, T* total) {
+  const Grid grid{dim3(divide_up(size, kWarp)), dim3(kWarp, std::min(divide_up(count, 4), kSlices))};
+  launch(stream, sum_partials_kernel<T>, grid, partials, count, size, total);
+}
+
+template void add(const Stream&, float*, const float*, int);
+template void add(const Stream&, double*, const double*, int);
+template void sum_partials(const Stream&, const float*, int, int, float*);
+template void sum_partials(const Stream&, const double*, int, int, double*);
+
+}  // namespace shoal::kernels::cuda

@@ -1,0 +1,19 @@
+// Small kernels that several operations share.
+#pragma once
+
+#include "common/acting.h"
+#include "cuda/stream.h"
+
+namespace shoal::kernels::cuda {
+
+void act_uniformly(const Stream& stream, const ActBatch& batch);
+
+/// total[i] += more[i], for float or double.
+template <class T>
+void add(const Stream& stream, T* total, const T* more, int size);
+
+/// Adds up `partials`, [count][size], in a fixed order, which atomics would not keep.
+template <class T>
+void sum_partials(const Stream& stream, const T* partials, int count, int size, T* total);
+
+}  // namespace shoal::kernels::cuda

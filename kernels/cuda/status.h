@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cuda_runtime.h>
+
+namespace shoal::kernels::cuda {
+
+/// Throws unless `status` is success. `action` completes "CUDA failed to ...".
+void check(cudaError_t status, const char* action);
+
+/// For a destructor, which has no one to tell. Clears the error, lest it be blamed on the next launch.
+inline void check_quietly(cudaError_t status) {
+  if (status != cudaSuccess) static_cast<void>(cudaGetLastError());
+}
+
+/// Makes a GPU the thread's current one for a scope.
+class DeviceScope {
+ public:
+  explicit DeviceScope(int ordinal);
+  DeviceScope(const DeviceScope&) = delete;
+  DeviceScope& operator=(const DeviceScope&) = delete;
+  ~DeviceScope();
+
+ private:
+  int previous_ = 0;
+  bool changed_ = false;
+};
+
+}  // namespace shoal::kernels::cuda

@@ -1,0 +1,55 @@
+#include "cuda/stream.h"
+
+namespace shoal::kernels::cuda {
+
+Stream::Stream(int ordinal) : ordinal_(ordinal) {
+  const DeviceScope scope(ordinal);
+  const auto attribute = [&](cudaDeviceAttr name) {
+    int value = 0;
+    check(cudaDeviceGetAttribute(&value, name, ordinal), "describe the GPU");
+    return value;
+  };
+  multiprocessors_ = attribute(cudaDevAttrMultiProcessorCount);
+  capability_ = 10 * attribute(cudaDevAttrComputeCapabilityMajor) + attribute(cudaDevAttrComputeCapabilityMinor);
+  shared_bytes_ = attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin);
+  cudaStream_t stream = nullptr;
+  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "create a stream");
+  stream_.reset(stream, [](cudaStream_t created) { check_quietly(cudaStreamDestroy(created)); });
+}
+
+void Stream::wait() const {
+  const DeviceScope scope(ordinal_);
+  check(cudaStreamSynchronize(handle()), "finish its work");
+}
+
+std::function<void()> Stream::capture(const std::function<void()>& work) const {
+  const DeviceScope scope(ordinal_);
+  const auto destroy = [](cudaGraph_t graph) { check_quietly(cudaGraphDestroy(graph)); };
+  std::unique_ptr<CUgraph_st, decltype(destroy)> graph;
+  const auto end_capture = [&] {
+    cudaGraph_t captured = nullptr;
+    const cudaError_t status = cudaStreamEndCapture(handle(), &captured);
+    graph.reset(captured);
+    return status;
+  };
+  // Thread-local, so that other threads may go on allocating.
+  check(cudaStreamBeginCapture(handle(), cudaStreamCaptureModeThreadLocal), "start a graph");
+  try {
+    work();
+  } catch (...) {
+    check_quietly(end_capture());
+    throw;
+  }
+  check(end_capture(), "capture a graph (cuda_graphs=false does without)");
+
+  cudaGraphExec_t created = nullptr;
+  check(cudaGraphInstantiate(&created, graph.get(), 0), "build a graph (cuda_graphs=false does without)");
+  const std::shared_ptr<CUgraphExec_st> executable(created,
+                                                   [](auto* own) { check_quietly(cudaGraphExecDestroy(own)); });
+  return [executable, stream = *this] {
+    const DeviceScope launch_scope(stream.ordinal());
+    check(cudaGraphLaunch(executable.get(), stream.handle()), "launch a graph");
+  };
+}
+
+}  // namespace shoal::kernels::cuda

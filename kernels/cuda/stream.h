@@ -1,0 +1,34 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "cuda/status.h"
+
+namespace shoal::kernels::cuda {
+
+/// A queue of work on one GPU, and what that GPU offers.
+class Stream {
+ public:
+  explicit Stream(int ordinal);
+
+  int ordinal() const { return ordinal_; }
+  cudaStream_t handle() const { return stream_.get(); }
+  int multiprocessors() const { return multiprocessors_; }
+  int capability() const { return capability_; }
+  /// The most that a block can ask for.
+  std::size_t shared_bytes() const { return shared_bytes_; }
+
+  void wait() const;
+  /// Captures what `work` queues as a graph, and returns the function that launches it.
+  std::function<void()> capture(const std::function<void()>& work) const;
+
+ private:
+  int ordinal_;
+  int multiprocessors_ = 0;
+  int capability_ = 0;
+  int shared_bytes_ = 0;
+  std::shared_ptr<CUstream_st> stream_;
+};
+
+}  // namespace shoal::kernels::cuda
