@@ -35,9 +35,12 @@ Progress::~Progress() {
 
 void Progress::update(const Metrics& metrics, std::int64_t iterations) {
   using namespace std::chrono_literals;
+  const double kept = std::max(0.0, 1 - 100.0 / static_cast<double>(iterations));  // remembers 1% of the run
   for (const PolicyMetrics& policy : metrics.policies) {
-    returns_[policy.name].sum += policy.return_mean.value_or(0) * static_cast<double>(policy.episodes);
-    returns_[policy.name].episodes += static_cast<double>(policy.episodes);
+    if (!policy.return_mean) continue;
+    Returns& returns = returns_[policy.name];
+    const auto episodes = static_cast<double>(policy.episodes);
+    returns = {kept * returns.sum + *policy.return_mean * episodes, kept * returns.episodes + episodes};
   }
   const bool due = Clock::now() - shown_ >= (on_terminal_ ? 200ms : 10s);
   if (!due && metrics.iteration > 1 && metrics.iteration < iterations) return;
@@ -54,9 +57,8 @@ std::string Progress::line(const Metrics& metrics, std::int64_t iterations) {
       fmt::format("{:3.0f}%  {} left  {} env steps/s  return", std::floor(100 * share),
                   clock_time(seconds / share - seconds), abbreviate(static_cast<double>(metrics.env_steps) / seconds));
   for (const PolicyMetrics& policy : metrics.policies) {
-    Returns& returns = returns_[policy.name];
-    if (returns.episodes > 0) returns = {.shown = returns.sum / returns.episodes};
-    text += fmt::format("  {} {}", policy.name, returns.shown ? fmt::format("{:.2f}", *returns.shown) : "-");
+    const Returns& returns = returns_[policy.name];
+    text += fmt::format("  {} {}", policy.name, returns.episodes > 0 ? fmt::format("{:.2f}", returns.sum / returns.episodes) : "-");
   }
   return text;
 }

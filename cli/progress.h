@@ -20,10 +20,10 @@ class Progress {
  private:
   using Clock = std::chrono::steady_clock;
 
+  /// Sums in which older episodes fade.
   struct Returns {
-    double sum = 0;  // over the episodes since the last line
+    double sum = 0;
     double episodes = 0;
-    std::optional<double> shown;
   };
 
   std::string line(const Metrics& metrics, std::int64_t iterations);
