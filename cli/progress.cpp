@@ -58,7 +58,8 @@ std::string Progress::line(const Metrics& metrics, std::int64_t iterations) {
                   clock_time(seconds / share - seconds), abbreviate(static_cast<double>(metrics.env_steps) / seconds));
   for (const PolicyMetrics& policy : metrics.policies) {
     const Returns& returns = returns_[policy.name];
-    text += fmt::format("  {} {}", policy.name, returns.episodes > 0 ? fmt::format("{:.2f}", returns.sum / returns.episodes) : "-");
+    text += fmt::format("  {} {}", policy.name,
+                        returns.episodes > 0 ? fmt::format("{:.2f}", returns.sum / returns.episodes) : "-");
   }
   return text;
 }

@@ -4,14 +4,15 @@ env:
 num_envs: 48
 train:
   rollout_steps: 25
-  env_steps: 1.5M
+  env_steps: 1.8M
 policies:
   agent:
     epochs: 1
     minibatches: 25
-    gamma: 0.85
-    gae_lambda: 0.55
-    learning_rate: [[0, 0.005], [1.5M, 0]]
-    entropy_weight: [[0, 0.04], [1.5M, 0.02]]
+    gamma: 0.8
+    gae_lambda: 0.7
+    value_weight: 0.1
+    entropy_weight: [[0, 0.03], [1.8M, 0.005]]
+    learning_rate: [[0, 0.005], [1.8M, 0]]
     adam_beta1: 0.95
     adam_beta2: 0.99

@@ -1,6 +1,7 @@
 #include "config/policy_settings.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <shoal/error.h>
 
 #include "config/wording.h"

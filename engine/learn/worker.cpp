@@ -1,6 +1,7 @@
 #include "learn/worker.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace shoal::learn {
 

@@ -1,0 +1,35 @@
+include(GoogleTest)
+
+shoal_add_environment(test_clock support/clock_env.cpp)
+shoal_set_flags(shoal_env_test_clock)
+
+file(GLOB sources CONFIGURE_DEPENDS unit/*.cpp)
+add_executable(shoal_tests ${sources} support/fixtures.cpp support/reference.cpp)
+shoal_set_flags(shoal_tests)
+target_compile_options(shoal_tests PRIVATE $<$<CONFIG:Release>:-O0>) # compiles in half the time
+set_source_files_properties(support/reference.cpp PROPERTIES COMPILE_OPTIONS -O2)
+set_source_files_properties(support/fixtures.cpp PROPERTIES COMPILE_DEFINITIONS SHOAL_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_include_directories(shoal_tests PRIVATE . ../engine ../kernels)
+target_link_libraries(shoal_tests PRIVATE shoal::shoal shoal_env_test_clock GTest::gmock_main fmt::fmt)
+if(SHOAL_WITH_CUDA)
+  target_link_libraries(shoal_tests PRIVATE CUDA::cudart)
+endif()
+
+# A test needs a GPU if its name says "cuda".
+gtest_discover_tests(shoal_tests TEST_FILTER "-*cuda*" NO_PRETTY_VALUES DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 600)
+gtest_discover_tests(shoal_tests TEST_FILTER "*cuda*" NO_PRETTY_VALUES DISCOVERY_TIMEOUT 60
+                     PROPERTIES LABELS gpu TIMEOUT 1200)
+
+find_program(SHOAL_PYTEST NAMES pytest pytest-3)
+if(NOT SHOAL_PYTEST)
+  message(STATUS "shoal: pytest was not found, so the command line goes untested")
+  return()
+endif()
+file(GLOB scripts CONFIGURE_DEPENDS cli/test_*.py)
+foreach(script IN LISTS scripts)
+  cmake_path(GET script STEM name)
+  add_test(NAME cli.${name} COMMAND ${SHOAL_PYTEST} -q -rs -p no:cacheprovider ${script})
+  set_tests_properties(cli.${name} PROPERTIES
+    ENVIRONMENT "SHOAL_BUILD=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1"
+    SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in" TIMEOUT 1200)
+endforeach()

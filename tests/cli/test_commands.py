@@ -1,0 +1,107 @@
+import json
+import os
+import pty
+
+import pytest
+
+SPREAD = "configs/mpe_spread.yaml"
+BRIEF = ["train.iterations=3", "num_envs=4"]
+
+
+def test_train_writes_a_run_that_its_config_reproduces(shoal):
+    result = shoal.json("train", SPREAD, *BRIEF, "--out", "läuft 1")
+    assert (result["iterations"], result["env_steps"], result["agent_steps"]) == (3, 300, 900)
+    assert (result["world_size"], result["resumed_from_iteration"]) == (1, 0)
+    assert [line["env_steps"] for line in shoal.metrics("läuft 1")] == [100, 200, 300]
+    shoal.run("train", "läuft 1/config.yaml", "threads=1", "--out", "again")
+    assert shoal.weights("again") == shoal.weights("läuft 1")
+    assert shoal.metrics("again") == shoal.metrics("läuft 1")
+
+
+def test_train_never_replaces_a_run_unasked(shoal):
+    folders = [shoal.json("train", SPREAD, *BRIEF)["folder"] for _ in range(2)]
+    assert folders == ["runs/mpe_spread", "runs/mpe_spread-2"]
+    before = shoal.weights(folders[0])
+    again = ["train", SPREAD, *BRIEF, "seed=1", "--out", folders[0]]
+    assert "--overwrite" in shoal.run(*again, status=2).stderr
+    shoal.run(*again, "--overwrite", "gama=1", status=2)
+    assert shoal.weights(folders[0]) == before
+    shoal.run(*again, "--overwrite")
+    assert shoal.weights(folders[0]) != before
+
+
+def test_without_a_gpu_auto_says_why_and_cuda_fails(shoal):
+    assert "on the CPU" in shoal.run("train", SPREAD, *BRIEF).stderr
+    assert "--device cpu" in shoal.run("train", SPREAD, "--device", "cuda", "--out", "none", status=1).stderr
+    assert not (shoal.folder / "none").exists()
+
+
+def test_progress_is_redrawn_only_on_a_terminal(shoal):
+    assert "\x1b" not in shoal.run("train", SPREAD, *BRIEF).stderr
+    screen, terminal = pty.openpty()
+    with shoal.start("train", SPREAD, *BRIEF, stderr=terminal) as process:
+        process.communicate()
+    assert b"\r100%" in os.read(screen, 4096)
+    os.close(terminal)
+    os.close(screen)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([], "train"),
+        (["fly"], "fly"),
+        (["train"], "CONFIG"),
+        (["train", "missing.yaml"], "cannot read missing.yaml"),
+        (["train", "configs"], "Is a directory"),
+        (["train", SPREAD, "num_envs"], "KEY=VALUE"),
+        (["train", SPREAD, "num_envs="], "KEY=VALUE"),
+        (["train", SPREAD, "num_envs=many"], "num_envs must be a whole number"),
+        (["train", SPREAD, "env.M=2"], "unknown key 'env.M'"),
+        (["train", SPREAD, "--device", "tpu"], "tpu"),
+        (["train", SPREAD, "--out", SPREAD], "is a file"),
+        (["eval", "configs"], "holds no run"),
+        (["bench", SPREAD, "--mode", "fast"], "--mode"),
+        (["check"], "--trace"),
+        (["envs", "mpe_sprad"], "did you mean mpe_spread?"),
+    ],
+)
+def test_a_mistake_has_status_2_and_writes_nothing(shoal, arguments, message):
+    result = shoal.run(*arguments, status=2)
+    assert message in result.stderr
+    assert result.stdout == ""
+    assert os.listdir(shoal.folder) == ["configs"]
+
+
+def test_eval_is_repeatable_and_survives_a_move(shoal):
+    shoal.run("train", "configs/tag_gridworld.yaml", *BRIEF, "policies.runner.mode=random", "--out", "a")
+    first = shoal.json("eval", "a", "--episodes", 50)
+    (shoal.folder / "a").rename(shoal.folder / "b")
+    assert shoal.json("eval", "b", "--episodes", 50) == first
+    assert shoal.json("eval", "b", "--episodes", 50, "--greedy") != first
+    assert first["policies"].keys() == {"tagger", "runner"}
+    assert first["policies"]["tagger"]["return_stderr"] > 0
+    shoal.run("eval", "b", "--episodes", 0, status=2)
+
+
+@pytest.mark.parametrize("mode", ["sim", "train"])
+def test_bench_counts_its_steps(shoal, mode):
+    result = shoal.json("bench", SPREAD, *BRIEF, "--mode", mode)
+    assert (result["env_steps"], result["agent_steps"]) == (300, 900)
+    assert result["agent_steps_per_second"] == pytest.approx(900 / result["seconds"])
+
+
+def test_check_fails_on_a_trace_that_differs(shoal, root):
+    recorded = root / "tests/data/traces/tag_gridworld_full_chase_tag.json"
+    assert shoal.json("check", "--trace", recorded)["max_error"] < 1e-6
+    trace = json.loads(recorded.read_text())
+    trace["steps"][3]["state"]["loc_x"][1] += 1
+    (shoal.folder / "altered.json").write_text(json.dumps(trace))
+    assert "step 4: state loc_x" in shoal.json("check", "--trace", "altered.json", status=1)["problems"][0]
+
+
+def test_envs_describes_parameters_and_spaces(shoal):
+    assert {"tag_gridworld", "tag_continuous", "mpe_spread"} <= set(shoal.run("envs").stdout.split())
+    spread = shoal.json("envs", "mpe_spread", "env.N=4")
+    assert spread["groups"]["agent"]["observation_size"] == 24
+    assert spread["parameters"]["local_ratio"]["default"] == "0.5"

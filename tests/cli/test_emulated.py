@@ -1,0 +1,48 @@
+"""What only an emulator can show: exact counts, and that the order of blocks and warps does not matter."""
+
+import pytest
+
+SPREAD = ["configs/mpe_spread.yaml", "train.rollout_steps=4", "policies.agent.minibatches=2"]
+TAG = ["configs/tag_continuous.yaml", "train.rollout_steps=4", "env.episode_length=3", "env.tagging_distance=0.1"]
+WIDE = [*SPREAD, "policies.agent.hidden=[96]"]
+
+
+@pytest.mark.parametrize("name", ["tag_gridworld", "tag_continuous", "mpe_spread"])
+def test_environment_kernels_are_exact_and_give_the_cpus_hash(shoal, emulated, counted, name):
+    check = ["check", f"configs/{name}.yaml", "num_envs=9"]
+    assert emulated("--reverse").json(*check, "--device", "cuda") == shoal.json(*check)
+    kernels = counted(*check, "--steps", 101, "--device", "cuda")["kernels"]
+    assert any("environment_kernel" in kernel for kernel in kernels)
+    assert [kernel for kernel, counts in kernels.items() if counts.get("inexact_instructions", 0) > 0] == []
+
+
+@pytest.mark.parametrize("config", [SPREAD, TAG, WIDE], ids=["spread", "tag", "wide"])
+def test_training_does_not_depend_on_the_order_of_execution(emulated, shoal, config):
+    for options in ([], ["--reverse"]):
+        emulated(*options).run("train", *config, "num_envs=100", "train.iterations=2", "--out", len(options))
+    assert shoal.weights("0") == shoal.weights("1")
+
+
+@pytest.mark.parametrize("config", [SPREAD, TAG, WIDE], ids=["spread", "tag", "wide"])
+@pytest.mark.parametrize("envs", [2, 100])
+def test_an_iteration_stays_on_the_device(counted, config, envs):
+    two, three = (counted("train", *config, f"num_envs={envs}", f"train.iterations={n}") for n in (2, 3))
+
+    def more(name):
+        return three.get(name, 0) - two.get(name, 0)
+
+    assert more("device_allocations") == more("direct_launches") == 0
+    assert more("host_syncs") == more("graph_launches") == 1
+    assert more("host_to_device_bytes") + more("device_to_host_bytes") < 4096
+
+
+def test_the_shipped_configs_take_the_fused_path(counted):
+    for name in ("tag_gridworld", "tag_continuous", "mpe_spread"):
+        counts = counted("train", f"configs/{name}.yaml", "num_envs=2", "train.iterations=1", "cuda_graphs=false")
+        assert "cublas_calls" not in counts
+        assert "graph_launches" not in counts
+
+
+def test_gpu_failures_end_with_a_message(emulated):
+    assert "CUDA failed" in emulated("--fail-at", 5).run("train", *SPREAD, status=1).stderr
+    assert "num_envs" in emulated("--memory-mb", 64).run("train", *SPREAD, "num_envs=1M", status=1).stderr

@@ -1,0 +1,59 @@
+#include "support/fixtures.h"
+
+#include <cstdlib>
+
+#include "cpu/cpu_backend.h"
+#include "cuda/cuda_backend.h"
+#include "run/files.h"
+#include "sim/registry.h"
+
+extern "C" const shoal::detail::EnvEntry* shoal_environment_test_clock();
+
+namespace shoal::test {
+namespace {
+
+class TestEnvironments : public testing::Environment {
+  void SetUp() override { sim::register_environment(shoal_environment_test_clock()); }
+};
+
+[[maybe_unused]] const auto* const kRegistration = testing::AddGlobalTestEnvironment(new TestEnvironments);
+
+}  // namespace
+
+std::filesystem::path source_file(const std::string& path) {
+  const char* root = std::getenv("SHOAL_SOURCE_DIR");
+  return std::filesystem::path(root != nullptr ? root : SHOAL_SOURCE_DIR) / path;
+}
+
+std::string read_bytes(const std::filesystem::path& file) { return run::read_file(file, 1 << 30); }
+
+void require_gpu() {
+  if (!kernels::cuda::probe().gpus.empty()) return;
+  ASSERT_EQ(std::getenv("SHOAL_REQUIRE_GPU"), nullptr) << "no GPU was found";
+  GTEST_SKIP() << "no GPU";
+}
+
+TemporaryFolder::TemporaryFolder() {
+  std::string pattern = std::filesystem::temp_directory_path() / "shoal-XXXXXX";
+  if (mkdtemp(pattern.data()) == nullptr) throw std::runtime_error("cannot make " + pattern);
+  path_ = pattern;
+}
+
+TemporaryFolder::~TemporaryFolder() {
+  std::error_code ignored;
+  std::filesystem::remove_all(path_, ignored);
+}
+
+void OnDevice::SetUp() {
+  if (on_gpu()) require_gpu();
+}
+
+Config OnDevice::configure(const std::string& yaml) {
+  return Config::parse(yaml).set("device", on_gpu() ? "cuda:0" : "cpu").set("threads", 2);
+}
+
+std::unique_ptr<kernels::Backend> OnDevice::make_backend() {
+  return on_gpu() ? kernels::cuda::make_backend(0, {.bf16 = GetParam() != "cuda_fp32"}) : kernels::cpu::make_backend(2);
+}
+
+}  // namespace shoal::test

@@ -1,0 +1,98 @@
+#include <shoal/math.h>
+
+#include <cmath>
+#include <set>
+
+#include "cuda/launch_shapes.h"
+#include "support/fixtures.h"
+
+namespace shoal::test {
+namespace {
+
+TEST(Math, StaysWithinItsStatedErrors) {
+  Dice dice(1);
+  for (int i = 0; i < 100'000; ++i) {
+    const float angle = dice.real(-1, 1) * (i % 2 == 0 ? 8 : 8191);
+    ASSERT_NEAR(shoal::sin(angle), std::sin(double{angle}), 2e-7) << angle;
+    ASSERT_NEAR(shoal::cos(angle), std::cos(double{angle}), 2e-7) << angle;
+    ASSERT_EQ(shoal::floor(angle), std::floor(angle));
+    const float power = dice.real(-1, 1) * (i % 2 == 0 ? 1 : 86);
+    ASSERT_NEAR(shoal::exp(power) / std::exp(double{power}), 1, 3e-7) << power;
+    const float positive = std::exp(power);
+    ASSERT_NEAR(shoal::log(positive), std::log(double{positive}), 3e-7 * std::abs(std::log(double{positive})))
+        << positive;
+  }
+}
+
+TEST(Math, LanesGiveTheBitsOfScalars) {
+  Dice dice(2);
+  const auto formula = [](auto x) { return shoal::log(shoal::exp(shoal::sin(x)) + shoal::sqrt(shoal::abs(x))); };
+  for (int i = 0; i < 1000; ++i) {
+    const std::vector<float> values = dice.reals(detail::kLanes, -50, 50);
+    const detail::FloatLanes results = formula(detail::load_lanes(values.data()));
+    for (int lane = 0; lane < detail::kLanes; ++lane) ASSERT_EQ(float{results[lane]}, formula(values[lane]));
+  }
+}
+
+// The known answers that ship with Random123.
+TEST(Random, PhiloxGivesThePublishedAnswers) {
+  using Words = std::array<std::uint32_t, 4>;
+  const auto philox = [](std::uint64_t key, Words counter) {
+    return detail::bit_cast<Words>(detail::philox(key, detail::bit_cast<detail::Block<int>>(counter)));
+  };
+  EXPECT_EQ(philox(0, {}), (Words{0x6627e8d5, 0xe169c58d, 0xbc57ac4c, 0x9b00dbd8}));
+  EXPECT_EQ(philox(0x299f31d0a4093822, {0x243f6a88, 0x85a308d3, 0x13198a2e, 0x03707344}),
+            (Words{0xd16cfe09, 0x94fdcceb, 0x5001e420, 0x24126ea1}));
+}
+
+TEST(Random, NormalDrawsHaveTheRightMoments) {
+  constexpr int kDraws = 200'000;
+  detail::RandomStream<int> random(5, detail::Purpose::kStep, 0, 0, 0, 0);
+  std::array<double, 5> moments{};
+  for (int i = 0; i < kDraws; ++i) {
+    const double draw = random.normal();
+    for (const int power : {1, 2, 4}) moments[power] += std::pow(draw, power) / kDraws;
+  }
+  EXPECT_NEAR(moments[1], 0, 0.01);
+  EXPECT_NEAR(moments[2], 1, 0.015);
+  EXPECT_NEAR(moments[4], 3, 0.1);
+}
+
+TEST(Random, PermutationsAreOneToOneAtEverySize) {
+  for (int size = 1; size < 300; ++size) {
+    const kernels::Permutation permutation(size, {1, detail::Purpose::kShuffle, 0, 0, 0, size});
+    std::set<int> seen;
+    for (int index = 0; index < size; ++index) seen.insert(permutation(index));
+    ASSERT_EQ(std::ssize(seen), size);
+    ASSERT_EQ(*seen.rbegin(), size - 1);
+  }
+}
+
+TEST(LaunchShapes, CoverEveryEnvironmentWithinAGpusLimits) {
+  Dice dice(3);
+  for (int i = 0; i < 5000; ++i) {
+    const int envs = 1 + dice.below(100'000);
+    const int observed = 1 + dice.below(i % 3 == 0 ? 5000 : 100);
+    const detail::SimLaunch launch =
+        kernels::cuda::plan_simulation(envs, 1 + dice.below(i % 2 == 0 ? 40 : 6000), observed);
+    ASSERT_GE(launch.blocks * launch.envs_per_block, envs);
+    ASSERT_LT((launch.blocks - 1) * launch.envs_per_block, envs);
+    ASSERT_LE(launch.envs_per_block * launch.team, launch.threads);
+    ASSERT_TRUE(launch.threads % 32 == 0 && launch.threads <= detail::kMaxSimThreads);
+    ASSERT_TRUE(launch.staging_stride == 0 || launch.staging_stride >= observed);
+    ASSERT_LE(launch.threads * launch.staging_stride * 4, 48 << 10);
+  }
+}
+
+TEST(LaunchShapes, WasteFewThreads) {
+  for (int agents = 1; agents <= 32; ++agents) {
+    const detail::SimLaunch launch = kernels::cuda::plan_simulation(65'536, agents, 18);
+    EXPECT_GE(launch.envs_per_block * agents, 0.94 * launch.threads) << agents;
+    EXPECT_GE(launch.blocks, 132);
+  }
+  const detail::SimLaunch three = kernels::cuda::plan_simulation(1024, 3, 18);
+  EXPECT_EQ(three.envs_per_block * 3, three.threads);
+}
+
+}  // namespace
+}  // namespace shoal::test

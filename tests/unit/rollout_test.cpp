@@ -1,0 +1,193 @@
+// The scans over a rollout, against their definitions.
+#include <numeric>
+
+#include "support/fixtures.h"
+
+namespace shoal::test {
+namespace {
+
+using kernels::Buffer;
+
+constexpr float kGamma = 0.9f;
+constexpr float kLambda = 0.8f;
+
+/// Random episodes of one agent per environment, which terminate, are truncated, or are left early.
+struct Episodes {
+  Episodes(int rows, int size) : rows(rows), size(size) {
+    for (int row = 0; row < rows; ++row) {
+      int age = dice.below(frames.time_limit);
+      bool present = true;
+      for (int step = 0; step < frames.steps; ++step) {
+        const int sample = step * rows + row;
+        active[sample] = present ? 1 : 0;
+        rewards[sample] = present ? dice.real(-1, 1) : 0;
+        terminated[sample] = dice.below(10) == 0 ? 1 : 0;
+        truncated[sample] = ++age == frames.time_limit ? 1 : 0;
+        present = present && dice.below(10) != 0;
+        outcomes[sample] =
+            !present || terminated[sample] != 0 ? detail::kTerminated : truncated[sample] * detail::kTruncated;
+        if (!ends(sample)) continue;
+        age = 0;
+        present = true;
+      }
+    }
+  }
+
+  bool ends(int sample) const { return terminated[sample] + truncated[sample] > 0; }
+
+  /// The discounted sum of temporal differences up to the end of the agent's episode.
+  double advantage(int first_step, int row) const {
+    double sum = 0;
+    for (int step = first_step; step < frames.steps; ++step) {
+      const int sample = step * rows + row;
+      const int next_frame = outcomes[sample] == detail::kTruncated ? frames.final_frame(step) : step + 1;
+      const double next = outcomes[sample] == detail::kTerminated ? 0 : values[next_frame * rows + row];
+      sum += std::pow(kGamma * kLambda, step - first_step) * (rewards[sample] + kGamma * next - values[sample]);
+      if (outcomes[sample] != 0) break;
+    }
+    return sum;
+  }
+
+  kernels::RolloutView load(kernels::Backend& backend) {
+    const auto put = [&]<class T>(const std::vector<T>& host) {
+      const auto buffer = std::make_shared<Buffer<T>>(backend, host);
+      memory.push_back(buffer);
+      return buffer->data();
+    };
+    device_samples = {backend, rewards.size()};
+    return {frames,
+            rows,
+            1,
+            size,
+            put(observations),
+            put(active),
+            nullptr,
+            nullptr,
+            put(rewards),
+            put(outcomes),
+            put(terminated),
+            put(truncated),
+            put(rewards),
+            put(std::vector<kernels::RunningEpisode>(rows)),
+            put(values),
+            device_samples.data()};
+  }
+
+  int rows, size;
+  Dice dice{3};
+  kernels::RolloutFrames frames{11, 4};
+  std::size_t samples = static_cast<std::size_t>(frames.steps) * rows;
+  std::vector<float> observations = dice.reals(samples * size, 99, 101);
+  std::vector<float> values = dice.reals(static_cast<std::size_t>(frames.count()) * rows, -2, 2);
+  std::vector<float> rewards = std::vector<float>(samples);
+  std::vector<std::uint8_t> active = std::vector<std::uint8_t>(samples);
+  std::vector<std::uint8_t> outcomes = active, terminated = active, truncated = active;
+  Buffer<kernels::Sample> device_samples;
+  std::vector<std::shared_ptr<void>> memory;
+};
+
+class Rollouts : public OnDevice {};
+
+TEST_P(Rollouts, AdvantagesFollowTheirDefinition) {
+  for (const int rows : {1, 1300}) {
+    const auto backend = make_backend();
+    Episodes episodes(rows, 1);
+    const Buffer<kernels::AdvantageSums> sums(*backend, 1);
+    backend->make_rollout_kernels(rows, episodes.frames.steps, 1)
+        ->estimate_advantages({episodes.load(*backend), kGamma, kLambda}, sums.data());
+    const std::vector<kernels::Sample> samples = episodes.device_samples.download(*backend);
+    double count = 0;
+    double squares = 0;
+    for (int sample = 0; sample < std::ssize(samples); ++sample) {
+      if (episodes.active[sample] == 0) continue;
+      const double expected = episodes.advantage(sample / rows, sample % rows);
+      ASSERT_NEAR(samples[sample].advantage, expected, 1e-5);
+      ASSERT_NEAR(samples[sample].value_target, expected + episodes.values[sample], 1e-5);
+      count += 1;
+      squares += expected * expected;
+    }
+    EXPECT_EQ(sums.download(*backend).front().count, count);
+    EXPECT_NEAR(sums.download(*backend).front().advantage_squares, squares, 1e-5 * squares);
+  }
+}
+
+TEST_P(Rollouts, EpisodesAreSummedAcrossRollouts) {
+  const auto backend = make_backend();
+  Episodes episodes(700, 1);
+  const kernels::RolloutView rollout = episodes.load(*backend);
+  const auto scans = backend->make_rollout_kernels(episodes.rows, 0, 0);
+  const Buffer<kernels::EpisodeSums> sums(*backend, 1);
+  std::vector<double> running(episodes.rows);
+  for (int repeat = 0; repeat < 2; ++repeat) {
+    scans->sum_episodes({rollout}, sums.data());
+    double count = 0;
+    double reward = 0;
+    for (int sample = 0; sample < rollout.sample_count(); ++sample) {
+      running[sample % episodes.rows] += episodes.rewards[sample];
+      if (!episodes.ends(sample)) continue;
+      count += 1;
+      reward += std::exchange(running[sample % episodes.rows], 0);
+    }
+    EXPECT_EQ(sums.download(*backend).front().count, count);
+    EXPECT_NEAR(sums.download(*backend).front().reward, reward, 1e-3);
+  }
+}
+
+TEST_P(Rollouts, EachEpochShufflesExactlyTheLiveSamples) {
+  const auto backend = make_backend();
+  Episodes episodes(1500, 1);
+  std::vector<int> expected;
+  for (int sample = 0; sample < std::ssize(episodes.active); ++sample) {
+    if (episodes.active[sample] != 0) expected.push_back(sample);
+  }
+  const auto scans = backend->make_rollout_kernels(episodes.rows, episodes.frames.steps, 1);
+  const Buffer<int> live(*backend, episodes.samples);
+  const Buffer<int> count(*backend, 1);
+  const Buffer<int> order(*backend, expected.size());
+  const Buffer<kernels::Schedule> schedule(*backend, 1);
+  scans->list_live(episodes.load(*backend), live.data(), count.data());
+  ASSERT_EQ(count.download(*backend).front(), std::ssize(expected));
+  std::vector<int> previous = expected;
+  for (int epoch = 0; epoch < 2; ++epoch) {
+    scans->shuffle({1, 0, 0, epoch, schedule.data(), live.data(), count.data(), order.data()});
+    std::vector<int> shuffled = order.download(*backend);
+    EXPECT_LT(std::inner_product(shuffled.begin(), shuffled.end(), previous.begin(), 0, std::plus(), std::equal_to()),
+              10);
+    previous = shuffled;
+    std::sort(shuffled.begin(), shuffled.end());
+    EXPECT_EQ(shuffled, expected);
+  }
+}
+
+TEST_P(Rollouts, TheNormalizerTracksAllLiveObservationsSoFar) {
+  for (const int size : {3, 300}) {
+    const auto backend = make_backend();
+    const Buffer<float> mean(*backend, size);
+    const Buffer<float> scale(*backend, size);
+    const Buffer<kernels::Moments> moments(*backend, std::vector<kernels::Moments>(size));
+    const Buffer<kernels::ShiftedSums> sums(*backend, size);
+    std::vector<double> seen;  // of the observation's last value
+    for (const int rows : {5, 200, 40}) {
+      Episodes episodes(rows, size);
+      const std::size_t before = seen.size();
+      for (std::size_t sample = 0; sample < episodes.samples; ++sample) {
+        if (episodes.active[sample] != 0) seen.push_back(episodes.observations[(sample + 1) * size - 1]);
+      }
+      const Buffer<double> count(*backend, std::vector{static_cast<double>(seen.size() - before)});
+      const auto scans = backend->make_rollout_kernels(rows, episodes.frames.steps, size);
+      scans->sum_observations(episodes.load(*backend), mean.data(), sums.data());
+      scans->update_normalizer({size, count.data(), sums.data(), moments.data(), {mean.data(), scale.data(), 10}});
+      backend->wait();
+    }
+    const double expected_mean = std::accumulate(seen.begin(), seen.end(), 0.0) / static_cast<double>(seen.size());
+    double variance = 0;
+    for (const double value : seen) variance += std::pow(value - expected_mean, 2) / static_cast<double>(seen.size());
+    EXPECT_NEAR(mean.download(*backend).back(), expected_mean, 1e-4);
+    EXPECT_NEAR(scale.download(*backend).back(), 1 / std::sqrt(variance), 1e-3);
+  }
+}
+
+SHOAL_TEST_ON(Rollouts, "cpu", "cuda");
+
+}  // namespace
+}  // namespace shoal::test

@@ -1,0 +1,78 @@
+#include <numeric>
+
+#include "learn/weights_file.h"
+#include "run/files.h"
+#include "support/fixtures.h"
+
+namespace shoal::test {
+namespace {
+
+class WeightsFiles : public testing::Test {
+ protected:
+  WeightsFiles() {
+    weights_.moments[1] = {12, -0.5, 3};
+    learn::save_weights(file_, {{"agent", weights_}});
+  }
+
+  learn::Weights weights_ = learn::initial_weights({3, {2, 3}, {5}, kernels::Activation::kRelu}, 1, 0);
+  TemporaryFolder folder_;
+  std::filesystem::path file_ = folder_ / "policy.safetensors";
+};
+
+TEST_F(WeightsFiles, KeepEverything) {
+  const learn::Weights loaded = learn::load_weights(file_.parent_path()).at("agent");
+  EXPECT_EQ(loaded.architecture, weights_.architecture);
+  EXPECT_EQ(loaded.parameters, weights_.parameters);
+  EXPECT_EQ(loaded.moments[1].mean, -0.5);
+  EXPECT_EQ(loaded.moments[1].variance, 3);
+}
+
+TEST_F(WeightsFiles, AreRefusedWhenCutShort) {
+  const std::string bytes = read_bytes(file_);
+  for (std::size_t length = 0; length < bytes.size(); length += 29) {
+    run::OutputFile(file_).write(bytes.substr(0, length));
+    EXPECT_THAT([&] { learn::load_weights(file_); }, refuses("cut short"));
+  }
+}
+
+TEST_F(WeightsFiles, LoadOrAreRefusedWhateverByteIsDamaged) {
+  const std::string bytes = read_bytes(file_);
+  Dice dice(1);
+  int refused = 0;
+  for (std::size_t position = 0; position < bytes.size(); ++position) {
+    std::string damaged = bytes;
+    damaged[position] = "09-e.\"[}\xff"[dice.below(9)];
+    run::OutputFile(file_).write(damaged);
+    try {
+      learn::load_weights(file_);
+    } catch (const ConfigError&) {
+      ++refused;
+    }
+  }
+  EXPECT_GT(refused, bytes.size() / 2);
+}
+
+TEST_F(WeightsFiles, OfALaterVersionAskForAnUpgrade) {
+  std::string bytes = read_bytes(file_);
+  bytes.replace(bytes.find(R"("version":"1")"), 13, R"("version":"9")");
+  run::replace_file(file_, bytes);
+  EXPECT_THAT([&] { learn::load_weights(file_); }, refuses("version '9'", "upgrade"));
+}
+
+TEST_F(WeightsFiles, MustFitTheAgents) {
+  const Config config = Config::parse("env: {name: mpe_spread}").set("policies.agent.load", file_.string());
+  EXPECT_THAT([&] { config.resolved(); }, refuses("3 observed values", "these agents have 18"));
+}
+
+TEST(InitialWeights, AreOrthogonal) {
+  const learn::Weights weights = learn::initial_weights({30, {2}, {20}}, 1, 0);
+  const kernels::Layer layer = weights.architecture.shape().layers[kernels::kCritic][0];
+  const auto row = [&](int index) { return &weights.parameters[layer.weights + index * layer.stride()]; };
+  for (int a = 0; a < layer.outputs; ++a) {
+    for (int b = 0; b <= a; ++b)
+      EXPECT_NEAR(std::inner_product(row(a), row(a) + 30, row(b), 0.0), a == b ? 2 : 0, 1e-5);
+  }
+}
+
+}  // namespace
+}  // namespace shoal::test
