@@ -16,3 +16,5 @@ dependencies:
   - nlohmann_json
   - libhwy
   - gtest
+  - gmock
+  - pytest

@@ -8,7 +8,7 @@ namespace shoal::sim {
 /// What one team of a shard sees, does and earns. A row is one agent of one environment. With history the frames are
 /// those of RolloutFrames; without, there is one for the current observations and one for final ones.
 struct TeamArrays {
-  TeamArrays(kernels::Backend& backend, Team team, int envs, kernels::RolloutFrames frames);
+  TeamArrays(kernels::Backend& backend, Team members, int envs, kernels::RolloutFrames frames);
 
   std::size_t frame(int step) const { return team.keeps_history ? step : 0; }
   std::size_t final_frame(int step) const { return team.keeps_history ? frames.final_frame(step) : 1; }

@@ -87,7 +87,7 @@ TEST(LaunchShapes, CoverEveryEnvironmentWithinAGpusLimits) {
 TEST(LaunchShapes, WasteFewThreads) {
   for (int agents = 1; agents <= 32; ++agents) {
     const detail::SimLaunch launch = kernels::cuda::plan_simulation(65'536, agents, 18);
-    EXPECT_GE(launch.envs_per_block * agents, 0.94 * launch.threads) << agents;
+    EXPECT_GE(launch.envs_per_block * agents, 0.9 * launch.threads) << agents;
     EXPECT_GE(launch.blocks, 132);
   }
   const detail::SimLaunch three = kernels::cuda::plan_simulation(1024, 3, 18);

@@ -147,7 +147,7 @@ TEST_F(WithGpu, OneUpdateOn_cuda_AgreesWithTheCpu) {
       const std::vector<float> expected = change(cpu);
       const double error = relative_error(change(gpu), expected, {0, static_cast<int>(expected.size())});
       RecordProperty(policy.name + "_" + precision, std::to_string(error));
-      EXPECT_LT(error, precision == "fp32" ? 1e-3 : 0.1) << policy.name << " in " << precision;
+      EXPECT_LT(error, precision == "fp32" ? 1e-4 : 0.05) << policy.name << " in " << precision;
     }
   }
 }

@@ -1,0 +1,54 @@
+# A front end to CMake that first installs what is missing. docs/install.md lists the settings.
+
+BUILD ?= build
+CUDA ?= AUTO
+INSTALL ?= 1
+JOBS ?= $(shell nproc)
+CMAKE_FLAGS ?=
+# A command that runs its arguments on an emulated GPU. It is used where the machine has no real one.
+GPU_EMULATOR ?= $(abspath $(wildcard ../shared/softgpu/run))
+
+export INSTALL JOBS
+export SHOAL_GPU_EMULATOR := $(GPU_EMULATOR)
+MAKEFLAGS += --no-print-directory
+
+.PHONY: all run test test-full lint format gpu-bundle install clean
+.NOTPARALLEL:
+
+all:
+	@scripts/dependencies.sh build
+	@scripts/build.sh $(BUILD) shoal_cli -DSHOAL_CUDA=$(CUDA) $(CMAKE_FLAGS)
+
+run: all
+	@scripts/demo.sh $(BUILD)/shoal
+
+test:
+	@scripts/dependencies.sh build test
+	@scripts/build.sh $(BUILD) all -DSHOAL_CUDA=$(CUDA) -DSHOAL_TESTS=ON $(CMAKE_FLAGS)
+	@scripts/test.sh $(BUILD)
+
+test-full: test
+	@scripts/python-tool.sh $(BUILD) tests/full/requirements.txt
+	SHOAL_BUILD=$(BUILD) $(BUILD)/tools/bin/pytest -v -rs --durations=0 tests/full
+
+lint:
+	@scripts/dependencies.sh build test lint
+	@scripts/build.sh $(BUILD) shoal_cli -DSHOAL_CUDA=$(CUDA) -DSHOAL_TESTS=ON $(CMAKE_FLAGS)
+	@scripts/python-tool.sh $(BUILD) scripts/lint-requirements.txt
+	@scripts/lint.sh $(BUILD)
+
+format:
+	@scripts/dependencies.sh lint
+	@scripts/python-tool.sh $(BUILD) scripts/lint-requirements.txt
+	@scripts/lint.sh $(BUILD) --fix-format
+
+gpu-bundle:
+	@scripts/dependencies.sh build test
+	@scripts/build.sh $(BUILD)/release all -DSHOAL_CUDA=ON -DSHOAL_ALL_GPUS=ON -DSHOAL_TESTS=ON $(CMAKE_FLAGS)
+	@scripts/gpu-bundle.sh $(BUILD)/release $(BUILD)/gpu-bundle
+
+install: all
+	cmake --install $(BUILD) $(if $(PREFIX),--prefix $(PREFIX))
+
+clean:
+	rm -rf $(BUILD)

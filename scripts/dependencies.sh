@@ -1,0 +1,78 @@
+#!/usr/bin/env bash
+# dependencies.sh (build | test | lint)...
+# Finds what those jobs lack by trying it, so that a module or a conda environment counts. Installs it with apt where
+# it can do so without waiting for a password that nobody could type, and otherwise lists it.
+set -euo pipefail
+
+has() { command -v "$1" >/dev/null; }
+
+at_least() { [[ $(printf '%s\n' "$1" "$2" | sort -V | head -n 1) == "$2" ]]; }
+
+has_cmake() { has cmake && at_least "$(cmake --version | awk 'NR == 1 { print $3 }')" 3.25; }
+
+has_header() {
+  local prefix flags=()
+  IFS=: read -ra prefixes <<<"${CMAKE_PREFIX_PATH:-}:${CONDA_PREFIX:-}"
+  for prefix in "${prefixes[@]}"; do [[ -z $prefix ]] || flags+=("-I$prefix/include"); done
+  printf '#if !__has_include(<%s>)\n#error\n#endif\n' "$1" | ${CXX:-c++} "${flags[@]}" -E -x c++ - &>/dev/null
+}
+
+# Each prints the Debian names of what is missing.
+missing_build() {
+  has "${CXX:-c++}" || echo g++
+  has_cmake || echo cmake
+  has_header yaml-cpp/yaml.h || echo libyaml-cpp-dev
+  has_header fmt/format.h || echo libfmt-dev
+  has_header CLI/CLI.hpp || echo libcli11-dev
+  has_header nlohmann/json.hpp || echo nlohmann-json3-dev
+  has_header hwy/highway.h || echo libhwy-dev
+}
+
+missing_test() {
+  has_header gtest/gtest.h || echo libgtest-dev
+  has_header gmock/gmock.h || echo libgmock-dev
+  has pytest || has pytest-3 || echo python3-pytest
+}
+
+missing_lint() {
+  has git || echo git
+  has clang-format || echo clang-format
+  has clang-tidy || echo clang-tidy
+  has shellcheck || echo shellcheck
+  python3 -c 'import ensurepip' 2>/dev/null || echo python3-venv
+}
+
+list_missing() { for job in "$@"; do "missing_$job"; done | xargs; }
+
+give_up() {
+  cat >&2 <<MESSAGE
+shoal lacks these packages (Debian's names): $missing
+$1
+Without root, conda has them all: conda env create -f environment.yml && conda activate shoal
+MESSAGE
+  exit 1
+}
+
+missing=$(list_missing "$@")
+[[ -n $missing ]] || exit 0
+
+[[ ${INSTALL:-1} != 0 ]] || give_up "INSTALL=0 is set, so nothing was installed."
+has apt-get || give_up "This system has no apt-get; install their equivalents with its own package manager."
+as_root=()
+if ((EUID != 0)); then
+  by_hand="Have them installed with: sudo apt-get install $missing"
+  has sudo || give_up "$by_hand"
+  if [[ -t 0 && -t 2 ]]; then as_root=(sudo); else as_root=(sudo -n); fi
+  echo "Installing $missing needs root."
+  "${as_root[@]}" true || give_up "$by_hand"
+fi
+
+echo "Installing: $missing"
+apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120)
+"${apt[@]}" update </dev/null || echo "Some package lists could not be updated; trying with those at hand." >&2
+# shellcheck disable=SC2086  # a list of words
+"${apt[@]}" install -y --no-install-recommends $missing </dev/null >/dev/null || give_up "apt-get could not install them."
+
+hash -r
+missing=$(list_missing "$@")
+[[ -z $missing ]] || give_up "This system's own are too old: shoal needs CMake 3.25 and GCC 12, as in Debian 12 and Ubuntu 24.04."

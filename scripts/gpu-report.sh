@@ -1,0 +1,96 @@
+#!/usr/bin/env bash
+# Runs shoal's GPU tests, compute-sanitizer and benchmarks, and writes one report.
+#
+#   run.sh [--quick] [REPORT]     --quick takes tiny benchmarks, to try this script; REPORT defaults to report.txt
+set -uo pipefail
+here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+quick=false
+if [[ ${1:-} == --quick ]]; then
+  quick=true
+  shift
+fi
+report=${1:-report.txt}
+shoal=$here/bin/shoal
+tests=$here/bin/shoal_tests
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
+# The CUDA libraries may be a toolkit's, or those that pip installs beside PyTorch and JAX, NCCL among them.
+library_folders() {
+  local root
+  printf '%s\n' "${CUDA_HOME:-/usr/local/cuda}/lib64"
+  python3 -c 'import sys; print(*sys.path, sep="\n")' 2>/dev/null | while read -r root; do
+    [[ -z $root ]] || compgen -G "$root/nvidia/*/lib"
+  done
+}
+LD_LIBRARY_PATH=$here/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}:$(library_folders | paste -sd :)
+PATH=$PATH:${CUDA_HOME:-/usr/local/cuda}/bin
+export LD_LIBRARY_PATH SHOAL_SOURCE_DIR=$here SHOAL_REQUIRE_GPU=1
+
+summary=()
+failures=0
+section() {
+  local title=$1
+  shift
+  printf '\n== %s\n' "$title"
+  if "$@"; then
+    summary+=("ok       $title")
+  else
+    summary+=("FAILED   $title")
+    failures=$((failures + 1))
+  fi
+}
+
+describe_machine() {
+  local folder
+  date -u
+  nvidia-smi 2>/dev/null || echo "nvidia-smi is not available"
+  ldd "$shoal" | grep -E 'libcu|not found'
+  echo "NCCL: $({
+    tr : '\n' <<<"$LD_LIBRARY_PATH" | while read -r folder; do compgen -G "$folder/libnccl.so.2"; done
+    PATH=$PATH:/sbin ldconfig -p | awk '$1 == "libnccl.so.2" { print $NF }'
+    echo "not found"
+  } | head -n 1)"
+  "$shoal" --version
+}
+
+measure() {
+  local config=$1 envs=$2 mode status=0
+  shift 2
+  for mode in sim train; do
+    echo "$config, $envs environments $*"
+    if $quick; then set -- "$@" train.rollout_steps=2 train.iterations=1; fi
+    "$shoal" bench "$here/configs/$config.yaml" "num_envs=$($quick && echo 8 || echo "$envs")" "$@" \
+      --mode $mode --device cuda || status=1
+  done
+  return $status
+}
+
+learn() {
+  "$shoal" train "$here/configs/$1.yaml" "train.iterations=$($quick && echo 1 || echo auto)" --device cuda \
+    --out "$scratch/$1" && "$shoal" eval "$scratch/$1" --episodes "$($quick && echo 4 || echo 1000)" --device cuda
+}
+
+main() {
+  section "machine" describe_machine
+  section "GPU tests" "$tests" --gtest_filter='*cuda*' --gtest_brief=1
+  if command -v compute-sanitizer >/dev/null; then
+    for tool in memcheck racecheck synccheck; do
+      section "compute-sanitizer $tool" compute-sanitizer --tool $tool --error-exitcode 1 \
+        "$tests" --gtest_filter='*cuda*' --gtest_brief=1
+    done
+  else
+    summary+=("skipped  compute-sanitizer: it is not on PATH")
+  fi
+  section "learning mpe_spread" learn mpe_spread
+  section "learning tag_continuous" learn tag_continuous
+  section "throughput of mpe_spread" measure mpe_spread 65536 policies.agent.epochs=4 policies.agent.minibatches=4
+  section "throughput of tag_gridworld" measure tag_gridworld 65536
+  section "throughput of tag_continuous" measure tag_continuous 8192
+  section "throughput through cuBLAS" measure tag_continuous 8192 'policies.runner.hidden=[256,256]'
+  printf '\n== summary\n'
+  printf '%s\n' "${summary[@]}"
+  ((failures == 0))
+}
+
+main 2>&1 | tee "$report"

@@ -1,0 +1,58 @@
+"""Other cards, toolchains and machines."""
+
+import os
+import shutil
+import subprocess
+
+import pytest
+
+
+def run(*command, cwd=None, **env):
+    result = subprocess.run(
+        [str(word) for word in command], cwd=cwd, env={**os.environ, **env}, stdout=subprocess.PIPE, text=True
+    )
+    assert result.returncode == 0, result.stdout
+    return result.stdout
+
+
+def run_gpu_tests(build, arch):
+    emulator = os.environ["SHOAL_GPU_EMULATOR"]
+    run(emulator, "--race", "--arch", arch, build / "shoal_tests", "--gtest_filter=*cuda*", SHOAL_REQUIRE_GPU="1")
+
+
+def test_a_card_with_less_shared_memory(emulated, build):
+    run_gpu_tests(build, 86)
+    largest = ["env.num_other_agents_observed=8", "env.num_turn_levels=20", "num_envs=2", "train.iterations=1"]
+    assert "fused" in emulated("--arch", 86).run("train", "configs/tag_continuous.yaml", *largest).stderr
+
+
+@pytest.mark.usefixtures("emulated")
+def test_a_build_for_compute_capability_75(root, build):
+    run("scripts/build.sh", build / "sm75", "all", "-DCMAKE_CUDA_ARCHITECTURES=75", "-DSHOAL_TESTS=ON", cwd=root)
+    run_gpu_tests(build / "sm75", 75)
+    run_gpu_tests(build / "sm75", 90)  # a newer card compiles the PTX, which has no fused kernels
+
+
+@pytest.mark.usefixtures("emulated")
+def test_the_gpu_bundle_runs_on_its_own(root, build, tmp_path):
+    run("make", "gpu-bundle", f"BUILD={build}", cwd=root)
+    bundle = shutil.copytree(build / "gpu-bundle", tmp_path / "bundle")
+    assert sum(file.stat().st_size for file in bundle.rglob("*")) < 50e6
+    libraries = run("ldd", bundle / "bin/shoal", bundle / "bin/shoal_tests", LD_LIBRARY_PATH=str(bundle / "lib"))
+    assert str(root) not in libraries
+    run(os.environ["SHOAL_GPU_EMULATOR"], bundle / "run.sh", "--quick", cwd=tmp_path)
+    assert "ok       GPU tests" in (tmp_path / "report.txt").read_text()
+
+
+@pytest.mark.skipif(not shutil.which("micromamba"), reason="needs micromamba")
+def test_conda_builds_it_with_cuda_12(root, build, shoal):
+    prefix = build / "conda"
+    if not (prefix / "bin/nvcc").exists():
+        run("micromamba", "create", "--yes", "--prefix", prefix, "--file", root / "environment.yml")
+        cuda = ["cuda-version=12.6", "cuda-nvcc", "cuda-cudart-dev", "libcublas-dev"]
+        run("micromamba", "install", "--yes", "--prefix", prefix, "--channel", "conda-forge", *cuda)
+    make = ["make", "test", "INSTALL=0", f"BUILD={build}/cuda12", "GPU_EMULATOR=", "CMAKE_FLAGS=-DSHOAL_WERROR=ON"]
+    assert "CUDA 12.6" in run("micromamba", "run", "--prefix", prefix, *make, cwd=root)
+
+    check = ["check", root / "configs/tag_continuous.yaml", "--json"]  # another compiler, the same bits
+    assert run(build / "cuda12/shoal", *check, "--device", "cpu") == shoal.run(*check).stdout
