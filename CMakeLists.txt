@@ -2,7 +2,9 @@ cmake_minimum_required(VERSION 3.25)
 project(shoal VERSION 0.1.0 DESCRIPTION "Multi-agent reinforcement learning on GPUs and CPUs" LANGUAGES CXX)
 
 set(SHOAL_CUDA AUTO CACHE STRING "Build the CUDA back end: AUTO (where there is a toolkit), ON or OFF")
-set_property(CACHE SHOAL_CUDA PROPERTY STRINGS AUTO ON OFF)
+set(SHOAL_NCCL AUTO CACHE STRING "Use NCCL between GPUs: AUTO, ON or OFF")
+set(SHOAL_MPI AUTO CACHE STRING "Use MPI between processes: AUTO, ON or OFF")
+set_property(CACHE SHOAL_CUDA SHOAL_NCCL SHOAL_MPI PROPERTY STRINGS AUTO ON OFF)
 option(SHOAL_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(SHOAL_WERROR "Treat warnings as errors" OFF)
 
@@ -21,6 +23,7 @@ set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
 include(cmake/cuda.cmake)
+include(cmake/collectives.cmake)
 include(cmake/flags.cmake)
 include(cmake/shoal-environment.cmake)
 

@@ -1,12 +1,17 @@
 # A front end to CMake that first installs what is missing. docs/install.md lists the settings.
 
-BUILD ?= build
-CUDA ?= AUTO
-INSTALL ?= 1
+# Set on the command line alone: conda, for one, exports a BUILD of its own.
+BUILD := build
+CUDA := AUTO
+MPI := AUTO
+INSTALL := 1
 JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
 # A command that runs its arguments on an emulated GPU. It is used where the machine has no real one.
 GPU_EMULATOR ?= $(abspath $(wildcard ../shared/softgpu/run))
+
+options := -DSHOAL_CUDA=$(CUDA) -DSHOAL_MPI=$(MPI)
+needs := build $(if $(filter OFF,$(MPI)),,mpi)
 
 export INSTALL JOBS
 export SHOAL_GPU_EMULATOR := $(GPU_EMULATOR)
@@ -16,15 +21,15 @@ MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 
 all:
-	@scripts/dependencies.sh build
-	@scripts/build.sh $(BUILD) shoal_cli -DSHOAL_CUDA=$(CUDA) $(CMAKE_FLAGS)
+	@scripts/dependencies.sh $(needs)
+	@scripts/build.sh $(BUILD) shoal_cli $(options) $(CMAKE_FLAGS)
 
 run: all
 	@scripts/demo.sh $(BUILD)/shoal
 
 test:
-	@scripts/dependencies.sh build test
-	@scripts/build.sh $(BUILD) all -DSHOAL_CUDA=$(CUDA) -DSHOAL_TESTS=ON $(CMAKE_FLAGS)
+	@scripts/dependencies.sh $(needs) test
+	@scripts/build.sh $(BUILD) all $(options) -DSHOAL_TESTS=ON $(CMAKE_FLAGS)
 	@scripts/test.sh $(BUILD)
 
 test-full: test
@@ -32,8 +37,8 @@ test-full: test
 	SHOAL_BUILD=$(BUILD) $(BUILD)/tools/bin/pytest -v -rs --durations=0 tests/full
 
 lint:
-	@scripts/dependencies.sh build test lint
-	@scripts/build.sh $(BUILD) shoal_cli -DSHOAL_CUDA=$(CUDA) -DSHOAL_TESTS=ON $(CMAKE_FLAGS)
+	@scripts/dependencies.sh $(needs) test lint
+	@scripts/build.sh $(BUILD) shoal_cli $(options) -DSHOAL_TESTS=ON $(CMAKE_FLAGS)
 	@scripts/python-tool.sh $(BUILD) scripts/lint-requirements.txt
 	@scripts/lint.sh $(BUILD)
 
@@ -44,7 +49,7 @@ format:
 
 gpu-bundle:
 	@scripts/dependencies.sh build test
-	@scripts/build.sh $(BUILD)/release all -DSHOAL_CUDA=ON -DSHOAL_ALL_GPUS=ON -DSHOAL_TESTS=ON $(CMAKE_FLAGS)
+	@scripts/build.sh $(BUILD)/release all -DSHOAL_CUDA=ON -DSHOAL_MPI=OFF -DSHOAL_ALL_GPUS=ON -DSHOAL_TESTS=ON $(CMAKE_FLAGS)
 	@scripts/gpu-bundle.sh $(BUILD)/release $(BUILD)/gpu-bundle
 
 install: all

@@ -8,9 +8,14 @@
 
 namespace shoal::cli {
 
+inline constexpr int kFailure = 1;
+inline constexpr int kMistake = 2;
+
 struct Arguments {
   /// `base` with the overrides and --device applied.
   Config configure(Config base) const;
+  /// For a command whose config is optional: a first word with `=` in it is an override.
+  Config configure_optional() const;
 
   std::string target;  // a config, a run's folder or an environment's name
   std::vector<std::string> overrides;
@@ -31,5 +36,6 @@ int run_eval(const Arguments& arguments);
 int run_bench(const Arguments& arguments);
 int run_check(const Arguments& arguments);
 int run_envs(const Arguments& arguments);
+int run_devices(const Arguments& arguments);
 
 }  // namespace shoal::cli

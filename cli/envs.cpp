@@ -7,7 +7,8 @@ namespace shoal::cli {
 namespace {
 
 std::string describe(const ActionSpace& actions) {
-  if (actions.is_continuous()) return fmt::format("{} values in [{}, {}]", actions.size, actions.low, actions.high);
+  if (actions.is_continuous())
+    return fmt::format("{} values in [{}, {}]", actions.size, actions.low.front(), actions.high.front());
   return fmt::format("{} choices{}", fmt::join(actions.choices, " x "), actions.masked ? ", masked" : "");
 }
 
@@ -59,6 +60,10 @@ void print(const EnvSpec& env) {
 
 int run_envs(const Arguments& arguments) {
   if (!arguments.target.empty()) {
+    for (const std::string& assignment : arguments.overrides) {
+      if (!assignment.starts_with("env."))
+        throw ConfigError("envs takes only keys that start with env., not " + assignment);
+    }
     const EnvSpec env = arguments.configure(Config().set("env.name", arguments.target)).environment();
     arguments.json ? print_json(to_json(env)) : print(env);
     return 0;

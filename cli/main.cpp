@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <CLI/CLI.hpp>
 #include <cstdio>
@@ -9,14 +10,11 @@
 namespace shoal::cli {
 namespace {
 
-constexpr int kFailure = 1;
-constexpr int kMistake = 2;
-
 class CommandLine {
  public:
   CommandLine() {
-    app_.set_version_flag("--version",
-                          fmt::format("shoal {} ({})", version(), built_with_cuda() ? "CUDA and CPU" : "CPU only"));
+    app_.set_version_flag("--version", fmt::format("shoal {} (CPU{}{})", version(), features().empty() ? "" : ", ",
+                                                   fmt::join(features(), ", ")));
     app_.require_subcommand(0, 1);
 
     CLI::App* train = add("train", "Train a config's policies", run_train, "CONFIG", "A YAML file");
@@ -40,6 +38,10 @@ class CommandLine {
     check->add_option("--steps", arguments_.check.steps, "Steps of random actions (default: two episodes)");
     check->add_option("--trace", arguments_.trace, "Compare with a recorded episode, in place of a config")
         ->type_name("FILE");
+
+    add("devices", "Explain where a run would go, starting nothing", run_devices, "CONFIG", "A YAML file")
+        ->get_option("CONFIG")
+        ->required(false);
 
     CLI::App* envs = add("envs", "List the environments, or describe one", run_envs, "NAME", "An environment");
     envs->get_option("NAME")->required(false);
@@ -76,7 +78,7 @@ class CommandLine {
 };
 
 int fail(const std::exception& error, int status) {
-  std::cerr << "shoal: " << error.what() << '\n';
+  std::cerr << fmt::format("shoal: {}\n", error.what());  // in one piece, since ranks share the stream
   return status;
 }
 
@@ -92,6 +94,14 @@ Config Arguments::configure(Config base) const {
   }
   if (!device.empty()) base.set("device", device);
   return base;
+}
+
+Config Arguments::configure_optional() const {
+  if (target.empty()) return configure({});
+  if (target.find('=') == std::string::npos || std::filesystem::exists(target)) return configure(Config::load(target));
+  Arguments shifted = *this;
+  shifted.overrides.insert(shifted.overrides.begin(), target);
+  return shifted.configure({});
 }
 
 }  // namespace shoal::cli

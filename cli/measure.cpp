@@ -11,9 +11,8 @@ int report(const std::vector<std::string>& problems) {
   return problems.empty() ? 0 : 1;
 }
 
-int run_trace_check(Arguments arguments) {
-  if (!arguments.target.empty()) arguments.overrides.insert(arguments.overrides.begin(), arguments.target);
-  const TraceResult result = check_trace(arguments.trace, arguments.configure({}));
+int run_trace_check(const Arguments& arguments) {
+  const TraceResult result = check_trace(arguments.trace, arguments.configure_optional());
   fmt::print(stderr, "Ran on {}\n", result.device);
   if (arguments.json) {
     print_json({{"max_error", result.max_error}, {"steps", result.steps}, {"problems", result.problems}});
@@ -42,7 +41,7 @@ int run_eval(const Arguments& arguments) {
   }
   fmt::print("{} episodes, of {:.1f} env steps on average\n", result.episodes, result.episode_length);
   for (const PolicyScore& policy : result.policies) {
-    fmt::print("  {}: return {:.3f}{}{}\n", policy.name, policy.return_mean,
+    fmt::print("  {} ({}): return {:.3f}{}{}\n", policy.name, policy.source, policy.return_mean,
                result.episodes > 1 ? fmt::format(" +/- {:.3f}", policy.return_stderr) : "",
                policy.exit_rate > 0 ? fmt::format(", {:.1f}% put out of the game", 100 * policy.exit_rate) : "");
   }
@@ -50,8 +49,10 @@ int run_eval(const Arguments& arguments) {
 }
 
 int run_bench(const Arguments& arguments) {
-  const Throughput result = benchmark(arguments.configure(Config::load(arguments.target)),
-                                      {.training = arguments.mode == "train", .seconds = arguments.seconds});
+  const Throughput result = benchmark(
+      arguments.configure(Config::load(arguments.target)),
+      {arguments.mode == "sim" ? BenchmarkOptions::Mode::kSim : BenchmarkOptions::Mode::kTrain, arguments.seconds});
+  if (result.rank != 0) return 0;
   fmt::print(stderr, "Ran on {}\n", result.device);
   const double env_rate = static_cast<double>(result.env_steps) / result.seconds;
   const double agent_rate = static_cast<double>(result.agent_steps) / result.seconds;

@@ -27,7 +27,8 @@ void show(const std::string& text) { static_cast<void>(std::fputs(text.c_str(), 
 
 }  // namespace
 
-Progress::Progress() : on_terminal_(isatty(STDERR_FILENO) == 1) {}
+Progress::Progress(std::string label)
+    : label_(std::move(label)), on_terminal_(label_.empty() && isatty(STDERR_FILENO) == 1) {}
 
 Progress::~Progress() {
   if (line_open_) show("\n");
@@ -45,7 +46,7 @@ void Progress::update(const Metrics& metrics, std::int64_t iterations) {
   const bool due = Clock::now() - shown_ >= (on_terminal_ ? 200ms : 10s);
   if (!due && metrics.iteration > 1 && metrics.iteration < iterations) return;
   shown_ = Clock::now();
-  const std::string text = line(metrics, iterations);
+  const std::string text = label_ + line(metrics, iterations);
   show(on_terminal_ ? "\r" + text.substr(0, usable_columns()) + "\x1b[K" : text + "\n");
   line_open_ = on_terminal_;
 }

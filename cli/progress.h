@@ -10,7 +10,8 @@ namespace shoal::cli {
 /// A line on standard error: redrawn in place on a terminal, otherwise printed every ten seconds.
 class Progress {
  public:
-  Progress();
+  /// With a `label`, several share the stream, and so none redraws.
+  explicit Progress(std::string label);
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;
   ~Progress();
@@ -28,6 +29,7 @@ class Progress {
 
   std::string line(const Metrics& metrics, std::int64_t iterations);
 
+  std::string label_;
   bool on_terminal_;
   bool line_open_ = false;
   Clock::time_point start_ = Clock::now();

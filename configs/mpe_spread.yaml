@@ -12,7 +12,7 @@ policies:
     gamma: 0.8
     gae_lambda: 0.7
     value_weight: 0.1
-    entropy_weight: [[0, 0.03], [1.8M, 0.005]]
-    learning_rate: [[0, 0.005], [1.8M, 0]]
+    entropy_weight: [[0, 0.03], [100%, 0.005]]
+    learning_rate: [[0, 0.005], [100%, 0]]
     adam_beta1: 0.95
     adam_beta2: 0.99

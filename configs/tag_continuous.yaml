@@ -27,5 +27,5 @@ policies:
     minibatches: 8
     gamma: 0.95
     gae_lambda: 0.9
-    learning_rate: [[0, 0.003], [2.5M, 0]]
+    learning_rate: [[0, 0.003], [100%, 0]]
   runner: *ppo

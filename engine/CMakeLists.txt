@@ -8,16 +8,37 @@ target_include_directories(shoal_headers INTERFACE
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp */*.cpp)
+foreach(library mpi nccl)
+  string(TOUPPER SHOAL_WITH_${library} present)
+  if(${present})
+    list(FILTER sources EXCLUDE REGEX "/${library}_absent.cpp$")
+  else()
+    list(FILTER sources EXCLUDE REGEX "/${library}.cpp$")
+  endif()
+endforeach()
 add_library(shoal SHARED ${sources})
 add_library(shoal::shoal ALIAS shoal)
 shoal_set_flags(shoal)
 # Compatibility is promised for source, not for binaries, so each release has its own soname.
 set_target_properties(shoal PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION})
+foreach(feature CUDA NCCL MPI)
+  if(SHOAL_WITH_${feature})
+    string(APPEND features "\"${feature}\",")
+  endif()
+endforeach()
 set_source_files_properties(version.cpp PROPERTIES
-  COMPILE_DEFINITIONS "SHOAL_VERSION=\"${PROJECT_VERSION}\";SHOAL_WITH_CUDA=$<BOOL:${SHOAL_WITH_CUDA}>")
+  COMPILE_DEFINITIONS "SHOAL_VERSION=\"${PROJECT_VERSION}\";SHOAL_FEATURES=${features}")
 # The engine only queues work, so it is compiled for a quick build rather than for speed.
 target_compile_options(shoal PRIVATE $<$<CONFIG:Release>:-O1>)
 target_include_directories(shoal PRIVATE .)
 target_link_libraries(shoal
   PUBLIC shoal_headers
   PRIVATE shoal_kernels fmt::fmt nlohmann_json::nlohmann_json yaml-cpp::yaml-cpp OpenMP::OpenMP_CXX Threads::Threads)
+if(SHOAL_WITH_MPI)
+  target_link_libraries(shoal PRIVATE MPI::MPI_CXX)
+endif()
+if(SHOAL_WITH_NCCL)
+  set_source_files_properties(distributed/nccl.cpp PROPERTIES
+    INCLUDE_DIRECTORIES ${NCCL_INCLUDE_DIR} COMPILE_DEFINITIONS SHOAL_NCCL_LIBRARY="${NCCL_LIBRARY}")
+  target_link_libraries(shoal PRIVATE CUDA::cudart ${CMAKE_DL_LIBS})
+endif()

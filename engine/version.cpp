@@ -4,6 +4,6 @@ namespace shoal {
 
 const char* version() { return SHOAL_VERSION; }
 
-bool built_with_cuda() { return SHOAL_WITH_CUDA != 0; }
+std::vector<std::string> features() { return {SHOAL_FEATURES}; }
 
 }  // namespace shoal

@@ -72,6 +72,8 @@ class Backend {
 
   /// The CUDA ordinal, or -1 for the CPU.
   virtual int ordinal() const = 0;
+  /// The cudaStream_t that it queues on, or null for the CPU.
+  virtual void* stream() const = 0;
 
   /// Zeroed and aligned to 64 bytes. The memory may outlive the back end.
   virtual std::shared_ptr<void> allocate(std::size_t bytes) = 0;
@@ -91,8 +93,11 @@ class Backend {
   virtual void simulate(const detail::EnvKernels& kernels, const void* env, const detail::SimArgs& args) = 0;
   virtual void act_uniformly(const ActBatch& batch) = 0;
 
-  virtual std::unique_ptr<Network> make_network(const NetworkShape& shape, ModelView model, NetworkLoad load) = 0;
-  virtual std::unique_ptr<RolloutKernels> make_rollout_kernels(int rows, int steps, int observation_size) = 0;
+  /// `memory` allocates their buffers: the back end itself, or a stand-in that counts them.
+  virtual std::unique_ptr<Network> make_network(Backend& memory, const NetworkShape& shape, ModelView model,
+                                                NetworkLoad load) = 0;
+  virtual std::unique_ptr<RolloutKernels> make_rollout_kernels(Backend& memory, int rows, int steps,
+                                                               int observation_size) = 0;
 };
 
 /// A typed allocation of a back end. Copies share it.

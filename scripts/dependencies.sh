@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# dependencies.sh (build | test | lint)...
+# dependencies.sh (build | mpi | test | lint)...
 # Finds what those jobs lack by trying it, so that a module or a conda environment counts. Installs it with apt where
 # it can do so without waiting for a password that nobody could type, and otherwise lists it.
 set -euo pipefail
@@ -14,7 +14,7 @@ has_header() {
   local prefix flags=()
   IFS=: read -ra prefixes <<<"${CMAKE_PREFIX_PATH:-}:${CONDA_PREFIX:-}"
   for prefix in "${prefixes[@]}"; do [[ -z $prefix ]] || flags+=("-I$prefix/include"); done
-  printf '#if !__has_include(<%s>)\n#error\n#endif\n' "$1" | ${CXX:-c++} "${flags[@]}" -E -x c++ - &>/dev/null
+  ${CXX:-c++} "${flags[@]}" -E -x c++ - &>/dev/null <<<"#if !__has_include(<$1>)"$'\n#error\n#endif'
 }
 
 # Each prints the Debian names of what is missing.
@@ -27,6 +27,8 @@ missing_build() {
   has_header nlohmann/json.hpp || echo nlohmann-json3-dev
   has_header hwy/highway.h || echo libhwy-dev
 }
+
+missing_mpi() { has mpicxx || has mpicc || has mpiicpx || has_header mpi.h || echo libopenmpi-dev openmpi-bin; }
 
 missing_test() {
   has_header gtest/gtest.h || echo libgtest-dev
@@ -45,6 +47,10 @@ missing_lint() {
 list_missing() { for job in "$@"; do "missing_$job"; done | xargs; }
 
 give_up() {
+  if [[ $missing == "$(missing_mpi)" ]]; then
+    echo "No MPI was found or could be installed, so mpirun will not work with this build."
+    exit 0
+  fi
   cat >&2 <<MESSAGE
 shoal lacks these packages (Debian's names): $missing
 $1

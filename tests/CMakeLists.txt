@@ -10,7 +10,7 @@ target_compile_options(shoal_tests PRIVATE $<$<CONFIG:Release>:-O0>) # compiles 
 set_source_files_properties(support/reference.cpp PROPERTIES COMPILE_OPTIONS -O2)
 set_source_files_properties(support/fixtures.cpp PROPERTIES COMPILE_DEFINITIONS SHOAL_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_include_directories(shoal_tests PRIVATE . ../engine ../kernels)
-target_link_libraries(shoal_tests PRIVATE shoal::shoal shoal_env_test_clock GTest::gmock_main fmt::fmt)
+target_link_libraries(shoal_tests PRIVATE shoal::shoal shoal_env_test_clock GTest::gmock_main fmt::fmt nlohmann_json::nlohmann_json)
 if(SHOAL_WITH_CUDA)
   target_link_libraries(shoal_tests PRIVATE CUDA::cudart)
 endif()

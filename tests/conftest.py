@@ -2,6 +2,8 @@
 
 import json
 import os
+import shutil
+import struct
 import subprocess
 from pathlib import Path
 
@@ -28,8 +30,11 @@ class Shoal:
         return subprocess.Popen(command, cwd=self.folder, env={**os.environ, **self.env}, text=True, **options)
 
     def run(self, *arguments, status=0):
-        with self.start(*arguments) as process:
-            out, err = process.communicate()
+        process = self.start(*arguments)
+        try:
+            out, err = process.communicate(timeout=900)
+        finally:
+            process.kill()
         assert process.returncode == status, err
         return subprocess.CompletedProcess(process.args, status, out, err)
 
@@ -41,6 +46,16 @@ class Shoal:
 
     def weights(self, run):
         return (self.folder / run / "policy.safetensors").read_bytes()
+
+    def parameters(self, run):
+        """Every weight and bias, in one list."""
+        data = self.weights(run)
+        start = 8 + int.from_bytes(data[:8], "little")
+        spans = [entry["data_offsets"] for entry in json.loads(data[8:start]).values() if entry.get("dtype") == "F32"]
+        return [value for a, b in spans for (value,) in struct.iter_unpack("<f", data[start + a : start + b])]
+
+    def has(self, feature):
+        return feature in self.run("--version").stdout
 
 
 @pytest.fixture
@@ -69,7 +84,7 @@ def shoal(program):
 def emulated(program):
     """`emulated(options...)` gives the program on emulated GPUs."""
     emulator = os.environ.get("SHOAL_GPU_EMULATOR")
-    if not emulator or "CUDA" not in program.run("--version").stdout:
+    if not emulator or not program.has("CUDA"):
         pytest.skip("needs a CUDA build and the GPU emulator")
     return lambda *options: program.under(emulator, *options)
 
@@ -83,3 +98,32 @@ def counted(emulated, tmp_path):
         return json.loads((tmp_path / "stats.json").read_text())
 
     return run
+
+
+@pytest.fixture
+def gpus(emulated, program):
+    """`gpus(count, options...)` gives the program on several emulated GPUs."""
+    if not program.has("NCCL"):
+        pytest.skip("needs NCCL")
+    return lambda count, *options: emulated("--gpus", count, *options)
+
+
+@pytest.fixture
+def mpirun(program):
+    """`mpirun(program, count)` gives it as that many ranks, which talk over shared memory and loopback alone."""
+    if not program.has("MPI") or not shutil.which("mpirun"):
+        pytest.skip("needs MPI")
+    settings = {
+        "OMPI_ALLOW_RUN_AS_ROOT": "1",
+        "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+        "OMPI_MCA_rmaps_base_oversubscribe": "1",
+        "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+        "OMPI_MCA_pml": "ob1",
+        "OMPI_MCA_btl": "self,vader",
+        "OMPI_MCA_btl_vader_single_copy_mechanism": "none",
+        "OMPI_MCA_oob_tcp_if_include": "lo",
+        "HYDRA_IFACE": "lo",
+        "UCX_TLS": "self,posix",
+        "FI_PROVIDER": "shm",
+    }
+    return lambda base, count: base.under("mpirun", "-np", count, **settings)

@@ -34,19 +34,17 @@ Config Config::from_run(const std::filesystem::path& folder) {
     throw ConfigError(fmt::format("{} holds no run; name a folder that `shoal train` wrote", folder.string()));
   }
   Value tree = tree_of(load(folder / run::RunFolder::kConfig));
-  for (const char* key : {"device", "threads"}) tree.put(key, {});
+  for (const std::string& key : config::kLocalKeys) tree.put(key, {});
   const Value* policies = tree.find("policies");
   for (const Value& policy : policies != nullptr ? std::vector(policies->items) : std::vector<Value>{}) {
-    const auto put = [&](const std::string& key, Value value) {
-      tree.put_at("policies." + policy.key + "." + key, std::move(value));
-    };
     // The weights say what shape they have, and may yet be swapped for another run's.
-    for (const char* key : {"load", "load_policy", "hidden", "activation", "normalize_observations"}) put(key, {});
-    if (const Value* mode = policy.find("mode"); mode != nullptr && mode->text == "random") continue;
-    put("mode", Value::quoted("frozen"));
-    put("load", Value::quoted(folder.string()));
+    for (const char* key : {"mode", "load", "load_policy", "hidden", "activation", "normalize_observations"}) {
+      tree.put_at("policies." + policy.key + "." + key, {});
+    }
   }
-  return Config(std::move(tree));
+  Config config(std::move(tree));
+  config.run_ = folder;
+  return config;
 }
 
 Config& Config::set(const std::string& key, const std::string& yaml) {

@@ -43,31 +43,53 @@ sim::Team read_team(Section& policy, const std::string& name, const EnvSpec& env
   return {env, groups};
 }
 
-std::shared_ptr<const learn::Weights> read_load(Section& section, const PolicySettings& policy) {
-  const std::string path = section.text("load", "");
-  const std::string source = section.text("load_policy", "");
-  section.require(source.empty() || !path.empty(), "load_policy", "needs `load` beside it");
-  section.require(policy.mode != PolicySettings::Mode::kFrozen || !path.empty(), "mode",
-                  "is frozen, so set `load` to a run's folder or a weights file");
-  if (path.empty() || !policy.has_network()) return nullptr;
+/// A file's only policy may stand in under any name, unless its own marks it as another side of this game.
+std::string default_source(const learn::WeightsByName& file, const std::string& name,
+                           const std::vector<std::string>& sides) {
+  return file.size() == 1 && std::ranges::count(sides, file.begin()->first) == 0 ? file.begin()->first : name;
+}
 
-  std::shared_ptr<const learn::Weights> weights;
+/// Reads `mode`, `load` and `load_policy`. `sides` names the config's policies and the environment's groups.
+void read_source(Section& section, const PolicyContext& context, const std::vector<std::string>& sides,
+                 PolicySettings& policy) {
+  using Mode = PolicySettings::Mode;
+  const bool in_run =
+      !context.run.empty() && (section.has("load_policy") || learn::load_weights(context.run).contains(policy.name));
+  const Mode fallback = context.run.empty()             ? Mode::kTrain
+                        : in_run || section.has("load") ? Mode::kFrozen
+                                                        : Mode::kRandom;
+  policy.mode = static_cast<Mode>(section.choice("mode", static_cast<int>(fallback), {"train", "frozen", "random"}));
+  const std::string path = section.text("load", in_run && policy.has_network() ? context.run.string() : "");
+  std::string name = section.text("load_policy", "");
+  section.require(name.empty() || !path.empty(), "load_policy", "needs `load` beside it");
+  section.require(policy.mode != Mode::kFrozen || !path.empty(), "mode",
+                  "is frozen, so set `load` to a run's folder or a weights file");
+  section.require(policy.has_network() || path.empty(), "load",
+                  "has no effect on a random policy; set it to null, or change `mode`");
+  policy.source = policy.has_network() ? "untrained" : "random";
+  if (path.empty()) return;
+
   try {
-    const learn::WeightsByName all = learn::load_weights(path);
-    const bool by_own_name = source.empty() && all.size() != 1;
-    weights = std::make_shared<learn::Weights>(learn::pick_weights(all, by_own_name ? policy.name : source));
+    const learn::WeightsByName file = learn::load_weights(path);
+    if (name.empty()) name = default_source(file, policy.name, sides);
+    if (!file.empty() && !file.contains(name)) {
+      throw ConfigError(fmt::format("{} has no policy {}; set load_policy to one that it has, such as {}", path,
+                                    quote(name), file.begin()->first));
+    }
+    policy.loaded = std::make_shared<learn::Weights>(learn::pick_weights(file, name));
   } catch (const ConfigError& error) {
     section.refuse("load", std::string("failed: ") + error.what());
   }
-  const learn::Architecture& found = weights->architecture;
+  const learn::Architecture& found = policy.loaded->architecture;
   section.require(
       found.observation_size == policy.team.observation_size && found.choices == policy.team.actions.choices, "load",
       fmt::format("holds a policy for {} observed values and choices [{}], but these agents have {} and [{}]; "
                   "use the env keys that it was trained with",
                   found.observation_size, fmt::join(found.choices, ", "), policy.team.observation_size,
                   fmt::join(policy.team.actions.choices, ", ")));
-  section.record("load", Value::quoted(std::filesystem::absolute(path).lexically_normal().string()));
-  return weights;
+  policy.loaded_from = std::filesystem::absolute(path).lexically_normal();
+  policy.source = fmt::format("{} of {}", name, path);
+  section.record("load", Value::quoted(policy.loaded_from.string()));
 }
 
 learn::Architecture read_architecture(Section& section, const PolicySettings& policy) {
@@ -90,28 +112,31 @@ learn::Architecture read_architecture(Section& section, const PolicySettings& po
   return chosen;
 }
 
-AdamSettings read_adam(Section& section) {
-  return {.learning_rate = section.curve("learning_rate", 1e-3f, {0, 10}),
+AdamSettings read_adam(Section& section, std::int64_t budget) {
+  return {.learning_rate = section.curve("learning_rate", 1e-3f, {0, 10}, budget),
           .beta1 = section.real("adam_beta1", 0.9f, {0, 0.9999f}),
           .beta2 = section.real("adam_beta2", 0.999f, {0, 0.99999f}),
           .epsilon = section.real("adam_epsilon", 1e-5f, {1e-12f, 1}),
           .max_gradient_norm = section.real("max_gradient_norm", 0.5f, {0, 1e9f})};
 }
 
-PpoSettings read_ppo(Section& section) {
+PpoSettings read_ppo(Section& section, std::int64_t budget) {
   return {.epochs = section.integer("epochs", 4, {1, 1000}),
           .minibatches = section.integer("minibatches", 4, {1, 10'000}),
           .gamma = section.real("gamma", 0.99f, {0, 1}),
           .lambda = section.real("gae_lambda", 0.95f, {0, 1}),
-          .clip = section.curve("clip", 0.2f, {0, 1e6f}),
-          .entropy_weight = section.curve("entropy_weight", 0.01f, {0, 1000}),
-          .value_weight = section.curve("value_weight", 0.5f, {0, 1000}),
+          .clip = section.curve("clip", 0.2f, {0, 1e6f}, budget),
+          .entropy_weight = section.curve("entropy_weight", 0.01f, {0, 1000}, budget),
+          .value_weight = section.curve("value_weight", 0.5f, {0, 1000}, budget),
           .normalize_advantages = section.flag("normalize_advantages", true)};
 }
 
 }  // namespace
 
-std::vector<PolicySettings> read_policies(Section& section, const EnvSpec& env) {
+std::vector<PolicySettings> read_policies(Section& section, const PolicyContext& context) {
+  const EnvSpec& env = context.env;
+  std::vector<std::string> sides = group_names(env);
+  std::ranges::copy(section.keys(), std::back_inserter(sides));
   std::vector<PolicySettings> policies;
   std::vector<std::string> drivers(env.groups.size());
   const auto read = [&](const std::string& name) {
@@ -120,12 +145,11 @@ std::vector<PolicySettings> read_policies(Section& section, const EnvSpec& env) 
       PolicySettings& policy = policies.emplace_back();
       policy.name = name;
       policy.team = read_team(keys, name, env, drivers);
-      policy.mode = static_cast<PolicySettings::Mode>(keys.choice("mode", 0, {"train", "frozen", "random"}));
-      policy.loaded = read_load(keys, policy);
+      read_source(keys, context, sides, policy);
       policy.architecture = read_architecture(keys, policy);
       keys.choice("algorithm", 0, {"ppo"});
-      policy.ppo = read_ppo(keys);
-      policy.adam = read_adam(keys);
+      policy.ppo = read_ppo(keys, context.env_steps);
+      policy.adam = read_adam(keys, context.env_steps);
     });
   };
   for (const std::string& name : section.keys()) read(name);

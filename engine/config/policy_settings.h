@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <memory>
 
 #include "config/section.h"
@@ -29,6 +30,8 @@ struct PolicySettings {
   sim::Team team;
   learn::Architecture architecture;
   std::shared_ptr<const learn::Weights> loaded;  // null starts from seeded random weights
+  std::filesystem::path loaded_from;
+  std::string source;  // of its actions, for people to read
   AdamSettings adam;
   PpoSettings ppo;
 
@@ -36,7 +39,13 @@ struct PolicySettings {
   bool has_network() const { return mode != Mode::kRandom; }
 };
 
+struct PolicyContext {
+  const EnvSpec& env;
+  std::int64_t env_steps;     // what a schedule's percentages are of
+  std::filesystem::path run;  // whose weights are the default, or empty
+};
+
 /// The section's policies, then one with the default settings for each group that they leave out.
-std::vector<PolicySettings> read_policies(Section& section, const EnvSpec& env);
+std::vector<PolicySettings> read_policies(Section& section, const PolicyContext& context);
 
 }  // namespace shoal::config

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
 #include <limits>
 
 #include "config/scalars.h"
@@ -137,21 +138,27 @@ int Section::choice(const std::string& key, int fallback, const std::vector<std:
   return static_cast<int>(found - options.begin());
 }
 
-Curve Section::curve(const std::string& key, float fallback, Range<float> range) {
+Curve Section::curve(const std::string& key, float fallback, Range<float> range, std::int64_t budget) {
   const Value* value = find(key);
   if (value == nullptr || value->is_scalar()) return {{{0, real(key, fallback, range)}}};
 
-  const std::string form = "must be a number, or [env steps, value] points in rising order, as in [[0, 0.01], [1M, 0]]";
+  const std::string form =
+      "must be a number, or [env steps, value] points in rising order, as in [[0, 0.01], [100%, 0]]";
   require(value->kind == Kind::kList && !value->items.empty(), key, form);
   Curve curve;
   Value resolved = Value::list({});
   for (const Value& point : value->items) {
     require(point.kind == Kind::kList && point.items.size() == 2, key, form);
-    const std::int64_t steps = to_integer(key, point.items[0], {0, std::int64_t{1} << 53});
+    const std::string& when = point.items[0].text;
+    const bool is_share = when.ends_with('%');
+    const double percent = is_share ? parse_real(when.substr(0, when.size() - 1)).value_or(-1) : 0;
+    require(percent >= 0 && percent <= 100, key, "takes percentages from 0 to 100");
+    const std::int64_t steps = is_share ? std::llround(percent / 100 * static_cast<double>(budget))
+                                        : to_integer(key, point.items[0], {0, std::int64_t{1} << 53});
     const float level = to_real(key, point.items[1], range);
-    require(curve.points.empty() || steps > curve.points.back().env_steps, key, form);
+    require(curve.points.empty() || steps > curve.points.back().env_steps - (is_share ? 1 : 0), key, form);
     curve.points.push_back({steps, level});
-    resolved.items.push_back(Value::list({to_value(steps), to_value(level)}));
+    resolved.items.push_back(Value::list({is_share ? Value::plain(when) : to_value(steps), to_value(level)}));
   }
   record(key, std::move(resolved));
   return curve;

@@ -26,8 +26,8 @@ class Section {
   std::string text(const std::string& key, const std::string& fallback);
   /// The index of the option.
   int choice(const std::string& key, int fallback, const std::vector<std::string>& options);
-  /// A number, or a list of [env steps, value] points.
-  Curve curve(const std::string& key, float fallback, Range<float> range);
+  /// A number, or a list of [env steps, value] points, where the steps may be a percentage of `budget`.
+  Curve curve(const std::string& key, float fallback, Range<float> range, std::int64_t budget);
 
   std::vector<int> integers(const std::string& key, const std::vector<int>& fallback, Range<int> range);
   /// Exactly `count`, or none where the key is absent.

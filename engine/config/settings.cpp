@@ -1,45 +1,66 @@
 #include "config/settings.h"
 
 #include <limits>
+#include <set>
+
+#include "devices/request.h"
 
 namespace shoal::config {
 namespace {
 
 constexpr int kMostInt = std::numeric_limits<int>::max();
+constexpr std::size_t kMaxSeeds = 1024;
+
+void read_seeds(Section& root, Settings& settings) {
+  settings.seed = root.long_integer("seed", 0, {0, std::numeric_limits<std::int64_t>::max()});
+  const std::vector<int>& seeds = settings.seeds = root.integers("seeds", {}, {0, kMostInt});
+  root.require(seeds.size() <= kMaxSeeds, "seeds", "may list 1024");
+  root.require(std::set(seeds.begin(), seeds.end()).size() == seeds.size(), "seeds", "lists a seed twice");
+}
 
 void read_machine(Section& root, Settings& settings) {
-  const std::string device = root.text("device", "auto");
+  settings.machine = read_machine_settings(root);
   try {
-    settings.device = devices::parse_request(device);
+    devices::parse_request(settings.machine.device);
   } catch (const ConfigError& error) {
     root.refuse("device", error.what());
   }
-  settings.threads = root.integer_or_auto("threads", {1, 1024});
-  settings.cuda.bf16 = root.choice("precision", 0, {"bf16", "fp32"}) == 0;
-  settings.cuda.graphs = root.flag("cuda_graphs", true);
 }
 
 void read_budget(Section& train, Settings& settings) {
   settings.rollout_steps = train.integer("rollout_steps", 32, {1, 1'000'000});
-  const std::int64_t env_steps = train.long_integer("env_steps", 1'000'000, {1, 1'000'000'000'000'000});
-  const std::optional<int> iterations = train.integer_or_auto("iterations", {1, kMostInt});
-  settings.iterations_given = iterations.has_value();
-  settings.iterations = iterations ? *iterations : kernels::divide_up(env_steps, settings.env_steps_per_iteration());
-  train.require(settings.iterations <= kMostInt, "env_steps", "takes over 2^31 iterations; lower it or raise num_envs");
+  settings.env_steps = train.long_integer("env_steps", 1'000'000, {1, 1'000'000'000'000'000});
+  settings.given_iterations = train.integer_or_auto("iterations", {1, kMostInt});
+  train.require(settings.num_envs == 0 || settings.iterations() < kMostInt || settings.given_iterations, "env_steps",
+                "takes over 2^31 iterations; lower it or raise num_envs");
   settings.checkpoint_every = train.integer("checkpoint_every", 100, {0, kMostInt});
 }
 
 }  // namespace
 
+void Settings::set_num_envs(int count) {
+  num_envs = count;
+  resolved.put("num_envs", Value::plain(std::to_string(count)));
+}
+
+std::int64_t Settings::iterations() const {
+  if (given_iterations) return *given_iterations;
+  return std::min<std::int64_t>(kernels::divide_up(env_steps, env_steps_per_iteration()), kMostInt);
+}
+
 Settings read_settings(const Config& config) {
   Settings settings;
   settings.resolved = Section::read(&tree_of(config), "", [&](Section& root) {
     root.section("env", [&](Section& env) { settings.environment = sim::read_environment(env); });
-    settings.num_envs = root.integer("num_envs", 64, {1, 1 << 30});
-    settings.seed = root.long_integer("seed", 0, {0, std::numeric_limits<std::int64_t>::max()});
+    settings.num_envs = root.has("num_envs") ? root.integer_or_auto("num_envs", {1, kMaxEnvs}).value_or(0)
+                                             : root.integer("num_envs", 64, {1, kMaxEnvs});
+    settings.shards = root.integer_or_auto("shards", {1, 65'536});
+    read_seeds(root, settings);
     read_machine(root, settings);
     root.section("train", [&](Section& train) { read_budget(train, settings); });
-    root.section("policies", [&](Section& all) { settings.policies = read_policies(all, settings.environment->spec); });
+    root.section("policies", [&](Section& all) {
+      settings.policies = read_policies(all, {settings.environment->spec, settings.env_steps, run_of(config)});
+    });
   });
   return settings;
 }

@@ -1,35 +1,35 @@
 // A config once every key has been checked.
 #pragma once
 
-#include <shoal/config.h>
-
-#include <optional>
-
+#include "config/machine_settings.h"
 #include "config/policy_settings.h"
-#include "cuda/cuda_backend.h"
-#include "devices/request.h"
 #include "sim/environment.h"
 
 namespace shoal::config {
 
-struct Settings {
-  std::shared_ptr<const sim::Environment> environment;
-  int num_envs = 0;
-  std::uint64_t seed = 0;
+inline constexpr int kMaxEnvs = 1 << 30;
 
-  devices::Request device;
-  std::optional<int> threads;
-  kernels::cuda::Options cuda;
+struct Settings {
+  /// Settles `num_envs: auto`.
+  void set_num_envs(int count);
+
+  std::int64_t env_steps_per_iteration() const { return std::int64_t{num_envs} * rollout_steps; }
+  std::int64_t iterations() const;
+
+  std::shared_ptr<const sim::Environment> environment;
+  int num_envs = 0;  // 0 until `auto` is settled
+  std::optional<int> shards;
+  std::uint64_t seed = 0;
+  std::vector<int> seeds;
+  MachineSettings machine;
 
   int rollout_steps = 0;
-  std::int64_t iterations = 0;
-  bool iterations_given = false;
+  std::int64_t env_steps = 0;
+  std::optional<int> given_iterations;
   int checkpoint_every = 0;
   std::vector<PolicySettings> policies;
 
   Value resolved;
-
-  std::int64_t env_steps_per_iteration() const { return std::int64_t{num_envs} * rollout_steps; }
 };
 
 Settings read_settings(const Config& config);

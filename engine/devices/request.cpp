@@ -5,10 +5,10 @@
 
 #include <algorithm>
 #include <map>
-#include <sstream>
 
 #include "config/scalars.h"
 #include "config/wording.h"
+#include "devices/variables.h"
 
 namespace shoal::devices {
 namespace {
@@ -39,13 +39,11 @@ Request parse_request(const std::string& text) {
 
   Request request{Request::Kind::kCuda};
   if (name == word) return request;
-  std::istringstream entries(word.substr(name.size() + 1) + ",");
-  for (std::string entry; std::getline(entries, entry, ',');) {
-    if (entry.empty() || entry.size() > 6 || entry.find_first_not_of("0123456789") != std::string::npos)
-      refuse(text, "");
-    const int ordinal = std::stoi(entry);
-    if (std::ranges::count(request.ordinals, ordinal) > 0) refuse(text, ", which lists a GPU twice");
-    request.ordinals.push_back(ordinal);
+  for (const std::string& entry : split_list(word.substr(name.size() + 1))) {
+    const std::optional<int> ordinal = parse_count(entry);
+    if (!ordinal) refuse(text, "");
+    if (std::ranges::count(request.ordinals, *ordinal) > 0) refuse(text, ", which lists a GPU twice");
+    request.ordinals.push_back(*ordinal);
   }
   return request;
 }

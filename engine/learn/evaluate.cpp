@@ -5,7 +5,7 @@
 #include <deque>
 #include <numeric>
 
-#include "devices/open.h"
+#include "distributed/job.h"
 #include "learn/worker.h"
 
 namespace shoal {
@@ -69,7 +69,8 @@ class Arena {
       const double mean = std::accumulate(player.returns.begin(), player.returns.end(), 0.0) / count;
       double squares = 0;
       for (const double value : player.returns) squares += (value - mean) * (value - mean);
-      result.policies.push_back({policy.name, mean, count > 1 ? std::sqrt(squares / (count - 1) / count) : std::nan(""),
+      result.policies.push_back({policy.name, policy.source, mean,
+                                 count > 1 ? std::sqrt(squares / (count - 1) / count) : std::nan(""),
                                  static_cast<double>(player.exits) / count / policy.team.agents});
     }
     return result;
@@ -109,21 +110,21 @@ Evaluation evaluate(const Config& config, const EvalOptions& options) {
   if (options.episodes < 1 || options.episodes > kMaxEpisodes) {
     throw ConfigError(fmt::format("episodes must be from 1 to {}, not {}", kMaxEpisodes, options.episodes));
   }
-  const config::Settings settings = config::read_settings(config);
+  config::Settings settings = config::read_settings(config);
   const learn::WeightsByName weights = learn::starting_weights(settings);
-  const devices::OpenDevice device = devices::open_device(settings);
+  const distributed::Job job(settings, {distributed::Job::Scope::kOneShard});
 
   // Episode i is environment i's first, so the result does not depend on how many are played at once.
   const detail::SimShape& shape = settings.environment->shape;
   const std::int64_t values = std::int64_t{shape.agents} * shape.largest_observation + shape.state_words;
   const auto waves = static_cast<int>(kernels::divide_up<std::int64_t>(options.episodes, kValuesAtOnce / values + 1));
-  Arena arena(settings, weights, *device.backend, kernels::divide_up(options.episodes, waves), options.greedy);
+  Arena arena(settings, weights, job.first_backend(), kernels::divide_up(options.episodes, waves), options.greedy);
   for (int wave = 0; wave < waves; ++wave) {
     const kernels::IndexRange episodes = kernels::even_part(options.episodes, wave, waves);
     arena.play(episodes.begin, episodes.size());
   }
   Evaluation result = arena.result();
-  result.device = device.description;
+  result.device = job.description();
   return result;
 }
 

@@ -27,7 +27,7 @@ Experience::Experience(const sim::Shard& shard, int team, const config::PolicySe
               .running = running_.data(),
               .values = values_.data(),
               .samples = samples_.data()};
-  scans_ = backend.make_rollout_kernels(rollout_.rows, policy.learns() ? arrays.frames.steps : 0,
+  scans_ = backend.make_rollout_kernels(backend, rollout_.rows, policy.learns() ? arrays.frames.steps : 0,
                                         policy.learns() ? rollout_.observation_size : 0);
   if (model == nullptr) return;
   network_ =

@@ -28,8 +28,8 @@ kernels::ModelView Model::view() const {
 }
 
 std::unique_ptr<kernels::Network> Model::make_network(kernels::NetworkLoad load) const {
-  std::unique_ptr<kernels::Network> network = backend_.make_network(shape_, view(), load);
-  network->parameters_changed();
+  std::unique_ptr<kernels::Network> network = backend_.make_network(backend_, shape_, view(), load);
+  if (network) network->parameters_changed();  // a back end that only counts memory gives none
   return network;
 }
 

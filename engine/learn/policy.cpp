@@ -55,7 +55,7 @@ void Policy::reseed(std::uint64_t seed) {
   impl_->calls = 0;
 }
 
-std::vector<int> Policy::act(std::span<const float> observations, const ActOptions& options) {
+void Policy::act(std::span<const float> observations, std::span<int> actions, const ActOptions& options) {
   const detail::Heads& heads = impl_->model.shape().heads;
   const std::size_t agents = observations.size() / observation_size();
   if (agents * observation_size() != observations.size() || agents > std::numeric_limits<int>::max() / 2) {
@@ -66,9 +66,12 @@ std::vector<int> Policy::act(std::span<const float> observations, const ActOptio
   if (!std::ranges::all_of(observations, [](float value) { return std::isfinite(value); })) {
     throw std::invalid_argument("an observed value is not finite");
   }
+  if (actions.size() != agents * heads.count) {
+    throw std::invalid_argument(
+        fmt::format("{} agents need room for {} choices, not {}", agents, agents * heads.count, actions.size()));
+  }
   if (!options.masks.empty()) expect_legal_choices(options.masks, agents, heads);
 
-  std::vector<int> actions(agents * heads.count);
   const std::vector<std::uint8_t> active(agents, 1);
   impl_->network->act({.envs = static_cast<int>(agents),
                        .agents = 1,
@@ -83,7 +86,6 @@ std::vector<int> Policy::act(std::span<const float> observations, const ActOptio
                        .masks = options.masks.empty() ? nullptr : options.masks.data(),
                        .actions = actions.data(),
                        .log_probs = nullptr});
-  return actions;
 }
 
 }  // namespace shoal

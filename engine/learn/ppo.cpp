@@ -3,8 +3,8 @@
 namespace shoal::learn {
 
 Ppo::Ppo(const config::PolicySettings& policy, std::uint64_t seed, const Model& model,
-         std::span<const Experience> shards)
-    : backend_(shards.front().shard().backend()),
+         std::span<const Experience> shards, const Peers& peers)
+    : backend_(peers.backend),
       policy_(policy),
       seed_(seed),
       model_(model),
@@ -14,9 +14,9 @@ Ppo::Ppo(const config::PolicySettings& policy, std::uint64_t seed, const Model& 
       first_moment_(backend_, model.shape().parameters),
       second_moment_(backend_, model.shape().parameters),
       observation_sums_(backend_, model.shape().observation_size),
-      sum_gradients_(backend_, static_cast<int>(shards.size()), static_cast<int>(gradient_.size())),
-      sum_advantages_(backend_, static_cast<int>(shards.size())),
-      sum_observations_(backend_, static_cast<int>(shards.size()), model.shape().observation_size) {
+      sum_gradients_(peers, static_cast<int>(gradient_.size())),
+      sum_advantages_(peers),
+      sum_observations_(peers, model.shape().observation_size) {
   for (const Experience& shard : shards) {
     const int samples = shard.rollout().sample_count();
     const bool agents_leave = shard.shard().environment().shape.fields.present.count > 0;

@@ -16,7 +16,8 @@ class Ppo {
   };
 
   /// All that is passed by reference must outlive it.
-  Ppo(const config::PolicySettings& policy, std::uint64_t seed, const Model& model, std::span<const Experience> shards);
+  Ppo(const config::PolicySettings& policy, std::uint64_t seed, const Model& model, std::span<const Experience> shards,
+      const Peers& peers);
 
   /// Sets the scheduled values for the next update.
   void prepare(std::int64_t iteration, std::int64_t env_steps);

@@ -1,28 +1,36 @@
 #pragma once
 
 #include "backend.h"
+#include "distributed/reducer.h"
 
 namespace shoal::learn {
 
-/// Adds up a vector that each shard computes.
+/// One device's place in a job.
+struct Peers {
+  kernels::Backend& backend;
+  int shards;                     // on this device
+  distributed::Reducer* reducer;  // null where it is the only device
+};
+
+/// Adds up a vector that each shard computes: first on this device, then over all.
 template <class T>
 class ShardSum {
  public:
-  ShardSum(kernels::Backend& backend, int shards, int size)
-      : backend_(backend), shards_(shards), size_(size), next_(backend, shards > 1 ? size : 0) {}
+  ShardSum(const Peers& peers, int size)
+      : peers_(peers), size_(size), next_(peers.backend, peers.shards > 1 ? size : 0) {}
 
   /// `write(shard, vector)` overwrites the vector with that shard's part.
   void operator()(T* total, const std::function<void(int, T*)>& write) const {
     write(0, total);
-    for (int shard = 1; shard < shards_; ++shard) {
+    for (int shard = 1; shard < peers_.shards; ++shard) {
       write(shard, next_.data());
-      backend_.add(total, next_.data(), size_);
+      peers_.backend.add(total, next_.data(), size_);
     }
+    if (peers_.reducer != nullptr) peers_.reducer->sum(total, size_);
   }
 
  private:
-  kernels::Backend& backend_;
-  int shards_;
+  Peers peers_;
   int size_;
   kernels::Buffer<T> next_;
 };
@@ -31,8 +39,7 @@ class ShardSum {
 template <class Sums>
 class ShardStatistics {
  public:
-  ShardStatistics(kernels::Backend& backend, int shards, int count = 1)
-      : sum_(backend, shards, count * kernels::kTerms<Sums>) {}
+  explicit ShardStatistics(const Peers& peers, int count = 1) : sum_(peers, count * kernels::kTerms<Sums>) {}
 
   void operator()(Sums* total, const std::function<void(int, Sums*)>& write) const {
     sum_(reinterpret_cast<double*>(total),

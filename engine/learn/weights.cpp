@@ -6,6 +6,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "run/hash.h"
 #include "sim/team.h"
 
 namespace shoal::learn {
@@ -64,6 +65,10 @@ std::string exceeded_limit(const Architecture& architecture) {
   std::int64_t parameters = 0;
   for (std::size_t i = 1; i < widths.size(); ++i) parameters += 2 * (widths[i - 1] + kernels::kRowPadding) * widths[i];
   return parameters > kMaxParameters ? fmt::format("more than {} parameters", kMaxParameters) : "";
+}
+
+std::uint64_t hash_of(const Weights& weights) {
+  return run::hash_values<float>(weights.parameters, run::hash_values<kernels::Moments>(weights.moments));
 }
 
 Weights initial_weights(const Architecture& architecture, std::uint64_t seed, int stream) {

@@ -37,6 +37,8 @@ struct Weights {
   std::vector<kernels::Moments> moments;  // [observation_size]
 };
 
+std::uint64_t hash_of(const Weights& weights);
+
 /// Orthogonal weights (Saxe et al., 2014) and zero biases, with the same bits on any machine. The actor starts nearly
 /// uniform. `stream` tells the policies of one seed apart.
 Weights initial_weights(const Architecture& architecture, std::uint64_t seed, int stream);

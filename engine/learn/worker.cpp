@@ -6,12 +6,13 @@
 namespace shoal::learn {
 
 Worker::Worker(const config::Settings& settings, const WeightsByName& weights, kernels::Backend& backend,
-               const std::vector<kernels::IndexRange>& shards)
+               const std::vector<kernels::IndexRange>& shards, distributed::Reducer* reducer)
     : settings_(settings),
       backend_(backend),
       first_step_(backend, 1),
       reports_(backend, settings.policies.size()),
-      sum_episodes_(backend, static_cast<int>(shards.size())) {
+      sum_episodes_({backend, static_cast<int>(shards.size()), reducer}) {
+  const Peers peers{backend, static_cast<int>(shards.size()), reducer};
   std::vector<sim::Team> teams;
   for (const config::PolicySettings& policy : settings.policies) {
     teams.emplace_back(policy.team).keeps_history = policy.learns();
@@ -27,7 +28,7 @@ Worker::Worker(const config::Settings& settings, const WeightsByName& weights, k
     Replica& replica = policies_.emplace_back(Replica{policy});
     const Model* model = policy.has_network() ? &replica.model.emplace(backend, weights.at(policy.name)) : nullptr;
     for (const sim::Shard& shard : shards_) replica.shards.emplace_back(shard, team, policy, model);
-    if (policy.learns()) replica.learner.emplace(policy, settings.seed, *replica.model, replica.shards);
+    if (policy.learns()) replica.learner.emplace(policy, settings.seed, *replica.model, replica.shards, peers);
   }
 }
 
@@ -51,13 +52,17 @@ void Worker::queue_iteration() {
   }
 }
 
+void Worker::record() {
+  replay_ = backend_.record([this] { queue_iteration(); });
+}
+
 std::vector<PolicyMetrics> Worker::iterate(std::int64_t iteration) {
   const auto first_step = static_cast<std::uint32_t>(iteration * settings_.rollout_steps);
   first_step_.upload(backend_, {&first_step, 1});
   for (Replica& policy : policies_) {
     if (policy.learner) policy.learner->prepare(iteration, iteration * settings_.env_steps_per_iteration());
   }
-  if (!replay_) replay_ = backend_.record([this] { queue_iteration(); });
+
   replay_();
 
   std::vector<PolicyMetrics> all;

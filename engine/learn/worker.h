@@ -13,17 +13,17 @@ class Worker {
  public:
   /// The settings and the back end must outlive it. `weights` has every policy that is not random.
   Worker(const config::Settings& settings, const WeightsByName& weights, kernels::Backend& backend,
-         const std::vector<kernels::IndexRange>& shards);
+         const std::vector<kernels::IndexRange>& shards, distributed::Reducer* reducer);
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
 
+  /// Call once, before the first iteration. Every device of a job must finish it before any goes on.
+  void record();
   /// `iteration` counts those before it.
   std::vector<PolicyMetrics> iterate(std::int64_t iteration);
   WeightsByName download_weights() const;
   /// A line for each policy.
   std::string describe_policies() const;
-
-  const std::deque<sim::Shard>& shards() const { return shards_; }
 
  private:
   struct Replica {

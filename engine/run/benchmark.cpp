@@ -1,65 +1,82 @@
 #include <shoal/benchmark.h>
-#include <shoal/trainer.h>
 
 #include <chrono>
 
-#include "devices/open.h"
-#include "sim/shard.h"
+#include "learn/training.h"
+#include "sim/by_group.h"
 
 namespace shoal {
 namespace {
 
 /// `iterate` returns once its work is done.
-Throughput measure(const config::Settings& settings, double seconds, const std::function<void()>& iterate) {
+Throughput measure(const config::Settings& settings, distributed::Job& job, double seconds,
+                   const std::function<void()>& iterate) {
   using Clock = std::chrono::steady_clock;
   iterate();
-  Throughput result;
+  job.any_rank(false);  // all start together
   const Clock::time_point start = Clock::now();
+  const auto elapsed = [&] { return std::chrono::duration<double>(Clock::now() - start).count(); };
   std::int64_t iterations = 0;
   do {
     iterate();
     ++iterations;
-    result.seconds = std::chrono::duration<double>(Clock::now() - start).count();
-  } while (settings.iterations_given ? iterations < settings.iterations : result.seconds < seconds);
-  result.env_steps = iterations * settings.env_steps_per_iteration();
-  result.agent_steps = result.env_steps * settings.environment->spec.agents;
-  return result;
+  } while (!job.any_rank(settings.given_iterations ? iterations >= *settings.given_iterations : elapsed() >= seconds));
+  const std::int64_t env_steps = iterations * settings.env_steps_per_iteration();
+  return {env_steps, env_steps * settings.environment->spec.agents, elapsed(), job.rank(), job.description()};
 }
 
-Throughput measure_simulation(const config::Settings& settings, double seconds) {
-  const devices::OpenDevice device = devices::open_device(settings);
-  kernels::Backend& backend = *device.backend;
-  sim::Shard shard(backend, settings.environment, sim::team_per_group(settings.environment->spec),
-                   {.envs = {0, settings.num_envs}, .seed = settings.seed});
-  const kernels::Buffer<std::uint32_t> first_step(backend, 1);
-  const std::function<void()> steps = backend.record([&] {
-    for (int step = 0; step < settings.rollout_steps; ++step) {
+/// One device's shards under random actions.
+class RandomPlay {
+ public:
+  RandomPlay(const config::Settings& settings, const distributed::Job::Device& device)
+      : backend_(*device.backend),
+        steps_(settings.rollout_steps),
+        shards_(sim::shards_by_group(settings, backend_, device.shards)),
+        first_step_(backend_, 1),
+        replay_(backend_.record([this] {
+          for (sim::Shard& shard : shards_) queue_steps(shard);
+        })) {}
+
+  void iterate() {
+    first_step_.upload(backend_, {&time_, 1});
+    replay_();
+    backend_.wait();
+    time_ += steps_;
+  }
+
+ private:
+  void queue_steps(sim::Shard& shard) const {
+    for (int step = 0; step < steps_; ++step) {
       for (int team = 0; team < std::ssize(shard.teams()); ++team) {
-        backend.act_uniformly(shard.teams()[team].act_batch(0, shard.noise(team, first_step.data(), step)));
+        backend_.act_uniformly(shard.teams()[team].act_batch(0, shard.noise(team, first_step_.data(), step)));
       }
       shard.step();
     }
-  });
-  std::uint32_t time = 0;
-  Throughput result = measure(settings, seconds, [&] {
-    first_step.upload(backend, {&time, 1});
-    steps();
-    backend.wait();
-    time += settings.rollout_steps;
-  });
-  result.device = device.description;
-  return result;
-}
+  }
+
+  kernels::Backend& backend_;
+  int steps_;
+  std::deque<sim::Shard> shards_;
+  kernels::Buffer<std::uint32_t> first_step_;
+  std::function<void()> replay_;
+  std::uint32_t time_ = 0;
+};
 
 }  // namespace
 
 Throughput benchmark(const Config& config, const BenchmarkOptions& options) {
-  const config::Settings settings = config::read_settings(config);
-  if (!options.training) return measure_simulation(settings, options.seconds);
-  Trainer trainer(config);
-  Throughput result = measure(settings, options.seconds, [&] { trainer.iterate(); });
-  result.device = trainer.description();
-  return result;
+  config::Settings settings = config::read_settings(config);
+  if (options.mode == BenchmarkOptions::Mode::kTrain) {
+    learn::Training training(std::move(settings), ".");
+    Throughput result = measure(training.settings(), training.job(), options.seconds, [&] { training.iterate(); });
+    result.device = training.description();
+    return result;
+  }
+  distributed::Job job(settings, {distributed::Job::Scope::kRanks, sim::footprint_by_group(settings)});
+  std::vector<std::optional<RandomPlay>> plays(job.size());
+  job.on_each_device([&](int index) { plays[index].emplace(settings, job.device(index)); });
+  return measure(settings, job, options.seconds,
+                 [&] { job.on_each_device([&](int index) { plays[index]->iterate(); }); });
 }
 
 }  // namespace shoal

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <shoal/error.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <array>
@@ -47,6 +48,23 @@ void replace_file(const std::filesystem::path& path, std::string_view contents) 
     throw;
   }
 }
+
+bool create_folder(const std::filesystem::path& path) {
+  std::error_code error;
+  const bool created = std::filesystem::create_directories(path, error);
+  if (error) throw std::system_error(error, "cannot create " + path.string());
+  return created;
+}
+
+FolderLock::FolderLock(const std::filesystem::path& folder)
+    : descriptor_(::open(folder.c_str(), O_RDONLY | O_CLOEXEC)) {
+  if (descriptor_ < 0) throw std::system_error(errno, std::generic_category(), "cannot open " + folder.string());
+  if (::flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) return;
+  ::close(descriptor_);
+  throw ConfigError(fmt::format("another run is using {}; choose another folder with --out", folder.string()));
+}
+
+FolderLock::~FolderLock() { ::close(descriptor_); }
 
 OutputFile::OutputFile(std::filesystem::path path)
     : path_(std::move(path)), descriptor_(::open(path_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)) {

@@ -13,6 +13,22 @@ std::string read_file(const std::filesystem::path& path, std::size_t limit);
 /// Even after a crash or a power cut, the file holds either its old contents or all of the new.
 void replace_file(const std::filesystem::path& path, std::string_view contents);
 
+/// With its parents. Returns false where it exists.
+bool create_folder(const std::filesystem::path& path);
+
+/// Held until it is destroyed or the process ends, however that happens. A file system without locks grants it to all.
+class FolderLock {
+ public:
+  /// Throws a ConfigError where another holds it.
+  explicit FolderLock(const std::filesystem::path& folder);
+  FolderLock(const FolderLock&) = delete;
+  FolderLock& operator=(const FolderLock&) = delete;
+  ~FolderLock();
+
+ private:
+  int descriptor_;
+};
+
 /// Unbuffered, so a reader sees each write at once.
 class OutputFile {
  public:

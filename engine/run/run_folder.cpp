@@ -36,22 +36,35 @@ bool RunFolder::holds_run(const fs::path& folder) {
   return fs::exists(folder / kConfig, unreadable);
 }
 
-void RunFolder::expect_free(const fs::path& folder, bool overwrite) {
-  if (folder.empty()) throw ConfigError("the run's folder has an empty name");
-  if (fs::exists(folder) && !fs::is_directory(folder)) {
-    throw ConfigError(fmt::format("{} is a file; choose a folder for the run", folder.string()));
-  }
-  for (const char* name : {kWeights, kMetrics, kConfig}) {
-    if (overwrite || !fs::exists(folder / name)) continue;
-    throw ConfigError(fmt::format("{} already holds {}; choose another folder with --out, or pass --overwrite",
-                                  folder.string(), name));
+fs::path RunFolder::create_numbered(const fs::path& name) {
+  const std::string base = (name / "").parent_path().string();
+  for (int number = 1;; ++number) {
+    const fs::path folder = number == 1 ? base : fmt::format("{}-{}", base, number);
+    if (!fs::exists(folder) && create_folder(folder)) return folder;
   }
 }
 
-RunFolder::RunFolder(fs::path folder, const std::string& resolved_config) : folder_(std::move(folder)) {
-  std::error_code error;
-  fs::create_directories(folder_, error);
-  if (error) throw std::system_error(error, "cannot create " + folder_.string());
+RunFolder::RunFolder(const fs::path& folder, RunOptions::IfTaken if_taken) {
+  using IfTaken = RunOptions::IfTaken;
+  folder_ = if_taken == IfTaken::kRenumber ? create_numbered(folder) : folder;
+  if (fs::exists(folder_) && !fs::is_directory(folder_)) {
+    throw ConfigError(fmt::format("{} is a file; choose a folder for the run", folder_.string()));
+  }
+  created_ = if_taken == IfTaken::kRenumber || create_folder(folder_);
+  lock_.emplace(folder_);
+  for (const char* name : {kWeights, kMetrics, kConfig}) {
+    if (if_taken == IfTaken::kOverwrite || !fs::exists(folder_ / name)) continue;
+    throw ConfigError(fmt::format("{} already holds {}; choose another folder with --out, or pass --overwrite",
+                                  folder_.string(), name));
+  }
+}
+
+RunFolder::~RunFolder() {
+  std::error_code not_empty;
+  if (created_) fs::remove(folder_, not_empty);
+}
+
+void RunFolder::begin(const std::string& resolved_config) {
   replace_file(folder_ / kConfig, resolved_config);
   metrics_.emplace(folder_ / kMetrics);
 }

@@ -4,9 +4,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "config/settings.h"
-#include "devices/open.h"
-#include "sim/shard.h"
+#include "distributed/job.h"
+#include "sim/by_group.h"
 
 namespace shoal {
 namespace {
@@ -31,8 +30,8 @@ void expect_finite(const std::string& what, std::span<const float> values) {
 }  // namespace
 
 struct Batch::Impl {
-  Impl(const config::Settings& settings, BatchOptions options)
-      : backend(devices::open_device(settings).backend),
+  Impl(config::Settings settings, BatchOptions options)
+      : job(settings, {distributed::Job::Scope::kOneShard, sim::footprint_by_group(settings)}),
         shard(*backend, settings.environment, sim::team_per_group(settings.environment->spec),
               {.envs = {0, settings.num_envs}, .seed = settings.seed, .auto_reset = options.auto_reset}),
         reset_mask(*backend, settings.num_envs) {}
@@ -65,7 +64,8 @@ struct Batch::Impl {
     shard.observe();
   }
 
-  std::unique_ptr<kernels::Backend> backend;
+  distributed::Job job;
+  kernels::Backend* backend = &job.first_backend();
   sim::Shard shard;
   kernels::Buffer<std::uint8_t> reset_mask;  // [env]
   std::uint32_t draws = 0;
@@ -152,6 +152,13 @@ Array<const float> Batch::rewards(int group) const {
   return view<const float>(arrays.rewards.data(), {arrays.team.agents});
 }
 
+Array<const Ending> Batch::endings(int group) const {
+  static_assert(static_cast<int>(Ending::kTerminated) == detail::kTerminated &&
+                static_cast<int>(Ending::kTruncated) == detail::kTruncated);
+  const sim::TeamArrays& arrays = impl_->arrays(group);
+  return view(reinterpret_cast<const Ending*>(arrays.outcomes.data()), {arrays.team.agents});
+}
+
 Array<const std::uint8_t> Batch::active(int group) const {
   const sim::TeamArrays& arrays = impl_->arrays(group);
   return view<const std::uint8_t>(arrays.active.data(), {arrays.team.agents});
@@ -172,6 +179,11 @@ Array<const std::uint8_t> Batch::truncated() const {
 
 Array<const float> Batch::global_state() const {
   return view<const float>(impl_->shard.global_state().data(), {spec().global_state_size});
+}
+
+Array<const float> Batch::final_global_state() const {
+  const Array<const float> current = global_state();
+  return view(current.data() + current.size(), {spec().global_state_size});
 }
 
 template <class T>

@@ -3,25 +3,21 @@
 
 #include <cmath>
 
-#include "devices/open.h"
-#include "sim/shard.h"
+#include "run/hash.h"
+#include "sim/by_group.h"
 
 namespace shoal {
 namespace {
 
 constexpr std::size_t kMostProblems = 10;
 
-/// FNV-1a's step on whole words, with a shift that brings the high bits down.
-std::uint64_t mix(std::uint64_t hash, std::uint64_t word) {
-  hash = (hash ^ word) * 0x100000001b3;
-  return hash ^ (hash >> 29);
-}
+using run::mix;
 
 /// Keeps a hash for each environment, so that the whole does not depend on how they are sharded.
 class Inspector {
  public:
   Inspector(const sim::Shard& shard, std::vector<std::string>& problems)
-      : shard_(shard), problems_(problems), hashes_(shard.envs().size(), 0xcbf29ce484222325) {}
+      : shard_(shard), problems_(problems), hashes_(shard.envs().size(), run::kEmptyHash) {}
 
   const std::vector<std::uint64_t>& hashes() const { return hashes_; }
 
@@ -40,7 +36,7 @@ class Inspector {
     }
     absorb(shard_.terminated().download(backend), "");
     absorb(shard_.truncated().download(backend), "");
-    absorb(shard_.global_state().download(backend), "the global state");
+    absorb_frames(shard_.global_state().download(backend), "global state");
     const std::vector<int> state = shard_.download_state();
     for (int index = 0; index < std::ssize(spec.state); ++index) {
       const std::vector<int> words = shard_.read_state(state, index);
@@ -90,23 +86,29 @@ class Inspector {
 
 CheckResult check(const Config& config, const CheckOptions& options) {
   if (options.steps < 0) throw ConfigError("steps must not be negative");
-  const config::Settings settings = config::read_settings(config);
+  config::Settings settings = config::read_settings(config);
   const EnvSpec& spec = settings.environment->spec;
-  const devices::OpenDevice device = devices::open_device(settings);
+  distributed::Job job(settings, {distributed::Job::Scope::kProcess, sim::footprint_by_group(settings)});
   CheckResult result;
-  result.device = device.description;
+  result.device = job.description();
   result.steps = options.steps > 0 ? options.steps : 2 * std::min(spec.time_limit, 499) + 2;
 
-  sim::Shard shard(*device.backend, settings.environment, sim::team_per_group(spec),
-                   {.envs = {0, settings.num_envs}, .seed = settings.seed});
-  Inspector inspector(shard, result.problems);
-  inspector.inspect(0);
-  for (int step = 1; step <= result.steps && result.problems.empty(); ++step) {
-    for (int team = 0; team < std::ssize(spec.groups); ++team) shard.act_uniformly(team, step - 1);
-    shard.step();
-    inspector.inspect(step);
-  }
-  for (const std::uint64_t hash : inspector.hashes()) result.trajectory_hash = mix(result.trajectory_hash, hash);
+  std::vector<std::uint64_t> hashes(settings.num_envs);
+  std::vector<std::vector<std::string>> problems(job.size());
+  job.on_each_device([&](int index) {
+    for (sim::Shard& shard : sim::shards_by_group(settings, *job.device(index).backend, job.device(index).shards)) {
+      Inspector inspector(shard, problems[index]);
+      inspector.inspect(0);
+      for (int step = 1; step <= result.steps && problems[index].empty(); ++step) {
+        for (int team = 0; team < std::ssize(spec.groups); ++team) shard.act_uniformly(team, step - 1);
+        shard.step();
+        inspector.inspect(step);
+      }
+      std::ranges::copy(inspector.hashes(), &hashes[shard.envs().begin]);
+    }
+  });
+  for (const std::uint64_t hash : hashes) result.trajectory_hash = mix(result.trajectory_hash, hash);
+  for (const auto& found : problems) result.problems.insert(result.problems.end(), found.begin(), found.end());
   return result;
 }
 

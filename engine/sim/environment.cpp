@@ -47,8 +47,10 @@ class Declarations final : public Setup {
     expect(actions.choices.size() <= detail::kMaxHeads, fmt::format("more than {} action heads", detail::kMaxHeads));
     expect(observation_size > 0 && actions.size > 0, "an empty observation or action");
     expect(std::ranges::all_of(actions.choices, [](int size) { return size > 0; }), "an action head with no choice");
-    expect(!actions.is_continuous() || (actions.low < actions.high && !actions.masked),
-           "continuous actions with no range, or with a mask");
+    expect(actions == ActionSpace::multi_discrete(actions.choices).with_mask(actions.masked) ||
+               (!actions.low.empty() && !actions.high.empty() && actions.low[0] < actions.high[0] &&
+                actions == ActionSpace::continuous(actions.size, actions.low[0], actions.high[0])),
+           "continuous actions with a mask, or without one range for all their values");
     expect(!has_named(spec_.groups, name), "two groups named " + name);
     spec_.groups.push_back({name, {}, observation_size, actions});
     env_.shape.largest_observation = std::max(env_.shape.largest_observation, observation_size);

@@ -1,7 +1,6 @@
 #include "sim/shard.h"
 
 #include <fmt/format.h>
-#include <shoal/error.h>
 
 #include <limits>
 
@@ -16,9 +15,9 @@ const Shard::Options& within_limits(const Environment& env, const std::vector<Te
   std::int64_t per_env = env.shape.state_words;
   for (const Team& team : teams) per_env = std::max(per_env, std::int64_t{team.agents} * frames.count());
   if (options.envs.size() > kMostItems / per_env) {
-    throw ConfigError(
-        fmt::format("a shard can hold {} of these environments, not {}; lower num_envs or train.rollout_steps",
-                    kMostItems / per_env, options.envs.size()));
+    throw ShardTooLarge(fmt::format(
+        "a shard can hold {} of these environments, not {}; lower num_envs or train.rollout_steps, or raise shards",
+        kMostItems / per_env, options.envs.size()));
   }
   return options;
 }
@@ -33,7 +32,7 @@ Shard::Shard(kernels::Backend& backend, std::shared_ptr<const Environment> env, 
   constants_ = {backend, env_->constants};
   terminated_ = {backend, envs * options.steps};
   truncated_ = {backend, envs * options.steps};
-  global_state_ = {backend, options.for_training ? 0 : envs * env_->spec.global_state_size};
+  global_state_ = {backend, options.for_training ? 0 : 2 * envs * env_->spec.global_state_size};
   for (const Team& team : teams) {
     teams_.emplace_back(backend, team, options.envs.size(),
                         kernels::RolloutFrames{options.steps, env_->spec.time_limit});
@@ -50,6 +49,7 @@ void Shard::restart(std::uint64_t seed, int first_env) {
   for (const TeamArrays& team : teams_) {
     team.actions.zero(backend_);
     team.rewards.zero(backend_);
+    team.outcomes.zero(backend_);
   }
   reset();
 }
@@ -76,6 +76,7 @@ void Shard::run(detail::Operation operation, int step, const std::uint8_t* reset
   args.io.terminated = terminated_.data() + static_cast<std::size_t>(step) * envs;
   args.io.truncated = truncated_.data() + static_cast<std::size_t>(step) * envs;
   args.io.global_state[detail::kCurrent] = global_state_.data();
+  args.io.global_state[detail::kFinal] = global_state_.data() + global_state_.size() / 2;
   args.io.auto_reset = options_.auto_reset;
   args.io.final_only_if_truncated = options_.for_training;
   backend_.simulate(env_->kernels, env_->object.get(), args);

@@ -1,9 +1,16 @@
 #pragma once
 
+#include <shoal/error.h>
+
 #include "sim/environment.h"
 #include "sim/team_arrays.h"
 
 namespace shoal::sim {
+
+class ShardTooLarge : public ConfigError {
+ public:
+  using ConfigError::ConfigError;
+};
 
 /// A range of the environments on one device: their state, and their agents' arrays.
 class Shard {
@@ -58,7 +65,7 @@ class Shard {
   kernels::Buffer<int> state_;
   kernels::Buffer<int> constants_;
   kernels::Buffer<std::uint8_t> terminated_, truncated_;  // [step][env]
-  kernels::Buffer<float> global_state_;                   // [env][global_state_size]
+  kernels::Buffer<float> global_state_;                   // [moment][env][global_state_size]
   std::vector<TeamArrays> teams_;
 };
 

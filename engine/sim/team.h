@@ -27,6 +27,8 @@ struct Team {
     }
   }
 
+  float low() const { return actions.is_continuous() ? actions.low.front() : 0; }
+  float high() const { return actions.is_continuous() ? actions.high.front() : 0; }
   int mask_size() const { return actions.masked ? heads_of(actions.choices).total : 0; }
 
   std::vector<int> groups;

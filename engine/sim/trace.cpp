@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "config/wording.h"
-#include "devices/open.h"
+#include "distributed/job.h"
 #include "run/files.h"
 #include "run/json.h"
 
@@ -163,7 +163,8 @@ TraceResult check_trace(const std::filesystem::path& trace, const Config& config
     const Json json = run::parse_json(text);
     const Config replayed = config_for(json, config);
     TraceResult result = Replay(replayed).run(json);
-    result.device = devices::open_device(config::read_settings(replayed)).description;
+    config::Settings settings = config::read_settings(replayed);
+    result.device = distributed::Job(settings, {distributed::Job::Scope::kOneShard}).description();
     return result;
   } catch (const Json::exception& error) {
     throw unusable(error);

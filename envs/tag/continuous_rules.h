@@ -41,7 +41,8 @@ struct ContinuousRules {
         setup.flag("runner_exits_game_after_tagged", true, "If false, a runner can be tagged on every step.");
     full_observation = setup.flag("use_full_observation", true, "See all other agents, or only the nearest.");
     const int observed = setup.integer("num_other_agents_observed", 2, {0, 1000}, "How many of the nearest.");
-    setup.require(observed <= agents(), "num_other_agents_observed", "must not exceed num_taggers + num_runners");
+    setup.require(full_observation || observed <= agents(), "num_other_agents_observed",
+                  "must not exceed num_taggers + num_runners");
     slots = full_observation ? agents() - 1 : observed;
     egocentric =
         setup.flag("egocentric_observation", false, "See others in one's own frame, and oneself and the walls.");

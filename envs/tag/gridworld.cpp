@@ -26,8 +26,8 @@ class Gridworld {
     const int agents = taggers_ + 1;
     const Starts starts = read_starts(setup, agents, static_cast<float>(edge_));
     random_starts_ = starts.random;
-    start_x_ = start_table(setup, starts.x);
-    start_y_ = start_table(setup, starts.y);
+    start_x_ = start_table(setup, "starting_location_x", starts.x);
+    start_y_ = start_table(setup, "starting_location_y", starts.y);
 
     const int observation_size = full_observation_ ? 4 * agents + 1 : 6;
     masked_ = setup.flag("mask_wall_moves", false, "Mark moves into a wall as illegal.");
@@ -107,10 +107,13 @@ class Gridworld {
   static constexpr Range<float> kAmount{0, kMaxAmount};
 
   /// The given coordinates, or else the taggers in the middle and the runner in the corner.
-  Table<int> start_table(Setup& setup, const std::vector<float>& given) const {
+  Table<int> start_table(Setup& setup, const std::string& name, const std::vector<float>& given) const {
     std::vector<int> cells(taggers_ + 1, edge_ / 2);
     cells.back() = 0;
-    for (std::size_t i = 0; i < given.size(); ++i) cells[i] = static_cast<int>(given[i]);
+    for (std::size_t i = 0; i < given.size(); ++i) {
+      cells[i] = to_int(given[i]);
+      setup.require(to_float(cells[i]) == given[i], name, "must hold whole numbers");
+    }
     return setup.table(cells);
   }
 

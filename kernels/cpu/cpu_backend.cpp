@@ -1,7 +1,6 @@
 #include "cpu/cpu_backend.h"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <cstdlib>
 #include <stdexcept>
@@ -21,18 +20,15 @@ class CpuBackend final : public Backend {
   explicit CpuBackend(int threads) : threads_(threads) {}
 
   int ordinal() const override { return -1; }
+  void* stream() const override { return nullptr; }
 
   std::shared_ptr<void> allocate(std::size_t bytes) override {
-    // The system grants more than it has, and kills the process once the pages are touched.
-    allocated_ += bytes;
-    const auto installed = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
     std::size_t space = bytes + 2 * kCacheLine;
-    void* start = allocated_ <= installed ? std::calloc(space, 1) : nullptr;
+    void* start = std::calloc(space, 1);
     if (start == nullptr) {
       throw std::runtime_error(
-          fmt::format("out of memory: this needs at least {} MB and the machine has {} MB; lower "
-                      "num_envs or train.rollout_steps",
-                      allocated_ >> 20, installed >> 20));
+          fmt::format("out of memory, with {} MB more to allocate; lower num_envs or train.rollout_steps",
+                      divide_up(bytes, 1 << 20)));
     }
     const std::shared_ptr<void> owner(start, &std::free);
     return {owner, std::align(kCacheLine, bytes, start, space)};
@@ -73,11 +69,12 @@ class CpuBackend final : public Backend {
     });
   }
 
-  std::unique_ptr<Network> make_network(const NetworkShape& shape, ModelView model, NetworkLoad load) override {
-    return cpu::make_network(*this, threads_, shape, model, load);
+  std::unique_ptr<Network> make_network(Backend& memory, const NetworkShape& shape, ModelView model,
+                                        NetworkLoad load) override {
+    return cpu::make_network(memory, threads_, shape, model, load);
   }
 
-  std::unique_ptr<RolloutKernels> make_rollout_kernels(int, int, int observation_size) override {
+  std::unique_ptr<RolloutKernels> make_rollout_kernels(Backend&, int, int, int observation_size) override {
     return cpu::make_rollout_kernels(threads_, observation_size);
   }
 
@@ -95,7 +92,7 @@ class CpuBackend final : public Backend {
   }
 
   int threads_;
-  std::size_t allocated_ = 0;
+
   Buffer<float> rows_;  // by thread, a lockstep environment's observation before it is transposed
 };
 

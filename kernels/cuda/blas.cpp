@@ -19,7 +19,10 @@ Blas::Blas(Backend& backend, const Stream& stream)
   const DeviceScope scope(stream.ordinal());
   cublasHandle_t handle = nullptr;
   check(cublasCreate(&handle), "start");
-  handle_.reset(handle, [](cublasHandle_t own) { static_cast<void>(cublasDestroy(own)); });
+  handle_.reset(handle, [ordinal = stream.ordinal()](cublasHandle_t own) {
+    release_on(ordinal, [&] { return cublasDestroy(own) == CUBLAS_STATUS_SUCCESS ? cudaSuccess : cudaErrorUnknown; });
+  });
+  check(cublasSetMathMode(handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION), "keep its sums in fp32");
   check(cublasSetStream(handle, stream.handle()), "take a stream");
   check(cublasSetWorkspace(handle, workspace_.data(), workspace_.size()), "take a workspace");
 }

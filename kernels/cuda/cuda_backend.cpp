@@ -20,10 +20,13 @@ class CudaBackend final : public Backend {
     const DeviceScope scope(ordinal);
     void* staging = nullptr;
     check(cudaMallocHost(&staging, kStagingBytes), "allocate pinned memory");
-    staging_.reset(staging, [](void* memory) { check_quietly(cudaFreeHost(memory)); });
+    staging_.reset(staging, [ordinal](void* own) { release_on(ordinal, [&] { return cudaFreeHost(own); }); });
+    check(cudaDeviceGetAttribute(&reads_host_pages_, cudaDevAttrPageableMemoryAccessUsesHostPageTables, ordinal),
+          "describe the GPU");
   }
 
   int ordinal() const override { return stream_.ordinal(); }
+  void* stream() const override { return stream_.handle(); }
 
   std::shared_ptr<void> allocate(std::size_t bytes) override {
     const DeviceScope scope(ordinal());
@@ -37,7 +40,8 @@ class CudaBackend final : public Backend {
                       ordinal(), divide_up(bytes, 1 << 20)));
     }
     check(status, "allocate memory");
-    std::shared_ptr<void> memory(start, [](void* own) { check_quietly(cudaFree(own)); });
+    std::shared_ptr<void> memory(
+        start, [ordinal = ordinal()](void* own) { release_on(ordinal, [&] { return cudaFree(own); }); });
     zero(start, bytes);
     return memory;
   }
@@ -50,10 +54,10 @@ class CudaBackend final : public Backend {
   void upload(void* to, const void* from, std::size_t bytes) override {
     const DeviceScope scope(ordinal());
     check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyHostToDevice, stream_.handle()), "copy to the GPU");
-    // CUDA has copied pageable memory aside by now, but would read a caller's pinned memory later.
+    // By now CUDA has copied aside whatever the GPU cannot reach, but it would read anything else later.
     cudaPointerAttributes source{};
     check(cudaPointerGetAttributes(&source, from), "inspect a pointer");
-    if (source.type != cudaMemoryTypeUnregistered) wait();
+    if (reads_host_pages_ != 0 || source.type != cudaMemoryTypeUnregistered) wait();
   }
 
   void download(void* to, const void* from, std::size_t bytes) override {
@@ -90,20 +94,23 @@ class CudaBackend final : public Backend {
 
   void act_uniformly(const ActBatch& batch) override { cuda::act_uniformly(stream_, batch); }
 
-  std::unique_ptr<Network> make_network(const NetworkShape& shape, ModelView model, NetworkLoad load) override {
+  std::unique_ptr<Network> make_network(Backend& memory, const NetworkShape& shape, ModelView model,
+                                        NetworkLoad load) override {
     const bool bf16 = options_.bf16 && stream_.capability() >= 80;
-    if (auto fused = bf16 ? make_fused_network(*this, stream_, shape, model, load) : nullptr) return fused;
+    if (auto fused = bf16 ? make_fused_network(memory, stream_, shape, model, load) : nullptr) return fused;
     if (!blas_) blas_.emplace(*this, stream_);
-    return make_blas_network(*this, stream_, *blas_, bf16, shape, model, load);
+    return make_blas_network(memory, stream_, *blas_, bf16, shape, model, load);
   }
 
-  std::unique_ptr<RolloutKernels> make_rollout_kernels(int rows, int steps, int observation_size) override {
-    return cuda::make_rollout_kernels(*this, stream_, rows, steps, observation_size);
+  std::unique_ptr<RolloutKernels> make_rollout_kernels(Backend& memory, int rows, int steps,
+                                                       int observation_size) override {
+    return cuda::make_rollout_kernels(memory, stream_, rows, steps, observation_size);
   }
 
  private:
   Options options_;
   Stream stream_;
+  int reads_host_pages_ = 0;
   std::shared_ptr<void> staging_;  // pinned, so that a download blocks once
   std::optional<Blas> blas_;       // starting cuBLAS is slow, and the fused path does without
 };

@@ -18,6 +18,7 @@ struct Gpu {
   std::size_t memory = 0;  // bytes
   int capability = 0;      // 86 for 8.6
   int multiprocessors = 0;
+  std::int64_t pci_address = 0;  // orders the cards as nvidia-smi and SLURM count them
 };
 
 /// What the CUDA runtime says of this machine. Versions are CUDA's: 12060 for 12.6.
@@ -35,7 +36,9 @@ struct Report {
 /// Makes no context on any GPU, and never throws.
 Report probe();
 
-/// The back end has its own stream, and leaves the thread's current device as it found it.
+std::size_t free_memory(int ordinal);
+
+/// The back end has its own stream.
 std::unique_ptr<Backend> make_backend(int ordinal, const Options& options);
 
 }  // namespace shoal::kernels::cuda

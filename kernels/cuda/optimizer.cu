@@ -8,6 +8,8 @@ namespace {
 
 constexpr int kThreads = 512;
 constexpr int kSmallNetwork = 1 << 15;  // parameters
+// The same on every card, so that the replicas of a job round the norm alike.
+constexpr int kNormBlocks = 128;
 
 using Reduce = cub::BlockReduce<float, kThreads>;
 
@@ -44,7 +46,7 @@ __global__ void __launch_bounds__(kThreads)
   if (step.samples() == 0) return;
   float sum = 0;
   if (block_squares != nullptr) {
-    for (int block = threadIdx.x; block < gridDim.x; block += kThreads) sum += block_squares[block];
+    if (threadIdx.x < kNormBlocks) sum = block_squares[threadIdx.x];
   } else {
     for (int i = threadIdx.x; i < step.size / 4; i += kThreads) sum += squares(quad(step.gradient, i));
   }
@@ -80,7 +82,7 @@ Optimizer::Optimizer(Backend& backend, const Stream& stream, const float* parame
       parameters_(parameters),
       blocks_(plan_blocks(size, 4 * kThreads, stream.multiprocessors(), size > kSmallNetwork ? 2 : 1)),
       rounded_(backend, keeps_copy ? size : 0),
-      block_squares_(backend, size > kSmallNetwork ? blocks_ : 0) {}
+      block_squares_(backend, size > kSmallNetwork ? kNormBlocks : 0) {}
 
 void Optimizer::refresh_copy() const {
   const auto size = static_cast<int>(rounded_.size());
@@ -88,10 +90,10 @@ void Optimizer::refresh_copy() const {
 }
 
 void Optimizer::step(const AdamStep& step) const {
-  const Grid grid{dim3(blocks_), kThreads};
-  if (block_squares_.size() > 0)
-    launch(stream_, gradient_squares_kernel, grid, step.gradient, step.size, block_squares_.data());
-  launch(stream_, adam_kernel, grid, step, block_squares_.data(), rounded_.data());
+  if (block_squares_.size() > 0) {
+    launch(stream_, gradient_squares_kernel, {kNormBlocks, kThreads}, step.gradient, step.size, block_squares_.data());
+  }
+  launch(stream_, adam_kernel, {dim3(blocks_), kThreads}, step, block_squares_.data(), rounded_.data());
 }
 
 }  // namespace shoal::kernels::cuda

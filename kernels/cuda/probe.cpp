@@ -28,8 +28,9 @@ Report probe() {
   for (int ordinal = 0; ordinal < count && status == cudaSuccess; ++ordinal) {
     cudaDeviceProp gpu{};
     status = cudaGetDeviceProperties(&gpu, ordinal);
-    report.gpus.push_back(
-        {gpu.name, format_uuid(gpu.uuid), gpu.totalGlobalMem, 10 * gpu.major + gpu.minor, gpu.multiProcessorCount});
+    report.gpus.push_back({gpu.name, format_uuid(gpu.uuid), gpu.totalGlobalMem, 10 * gpu.major + gpu.minor,
+                           gpu.multiProcessorCount,
+                           std::int64_t{gpu.pciDomainID} << 16 | gpu.pciBusID << 8 | gpu.pciDeviceID});
   }
   if (status == cudaSuccess && count > 0) return report;
 
@@ -45,6 +46,14 @@ Report probe() {
     report.status = Status::kFailed;
   }
   return report;
+}
+
+std::size_t free_memory(int ordinal) {
+  const DeviceScope scope(ordinal);
+  std::size_t free = 0;
+  std::size_t total = 0;
+  check(cudaMemGetInfo(&free, &total), "measure the free memory");
+  return free;
 }
 
 }  // namespace shoal::kernels::cuda

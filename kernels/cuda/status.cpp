@@ -1,10 +1,27 @@
 #include "cuda/status.h"
 
+#include <dlfcn.h>
 #include <fmt/format.h>
 
 #include <stdexcept>
 
 namespace shoal::kernels::cuda {
+namespace {
+
+/// Selecting a GPU makes a context on it, of hundreds of MB. Every thread starts on GPU 0, so selecting that again
+/// unasked would put a context there for each worker of a job. Only the driver can say whether there is one already.
+bool has_context(int ordinal) {
+  using GetState = int(int device, unsigned* flags, int* active);
+  static auto* const get_state = [] {
+    void* driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
+    return reinterpret_cast<GetState*>(driver != nullptr ? dlsym(driver, "cuDevicePrimaryCtxGetState") : nullptr);
+  }();
+  unsigned flags = 0;
+  int active = 0;
+  return get_state == nullptr || get_state(ordinal, &flags, &active) != 0 || active != 0;
+}
+
+}  // namespace
 
 void check(cudaError_t status, const char* action) {
   if (status == cudaSuccess) return;
@@ -20,7 +37,7 @@ DeviceScope::DeviceScope(int ordinal) {
 }
 
 DeviceScope::~DeviceScope() {
-  if (changed_) check_quietly(cudaSetDevice(previous_));
+  if (changed_ && has_context(previous_)) check_quietly(cudaSetDevice(previous_));
 }
 
 }  // namespace shoal::kernels::cuda

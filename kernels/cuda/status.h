@@ -2,6 +2,8 @@
 
 #include <cuda_runtime.h>
 
+#include <exception>
+
 namespace shoal::kernels::cuda {
 
 /// Throws unless `status` is success. `action` completes "CUDA failed to ...".
@@ -12,7 +14,7 @@ inline void check_quietly(cudaError_t status) {
   if (status != cudaSuccess) static_cast<void>(cudaGetLastError());
 }
 
-/// Makes a GPU the thread's current one for a scope.
+/// Makes a GPU the thread's current one for a scope. The one before is restored unless the process has never used it.
 class DeviceScope {
  public:
   explicit DeviceScope(int ordinal);
@@ -24,5 +26,15 @@ class DeviceScope {
   int previous_ = 0;
   bool changed_ = false;
 };
+
+/// Frees something of a GPU's, from a destructor on any thread. `release` returns CUDA's status.
+template <class Release>
+void release_on(int ordinal, const Release& release) noexcept {
+  try {
+    const DeviceScope scope(ordinal);
+    check_quietly(release());
+  } catch (const std::exception&) {  // the GPU is lost, and all that it held with it
+  }
+}
 
 }  // namespace shoal::kernels::cuda

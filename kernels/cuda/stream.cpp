@@ -14,7 +14,7 @@ Stream::Stream(int ordinal) : ordinal_(ordinal) {
   shared_bytes_ = attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin);
   cudaStream_t stream = nullptr;
   check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "create a stream");
-  stream_.reset(stream, [](cudaStream_t created) { check_quietly(cudaStreamDestroy(created)); });
+  stream_.reset(stream, [ordinal](cudaStream_t own) { release_on(ordinal, [&] { return cudaStreamDestroy(own); }); });
 }
 
 void Stream::wait() const {
@@ -44,8 +44,8 @@ std::function<void()> Stream::capture(const std::function<void()>& work) const {
 
   cudaGraphExec_t created = nullptr;
   check(cudaGraphInstantiate(&created, graph.get(), 0), "build a graph (cuda_graphs=false does without)");
-  const std::shared_ptr<CUgraphExec_st> executable(created,
-                                                   [](auto* own) { check_quietly(cudaGraphExecDestroy(own)); });
+  const std::shared_ptr<CUgraphExec_st> executable(
+      created, [ordinal = ordinal_](auto* own) { release_on(ordinal, [&] { return cudaGraphExecDestroy(own); }); });
   return [executable, stream = *this] {
     const DeviceScope launch_scope(stream.ordinal());
     check(cudaGraphLaunch(executable.get(), stream.handle()), "launch a graph");

@@ -19,7 +19,7 @@ def test_train_writes_a_run_that_its_config_reproduces(shoal):
 
 
 def test_train_never_replaces_a_run_unasked(shoal):
-    folders = [shoal.json("train", SPREAD, *BRIEF)["folder"] for _ in range(2)]
+    folders = [shoal.json("train", SPREAD, *BRIEF)["folders"][0] for _ in range(2)]
     assert folders == ["runs/mpe_spread", "runs/mpe_spread-2"]
     before = shoal.weights(folders[0])
     again = ["train", SPREAD, *BRIEF, "seed=1", "--out", folders[0]]
@@ -28,6 +28,35 @@ def test_train_never_replaces_a_run_unasked(shoal):
     assert shoal.weights(folders[0]) == before
     shoal.run(*again, "--overwrite")
     assert shoal.weights(folders[0]) != before
+
+
+def test_runs_started_together_take_different_folders(shoal):
+    processes = [shoal.start("train", SPREAD, *BRIEF, "threads=1", "--json") for _ in range(6)]
+    assert len({json.loads(process.communicate()[0])["folders"][0] for process in processes}) == 6
+
+
+def test_a_folder_in_use_is_refused(shoal):
+    with shoal.start("train", SPREAD, "threads=1", "train.iterations=1M", "--out", "busy") as first:
+        first.stderr.readline()
+        second = shoal.start("train", SPREAD, *BRIEF, "--out", "busy", "--overwrite").communicate()
+        first.kill()
+    assert "another run is using busy" in second[1]
+
+
+def test_training_past_the_schedule_warns(shoal):
+    assert "warning" not in shoal.run("train", SPREAD, *BRIEF, "train.env_steps=300").stderr
+    assert "is 0 from 200 env steps on" in shoal.run("train", SPREAD, *BRIEF, "train.env_steps=200").stderr
+
+
+def test_eval_plays_the_weights_that_were_asked_for(shoal):
+    grid = ["train", "configs/tag_gridworld.yaml", *BRIEF]
+    shoal.run(*grid, "--out", "both")
+    shoal.run(*grid, "policies.runner.mode=random", "--out", "chaser")
+    assert "runner (random)" in shoal.run("eval", "chaser").stdout
+    assert "runner (runner of both)" in shoal.run("eval", "chaser", "policies.runner.load=both").stdout
+    assert "set load_policy" in shoal.run("eval", "both", "policies.runner.load=chaser", status=2).stderr
+    replacing = [*grid, "policies.tagger.load=both", "--out", "both", "--overwrite"]
+    assert "would replace the weights" in shoal.run(*replacing, status=2).stderr
 
 
 def test_without_a_gpu_auto_says_why_and_cuda_fails(shoal):

@@ -13,9 +13,11 @@ int main() {
   shoal::Policy policy = trainer.policy();
 
   shoal::Batch batch(config);
+  std::vector<int> actions(batch.discrete_actions(0).size());
   double total = 0;
   for (int step = 0; step < batch.spec().time_limit; ++step) {
-    batch.set_actions(0, policy.act(batch.observations(0).to_host()));
+    policy.act(batch.observations(0).to_host(), actions);
+    batch.set_actions(0, actions);
     batch.step();
     for (const float reward : batch.rewards(0).to_host()) total += reward;
   }

@@ -45,11 +45,11 @@ def test_the_gpu_bundle_runs_on_its_own(root, build, tmp_path):
 
 
 @pytest.mark.skipif(not shutil.which("micromamba"), reason="needs micromamba")
-def test_conda_builds_it_with_cuda_12(root, build, shoal):
+def test_conda_builds_it_with_cuda_12_and_mpich(root, build, shoal):
     prefix = build / "conda"
     if not (prefix / "bin/nvcc").exists():
         run("micromamba", "create", "--yes", "--prefix", prefix, "--file", root / "environment.yml")
-        cuda = ["cuda-version=12.6", "cuda-nvcc", "cuda-cudart-dev", "libcublas-dev"]
+        cuda = ["cuda-version=12.6", "cuda-nvcc", "cuda-cudart-dev", "libcublas-dev", "mpich"]
         run("micromamba", "install", "--yes", "--prefix", prefix, "--channel", "conda-forge", *cuda)
     make = ["make", "test", "INSTALL=0", f"BUILD={build}/cuda12", "GPU_EMULATOR=", "CMAKE_FLAGS=-DSHOAL_WERROR=ON"]
     assert "CUDA 12.6" in run("micromamba", "run", "--prefix", prefix, *make, cwd=root)

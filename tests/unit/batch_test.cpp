@@ -53,6 +53,7 @@ TEST_P(Batches, AnAutomaticResetKeepsTheFinalObservations) {
   EXPECT_THAT(batch.terminated().to_host(), Each(0));
   EXPECT_THAT(column(batch.final_observations(kSitter), 0), Each(4));
   EXPECT_EQ(column(batch.final_observations(kSitter), 1), tickets);
+  EXPECT_EQ(column(batch.final_global_state(), 1), tickets);
   EXPECT_THAT(column(batch.observations(kSitter), 0), Each(0));
   EXPECT_THAT(column(batch.observations(kSitter), 1), testing::Pointwise(testing::Ne(), tickets));
 }
@@ -76,6 +77,8 @@ TEST_P(Batches, AnAgentThatLeftEarnsNothingUntilTheNextEpisode) {
   EXPECT_THAT(batch.active(kWalker).to_host(), ElementsAre(0, 1, 0, 1, 0, 1));
   play(batch, 2);
   EXPECT_THAT(batch.rewards(kWalker).to_host(), ElementsAre(0, 1, 0, 1, 0, 1));
+  EXPECT_EQ(batch.endings(kWalker).to_host()[0], Ending::kTerminated);
+  EXPECT_EQ(batch.endings(kWalker).to_host()[1], Ending::kTruncated);
   EXPECT_THAT(batch.active(kWalker).to_host(), Each(1));
 }
 
@@ -150,7 +153,8 @@ TEST_P(Batches, RefuseWrongArguments) {
   EXPECT_THAT([&] { batch.state<int>("ticket"); }, refuses<Error>("holds float"));
   EXPECT_THAT([&] { batch.set_state("ticket", std::vector(9, kInfinity)); }, refuses<Error>("finite"));
   EXPECT_THAT([&] { batch.reset(std::vector<std::uint8_t>(2)); }, refuses<Error>("takes 3 values"));
-  EXPECT_THAT([] { Batch(configure("num_envs: 1G\nenv: {name: mpe_spread}")); }, refuses("lower num_envs"));
+  EXPECT_THAT([] { Batch(configure("num_envs: 1G\nenv: {name: mpe_spread}")); },
+              refuses("a shard can index", "would fit"));
 }
 
 SHOAL_TEST_ON(Batches, "cpu", "cuda");

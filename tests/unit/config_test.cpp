@@ -14,7 +14,7 @@ TEST(Configs, ReadNumbersAsPeopleWriteThem) {
     EXPECT_EQ(read_spread(std::string("num_envs: ") + text).num_envs, 1'500'000) << text;
   }
   EXPECT_EQ(read_spread("seed: 9223372036854775807").seed, 9223372036854775807U);
-  EXPECT_FALSE(read_spread("cuda_graphs: No").cuda.graphs);
+  EXPECT_FALSE(read_spread("cuda_graphs: No").machine.cuda.graphs);
 }
 
 TEST(Configs, RefuseMistakesByLineKeyAndCure) {
@@ -47,6 +47,8 @@ TEST(Configs, RefuseMistakesByLineKeyAndCure) {
       {"policies: {agent: {load: /no/such/run}}", "cannot read /no/such/run"},
       {"policies: {a: {}, b: {}}", "which the policy a drives already"},
       {"policies: {a.b: {}}", "ASCII letters"},
+      {"policies: {agent: {mode: random, load: a}}", "no effect on a random policy"},
+      {"seeds: [1, 2, 1]", "lists a seed twice"},
       {"a: &a [*a]", "an alias stands inside"},
       {"a: " + std::string(100, '[') + std::string(100, ']'), "nested more than 32 deep"}};
   for (const auto& mistake : cases) EXPECT_THAT([&] { read_spread(mistake[0]); }, refuses(mistake[1])) << mistake[0];
@@ -99,13 +101,16 @@ TEST(Configs, OverridesChangeOnlyTheirCopy) {
 }
 
 TEST(Configs, IterationsOverrideTheStepBudget) {
-  EXPECT_EQ(read_spread("num_envs: 10\ntrain: {rollout_steps: 10, env_steps: 1001}").iterations, 11);
-  EXPECT_EQ(read_spread("train: {iterations: 3, env_steps: 1G}").iterations, 3);
+  EXPECT_EQ(read_spread("num_envs: 10\ntrain: {rollout_steps: 10, env_steps: 1001}").iterations(), 11);
+  EXPECT_EQ(read_spread("train: {iterations: 3, env_steps: 1G}").iterations(), 3);
 }
 
 TEST(Configs, SchedulesAreLinearBetweenPoints) {
   const config::Curve rate =
-      read_spread("policies: {agent: {learning_rate: [[100, 1], [200, 3], [1k, 0]]}}").policies[0].adam.learning_rate;
+      read_spread(
+          "train: {env_steps: 2k, iterations: 5}\npolicies: {agent: {learning_rate: [[100, 1], [200, 3], [50%, 0]]}}")
+          .policies[0]
+          .adam.learning_rate;
   EXPECT_EQ(rate.at(0), 1);
   EXPECT_EQ(rate.at(150), 2);
   EXPECT_EQ(rate.at(600), 1.5);
@@ -131,6 +136,7 @@ TEST(Configs, TheReferenceListsEveryKey) {
   };
   expect_listed(keys, "");
   expect_listed(*keys.find("train"), "train.");
+  expect_listed(*keys.find("distributed"), "distributed.");
   expect_listed(*keys.find("policies")->find("agent"), "");
 }
 

@@ -93,7 +93,7 @@ TEST_P(Rollouts, AdvantagesFollowTheirDefinition) {
     const auto backend = make_backend();
     Episodes episodes(rows, 1);
     const Buffer<kernels::AdvantageSums> sums(*backend, 1);
-    backend->make_rollout_kernels(rows, episodes.frames.steps, 1)
+    backend->make_rollout_kernels(*backend, rows, episodes.frames.steps, 1)
         ->estimate_advantages({episodes.load(*backend), kGamma, kLambda}, sums.data());
     const std::vector<kernels::Sample> samples = episodes.device_samples.download(*backend);
     double count = 0;
@@ -115,7 +115,7 @@ TEST_P(Rollouts, EpisodesAreSummedAcrossRollouts) {
   const auto backend = make_backend();
   Episodes episodes(700, 1);
   const kernels::RolloutView rollout = episodes.load(*backend);
-  const auto scans = backend->make_rollout_kernels(episodes.rows, 0, 0);
+  const auto scans = backend->make_rollout_kernels(*backend, episodes.rows, 0, 0);
   const Buffer<kernels::EpisodeSums> sums(*backend, 1);
   std::vector<double> running(episodes.rows);
   for (int repeat = 0; repeat < 2; ++repeat) {
@@ -140,7 +140,7 @@ TEST_P(Rollouts, EachEpochShufflesExactlyTheLiveSamples) {
   for (int sample = 0; sample < std::ssize(episodes.active); ++sample) {
     if (episodes.active[sample] != 0) expected.push_back(sample);
   }
-  const auto scans = backend->make_rollout_kernels(episodes.rows, episodes.frames.steps, 1);
+  const auto scans = backend->make_rollout_kernels(*backend, episodes.rows, episodes.frames.steps, 1);
   const Buffer<int> live(*backend, episodes.samples);
   const Buffer<int> count(*backend, 1);
   const Buffer<int> order(*backend, expected.size());
@@ -174,7 +174,7 @@ TEST_P(Rollouts, TheNormalizerTracksAllLiveObservationsSoFar) {
         if (episodes.active[sample] != 0) seen.push_back(episodes.observations[(sample + 1) * size - 1]);
       }
       const Buffer<double> count(*backend, std::vector{static_cast<double>(seen.size() - before)});
-      const auto scans = backend->make_rollout_kernels(rows, episodes.frames.steps, size);
+      const auto scans = backend->make_rollout_kernels(*backend, rows, episodes.frames.steps, size);
       scans->sum_observations(episodes.load(*backend), mean.data(), sums.data());
       scans->update_normalizer({size, count.data(), sums.data(), moments.data(), {mean.data(), scale.data(), 10}});
       backend->wait();

@@ -165,18 +165,22 @@ TEST(Policies, ActAsTheirWeightsSay) {
     sample.inputs.push_back(
         std::clamp((observation[i] - moments.mean) / std::sqrt(moments.variance + 1e-8), -10.0, 10.0));
   }
+  const auto act = [&](const std::vector<float>& observed, const ActOptions& options) {
+    std::vector<int> actions(2);
+    policy.act(observed, actions, options);
+    return actions;
+  };
   const reference::Vector p = network.probabilities(sample);
-  EXPECT_THAT(policy.act(observation, {.greedy = true}),
+  EXPECT_THAT(act(observation, {.greedy = true}),
               testing::ElementsAre(std::max_element(p.begin(), p.begin() + 11) - p.begin(),
                                    std::max_element(p.begin() + 11, p.end()) - p.begin() - 11));
 
   std::vector<std::uint8_t> mask(22);
   mask[4] = 1;
-  EXPECT_THAT([&] { policy.act(observation, {.masks = mask}); },
-              refuses<std::invalid_argument>("no choice for head 1"));
+  EXPECT_THAT([&] { act(observation, {.masks = mask}); }, refuses<std::invalid_argument>("no choice for head 1"));
   mask[11 + 9] = 1;
-  EXPECT_THAT(policy.act(observation, {.masks = mask}), testing::ElementsAre(4, 9));
-  EXPECT_THAT([&] { policy.act(std::vector<float>(3)); }, refuses<std::invalid_argument>("but got 3"));
+  EXPECT_THAT(act(observation, {.masks = mask}), testing::ElementsAre(4, 9));
+  EXPECT_THAT([&] { act(std::vector<float>(3), {}); }, refuses<std::invalid_argument>("but got 3"));
   EXPECT_THAT([&] { Policy::load(trained.file); }, refuses("choose from runner or tagger"));
 }
 

@@ -13,7 +13,15 @@ struct BatchOptions {
   bool auto_reset = true;
 };
 
-/// `num_envs` environments on one device, stepped together. `group` indexes `spec().groups`.
+/// What a step meant for one agent.
+enum class Ending : std::uint8_t {
+  kNone,
+  kTerminated,  ///< It has left, or the rules ended the episode: no value lies beyond.
+  kTruncated,   ///< The time limit cut it off: bootstrap from its final observation.
+};
+
+/// `num_envs` environments on the first device that `placement` gives, stepped together. `group` indexes
+/// `spec().groups`.
 ///
 /// On a GPU, calls queue work and return; whatever hands values to the host waits first. One thread at a time may use
 /// a batch.
@@ -53,6 +61,8 @@ class Batch {
   Array<const float> final_observations(int group) const;
   /// [env][agent].
   Array<const float> rewards(int group) const;
+  /// [env][agent], of the latest step, even where a new episode has begun.
+  Array<const Ending> endings(int group) const;
   /// [env][agent]: 0 once the agent has left its episode.
   Array<const std::uint8_t> active(int group) const;
   /// [env][agent][choices of all heads]: 1 where legal. The last extent is 0 for a group without masks.
@@ -62,6 +72,7 @@ class Batch {
   Array<const std::uint8_t> truncated() const;
   /// [env][global state size].
   Array<const float> global_state() const;
+  Array<const float> final_global_state() const;
 
   /// One of `spec().state`, as [env][count][components] values of `float` or `int`.
   template <class T>

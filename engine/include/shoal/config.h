@@ -21,7 +21,8 @@ class Config {
 
   static Config load(const std::filesystem::path& file);
   static Config parse(const std::string& yaml);
-  /// A run's config, with its policies frozen at their latest weights and no tie to the machine that it ran on.
+  /// A run's config, with no tie to the machine that it ran on. Unless you set `mode` or `load`, each policy is frozen
+  /// at the run's latest weights, or random if it has none.
   static Config from_run(const std::filesystem::path& folder);
 
   /// Sets a key, by its dotted path, to a value in YAML: `set("policies.agent.hidden", "[64, 64]")`.
@@ -41,11 +42,13 @@ class Config {
 
  private:
   friend const config::Value& tree_of(const Config& config);
+  friend const std::filesystem::path& run_of(const Config& config) { return config.run_; }
 
   explicit Config(config::Value tree);
   Config& set_real(const std::string& key, double value);
 
   std::shared_ptr<const config::Value> tree_;
+  std::filesystem::path run_;  // set by `from_run`
 };
 
 }  // namespace shoal

@@ -14,6 +14,7 @@ struct EvalOptions {
 
 struct PolicyScore {
   std::string name;
+  std::string source;  ///< Of its actions, for people to read: "random", "untrained", or where its weights came from.
   double return_mean = 0;
   double return_stderr = 0;  ///< Over episodes; NaN for a single one.
   double exit_rate = 0;      ///< The share of its agents that left their episode, such as tagged runners.

@@ -36,8 +36,8 @@ class Policy {
 
   /// Restarts the draws of `act`. They start from seed 0.
   void reseed(std::uint64_t seed);
-  /// From [agent][observation size] values, for any number of agents, returns [agent][head] choices.
-  std::vector<int> act(std::span<const float> observations, const ActOptions& options = {});
+  /// From [agent][observation size] values, for any number of agents, writes [agent][head] choices.
+  void act(std::span<const float> observations, std::span<int> actions, const ActOptions& options = {});
 
  private:
   friend class Trainer;

@@ -6,6 +6,8 @@
 #include <shoal/check.h>
 #include <shoal/config.h>
 #include <shoal/evaluate.h>
+#include <shoal/placement.h>
 #include <shoal/policy.h>
+#include <shoal/run.h>
 #include <shoal/trainer.h>
 #include <shoal/version.h>

@@ -12,7 +12,9 @@ struct ActionSpace {
   static ActionSpace multi_discrete(const std::vector<int>& choices) {
     return {choices, static_cast<int>(choices.size())};
   }
-  static ActionSpace continuous(int size, float low, float high) { return {{}, size, low, high}; }
+  static ActionSpace continuous(int size, float low, float high) {
+    return {{}, size, std::vector<float>(size > 0 ? size : 0, low), std::vector<float>(size > 0 ? size : 0, high)};
+  }
 
   /// The same space, with the environment saying at each step which choices are legal.
   ActionSpace with_mask(bool has_mask = true) const { return {choices, size, low, high, has_mask}; }
@@ -21,9 +23,9 @@ struct ActionSpace {
   bool operator==(const ActionSpace&) const = default;
 
   std::vector<int> choices;
-  int size = 0;  ///< Values in one action: heads, or continuous values.
-  float low = 0;
-  float high = 0;
+  int size = 0;                 ///< Values in one action: heads, or continuous values.
+  std::vector<float> low = {};  ///< For each continuous value. An environment must give all the same bounds.
+  std::vector<float> high = {};
   bool masked = false;
 };
 

@@ -4,11 +4,17 @@
 #include <shoal/metrics.h>
 #include <shoal/policy.h>
 
-#include <functional>
-
 namespace shoal {
 
-/// Trains a config's policies an iteration at a time. It writes and prints nothing. One thread at a time may use it.
+namespace learn {
+class Training;
+}
+
+/// Trains a config's policies an iteration at a time, on every device that `placement` gives. It prints nothing. One
+/// thread at a time may use it.
+///
+/// Under a launcher it joins the other ranks, which must all construct it and call `iterate` alike. Without MPI they
+/// meet through short-lived files in the working directory.
 class Trainer {
  public:
   explicit Trainer(const Config& config);
@@ -33,20 +39,11 @@ class Trainer {
   void save(const std::filesystem::path& file) const;
 
  private:
-  struct Impl;
-  std::unique_ptr<Impl> impl_;
-};
+  friend class learn::Training;
 
-struct RunOptions {
-  std::filesystem::path folder;
-  /// Replace the run that the folder holds.
-  bool overwrite = false;
-  std::function<void(const Trainer&)> on_start = {};
-  /// Return false to save and stop.
-  std::function<bool(const Trainer&, const Metrics&)> on_iteration = {};
-};
+  explicit Trainer(std::shared_ptr<learn::Training> training);
 
-/// Trains to the budget, keeping a run's folder. Returns the last iteration's metrics.
-Metrics train(const Config& config, const RunOptions& options);
+  std::shared_ptr<learn::Training> training_;
+};
 
 }  // namespace shoal

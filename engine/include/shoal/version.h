@@ -1,11 +1,14 @@
 #pragma once
 
+#include <string>
+#include <vector>
+
 namespace shoal {
 
 /// Such as "0.1.0".
 const char* version();
 
-/// Whether this build of the library has the CUDA back end.
-bool built_with_cuda();
+/// The optional parts that this build has, of "CUDA", "NCCL" and "MPI".
+std::vector<std::string> features();
 
 }  // namespace shoal

@@ -1,0 +1,38 @@
+# Decides SHOAL_WITH_MPI and SHOAL_WITH_NCCL.
+
+function(shoal_settle name found cure)
+  if(SHOAL_${name} AND found)
+    set(SHOAL_WITH_${name} ON PARENT_SCOPE)
+    return()
+  endif()
+  set(SHOAL_WITH_${name} OFF PARENT_SCOPE)
+  if(SHOAL_${name} STREQUAL AUTO)
+    message(STATUS "shoal: building without ${name}, which was not found; ${cure}")
+  elseif(SHOAL_${name})
+    message(FATAL_ERROR "SHOAL_${name} is ON, but ${name} was not found; ${cure}.")
+  endif()
+endfunction()
+
+if(SHOAL_MPI)
+  set(MPI_CXX_SKIP_MPICXX ON)
+  find_package(MPI 3 QUIET COMPONENTS CXX)
+endif()
+shoal_settle(MPI "${MPI_CXX_FOUND}" "put mpicxx on PATH to use mpirun")
+
+# Only its header is compiled in. Without a toolkit's own, pip's nvidia-nccl will do.
+if(SHOAL_NCCL AND SHOAL_WITH_CUDA)
+  execute_process(COMMAND python3 -c "import nvidia.nccl as n; print(list(n.__path__)[0], end='')"
+                  OUTPUT_VARIABLE python_nccl ERROR_QUIET)
+  set(hints ${NCCL_ROOT} $ENV{NCCL_ROOT} $ENV{NCCL_HOME} ${CUDAToolkit_LIBRARY_ROOT} ${CUDAToolkit_TARGET_DIR} $ENV{CONDA_PREFIX})
+  find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${hints} ${CUDAToolkit_INCLUDE_DIRS} PATHS ${python_nccl} PATH_SUFFIXES include)
+  find_library(NCCL_LIBRARY libnccl.so.2 HINTS ${hints} ${CUDAToolkit_LIBRARY_DIR} PATHS ${python_nccl} PATH_SUFFIXES lib lib64)
+  if(NCCL_INCLUDE_DIR)
+    file(STRINGS ${NCCL_INCLUDE_DIR}/nccl.h nccl_is_recent REGEX "ncclCommInitRankConfig")
+  endif()
+  if(nccl_is_recent)
+    set(nccl_found ON)
+  endif()
+endif()
+if(SHOAL_WITH_CUDA OR NOT SHOAL_NCCL STREQUAL AUTO)
+  shoal_settle(NCCL "${nccl_found}" "to train on several GPUs, set NCCL_ROOT to version 2.14 or later")
+endif()

@@ -1,0 +1,114 @@
+#include "devices/host.h"
+
+#include <omp.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <fstream>
+
+#include "config/scalars.h"
+#include "devices/variables.h"
+
+namespace shoal::devices {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int kMaxCpus = 16 * CPU_SETSIZE;
+
+struct CpuMask {
+  cpu_set_t sets[kMaxCpus / CPU_SETSIZE] = {};
+};
+
+std::vector<int> affinity_of(pid_t process) {
+  CpuMask mask;
+  std::vector<int> cpus;
+  if (sched_getaffinity(process, sizeof mask, mask.sets) != 0) return cpus;
+  for (int cpu = 0; cpu < kMaxCpus; ++cpu) {
+    if (CPU_ISSET_S(cpu, sizeof mask, mask.sets)) cpus.push_back(cpu);
+  }
+  return cpus;
+}
+
+bool set_affinity(pid_t thread, const std::vector<int>& cpus) {
+  CpuMask mask;
+  for (const int cpu : cpus) CPU_SET_S(cpu, sizeof mask, mask.sets);
+  return sched_setaffinity(thread, sizeof mask, mask.sets) == 0;
+}
+
+/// Nothing for a missing file, or for "max" and -1, which mean no limit.
+std::optional<double> read_number(const fs::path& file, int position = 0) {
+  std::ifstream stream(file);
+  std::string word;
+  for (int i = 0; i <= position; ++i) stream >> word;
+  const std::optional<double> number = stream ? config::parse_real(word) : std::nullopt;
+  return number > 0 ? number : std::nullopt;
+}
+
+void tighten(std::optional<double>& limit, std::optional<double> amount, std::optional<double> per = 1) {
+  if (amount && per) limit = std::min(limit.value_or(*amount / *per), *amount / *per);
+}
+
+}  // namespace
+
+CgroupLimits read_cgroup_limits(const fs::path& root) {
+  CgroupLimits limits;
+  std::ifstream groups(root / "proc/self/cgroup");
+  for (std::string line; std::getline(groups, line);) {  // "id:controllers:path"
+    const std::size_t first = line.find(':');
+    const std::size_t second = line.find(':', first + 1);
+    if (second == std::string::npos) continue;
+    for (const std::string& controller : split_list(line.substr(first + 1, second - first - 1))) {
+      // Up to the top: a parent's limit binds too, and a container sees its own group there.
+      for (fs::path group = fs::path(line.substr(second + 1)).relative_path();; group = group.parent_path()) {
+        const fs::path folder = root / "sys/fs/cgroup" / controller / group;
+        tighten(limits.cpus, read_number(folder / "cpu.max"), read_number(folder / "cpu.max", 1));
+        tighten(limits.cpus, read_number(folder / "cpu.cfs_quota_us"), read_number(folder / "cpu.cfs_period_us"));
+        tighten(limits.memory_bytes, read_number(folder / "memory.max"));
+        tighten(limits.memory_bytes, read_number(folder / "memory.limit_in_bytes"));
+        if (group.empty()) break;
+      }
+    }
+  }
+  return limits;
+}
+
+Cpus survey_cpus() {
+  Cpus cpus;
+  if (std::vector<int> allowed = affinity_of(0); !allowed.empty()) cpus.allowed = std::move(allowed);
+  cpus.launchers = static_cast<int>(std::max(cpus.allowed.size(), affinity_of(getppid()).size()));
+  cpus.quota = read_cgroup_limits("/").cpus;
+  return cpus;
+}
+
+std::uint64_t available_host_memory() {
+  std::optional<double> bytes =
+      static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
+  tighten(bytes, read_cgroup_limits("/").memory_bytes);
+  std::ifstream table("/proc/meminfo");
+  for (std::string word; table >> word;) {
+    if (word == "MemAvailable:" && table >> word) tighten(bytes, config::parse_real(word), 1.0 / 1024);
+  }
+  return static_cast<std::uint64_t>(*bytes);
+}
+
+Pinning::Pinning(const std::vector<int>& cpus, std::vector<int> allowed)
+    : threads_(cpus.size()), allowed_(std::move(allowed)) {
+  int failures = 0;
+#pragma omp parallel num_threads(static_cast <int>(cpus.size())) reduction(+ : failures)
+  {
+    threads_[omp_get_thread_num()] = gettid();
+    failures += set_affinity(0, {cpus[omp_get_thread_num()]}) ? 0 : 1;
+  }
+  failures_ = failures;
+}
+
+Pinning::~Pinning() {
+  for (const int thread : threads_) {
+    std::error_code gone;  // OpenMP may have ended it, and its id gone to another process
+    if (fs::exists("/proc/self/task/" + std::to_string(thread), gone)) set_affinity(thread, allowed_);
+  }
+}
+
+}  // namespace shoal::devices

@@ -1,0 +1,107 @@
+#include "devices/launch.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace shoal::devices {
+namespace {
+
+using Kind = Launch::Kind;
+
+/// A launcher's variables. It is recognised where those in `needs` are all set.
+struct Family {
+  Kind kind;
+  const char* name;
+  std::vector<const char*> needs;
+  const char *rank, *size, *local_rank, *local_size;
+};
+
+/// Innermost first. A batch script has SLURM_PROCID and SLURM_NTASKS too, but is one process.
+const std::vector<Family>& families() {
+  static const std::vector<Family> all{
+      {Kind::kTorchrun, "torchrun", {"RANK", "WORLD_SIZE"}, "RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE"},
+      {Kind::kOpenMpi,
+       "Open MPI",
+       {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+       "OMPI_COMM_WORLD_RANK",
+       "OMPI_COMM_WORLD_SIZE",
+       "OMPI_COMM_WORLD_LOCAL_RANK",
+       "OMPI_COMM_WORLD_LOCAL_SIZE"},
+      {Kind::kHydra,
+       "MPICH",
+       {"PMI_RANK", "MPI_LOCALRANKID"},
+       "PMI_RANK",
+       "PMI_SIZE",
+       "MPI_LOCALRANKID",
+       "MPI_LOCALNRANKS"},
+      {Kind::kHydra, "MPICH", {"PMI_ID", "MPI_LOCALRANKID"}, "PMI_ID", "", "MPI_LOCALRANKID", "MPI_LOCALNRANKS"},
+      {Kind::kSrun,
+       "srun",
+       {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
+       "SLURM_PROCID",
+       "SLURM_STEP_NUM_TASKS",
+       "SLURM_LOCALID",
+       ""},
+      {Kind::kPmi, "PMI", {"PMI_RANK"}, "PMI_RANK", "PMI_SIZE", "", ""},
+      {Kind::kPmi, "PMIx", {"PMIX_RANK"}, "PMIX_RANK", "", "", ""}};
+  return all;
+}
+
+/// From a list such as "2(x3),1": this node's entry, or the largest where the node is not known.
+int tasks_on_this_node(const Variables& variables) {
+  std::int64_t nodes_before = parse_count(variables.text("SLURM_NODEID")).value_or(1 << 30);
+  int largest = 1;
+  for (const std::string& entry : split_list(variables.text("SLURM_STEP_TASKS_PER_NODE"))) {
+    const std::size_t repeat = entry.find("(x");
+    const int tasks = parse_count(entry.substr(0, repeat)).value_or(1);
+    nodes_before -=
+        repeat == std::string::npos ? 1 : parse_count(entry.substr(repeat + 2, entry.size() - repeat - 3)).value_or(1);
+    if (nodes_before < 0) return tasks;
+    largest = std::max(largest, tasks);
+  }
+  return largest;
+}
+
+std::string job_of(const Variables& variables) {
+  std::string job;
+  for (const char* name : {"SLURM_JOB_ID", "TORCHELASTIC_RUN_ID", "MASTER_ADDR", "MASTER_PORT", "PMIX_NAMESPACE"}) {
+    job += variables.text(name) + "/";
+  }
+  return job;
+}
+
+Launch read_family(const Family& family, const Variables& variables) {
+  Launch launch{family.kind, family.name};
+  const auto read = [&](const char* name, int fallback) {
+    const std::optional<int> count = parse_count(variables.text(name));
+    if (!count && variables.has(name)) launch.problem = variables.quote(name) + " is not a count";
+    return count.value_or(fallback);
+  };
+  launch.rank = read(family.rank, 0);
+  launch.local_rank = read(family.local_rank, 0);
+  launch.local_size = family.kind == Kind::kSrun ? tasks_on_this_node(variables) : read(family.local_size, 1);
+  launch.local_size = std::max(launch.local_size, launch.local_rank + 1);
+  launch.size_unknown = !variables.has(family.size);
+  launch.world_size = read(family.size, std::max(launch.rank + 1, launch.local_size));
+  if (launch.problem.empty() && launch.rank >= launch.world_size) {
+    launch.problem = fmt::format("{} is not below {}", variables.quote(family.rank), variables.quote(family.size));
+  }
+  launch.offers_mpi = family.kind == Kind::kSrun ? variables.has("PMIX_RANK") || variables.has("PMI_RANK")
+                                                 : family.kind != Kind::kTorchrun;
+  // torchrun's ranks may come from a step on each node.
+  launch.job = job_of(variables) + (family.kind == Kind::kSrun ? variables.text("SLURM_STEP_ID") : "");
+  return launch;
+}
+
+}  // namespace
+
+Launch recognize_launch(const Variables& variables) {
+  for (const Family& family : families()) {
+    const auto is_set = [&](const char* name) { return !variables.text(name).empty(); };
+    if (std::all_of(family.needs.begin(), family.needs.end(), is_set)) return read_family(family, variables);
+  }
+  return {};
+}
+
+}  // namespace shoal::devices

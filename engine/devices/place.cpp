@@ -1,0 +1,135 @@
+#include "devices/place.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "config/machine_settings.h"
+#include "devices/discovery.h"
+#include "devices/request.h"
+
+namespace shoal::devices {
+namespace {
+
+using Outcome = Placement::Outcome;
+
+int default_threads(const Machine& machine) {
+  const Cpus& cpus = machine.cpus;
+  const double shared = std::min<double>(cpus.launchers, cpus.quota.value_or(cpus.launchers));
+  const int threads =
+      std::min(static_cast<int>(shared) / machine.launch.local_size, static_cast<int>(cpus.allowed.size()));
+  const std::optional<int> asked = parse_count(split_list(machine.variables.text("OMP_NUM_THREADS")).front());
+  return std::max(1, asked > 0 ? std::min(threads, *asked) : threads);
+}
+
+/// Why a GPU named in the request cannot be had, or empty.
+std::string refusal(const Machine& machine, const Placement& placement, int ordinal) {
+  const auto count = std::ssize(placement.reported);
+  if (ordinal < count) {
+    const std::string& reason = placement.reported[ordinal].left_out;
+    return reason.empty() ? "" : fmt::format("cuda:{} is {}", ordinal, reason);
+  }
+  const char* mask = "CUDA_VISIBLE_DEVICES";
+  return fmt::format("there is no cuda:{}, since CUDA reports {} GPU{}{}; use cuda:{}", ordinal, count,
+                     count > 1 ? "s" : "",
+                     machine.variables.has(mask) ? " and renumbers " + machine.variables.quote(mask) + " from 0" : "",
+                     fmt::join(placement.visible, ","));
+}
+
+class Placer {
+ public:
+  Placer(const Machine& machine, Placement& placement) : machine_(machine), placement_(placement) {}
+
+  void decide(const std::string& device) {
+    Request request;
+    try {
+      request = parse_request(device);
+    } catch (const ConfigError& error) {
+      return conclude(Outcome::kBadRequest, std::string("device ") + error.what());
+    }
+    if (!machine_.launch.problem.empty()) {
+      return conclude(Outcome::kUnavailable, machine_.launch.problem + "; correct or unset the launcher's variables");
+    }
+    if (request.kind == Request::Kind::kCpu) return conclude(Outcome::kCpu, "the CPU was asked for");
+    if (placement_.visible.empty()) {
+      const std::string reason = why_no_gpu(machine_, placement_);
+      if (request.kind == Request::Kind::kAuto) return conclude(Outcome::kCpu, reason);
+      return conclude(Outcome::kUnavailable, reason + " (or use --device cpu)");
+    }
+    for (const int ordinal : request.ordinals) {
+      const std::string reason = refusal(machine_, placement_, ordinal);
+      if (!reason.empty()) return conclude(Outcome::kBadRequest, reason);
+    }
+    choose_gpus(request.ordinals.empty() ? placement_.visible : request.ordinals, !request.ordinals.empty());
+  }
+
+ private:
+  void choose_gpus(const std::vector<int>& candidates, bool were_named) {
+    const Launch& launch = machine_.launch;
+    const DeviceList list = DeviceList::of(candidates).value();
+    if (launch.has_peers()) {
+      placement_.devices = {list.for_index(launch.local_rank)};
+      return conclude(Outcome::kGpu, fmt::format("local rank {} takes its turn among {} GPU{}", launch.local_rank,
+                                                 list.size(), list.size() > 1 ? "s" : ""));
+    }
+    if (list.size() > 1 && !machine_.nccl_problem.empty()) {
+      const std::string reason = "several GPUs need NCCL, but " + machine_.nccl_problem;
+      if (were_named) return conclude(Outcome::kUnavailable, reason);
+      placement_.devices = {list.for_index(0)};
+      return conclude(Outcome::kGpu, reason);
+    }
+    placement_.devices = candidates;
+    conclude(Outcome::kGpu, were_named ? "the GPUs that were asked for" : "every GPU that this job may use");
+  }
+
+  void conclude(Outcome outcome, const std::string& message) {
+    placement_.outcome = outcome;
+    placement_.message = message;
+    for (const int ordinal : placement_.visible) {
+      if (std::ranges::count(placement_.devices, ordinal) > 0) continue;
+      placement_.reported[ordinal].left_out = "usable, but not taken by this process";
+    }
+  }
+
+  const Machine& machine_;
+  Placement& placement_;
+};
+
+}  // namespace
+
+Placement place(const Machine& machine, const std::string& device, std::optional<int> threads) {
+  Placement placement;
+  placement.launcher = machine.launch.name;
+  placement.rank = machine.launch.rank;
+  placement.world_size = machine.launch.world_size;
+  placement.local_rank = machine.launch.local_rank;
+  placement.threads = threads.value_or(default_threads(machine));
+  discover(machine, placement);
+  if (machine.launch.size_unknown)
+    placement.notes.emplace_back("the launcher does not say how many ranks there are; MPI will");
+  Placer(machine, placement).decide(device);
+  return placement;
+}
+
+DeviceList devices_of(const Placement& placement) {
+  if (placement.outcome == Outcome::kBadRequest) throw ConfigError(placement.message);
+  if (placement.outcome == Outcome::kUnavailable) throw std::runtime_error(placement.message);
+  return DeviceList::of(placement.devices).value_or(DeviceList::cpu());
+}
+
+std::vector<int> cpus_to_pin(const Machine& machine, int threads) {
+  const std::vector<int>& allowed = machine.cpus.allowed;
+  std::vector<int> cpus;
+  for (std::size_t thread = 0; std::ssize(cpus) < threads; ++thread) {
+    cpus.push_back(allowed[(static_cast<std::size_t>(machine.launch.local_rank) * threads + thread) % allowed.size()]);
+  }
+  return cpus;
+}
+
+}  // namespace shoal::devices
+
+shoal::Placement shoal::placement(const Config& config) {
+  const config::MachineSettings settings = config::read_machine_settings(config);
+  return devices::place(devices::survey_machine(true), settings.device, settings.threads);
+}

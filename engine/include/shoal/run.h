@@ -1,0 +1,37 @@
+// Training to the budget, into a run's folder.
+#pragma once
+
+#include <shoal/trainer.h>
+
+#include <functional>
+
+namespace shoal {
+
+struct Run {
+  std::filesystem::path folder;  ///< Only rank 0 writes to it, and only there is a renumbered name right.
+  std::uint64_t seed = 0;
+  int rank = 0;
+  int world_size = 1;
+  int replicas = 1;  ///< Devices, over all ranks. At the end their weights are checked to be identical.
+  Metrics metrics;   ///< Of the latest iteration.
+};
+
+struct RunOptions {
+  enum class IfTaken {
+    kRefuse,
+    kOverwrite,
+    kRenumber,  ///< Take the first of FOLDER, FOLDER-2, FOLDER-3 and so on that does not exist.
+  };
+
+  std::filesystem::path folder;
+  IfTaken if_taken = IfTaken::kRefuse;
+  /// With `seeds` the callbacks come from several threads, one at a time.
+  std::function<void(const Run&, const Trainer&)> on_start = {};
+  /// Return false, on any rank, to save and stop.
+  std::function<bool(const Run&, const Trainer&)> on_iteration = {};
+};
+
+/// Returns the one run, or with `seeds` those that this process trained.
+std::vector<Run> train(const Config& config, const RunOptions& options);
+
+}  // namespace shoal

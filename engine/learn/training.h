@@ -1,0 +1,36 @@
+#pragma once
+
+#include <shoal/trainer.h>
+
+#include "distributed/job.h"
+#include "learn/worker.h"
+
+namespace shoal::learn {
+
+/// A training run's state in this process: a worker on each device of its job.
+class Training {
+ public:
+  /// `problem` is thrown on every rank.
+  Training(config::Settings settings, const std::filesystem::path& meeting_folder, std::exception_ptr problem = {});
+
+  /// The public face of a run that the engine drives itself.
+  static Trainer as_trainer(std::shared_ptr<Training> training) { return Trainer(std::move(training)); }
+
+  Metrics iterate();
+  WeightsByName weights() const { return workers_.front()->download_weights(); }
+  /// Throws unless every device of every rank has the same weights.
+  void check_replicas();
+
+  const config::Settings& settings() const { return settings_; }
+  distributed::Job& job() { return *job_; }
+  std::int64_t iteration() const { return iteration_; }
+  std::string description() const;
+
+ private:
+  config::Settings settings_;
+  std::optional<distributed::Job> job_;
+  std::vector<std::unique_ptr<Worker>> workers_;  // by device
+  std::int64_t iteration_ = 0;
+};
+
+}  // namespace shoal::learn
