@@ -51,7 +51,7 @@ describe_machine() {
     PATH=$PATH:/sbin ldconfig -p | awk '$1 == "libnccl.so.2" { print $NF }'
     echo "not found"
   } | head -n 1)"
-  "$shoal" --version
+  "$shoal" --version && "$shoal" devices
 }
 
 measure() {
@@ -61,7 +61,7 @@ measure() {
     echo "$config, $envs environments $*"
     if $quick; then set -- "$@" train.rollout_steps=2 train.iterations=1; fi
     "$shoal" bench "$here/configs/$config.yaml" "num_envs=$($quick && echo 8 || echo "$envs")" "$@" \
-      --mode $mode --device cuda || status=1
+      --mode $mode --device "${device:-cuda:0}" || status=1
   done
   return $status
 }
@@ -88,6 +88,7 @@ main() {
   section "throughput of tag_gridworld" measure tag_gridworld 65536
   section "throughput of tag_continuous" measure tag_continuous 8192
   section "throughput through cuBLAS" measure tag_continuous 8192 'policies.runner.hidden=[256,256]'
+  device=cuda section "throughput on all GPUs" measure mpe_spread auto policies.agent.epochs=4 policies.agent.minibatches=4
   printf '\n== summary\n'
   printf '%s\n' "${summary[@]}"
   ((failures == 0))

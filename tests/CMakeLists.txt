@@ -33,3 +33,4 @@ foreach(script IN LISTS scripts)
     ENVIRONMENT "SHOAL_BUILD=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1"
     SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in" TIMEOUT 1200)
 endforeach()
+set_tests_properties(cli.test_ranks PROPERTIES RUN_SERIAL ON) # ranks that wait for a core wait for each other

@@ -77,7 +77,7 @@ def test_the_count_that_would_fit_does(emulated, tmp_path):
     small = emulated("--memory-mb", 24, "--stats", tmp_path / "stats")
     train = ["train", "configs/mpe_spread.yaml", "train.iterations=1", "policies.agent.minibatches=1"]
     message = small.run(*train, "num_envs=100k", status=2).stderr
-    assert "device_allocations" not in json.loads((tmp_path / "stats").read_text())
+    assert not (tmp_path / "stats").exists()  # the emulator saw no allocation, nor anything else to count
     fits = re.search(r"needs \d+ MB of memory on cuda:0, where \d+ MB is free; num_envs=(\d+) would fit", message)[1]
     small.run(*train, f"num_envs={int(fits) + 1}", status=2)
     small.run(*train, f"num_envs={fits}")

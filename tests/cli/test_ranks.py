@@ -39,7 +39,9 @@ def wait_for_training(folder):
 
 
 def ranks_under(pid):
-    children = [int(child) for task in Path(f"/proc/{pid}/task").iterdir() for child in (task / "children").read_text().split()]
+    children = [
+        int(child) for task in Path(f"/proc/{pid}/task").iterdir() for child in (task / "children").read_text().split()
+    ]
     return [rank for child in children for rank in ranks_under(child) or [child]]
 
 

@@ -49,7 +49,7 @@ def test_conda_builds_it_with_cuda_12_and_mpich(root, build, shoal):
     prefix = build / "conda"
     if not (prefix / "bin/nvcc").exists():
         run("micromamba", "create", "--yes", "--prefix", prefix, "--file", root / "environment.yml")
-        cuda = ["cuda-version=12.6", "cuda-nvcc", "cuda-cudart-dev", "libcublas-dev", "mpich"]
+        cuda = ["cuda-version=12.6", "cuda-nvcc", "cuda-cudart-dev", "libcublas-dev", "nccl", "mpich"]
         run("micromamba", "install", "--yes", "--prefix", prefix, "--channel", "conda-forge", *cuda)
     make = ["make", "test", "INSTALL=0", f"BUILD={build}/cuda12", "GPU_EMULATOR=", "CMAKE_FLAGS=-DSHOAL_WERROR=ON"]
     assert "CUDA 12.6" in run("micromamba", "run", "--prefix", prefix, *make, cwd=root)
