@@ -27,6 +27,16 @@ include(cmake/collectives.cmake)
 include(cmake/flags.cmake)
 include(cmake/shoal-environment.cmake)
 
+# A plug-in shares these headers' layouts with the engine, so it must have been built from the very same.
+file(GLOB_RECURSE plugin_headers kernels/include/* engine/include/shoal/detail/* engine/include/shoal/s[ep]*.h)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${plugin_headers})
+foreach(header IN LISTS plugin_headers)
+  file(SHA256 ${header} hash)
+  string(SHA256 headers_hash "${headers_hash}${hash}")
+endforeach()
+string(SUBSTRING ${headers_hash} 0 8 headers_hash)
+set(SHOAL_PLUGIN_INTERFACE "${PROJECT_VERSION}+${headers_hash}")
+
 add_subdirectory(kernels)
 add_subdirectory(engine)
 add_subdirectory(envs)

@@ -4,3 +4,12 @@ shoal_set_flags(shoal_cli)
 set_target_properties(shoal_cli PROPERTIES OUTPUT_NAME shoal)
 target_compile_options(shoal_cli PRIVATE $<$<CONFIG:Release>:-O1>)
 target_link_libraries(shoal_cli PRIVATE shoal::shoal CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
+
+# `shoal new` carries its files within it.
+foreach(part CMakeLists.txt.in config.yaml environment.cpp)
+  string(MAKE_C_IDENTIFIER ${part} variable)
+  file(READ template/${part} ${variable})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS template/${part})
+endforeach()
+configure_file(template/files.h.in template_files.h @ONLY)
+target_include_directories(shoal_cli PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

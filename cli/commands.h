@@ -21,6 +21,7 @@ struct Arguments {
   std::vector<std::string> overrides;
   std::string device;
   bool json = false;
+  bool trust_plugin = false;
 
   std::string out;
   bool overwrite = false;
@@ -37,5 +38,6 @@ int run_bench(const Arguments& arguments);
 int run_check(const Arguments& arguments);
 int run_envs(const Arguments& arguments);
 int run_devices(const Arguments& arguments);
+int run_new(const Arguments& arguments);
 
 }  // namespace shoal::cli

@@ -25,10 +25,10 @@ Json to_json(const Placement& placement) {
             {"message", placement.message},
             {"notes", placement.notes},
             {"reported", Json::array()},
-            {"visible", placement.visible.size()},
-            {"visible_devices", placement.visible},
+            {"visible", placement.visible_devices.size()},
+            {"visible_devices", placement.visible_devices},
             {"devices", placement.devices},
-            {"launcher", placement.launcher},
+            {"launcher", placement.launcher.empty() ? Json() : Json(placement.launcher)},
             {"rank", placement.rank},
             {"world_size", placement.world_size},
             {"local_rank", placement.local_rank},
@@ -38,22 +38,25 @@ Json to_json(const Placement& placement) {
                                 {"name", gpu.name},
                                 {"uuid", gpu.uuid},
                                 {"memory_bytes", gpu.memory_bytes},
-                                {"compute_capability", capability_of(gpu)},
+                                {"compute_capability", gpu.compute_capability},
                                 {"left_out", gpu.left_out}});
   }
   return json;
 }
 
 std::string to_text(const Placement& placement) {
+  const char* mask = std::getenv("CUDA_VISIBLE_DEVICES");
   const std::size_t count = placement.reported.size();
-  std::string text = fmt::format("CUDA reports        {} GPU{}\n", count, count == 1 ? "" : "s");
+  std::string text =
+      fmt::format("CUDA reports        {} GPU{}{}\n", count, count == 1 ? "" : "s",
+                  mask != nullptr && count > 0 ? fmt::format(", renumbered from CUDA_VISIBLE_DEVICES={}", mask) : "");
   for (const Gpu& gpu : placement.reported) {
     text += fmt::format("  cuda:{}  {}, {:.1f} GB, compute capability {}{}\n", gpu.ordinal, gpu.name,
                         static_cast<double>(gpu.memory_bytes) / 1e9, capability_of(gpu),
                         gpu.left_out.empty() ? "" : ": " + gpu.left_out);
   }
-  text +=
-      fmt::format("This job may use    {}\nThis process takes  {}\n", list(placement.visible), list(placement.devices));
+  text += fmt::format("This job may use    {}\nThis process takes  {}\n", list(placement.visible_devices),
+                      list(placement.devices));
   text += placement.launcher.empty()
               ? "Launcher            none\n"
               : fmt::format("Launcher            {}: rank {} of {}, local rank {}\n", placement.launcher,

@@ -31,6 +31,7 @@ Json to_json(const EnvSpec& env) {
     json["parameters"][parameter.name] = {
         {"default", parameter.default_value}, {"accepts", parameter.accepts}, {"help", parameter.help}};
   }
+  for (const MetricSpec& metric : env.metrics) json["metrics"][metric.name] = metric.help;
   for (const StateSpec& state : env.state) {
     json["state"][state.name] = {{"shape", {state.count, state.components}},
                                  {"type", state.is_integer ? "int" : "float"}};
@@ -49,11 +50,21 @@ void print(const EnvSpec& env) {
     fmt::print("  {}: {}\n      {} Takes {}.\n", parameter.name, parameter.default_value, parameter.help,
                parameter.accepts);
   }
+  if (!env.metrics.empty()) fmt::print("\nMetrics\n");
+  for (const MetricSpec& metric : env.metrics) fmt::print("  {}: {}\n", metric.name, metric.help);
   fmt::print("\nState\n");
   for (const StateSpec& state : env.state) {
     fmt::print("  {}: {}[{}]{}\n", state.name, state.is_integer ? "int" : "float", state.count,
                state.components > 1 ? fmt::format("[{}]", state.components) : "");
   }
+}
+
+Config config_of(const std::filesystem::path& target) {
+  const std::vector<EnvSpec> known = environments();
+  const bool is_built_in = std::ranges::count(known, target.string(), &EnvSpec::name) > 0;
+  if (is_built_in || !std::filesystem::exists(target)) return Config().set("env.name", target.string());
+  if (target.extension() == ".so") return Config().set("env.plugin", Json(target.string()).dump());
+  return Config::load(std::filesystem::is_directory(target) ? target / "config.yaml" : target);
 }
 
 }  // namespace
@@ -64,7 +75,7 @@ int run_envs(const Arguments& arguments) {
       if (!assignment.starts_with("env."))
         throw ConfigError("envs takes only keys that start with env., not " + assignment);
     }
-    const EnvSpec env = arguments.configure(Config().set("env.name", arguments.target)).environment();
+    const EnvSpec env = arguments.configure(config_of(arguments.target)).environment();
     arguments.json ? print_json(to_json(env)) : print(env);
     return 0;
   }

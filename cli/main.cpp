@@ -43,9 +43,15 @@ class CommandLine {
         ->get_option("CONFIG")
         ->required(false);
 
-    CLI::App* envs = add("envs", "List the environments, or describe one", run_envs, "NAME", "An environment");
+    CLI::App* envs = add("envs", "List the environments, or describe one", run_envs, "NAME",
+                         "An environment, a plug-in, a config, or a folder with one");
     envs->get_option("NAME")->required(false);
     envs->remove_option(envs->get_option("--device"));
+
+    CLI::App* project =
+        add("new", "Write the project of a new environment", run_new, "NAME", "Its name, and the folder to make");
+    for (const char* option : {"OVERRIDES", "--device", "--trust-plugin"})
+      project->remove_option(project->get_option(option));
   }
 
   int run(int count, char** words) {
@@ -68,6 +74,7 @@ class CommandLine {
     app->add_option("OVERRIDES", arguments_.overrides, "Config keys by their dotted path")->type_name("KEY=VALUE");
     app->add_option("--device", arguments_.device, "auto, cpu, cuda or cuda:N[,M...]");
     app->add_flag("--json", arguments_.json, "Print the result as one JSON object");
+    app->add_flag("--trust-plugin", arguments_.trust_plugin, "Load a plug-in that came with a run's folder");
     app->callback([this, command] { command_ = command; });
     return app;
   }
@@ -92,6 +99,7 @@ Config Arguments::configure(Config base) const {
     }
     base.set(assignment.substr(0, equals), assignment.substr(equals + 1));
   }
+  if (trust_plugin) base.trust_plugin();
   if (!device.empty()) base.set("device", device);
   return base;
 }

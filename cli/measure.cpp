@@ -30,7 +30,8 @@ int run_eval(const Arguments& arguments) {
   const Evaluation result = evaluate(arguments.configure(Config::from_run(arguments.target)), arguments.eval);
   fmt::print(stderr, "Ran on {}\n", result.device);
   if (arguments.json) {
-    Json json{{"episodes", result.episodes}, {"episode_length", result.episode_length}};
+    Json json{
+        {"episodes", result.episodes}, {"episode_length", result.episode_length}, {"environment", result.environment}};
     for (const PolicyScore& policy : result.policies) {
       json["policies"][policy.name] = {{"return_mean", policy.return_mean},
                                        {"return_stderr", policy.return_stderr},
@@ -45,6 +46,7 @@ int run_eval(const Arguments& arguments) {
                result.episodes > 1 ? fmt::format(" +/- {:.3f}", policy.return_stderr) : "",
                policy.exit_rate > 0 ? fmt::format(", {:.1f}% put out of the game", 100 * policy.exit_rate) : "");
   }
+  for (const auto& [name, mean] : result.environment) fmt::print("  {}: {:.3f} in an episode\n", name, mean);
   return 0;
 }
 

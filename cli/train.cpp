@@ -28,7 +28,8 @@ Json to_json(const std::vector<Run>& runs, double seconds) {
   for (const Run& run : runs) {
     json["env_steps"] = json["env_steps"].get<std::int64_t>() + run.metrics.env_steps;
     json["agent_steps"] = json["agent_steps"].get<std::int64_t>() + run.metrics.agent_steps;
-    json["folders"].push_back(run.folder.string());
+    json["runs"].push_back(
+        {{"seed", run.seed}, {"folder", run.folder.string()}, {"iterations", run.metrics.iteration}});
   }
   return json;
 }

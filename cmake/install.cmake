@@ -13,8 +13,12 @@ install(DIRECTORY configs DESTINATION ${CMAKE_INSTALL_DATADIR}/shoal)
 install(FILES LICENSE TYPE DOC)
 install(EXPORT shoal-targets NAMESPACE shoal:: DESTINATION ${package_folder})
 
-configure_package_config_file(cmake/shoal-config.cmake.in shoal-config.cmake INSTALL_DESTINATION ${package_folder})
+# The build tree is a package too.
+configure_file(cmake/shoal-config.cmake.in shoal-config.cmake @ONLY)
+configure_file(cmake/shoal-environment.cmake shoal-environment.cmake COPYONLY)
+export(EXPORT shoal-targets NAMESPACE shoal:: FILE ${PROJECT_BINARY_DIR}/shoal-targets.cmake)
 # A program written against a release builds against every later one.
 write_basic_package_version_file(shoal-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/shoal-config.cmake ${PROJECT_BINARY_DIR}/shoal-config-version.cmake
+              cmake/shoal-environment.cmake
         DESTINATION ${package_folder})

@@ -10,18 +10,19 @@ function(shoal_use_cxx20 target)
     CXX_STANDARD 20 CXX_STANDARD_REQUIRED ON CXX_EXTENSIONS OFF CUDA_STANDARD 20 CUDA_STANDARD_REQUIRED ON)
 endfunction()
 
-# shoal_add_environment(NAME SOURCE) makes the object library shoal_env_NAME.
+# Makes the OBJECT or MODULE library shoal_env_NAME.
 # Neither compiler may fuse a multiplication with an addition, or the back ends would round differently.
-function(shoal_add_environment name source)
+function(shoal_environment_target name kind source)
   set(target shoal_env_${name})
+  string(MAKE_C_IDENTIFIER ${name} identifier)
   cmake_path(ABSOLUTE_PATH source NORMALIZE)
-  add_library(${target} OBJECT ${source})
+  add_library(${target} ${kind} "${source}")
   shoal_use_cxx20(${target})
-  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_SCAN_FOR_MODULES OFF)
   target_link_libraries(${target} PRIVATE shoal::headers)
-  target_compile_definitions(${target} PRIVATE SHOAL_ENVIRONMENT_NAME=${name})
+  target_compile_definitions(${target} PRIVATE SHOAL_ENVIRONMENT_NAME=${identifier} SHOAL_ENVIRONMENT_TITLE="${name}")
   target_compile_options(${target} PRIVATE
-    "$<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off;-fno-math-errno;-Wno-psabi>"
+    "$<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off;-fno-math-errno;-Wno-psabi;$<$<CONFIG:>:-O3>>"
     "$<$<COMPILE_LANGUAGE:CUDA>:--fmad=false>")
   if(SHOAL_WITH_CUDA)
     file(CONFIGURE OUTPUT ${name}.cu CONTENT "#include \"@source@\"\n" @ONLY)
@@ -29,3 +30,37 @@ function(shoal_add_environment name source)
     target_compile_definitions(${target} PRIVATE SHOAL_ENVIRONMENT_HAS_CUDA)
   endif()
 endfunction()
+
+# shoal_add_environment(NAME SOURCE) builds the plug-in NAME.so, as the target shoal_env_NAME. It has a GPU kernel if
+# shoal has CUDA, an nvcc is found and SHOAL_CUDA is not OFF. A macro, because a function cannot enable a language.
+macro(shoal_add_environment name source)
+  if(SHOAL_WITH_CUDA AND DEFINED SHOAL_CUDA AND NOT SHOAL_CUDA)
+    set(SHOAL_WITH_CUDA OFF)
+  elseif(SHOAL_WITH_CUDA)
+    if(NOT CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX} AND EXISTS "${SHOAL_CUDA_COMPILER}")
+      set(CMAKE_CUDA_COMPILER "${SHOAL_CUDA_COMPILER}" CACHE FILEPATH "CUDA compiler")
+      if(NOT CMAKE_CUDA_HOST_COMPILER AND EXISTS "${SHOAL_CUDA_HOST_COMPILER}")
+        set(CMAKE_CUDA_HOST_COMPILER "${SHOAL_CUDA_HOST_COMPILER}" CACHE FILEPATH "nvcc's compiler for host code")
+      endif()
+    endif()
+    if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+      set(CMAKE_CUDA_ARCHITECTURES "${SHOAL_CUDA_ARCHITECTURES}" CACHE STRING "GPUs to compile for")
+    endif()
+    include(CheckLanguage)
+    check_language(CUDA)
+    if(CMAKE_CUDA_COMPILER)
+      enable_language(CUDA)
+    else()
+      set(SHOAL_WITH_CUDA OFF)
+    endif()
+  endif()
+  if(NOT SHOAL_WITH_CUDA)
+    message(STATUS "shoal: building ${name} for the CPU only")
+  endif()
+
+  shoal_environment_target(${name} MODULE "${source}")
+  target_compile_definitions(shoal_env_${name} PRIVATE SHOAL_PLUGIN_INTERFACE="${SHOAL_PLUGIN_INTERFACE}")
+  # Hidden, so that two plug-ins may use the same names.
+  set_target_properties(shoal_env_${name} PROPERTIES OUTPUT_NAME ${name} PREFIX "" CUDA_RUNTIME_LIBRARY Shared
+                        CXX_VISIBILITY_PRESET hidden CUDA_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+endmacro()

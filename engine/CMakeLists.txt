@@ -28,17 +28,19 @@ foreach(feature CUDA NCCL MPI)
 endforeach()
 set_source_files_properties(version.cpp PROPERTIES
   COMPILE_DEFINITIONS "SHOAL_VERSION=\"${PROJECT_VERSION}\";SHOAL_FEATURES=${features}")
+set_source_files_properties(sim/plugin.cpp PROPERTIES COMPILE_DEFINITIONS SHOAL_PLUGIN_INTERFACE="${SHOAL_PLUGIN_INTERFACE}")
 # The engine only queues work, so it is compiled for a quick build rather than for speed.
 target_compile_options(shoal PRIVATE $<$<CONFIG:Release>:-O1>)
 target_include_directories(shoal PRIVATE .)
 target_link_libraries(shoal
   PUBLIC shoal_headers
-  PRIVATE shoal_kernels fmt::fmt nlohmann_json::nlohmann_json yaml-cpp::yaml-cpp OpenMP::OpenMP_CXX Threads::Threads)
+  PRIVATE shoal_kernels fmt::fmt nlohmann_json::nlohmann_json yaml-cpp::yaml-cpp OpenMP::OpenMP_CXX Threads::Threads
+          ${CMAKE_DL_LIBS})
 if(SHOAL_WITH_MPI)
   target_link_libraries(shoal PRIVATE MPI::MPI_CXX)
 endif()
 if(SHOAL_WITH_NCCL)
   set_source_files_properties(distributed/nccl.cpp PROPERTIES
     INCLUDE_DIRECTORIES ${NCCL_INCLUDE_DIR} COMPILE_DEFINITIONS SHOAL_NCCL_LIBRARY="${NCCL_LIBRARY}")
-  target_link_libraries(shoal PRIVATE CUDA::cudart ${CMAKE_DL_LIBS})
+  target_link_libraries(shoal PRIVATE CUDA::cudart)
 endif()

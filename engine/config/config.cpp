@@ -7,10 +7,27 @@
 #include "config/yaml.h"
 #include "run/files.h"
 #include "run/run_folder.h"
+#include "sim/plugin.h"
 
 namespace shoal {
 
 using config::Value;
+
+namespace {
+
+void mark_plugin(Value& tree, const std::function<bool(const Value&)>& distrust) {
+  const Value* env = tree.find("env");
+  if (env == nullptr || env->find("plugin") == nullptr) return;
+  Value plugin = *env->find("plugin");
+  plugin.distrusted = distrust(plugin);
+  tree.put_at("env.plugin", std::move(plugin));
+}
+
+void screen_plugin(Value& tree, const std::filesystem::path& run_folder) {
+  mark_plugin(tree, [&](const Value& plugin) { return !sim::is_own_plugin(plugin.text, run_folder); });
+}
+
+}  // namespace
 
 Config::Config() : Config(Value::map()) {}
 
@@ -24,7 +41,10 @@ Config::Config(Value tree) {
 const Value& tree_of(const Config& config) { return *config.tree_; }
 
 Config Config::load(const std::filesystem::path& file) {
-  return Config(config::parse_yaml(run::read_file(file, config::kMaxYamlBytes), file.string()));
+  Value tree = config::parse_yaml(run::read_file(file, config::kMaxYamlBytes), file.string());
+  const std::filesystem::path folder = std::filesystem::absolute(file).parent_path();
+  if (run::RunFolder::holds_results(folder)) screen_plugin(tree, folder);
+  return Config(std::move(tree));
 }
 
 Config Config::parse(const std::string& yaml) { return Config(config::parse_yaml(yaml, "config")); }
@@ -34,6 +54,7 @@ Config Config::from_run(const std::filesystem::path& folder) {
     throw ConfigError(fmt::format("{} holds no run; name a folder that `shoal train` wrote", folder.string()));
   }
   Value tree = tree_of(load(folder / run::RunFolder::kConfig));
+  screen_plugin(tree, folder);
   for (const std::string& key : config::kLocalKeys) tree.put(key, {});
   const Value* policies = tree.find("policies");
   for (const Value& policy : policies != nullptr ? std::vector(policies->items) : std::vector<Value>{}) {
@@ -56,6 +77,13 @@ Config& Config::set(const std::string& key, const std::string& yaml) {
   }
   auto tree = std::make_shared<Value>(*tree_);
   tree->put_at(key, std::move(value));
+  tree_ = std::move(tree);
+  return *this;
+}
+
+Config& Config::trust_plugin() {
+  auto tree = std::make_shared<Value>(*tree_);
+  mark_plugin(*tree, [](const Value&) { return false; });
   tree_ = std::move(tree);
   return *this;
 }

@@ -12,7 +12,7 @@ MachineSettings read_machine_settings(Section& root) {
   root.section("distributed", [&](Section& keys) {
     settings.transport =
         static_cast<MachineSettings::Transport>(keys.choice("transport", 0, {"auto", "mpi", "nccl", "none"}));
-    settings.timeout = std::chrono::duration<double>(keys.real("timeout", 120, {0.1f, 1e6f}));
+    settings.timeout = std::chrono::duration<double>(keys.real("timeout_seconds", 120, {0.1f, 1e6f}));
   });
   return settings;
 }

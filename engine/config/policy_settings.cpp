@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 #include <shoal/error.h>
 
+#include "config/scalars.h"
 #include "config/wording.h"
 #include "learn/weights_file.h"
 
@@ -59,7 +60,8 @@ void read_source(Section& section, const PolicyContext& context, const std::vect
                         : in_run || section.has("load") ? Mode::kFrozen
                                                         : Mode::kRandom;
   policy.mode = static_cast<Mode>(section.choice("mode", static_cast<int>(fallback), {"train", "frozen", "random"}));
-  const std::string path = section.text("load", in_run && policy.has_network() ? context.run.string() : "");
+  std::string path = section.path("load");
+  if (path.empty() && in_run && policy.has_network()) path = context.run;
   std::string name = section.text("load_policy", "");
   section.require(name.empty() || !path.empty(), "load_policy", "needs `load` beside it");
   section.require(policy.mode != Mode::kFrozen || !path.empty(), "mode",
@@ -88,7 +90,7 @@ void read_source(Section& section, const PolicyContext& context, const std::vect
                   found.observation_size, fmt::join(found.choices, ", "), policy.team.observation_size,
                   fmt::join(policy.team.actions.choices, ", ")));
   policy.loaded_from = std::filesystem::absolute(path).lexically_normal();
-  policy.source = fmt::format("{} of {}", name, path);
+  policy.source = fmt::format("{} of {}", name, section.has("load") ? section.find("load")->text : path);
   section.record("load", Value::quoted(policy.loaded_from.string()));
 }
 
@@ -140,7 +142,7 @@ std::vector<PolicySettings> read_policies(Section& section, const PolicyContext&
   std::vector<PolicySettings> policies;
   std::vector<std::string> drivers(env.groups.size());
   const auto read = [&](const std::string& name) {
-    section.require(learn::is_policy_name(name), name, "needs a name of 1 to 64 ASCII letters, digits, _ and -");
+    section.require(is_name(name), name, "needs a name of 1 to 64 ASCII letters, digits, _ and -");
     section.section(name, [&](Section& keys) {
       PolicySettings& policy = policies.emplace_back();
       policy.name = name;

@@ -61,6 +61,11 @@ std::optional<bool> parse_flag(std::string_view text) {
 std::string format_real(double value) { return with_point(fmt::format("{}", value)); }
 std::string format_real(float value) { return with_point(fmt::format("{}", value)); }
 
+bool is_name(std::string_view text) {
+  constexpr std::string_view kAllowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-";
+  return !text.empty() && text.size() <= 64 && text.find_first_not_of(kAllowed) == std::string::npos;
+}
+
 std::string lower_case(std::string_view text) {
   std::string lower(text);
   for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c + ('a' - 'A')) : c;

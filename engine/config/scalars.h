@@ -19,6 +19,9 @@ std::optional<bool> parse_flag(std::string_view text);
 std::string format_real(double value);
 std::string format_real(float value);
 
+/// 1 to 64 ASCII letters, digits, _ and -: what can stand in a dotted key or a tensor's name.
+bool is_name(std::string_view text);
+
 std::string lower_case(std::string_view text);
 
 }  // namespace shoal::config

@@ -130,6 +130,15 @@ std::string Section::text(const std::string& key, const std::string& fallback) {
   return text;
 }
 
+std::filesystem::path Section::path(const std::string& key) {
+  if (text(key, "").empty()) return {};
+  std::error_code unreadable;
+  std::filesystem::path path = std::filesystem::weakly_canonical(find(key)->path(), unreadable);
+  if (unreadable) path = find(key)->path();
+  record(key, to_value(path.string()));
+  return path;
+}
+
 int Section::choice(const std::string& key, int fallback, const std::vector<std::string>& options) {
   const std::string given = text(key, options[fallback]);
   const auto found = std::find(options.begin(), options.end(), lower_case(given));

@@ -24,6 +24,8 @@ class Section {
   float real(const std::string& key, float fallback, Range<float> range);
   bool flag(const std::string& key, bool fallback);
   std::string text(const std::string& key, const std::string& fallback);
+  /// Absolute, or empty where the key is absent.
+  std::filesystem::path path(const std::string& key);
   /// The index of the option.
   int choice(const std::string& key, int fallback, const std::vector<std::string>& options);
   /// A number, or a list of [env steps, value] points, where the steps may be a percentage of `budget`.
@@ -37,6 +39,8 @@ class Section {
 
   void section(const std::string& key, const std::function<void(Section&)>& read);
 
+  /// Null where it is absent.
+  const Value* find(const std::string& key) const;
   bool has(const std::string& key) const;
   /// In the order written.
   std::vector<std::string> keys() const;
@@ -52,7 +56,6 @@ class Section {
  private:
   Section(const Value* given, std::string path) : given_(given), path_(std::move(path)) {}
 
-  const Value* find(const std::string& key) const;
   std::string path_to(const std::string& key) const { return path_.empty() ? key : path_ + "." + key; }
   [[noreturn]] void refuse_value(const std::string& key, const Value& value, const std::string& expected) const;
   std::int64_t to_integer(const std::string& key, const Value& value, Range<std::int64_t> range) const;

@@ -41,6 +41,10 @@ void Value::put_at(const std::string& path, Value value) {
   parent->put(path.substr(start), std::move(value));
 }
 
+std::filesystem::path Value::path() const {
+  return std::filesystem::absolute(std::filesystem::path(origin.substr(0, origin.rfind(':'))).parent_path() / text);
+}
+
 std::string Value::describe() const {
   switch (kind) {
     case Kind::kNull:

@@ -1,6 +1,7 @@
 // A config as it was written, before any key is checked.
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -25,6 +26,8 @@ struct Value {
   /// The same by a dotted path, making the maps on the way.
   void put_at(const std::string& path, Value value);
 
+  /// The text as a path. A relative one starts from the file that it was written in, or else the working directory.
+  std::filesystem::path path() const;
   /// For a message: the text, or "a list".
   std::string describe() const;
 
@@ -33,6 +36,7 @@ struct Value {
   std::vector<Value> items = {};  // of a list or a map
   std::string key = {};           // within a map
   std::string origin = {};        // "file:line", or empty
+  bool distrusted = false;        // a plug-in that came with a run's folder
 };
 
 /// Throws a ConfigError that starts with the origin, where there is one.

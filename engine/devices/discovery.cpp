@@ -98,6 +98,7 @@ std::string why_cuda_reports_none(const Machine& machine) {
     return fmt::format("CUDA cannot reach a GPU: {}; check `nvidia-smi`{}", cuda.error,
                        variables.has(kMask) ? " and " + variables.quote(kMask) : "");
   }
+  if (cuda.status == Status::kNoGpu && variables.has(kMask)) return why_mask_hides_all(variables);
   // Working containers can have "void" too, so this variable only ever explains.
   const std::string container = variables.text(kContainerMask);
   if (variables.has(kContainerMask) && (container == "none" || container == "void" || container.empty())) {
@@ -107,7 +108,7 @@ std::string why_cuda_reports_none(const Machine& machine) {
   if (cuda.status == Status::kNoDriver) {
     return "no NVIDIA driver was found; if there is a GPU, install its driver, or start the container with --gpus all";
   }
-  if (variables.has(kMask)) return why_mask_hides_all(variables);
+
   if (variables.has("SLURM_JOB_ID")) return "CUDA finds no GPU in this SLURM job; ask for one with --gpus";
   return "the driver finds no GPU; check `nvidia-smi`";
 }
@@ -136,16 +137,15 @@ void discover(const Machine& machine, Placement& placement) {
   }
   apply_grant(machine, placement);
   for (const Gpu& gpu : placement.reported) {
-    if (gpu.left_out.empty()) placement.visible.push_back(gpu.ordinal);
+    if (gpu.left_out.empty()) placement.visible_devices.push_back(gpu.ordinal);
   }
 
   const std::size_t count = placement.reported.size();
   if (count == 0 || !machine.variables.has(kMask)) return;
   const std::vector<std::string> entries = split_list(machine.variables.text(kMask));
-  const bool is_cut = entries.size() > count && !entries[count].empty();
-  placement.notes.push_back(fmt::format(
-      "{} chooses the GPUs that CUDA reports, renumbered from 0{}", machine.variables.quote(kMask),
-      is_cut ? fmt::format("; CUDA stopped at {}, which names no GPU", config::quote(entries[count])) : ""));
+  if (entries.size() <= count || entries[count].empty()) return;
+  placement.notes.push_back(fmt::format("CUDA stopped reading {} at {}, which names no GPU",
+                                        machine.variables.quote(kMask), config::quote(entries[count])));
 }
 
 std::string why_no_gpu(const Machine& machine, const Placement& placement) {

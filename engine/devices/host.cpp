@@ -5,7 +5,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <fstream>
+#include <set>
 
 #include "config/scalars.h"
 #include "devices/variables.h"
@@ -29,6 +31,18 @@ std::vector<int> affinity_of(pid_t process) {
     if (CPU_ISSET_S(cpu, sizeof mask, mask.sets)) cpus.push_back(cpu);
   }
   return cpus;
+}
+
+/// Under OMP_PROC_BIND, OpenMP has bound this thread before we can look, but its places are the mask that it found.
+std::vector<int> own_affinity() {
+  const std::vector<int> mask = affinity_of(0);
+  std::set<int> cpus(mask.begin(), mask.end());
+  for (int place = 0; place < omp_get_num_places(); ++place) {
+    std::vector<int> ids(omp_get_place_num_procs(place));
+    omp_get_place_proc_ids(place, ids.data());
+    cpus.insert(ids.begin(), ids.end());
+  }
+  return {cpus.begin(), cpus.end()};
 }
 
 bool set_affinity(pid_t thread, const std::vector<int>& cpus) {
@@ -76,10 +90,15 @@ CgroupLimits read_cgroup_limits(const fs::path& root) {
 
 Cpus survey_cpus() {
   Cpus cpus;
-  if (std::vector<int> allowed = affinity_of(0); !allowed.empty()) cpus.allowed = std::move(allowed);
+  if (std::vector<int> allowed = own_affinity(); !allowed.empty()) cpus.allowed = std::move(allowed);
   cpus.launchers = static_cast<int>(std::max(cpus.allowed.size(), affinity_of(getppid()).size()));
   cpus.quota = read_cgroup_limits("/").cpus;
   return cpus;
+}
+
+std::string host_name() {
+  std::array<char, 256> name{};
+  return gethostname(name.data(), name.size() - 1) == 0 ? name.data() : "";
 }
 
 std::uint64_t available_host_memory() {

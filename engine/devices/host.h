@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <string>
 #include <vector>
 
 namespace shoal::devices {
@@ -24,6 +25,8 @@ struct CgroupLimits {
 
 /// `root` is "/" outside tests.
 CgroupLimits read_cgroup_limits(const std::filesystem::path& root);
+
+std::string host_name();
 
 std::uint64_t available_host_memory();
 

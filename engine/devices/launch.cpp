@@ -20,22 +20,30 @@ struct Family {
 /// Innermost first. A batch script has SLURM_PROCID and SLURM_NTASKS too, but is one process.
 const std::vector<Family>& families() {
   static const std::vector<Family> all{
-      {Kind::kTorchrun, "torchrun", {"RANK", "WORLD_SIZE"}, "RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE"},
+      {Kind::kTorchrun,
+       "torchrun",
+       {"RANK", "WORLD_SIZE", "LOCAL_RANK"},
+       "RANK",
+       "WORLD_SIZE",
+       "LOCAL_RANK",
+       "LOCAL_WORLD_SIZE"},
       {Kind::kOpenMpi,
-       "Open MPI",
+       "openmpi",
        {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
        "OMPI_COMM_WORLD_RANK",
        "OMPI_COMM_WORLD_SIZE",
        "OMPI_COMM_WORLD_LOCAL_RANK",
        "OMPI_COMM_WORLD_LOCAL_SIZE"},
       {Kind::kHydra,
-       "MPICH",
+       "mpich",
        {"PMI_RANK", "MPI_LOCALRANKID"},
        "PMI_RANK",
        "PMI_SIZE",
        "MPI_LOCALRANKID",
        "MPI_LOCALNRANKS"},
-      {Kind::kHydra, "MPICH", {"PMI_ID", "MPI_LOCALRANKID"}, "PMI_ID", "", "MPI_LOCALRANKID", "MPI_LOCALNRANKS"},
+      {Kind::kHydra, "mpich", {"PMI_ID", "MPI_LOCALRANKID"}, "PMI_ID", "", "MPI_LOCALRANKID", "MPI_LOCALNRANKS"},
+      // Job scripts and Kubeflow's pods carry these two, so alone they yield to an mpirun.
+      {Kind::kTorchrun, "torchrun", {"RANK", "WORLD_SIZE"}, "RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE"},
       {Kind::kSrun,
        "srun",
        {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
@@ -43,8 +51,8 @@ const std::vector<Family>& families() {
        "SLURM_STEP_NUM_TASKS",
        "SLURM_LOCALID",
        ""},
-      {Kind::kPmi, "PMI", {"PMI_RANK"}, "PMI_RANK", "PMI_SIZE", "", ""},
-      {Kind::kPmi, "PMIx", {"PMIX_RANK"}, "PMIX_RANK", "", "", ""}};
+      {Kind::kPmi, "pmi", {"PMI_RANK"}, "PMI_RANK", "PMI_SIZE", "", ""},
+      {Kind::kPmi, "pmix", {"PMIX_RANK"}, "PMIX_RANK", "", "", ""}};
   return all;
 }
 
@@ -63,11 +71,14 @@ int tasks_on_this_node(const Variables& variables) {
   return largest;
 }
 
-std::string job_of(const Variables& variables) {
-  std::string job;
-  for (const char* name : {"SLURM_JOB_ID", "TORCHELASTIC_RUN_ID", "MASTER_ADDR", "MASTER_PORT", "PMIX_NAMESPACE"}) {
-    job += variables.text(name) + "/";
+std::string job_of(const Launch& launch, const Variables& variables) {
+  std::vector<const char*> names{"SLURM_JOB_ID", "SLURM_STEP_ID", "PMIX_NAMESPACE"};
+  if (launch.kind == Kind::kTorchrun) {
+    names = {"TORCHELASTIC_RUN_ID", "MASTER_PORT"};
+    if (variables.has("LOCAL_RANK")) names.push_back("MASTER_ADDR");  // Kubeflow gives its first pod another
   }
+  std::string job;
+  for (const char* name : names) job += variables.text(name) + "/";
   return job;
 }
 
@@ -89,8 +100,7 @@ Launch read_family(const Family& family, const Variables& variables) {
   }
   launch.offers_mpi = family.kind == Kind::kSrun ? variables.has("PMIX_RANK") || variables.has("PMI_RANK")
                                                  : family.kind != Kind::kTorchrun;
-  // torchrun's ranks may come from a step on each node.
-  launch.job = job_of(variables) + (family.kind == Kind::kSrun ? variables.text("SLURM_STEP_ID") : "");
+  launch.job = job_of(launch, variables);
   return launch;
 }
 

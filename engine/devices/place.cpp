@@ -16,9 +16,11 @@ using Outcome = Placement::Outcome;
 
 int default_threads(const Machine& machine) {
   const Cpus& cpus = machine.cpus;
-  const double shared = std::min<double>(cpus.launchers, cpus.quota.value_or(cpus.launchers));
-  const int threads =
-      std::min(static_cast<int>(shared) / machine.launch.local_size, static_cast<int>(cpus.allowed.size()));
+  const std::optional<int> granted = parse_count(machine.variables.text("SLURM_CPUS_PER_TASK"));
+  const bool has_grant = granted && machine.launch.kind == Launch::Kind::kSrun;
+  const double pool = has_grant ? 1.0 * *granted * machine.launch.local_size : cpus.launchers;
+  const double share = std::min(pool, cpus.quota.value_or(pool)) / machine.launch.local_size;
+  const auto threads = static_cast<int>(std::min(share, static_cast<double>(cpus.allowed.size())));
   const std::optional<int> asked = parse_count(split_list(machine.variables.text("OMP_NUM_THREADS")).front());
   return std::max(1, asked > 0 ? std::min(threads, *asked) : threads);
 }
@@ -34,7 +36,7 @@ std::string refusal(const Machine& machine, const Placement& placement, int ordi
   return fmt::format("there is no cuda:{}, since CUDA reports {} GPU{}{}; use cuda:{}", ordinal, count,
                      count > 1 ? "s" : "",
                      machine.variables.has(mask) ? " and renumbers " + machine.variables.quote(mask) + " from 0" : "",
-                     fmt::join(placement.visible, ","));
+                     fmt::join(placement.visible_devices, ","));
 }
 
 class Placer {
@@ -52,7 +54,7 @@ class Placer {
       return conclude(Outcome::kUnavailable, machine_.launch.problem + "; correct or unset the launcher's variables");
     }
     if (request.kind == Request::Kind::kCpu) return conclude(Outcome::kCpu, "the CPU was asked for");
-    if (placement_.visible.empty()) {
+    if (placement_.visible_devices.empty()) {
       const std::string reason = why_no_gpu(machine_, placement_);
       if (request.kind == Request::Kind::kAuto) return conclude(Outcome::kCpu, reason);
       return conclude(Outcome::kUnavailable, reason + " (or use --device cpu)");
@@ -61,7 +63,7 @@ class Placer {
       const std::string reason = refusal(machine_, placement_, ordinal);
       if (!reason.empty()) return conclude(Outcome::kBadRequest, reason);
     }
-    choose_gpus(request.ordinals.empty() ? placement_.visible : request.ordinals, !request.ordinals.empty());
+    choose_gpus(request.ordinals.empty() ? placement_.visible_devices : request.ordinals, !request.ordinals.empty());
   }
 
  private:
@@ -70,6 +72,11 @@ class Placer {
     const DeviceList list = DeviceList::of(candidates).value();
     if (launch.has_peers()) {
       placement_.devices = {list.for_index(launch.local_rank)};
+      if (launch.local_size > list.size() && !machine_.variables.has("SLURM_GPUS_PER_TASK")) {
+        placement_.notes.push_back(
+            fmt::format("{} ranks on this node see {} GPU{}; ranks that share one need MPI, and are slower",
+                        launch.local_size, list.size(), list.size() > 1 ? "s" : ""));
+      }
       return conclude(Outcome::kGpu, fmt::format("local rank {} takes its turn among {} GPU{}", launch.local_rank,
                                                  list.size(), list.size() > 1 ? "s" : ""));
     }
@@ -86,7 +93,7 @@ class Placer {
   void conclude(Outcome outcome, const std::string& message) {
     placement_.outcome = outcome;
     placement_.message = message;
-    for (const int ordinal : placement_.visible) {
+    for (const int ordinal : placement_.visible_devices) {
       if (std::ranges::count(placement_.devices, ordinal) > 0) continue;
       placement_.reported[ordinal].left_out = "usable, but not taken by this process";
     }
@@ -131,5 +138,11 @@ std::vector<int> cpus_to_pin(const Machine& machine, int threads) {
 
 shoal::Placement shoal::placement(const Config& config) {
   const config::MachineSettings settings = config::read_machine_settings(config);
-  return devices::place(devices::survey_machine(true), settings.device, settings.threads);
+  Placement result = devices::place(devices::survey_machine(true), settings.device, settings.threads);
+  const config::Value* key = tree_of(config).find("shards");
+  const std::size_t shards = std::max(key != nullptr ? devices::parse_count(key->text).value_or(1 << 30) : 1 << 30, 1);
+  for (; result.devices.size() > shards; result.devices.pop_back()) {
+    result.reported[result.devices.back()].left_out = "usable, but there are too few shards";
+  }
+  return result;
 }

@@ -13,8 +13,8 @@ void Deadline::pause() const {
 }
 
 std::string Deadline::message(const std::string& what) const {
-  return fmt::format("{} within {:g} s; look for an error from another rank, or raise distributed.timeout", what,
-                     timeout_.count());
+  return fmt::format("{} within {:g} s; look for an error from another rank, or raise distributed.timeout_seconds",
+                     what, timeout_.count());
 }
 
 }  // namespace shoal::distributed

@@ -5,6 +5,7 @@
 #include <random>
 #include <thread>
 
+#include "devices/host.h"
 #include "run/files.h"
 #include "run/hash.h"
 #include "run/json.h"
@@ -20,7 +21,11 @@ constexpr std::size_t kMaxPostBytes = 256 << 20;
 class Board {
  public:
   Board(fs::path folder, const devices::Launch& launch, Seconds timeout)
-      : folder_(std::move(folder)), launch_(launch), deadline_(timeout) {
+      : folder_(std::move(folder)),
+        launch_(launch),
+        deadline_(timeout),
+        // Two workstations that share a home folder may give their jobs the same name.
+        key_(run::hash_bytes(launch.job + (launch.local_size == launch.world_size ? devices::host_name() : ""))) {
     std::random_device random;
     token_ = fmt::format("{:08x}{:08x}{:08x}", random(), random(), random());
     run::create_folder(folder_);
@@ -45,7 +50,7 @@ class Board {
     }
     post({{"token", token_}, {"texts", texts}, {"tokens", tokens}});
     for (int rank = 1; rank < launch_.world_size; ++rank) {
-      while (read(rank)["leader"] == token_) wait_for(rank);  // it withdraws its post once it has the answer
+      while (!has_withdrawn(rank)) wait_for(rank);  // as it does once it has the answer
     }
     return texts;
   }
@@ -62,9 +67,7 @@ class Board {
   }
 
  private:
-  fs::path file_of(int rank) const {
-    return folder_ / fmt::format(".shoal-{:016x}-{}", run::hash_bytes(launch_.job), rank);
-  }
+  fs::path file_of(int rank) const { return folder_ / fmt::format(".shoal-{:016x}-{}", key_, rank); }
 
   void post(const Json& message) const { run::replace_file(file_of(launch_.rank), message.dump()); }
 
@@ -80,6 +83,12 @@ class Board {
     }
   }
 
+  bool has_withdrawn(int rank) const {
+    std::error_code error;
+    const Json leader = read(rank)["leader"];
+    return leader.is_null() ? fs::status(file_of(rank), error).type() == fs::file_type::not_found : leader != token_;
+  }
+
   void wait_for(int rank) const {
     if (!deadline_.has_passed()) return std::this_thread::sleep_for(std::chrono::milliseconds(20));
     throw std::runtime_error(
@@ -92,6 +101,7 @@ class Board {
   fs::path folder_;
   const devices::Launch& launch_;
   Deadline deadline_;
+  std::uint64_t key_;
   std::string token_;
 };
 

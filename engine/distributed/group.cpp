@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 #include <shoal/version.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <set>
@@ -16,6 +15,7 @@
 namespace shoal::distributed {
 namespace {
 
+using devices::host_name;
 using Json = nlohmann::json;
 using Transport = config::MachineSettings::Transport;
 
@@ -33,11 +33,6 @@ struct Introduction {
   NLOHMANN_DEFINE_TYPE_INTRUSIVE(Introduction, problem, is_mistake, host, gpu, why, nccl_problem, nccl_id, config)
 };
 
-std::string host_name() {
-  std::array<char, 256> name{};
-  return gethostname(name.data(), name.size() - 1) == 0 ? name.data() : "";
-}
-
 void flatten(const config::Value& section, const std::string& prefix, std::map<std::string, std::string>& keys) {
   for (const config::Value& item : section.items) {
     if (prefix.empty() && std::ranges::count(config::kLocalKeys, item.key) > 0) continue;
@@ -54,6 +49,9 @@ void flatten(const config::Value& section, const std::string& prefix, std::map<s
 std::map<std::string, std::string> what_must_agree(const config::Settings& settings) {
   std::map<std::string, std::string> keys{{"shoal's version", version()}};
   flatten(settings.resolved, "", keys);
+  keys["distributed.transport"] = settings.resolved.find("distributed")->find("transport")->text;
+  keys["the environment's tables"] =
+      fmt::format("of hash {:x}", run::hash_values<int>(settings.environment->constants));
   for (const config::PolicySettings& policy : settings.policies) {
     keys["the order of the policies"] += policy.name + " ";
     if (!policy.loaded) continue;
@@ -62,8 +60,8 @@ std::map<std::string, std::string> what_must_agree(const config::Settings& setti
   return keys;
 }
 
-Introduction introduce(const config::Settings& settings, const Placement& placement,
-                       const std::exception_ptr& problem) {
+Introduction introduce(const config::Settings& settings, const Placement& placement, const std::exception_ptr& problem,
+                       bool wants_nccl) {
   Introduction own;
   own.host = host_name();
   own.why = placement.message;
@@ -73,6 +71,7 @@ Introduction introduce(const config::Settings& settings, const Placement& placem
     const int ordinal = devices::devices_of(placement).for_index(0);
     if (ordinal == devices::DeviceList::kCpu) return own;
     own.gpu = placement.reported[ordinal].uuid;
+    if (!wants_nccl) return own;
     own.nccl_problem = nccl_problem();
     if (placement.rank == 0 && own.nccl_problem.empty()) own.nccl_id = make_nccl_id();
   } catch (const std::exception& error) {
@@ -103,6 +102,16 @@ void expect_agreement(const std::vector<Introduction>& all) {
   }
 }
 
+std::vector<Introduction> meet(const Introduction& own,
+                               const std::function<std::vector<std::string>(const std::string&)>& exchange) {
+  std::vector<Introduction> all;
+  for (const std::string& theirs : exchange(Json(own).dump(-1, ' ', false, Json::error_handler_t::replace))) {
+    all.push_back(run::parse_json(theirs));
+  }
+  expect_agreement(all);
+  return all;
+}
+
 /// Why NCCL cannot join these ranks, or empty.
 std::string why_not_nccl(const std::vector<Introduction>& all) {
   std::set<std::pair<std::string, std::string>> gpus;
@@ -116,8 +125,9 @@ std::string why_not_nccl(const std::vector<Introduction>& all) {
 }
 
 [[noreturn]] void refuse_group(const devices::Launch& launch, const std::string& no_mpi, const std::string& no_nccl) {
-  throw std::runtime_error(fmt::format("{} started {} ranks, which cannot form a group: {}, and {}", launch.name,
-                                       launch.world_size, no_mpi, no_nccl));
+  throw std::runtime_error(fmt::format(
+      "{} started {} ranks, which cannot form a group: {}, and {}; to run alone, set distributed.transport=none",
+      launch.name, launch.world_size, no_mpi, no_nccl));
 }
 
 /// Returns why not, or empty.
@@ -159,14 +169,11 @@ Group join_group(const config::Settings& settings, devices::Machine& machine,
     }
   }
 
-  const Introduction own = introduce(settings, group.placement, problem);
-  const std::string text = Json(own).dump(-1, ' ', false, Json::error_handler_t::replace);
-  std::vector<Introduction> all;
-  for (const std::string& theirs :
-       group.mpi ? group.mpi->exchange(text) : exchange_through_folder(meeting_folder, launch, text, wishes.timeout)) {
-    all.push_back(run::parse_json(theirs));
-  }
-  expect_agreement(all);
+  const Introduction own = introduce(settings, group.placement, problem, wishes.transport != Transport::kMpi);
+  const std::vector<Introduction> all = meet(own, [&](const std::string& text) {
+    return group.mpi ? group.mpi->exchange(text)
+                     : exchange_through_folder(meeting_folder, launch, text, wishes.timeout);
+  });
 
   const std::string no_nccl = wishes.transport == Transport::kMpi ? "as asked" : why_not_nccl(all);
   if (!group.mpi && !no_nccl.empty()) refuse_group(launch, no_mpi, no_nccl);
@@ -175,6 +182,14 @@ Group join_group(const config::Settings& settings, devices::Machine& machine,
   group.sharers = static_cast<int>(std::ranges::count_if(
       all, [&](const Introduction& rank) { return rank.host == own.host && rank.gpu == own.gpu; }));
   return group;
+}
+
+void meet_once(const config::Settings& settings, const devices::Machine& machine,
+               const std::filesystem::path& meeting_folder) {
+  const Placement placement = devices::place(machine, settings.machine.device);
+  meet(introduce(settings, placement, {}, false), [&](const std::string& text) {
+    return exchange_through_folder(meeting_folder, machine.launch, text, settings.machine.timeout);
+  });
 }
 
 }  // namespace shoal::distributed

@@ -26,4 +26,8 @@ struct Group {
 Group join_group(const config::Settings& settings, devices::Machine& machine,
                  const std::filesystem::path& meeting_folder, const std::exception_ptr& problem);
 
+/// The same checks, through the folder alone, for ranks that will not talk again.
+void meet_once(const config::Settings& settings, const devices::Machine& machine,
+               const std::filesystem::path& meeting_folder);
+
 }  // namespace shoal::distributed

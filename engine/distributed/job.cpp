@@ -40,6 +40,7 @@ Job::Job(config::Settings& settings, const Options& options) {
   const bool wants_cpu = devices::parse_request(settings.machine.device).kind == devices::Request::Kind::kCpu;
   devices::Machine machine = devices::survey_machine(!wants_cpu);
   group_ = find_group(settings, machine, options);
+  group_.sharers *= options.runs_per_device;
   open_devices(settings, machine, options.scope);
   connect(settings, options.scope);
   if (options.footprint) {
@@ -58,6 +59,11 @@ Job::~Job() {
 
 void Job::open_devices(const config::Settings& settings, const devices::Machine& machine, Scope scope) {
   const devices::DeviceList list = devices::devices_of(group_.placement);
+  if (list.for_index(0) != devices::DeviceList::kCpu && settings.environment->kernels.cuda == nullptr) {
+    throw ConfigError(
+        fmt::format("the plug-in {} was built without CUDA; build it again with nvcc on PATH, or use --device cpu",
+                    settings.environment->spec.name));
+  }
   const int most_envs = settings.num_envs > 0 ? settings.num_envs : config::kMaxEnvs;
   if (most_envs < world_size()) {
     throw ConfigError(
@@ -157,13 +163,17 @@ void Job::fit_memory(config::Settings& settings, int wanted, const Footprint& fo
   if (worst.envs == wanted || (settings.num_envs == 0 && worst.envs > 0)) {
     return settings.set_num_envs(static_cast<int>(worst.envs));
   }
+  if (!std::isfinite(worst.needed)) {
+    throw ConfigError(
+        fmt::format("num_envs={} is more than a shard can index; raise shards, or lower train.rollout_steps; "
+                    "num_envs={:.0f} would fit",
+                    wanted, worst.envs));
+  }
   throw ConfigError(fmt::format(
-      "num_envs={} needs {} on {}{}, where {} is free{}; {}", wanted,
-      std::isfinite(worst.needed) ? format_bytes(worst.needed) + " of memory"
-                                  : "more than the 2^31 items that a shard can index",
+      "num_envs={} needs {} of memory on {}{}, where {} is free{}; {}", wanted, format_bytes(worst.needed),
       worst.ordinal < 0 ? "the CPU" : fmt::format("cuda:{}", worst.ordinal),
       world_size() > 1 ? fmt::format(" of rank {}", worst_rank) : "", format_bytes(worst.free),
-      group_.sharers > 1 ? " for each rank" : "",
+      group_.sharers > 1 ? " for each process or run" : "",
       worst.envs > 0
           ? fmt::format("num_envs={:.0f} would fit, and more with a lower train.rollout_steps", worst.envs)
           : "no num_envs would fit, so lower train.rollout_steps or the size of the environment or the networks"));
@@ -180,8 +190,10 @@ std::string Job::describe(int num_envs) const {
   if (world_size() > 1) text += fmt::format(", as rank {} of {}", rank(), world_size());
   if (sharding_.count(num_envs) > 1) text += fmt::format(", in {} shards", sharding_.count(num_envs));
   if (!group_.transport.empty()) text += " joined by " + group_.transport;
-  const bool leaves_gpus = placement.devices.size() < placement.visible.size() && placement.launcher.empty();
-  return ordinals[0] < 0 || leaves_gpus ? text + ": " + placement.message : text;
+  const bool leaves_gpus = placement.devices.size() < placement.visible_devices.size() && placement.launcher.empty();
+  if (ordinals[0] < 0 || leaves_gpus) text += ": " + placement.message;
+  for (const std::string& note : placement.notes) text += "\n  note: " + note;
+  return text;
 }
 
 void Job::on_each_device(const std::function<void(int)>& work) {

@@ -22,6 +22,7 @@ class Job {
     Footprint footprint = {};                    // empty where memory does not follow `num_envs`
     std::filesystem::path meeting_folder = ".";  // for ranks that have no MPI
     std::exception_ptr problem = {};             // to throw on every rank
+    int runs_per_device = 1;                     // of this size, which share the memory
   };
 
   struct Device {

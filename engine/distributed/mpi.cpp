@@ -29,6 +29,10 @@ class Runtime {
       throw std::runtime_error(Deadline(timeout).message("not every rank started MPI"));
     }
     check(runtime->started_.get(), "start");
+    int level = 0;
+    check(MPI_Query_thread(&level), "give its thread level");
+    if (level < MPI_THREAD_SERIALIZED)
+      throw std::runtime_error("this MPI was built without threads; use another, or distributed.transport=nccl");
   }
 
   /// A rank that leaves without finalising tells the launcher to end the others.
@@ -178,7 +182,7 @@ std::string mpi_problem(const devices::Launch& launch) {
 #else
   const bool is_foreign = launch.kind == Kind::kOpenMpi;
 #endif
-  return is_foreign ? fmt::format("the launcher is {}'s and shoal was built with another MPI (use that one's mpirun)",
+  return is_foreign ? fmt::format("the launcher is {} and shoal was built with another MPI (use that one's mpirun)",
                                   launch.name)
                     : "";
 }

@@ -75,8 +75,8 @@ class Communicator {
   /// The watchdog's life. It alone ends the communicator.
   void watch() {
     const bool healthy = watch_until_closed();
-    // A thread that is stuck inside NCCL keeps the lock, and is the very reason to abort.
-    const std::unique_lock inside(calls_, 2s);
+    // Lets a call under way return, unless it is stuck, which is the very reason to abort. No new one will start.
+    if (calls_.try_lock_for(2s)) calls_.unlock();
     kernels::cuda::release_on(ordinal_, [&] {
       if (!healthy || !finalize()) static_cast<void>(nccl().ncclCommAbort(handle_));
       return cudaSuccess;

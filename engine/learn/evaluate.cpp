@@ -52,6 +52,12 @@ class Arena {
       playing = 0;
       for (int env = 0; env < count; ++env) playing += (terminated[env] | truncated[env]) == 0 ? 1 : 0;
     }
+    const std::vector<float> totals = shard_.metrics().download(backend);
+    const float* total = totals.data();
+    for (const MetricSpec& metric : settings_.environment->spec.metrics) {
+      metric_sums_[metric.name] += std::accumulate(total, total + count, 0.0);
+      total += shard_.envs().size();
+    }
     for (int team = 0; team < std::ssize(players_); ++team) {
       const auto active = shard_.teams()[team].active.download(backend);
       const int rows = count * settings_.policies[team].team.agents;
@@ -64,6 +70,7 @@ class Arena {
     result.episodes = static_cast<int>(players_.front().returns.size());
     const double count = result.episodes;
     result.episode_length = static_cast<double>(steps_) / count;
+    for (const auto& [name, sum] : metric_sums_) result.environment[name] = sum / count;
     for (const Player& player : players_) {
       const config::PolicySettings& policy = settings_.policies[result.policies.size()];
       const double mean = std::accumulate(player.returns.begin(), player.returns.end(), 0.0) / count;
@@ -102,6 +109,7 @@ class Arena {
   sim::Shard shard_;
   std::deque<Player> players_;  // by policy
   std::int64_t steps_ = 0;
+  std::map<std::string, double> metric_sums_;
 };
 
 }  // namespace

@@ -35,16 +35,20 @@ std::string warnings(const config::Settings& settings) {
   return text;
 }
 
+distributed::Footprint footprint_of(const config::Settings& settings, const WeightsByName& weights) {
+  return [&](kernels::Backend& backend, const std::vector<kernels::IndexRange>& shards) {
+    const Worker worker(settings, weights, backend, shards, nullptr);
+  };
+}
+
 }  // namespace
 
 Training::Training(config::Settings settings, const std::filesystem::path& meeting_folder, std::exception_ptr problem)
     : settings_(std::move(settings)) {
   const WeightsByName weights = starting_weights(settings_);
-  const auto footprint = [&](kernels::Backend& backend, const std::vector<kernels::IndexRange>& shards) {
-    const Worker worker(settings_, weights, backend, shards, nullptr);
-  };
-  job_.emplace(settings_, distributed::Job::Options{distributed::Job::Scope::kTraining, footprint, meeting_folder,
-                                                    std::move(problem)});
+  job_.emplace(settings_,
+               distributed::Job::Options{distributed::Job::Scope::kTraining, footprint_of(settings_, weights),
+                                         meeting_folder, std::move(problem)});
   workers_.resize(job_->size());
   job_->on_each_device([&](int index) {
     const distributed::Job::Device& device = job_->device(index);
@@ -54,11 +58,18 @@ Training::Training(config::Settings settings, const std::filesystem::path& meeti
   job_->on_each_device([&](int index) { workers_[index]->record(); });
 }
 
+void Training::fit(config::Settings& settings, int runs_per_device) {
+  const WeightsByName weights = starting_weights(settings);
+  const distributed::Job job(settings, {.scope = distributed::Job::Scope::kTraining,
+                                        .footprint = footprint_of(settings, weights),
+                                        .runs_per_device = runs_per_device});
+}
+
 Metrics Training::iterate() {
   Metrics metrics;
   job_->on_each_device([&](int index) {
-    std::vector<PolicyMetrics> policies = workers_[index]->iterate(iteration_);
-    if (index == 0) metrics.policies = std::move(policies);  // every worker has the sums over all
+    Metrics own = workers_[index]->iterate(iteration_);
+    if (index == 0) metrics = std::move(own);  // every worker has the sums over all
   });
   metrics.iteration = ++iteration_;
   metrics.env_steps = iteration_ * settings_.env_steps_per_iteration();

@@ -13,6 +13,8 @@ class Training {
   /// `problem` is thrown on every rank.
   Training(config::Settings settings, const std::filesystem::path& meeting_folder, std::exception_ptr problem = {});
 
+  /// Settles `num_envs` for that many runs on the device, or throws where they do not fit. Allocates nothing.
+  static void fit(config::Settings& settings, int runs_per_device);
   /// The public face of a run that the engine drives itself.
   static Trainer as_trainer(std::shared_ptr<Training> training) { return Trainer(std::move(training)); }
 

@@ -46,11 +46,6 @@ void fill_orthogonal(const Layer& layer, double gain, std::uint64_t seed, int st
 
 }  // namespace
 
-bool is_policy_name(const std::string& name) {
-  constexpr const char* kAllowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-";
-  return !name.empty() && name.size() <= 64 && name.find_first_not_of(kAllowed) == std::string::npos;
-}
-
 kernels::NetworkShape Architecture::shape() const {
   return {observation_size, sim::heads_of(choices), hidden, activation};
 }

@@ -14,9 +14,6 @@ inline constexpr int kMaxWidth = 16'384;
 /// By kernels::Activation.
 inline std::vector<std::string> activation_names() { return {"tanh", "relu"}; }
 
-/// Names stand in dotted keys and in tensor names.
-bool is_policy_name(const std::string& name);
-
 struct Architecture {
   kernels::NetworkShape shape() const;
   bool operator==(const Architecture&) const = default;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "config/scalars.h"
 #include "config/wording.h"
 #include "run/json.h"
 #include "run/run_folder.h"
@@ -89,7 +90,7 @@ std::vector<T> get_finite(const Safetensors& file, const std::string& tensor, co
 }
 
 Weights get_policy(const Safetensors& file, const std::string& name, const nlohmann::json& description) {
-  if (!is_policy_name(name)) throw ConfigError(fmt::format("{} is not a policy's name", config::quote(name)));
+  if (!config::is_name(name)) throw ConfigError(fmt::format("{} is not a policy's name", config::quote(name)));
   Weights weights{get_architecture(description), {}, {}};
   const kernels::NetworkShape network = weights.architecture.shape();
   for_each_tensor(name, network, [&](const std::string& tensor, const auto& shape, int offset, int stride) {

@@ -10,9 +10,10 @@ Worker::Worker(const config::Settings& settings, const WeightsByName& weights, k
     : settings_(settings),
       backend_(backend),
       first_step_(backend, 1),
-      reports_(backend, settings.policies.size()),
+      reports_(backend, settings.policies.size() + settings.environment->spec.metrics.size()),
       sum_episodes_({backend, static_cast<int>(shards.size()), reducer}) {
   const Peers peers{backend, static_cast<int>(shards.size()), reducer};
+  idle_episodes_ = {backend, static_cast<std::size_t>(std::ranges::max(shards, {}, &kernels::IndexRange::size).size())};
   std::vector<sim::Team> teams;
   for (const config::PolicySettings& policy : settings.policies) {
     teams.emplace_back(policy.team).keeps_history = policy.learns();
@@ -50,13 +51,25 @@ void Worker::queue_iteration() {
     if (policy.learner) policy.learner->update(&report->learning);
     ++report;
   }
+  for (std::size_t metric = 0; metric < settings_.environment->spec.metrics.size(); ++metric, ++report) {
+    // A metric is like the reward of one agent that is paid only at the end.
+    sum_episodes_(&report->episodes, [&](int shard, kernels::EpisodeSums* part) {
+      const Experience& any_policy = policies_.front().shards[shard];
+      kernels::RolloutView totals = any_policy.rollout();
+      totals.rows = shards_[shard].envs().size();
+      totals.agents = 1;
+      totals.rewards = shards_[shard].metrics().data() + metric * totals.sample_count();
+      totals.running = idle_episodes_.data();
+      any_policy.scans().sum_episodes({totals}, part);
+    });
+  }
 }
 
 void Worker::record() {
   replay_ = backend_.record([this] { queue_iteration(); });
 }
 
-std::vector<PolicyMetrics> Worker::iterate(std::int64_t iteration) {
+Metrics Worker::iterate(std::int64_t iteration) {
   const auto first_step = static_cast<std::uint32_t>(iteration * settings_.rollout_steps);
   first_step_.upload(backend_, {&first_step, 1});
   for (Replica& policy : policies_) {
@@ -65,10 +78,16 @@ std::vector<PolicyMetrics> Worker::iterate(std::int64_t iteration) {
 
   replay_();
 
-  std::vector<PolicyMetrics> all;
-  for (const Report& report : reports_.download(backend_)) {
-    const Replica& policy = policies_[all.size()];
-    PolicyMetrics& metrics = all.emplace_back();
+  const std::vector<Report> reports = reports_.download(backend_);
+  Metrics all;
+  for (std::size_t index = policies_.size(); index < reports.size(); ++index) {
+    const kernels::EpisodeSums& sums = reports[index].episodes;
+    const std::string& name = settings_.environment->spec.metrics[index - policies_.size()].name;
+    if (sums.count > 0) all.environment[name] = sums.reward / sums.count;
+  }
+  for (const Replica& policy : policies_) {
+    const Report& report = reports[all.policies.size()];
+    PolicyMetrics& metrics = all.policies.emplace_back();
     metrics.name = policy.settings.name;
     metrics.episodes = static_cast<std::int64_t>(report.episodes.count) / policy.settings.team.agents;
     if (metrics.episodes > 0) {

@@ -19,8 +19,8 @@ class Worker {
 
   /// Call once, before the first iteration. Every device of a job must finish it before any goes on.
   void record();
-  /// `iteration` counts those before it.
-  std::vector<PolicyMetrics> iterate(std::int64_t iteration);
+  /// `iteration` counts those before it. Leaves the counts of the metrics to the caller.
+  Metrics iterate(std::int64_t iteration);
   WeightsByName download_weights() const;
   /// A line for each policy.
   std::string describe_policies() const;
@@ -33,7 +33,7 @@ class Worker {
     std::optional<Ppo> learner = {};
   };
 
-  /// All that comes back to the host, for each policy.
+  /// All that comes back to the host, for each policy, and then for each of the environment's metrics.
   struct Report {
     kernels::EpisodeSums episodes;
     Ppo::Sums learning;
@@ -49,6 +49,7 @@ class Worker {
   kernels::Buffer<std::uint32_t> first_step_;
   kernels::Buffer<Report> reports_;
   ShardStatistics<kernels::EpisodeSums> sum_episodes_;
+  kernels::Buffer<kernels::RunningEpisode> idle_episodes_;  // [env], for scanning metrics, which carry no sum over
   std::function<void()> replay_;
 };
 

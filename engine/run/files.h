@@ -26,6 +26,7 @@ class FolderLock {
   ~FolderLock();
 
  private:
+  std::filesystem::path file_;  // NFS locks a folder only against the same machine
   int descriptor_;
 };
 

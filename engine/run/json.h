@@ -2,6 +2,8 @@
 
 #include <shoal/error.h>
 
+#include <algorithm>
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 namespace shoal::run {
@@ -22,6 +24,21 @@ inline nlohmann::json parse_json(std::string_view text) {
     }
   }
   return nlohmann::json::parse(text);
+}
+
+/// The numbers of nested lists, in order.
+template <class T>
+std::vector<T> flatten(const nlohmann::json& json) {
+  if (!json.is_array()) {
+    const double value = json.is_boolean() ? static_cast<double>(json.get<bool>()) : json.get<double>();
+    if (std::abs(value) >= (std::is_integral_v<T> ? 0x1p31 : 0x1p127)) throw ConfigError("it holds a number too large");
+    if (std::is_integral_v<T> && value != std::floor(value))
+      throw ConfigError("it holds a fraction where a whole number belongs");
+    return {static_cast<T>(value)};
+  }
+  std::vector<T> values;
+  for (const nlohmann::json& item : json) std::ranges::copy(flatten<T>(item), std::back_inserter(values));
+  return values;
 }
 
 }  // namespace shoal::run

@@ -36,6 +36,11 @@ bool RunFolder::holds_run(const fs::path& folder) {
   return fs::exists(folder / kConfig, unreadable);
 }
 
+bool RunFolder::holds_results(const fs::path& folder) {
+  std::error_code unreadable;
+  return fs::exists(folder / kWeights, unreadable) || fs::exists(folder / kMetrics, unreadable);
+}
+
 fs::path RunFolder::create_numbered(const fs::path& name) {
   const std::string base = (name / "").parent_path().string();
   for (int number = 1;; ++number) {
@@ -60,6 +65,7 @@ RunFolder::RunFolder(const fs::path& folder, RunOptions::IfTaken if_taken) {
 }
 
 RunFolder::~RunFolder() {
+  lock_.reset();
   std::error_code not_empty;
   if (created_) fs::remove(folder_, not_empty);
 }
@@ -72,6 +78,7 @@ void RunFolder::begin(const std::string& resolved_config) {
 void RunFolder::log(const Metrics& metrics) {
   Json line{{"iteration", metrics.iteration}, {"env_steps", metrics.env_steps}, {"agent_steps", metrics.agent_steps}};
   for (const PolicyMetrics& policy : metrics.policies) line["policies"][policy.name] = to_json(policy);
+  for (const auto& [name, mean] : metrics.environment) line["environment"][name] = mean;
   metrics_->write(line.dump() + "\n");
 }
 

@@ -16,6 +16,7 @@ class RunFolder {
   static constexpr const char* kWeights = "policy.safetensors";
 
   static bool holds_run(const std::filesystem::path& folder);
+  static bool holds_results(const std::filesystem::path& folder);
   /// Creates the folder if need be, and locks it against other runs. Throws where a new run would lose something there
   /// unasked. Until `begin` it changes no file, and leaves no empty folder behind.
   RunFolder(const std::filesystem::path& folder, RunOptions::IfTaken if_taken);

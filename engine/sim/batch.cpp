@@ -177,6 +177,13 @@ Array<const std::uint8_t> Batch::truncated() const {
   return view<const std::uint8_t>(impl_->shard.truncated().data(), {});
 }
 
+Array<const float> Batch::metric(const std::string& name) const {
+  const auto found = std::ranges::find(spec().metrics, name, &MetricSpec::name);
+  if (found == spec().metrics.end())
+    throw std::invalid_argument(fmt::format("{} has no metric named {}", spec().name, name));
+  return view<const float>(impl_->shard.metrics().data() + (found - spec().metrics.begin()) * size(), {});
+}
+
 Array<const float> Batch::global_state() const {
   return view<const float>(impl_->shard.global_state().data(), {spec().global_state_size});
 }

@@ -6,6 +6,14 @@
 
 namespace shoal::sim {
 
+/// A part of one environment's state.
+struct Region {
+  StateSpec spec;
+  int offset;
+  Lifetime lifetime;
+  bool set_by_engine;
+};
+
 /// A compiled environment, constructed with a config's parameters. All batches of it share this.
 struct Environment {
   /// The index in `spec.state`. Throws `std::invalid_argument` for an unknown name.
@@ -17,9 +25,10 @@ struct Environment {
   detail::SimShape shape;
   std::vector<int> constants;
   std::vector<int> state_offsets;  // by `spec.state`
+  std::vector<Region> regions;     // all of the state, ascending
 };
 
-/// Reads `name`, then the parameters that the environment declares.
+/// Reads `name` and `plugin`, then the parameters that the environment declares.
 std::shared_ptr<const Environment> read_environment(config::Section& section);
 
 }  // namespace shoal::sim

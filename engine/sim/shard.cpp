@@ -32,6 +32,7 @@ Shard::Shard(kernels::Backend& backend, std::shared_ptr<const Environment> env, 
   constants_ = {backend, env_->constants};
   terminated_ = {backend, envs * options.steps};
   truncated_ = {backend, envs * options.steps};
+  metrics_ = {backend, envs * options.steps * env_->spec.metrics.size()};
   global_state_ = {backend, options.for_training ? 0 : 2 * envs * env_->spec.global_state_size};
   for (const Team& team : teams) {
     teams_.emplace_back(backend, team, options.envs.size(),
@@ -46,6 +47,7 @@ void Shard::restart(std::uint64_t seed, int first_env) {
   state_.zero(backend_);
   terminated_.zero(backend_);
   truncated_.zero(backend_);
+  metrics_.zero(backend_);
   for (const TeamArrays& team : teams_) {
     team.actions.zero(backend_);
     team.rewards.zero(backend_);
@@ -75,6 +77,8 @@ void Shard::run(detail::Operation operation, int step, const std::uint8_t* reset
     team.connect(args.io, step, operation == detail::Operation::kStep ? step + 1 : 0);
   args.io.terminated = terminated_.data() + static_cast<std::size_t>(step) * envs;
   args.io.truncated = truncated_.data() + static_cast<std::size_t>(step) * envs;
+  args.io.metrics = metrics_.size() > 0 ? metrics_.data() + static_cast<std::size_t>(step) * envs : nullptr;
+  args.io.metric_stride = terminated_.size();
   args.io.global_state[detail::kCurrent] = global_state_.data();
   args.io.global_state[detail::kFinal] = global_state_.data() + global_state_.size() / 2;
   args.io.auto_reset = options_.auto_reset;

@@ -52,6 +52,7 @@ class Shard {
   const std::vector<TeamArrays>& teams() const { return teams_; }
   const kernels::Buffer<std::uint8_t>& terminated() const { return terminated_; }
   const kernels::Buffer<std::uint8_t>& truncated() const { return truncated_; }
+  const kernels::Buffer<float>& metrics() const { return metrics_; }
   const kernels::Buffer<float>& global_state() const { return global_state_; }
 
  private:
@@ -65,6 +66,7 @@ class Shard {
   kernels::Buffer<int> state_;
   kernels::Buffer<int> constants_;
   kernels::Buffer<std::uint8_t> terminated_, truncated_;  // [step][env]
+  kernels::Buffer<float> metrics_;                        // [metric][step][env]
   kernels::Buffer<float> global_state_;                   // [moment][env][global_state_size]
   std::vector<TeamArrays> teams_;
 };

@@ -10,17 +10,34 @@ inline constexpr float kDamping = 0.25f;
 inline constexpr float kContactStiffness = 100.f;
 inline constexpr float kContactMargin = 1e-3f;
 inline constexpr float kDefaultAcceleration = 5.f;
+inline constexpr int kMaxBodies = 10'000;  // of one kind
+
+inline bool read_continuous(Setup& setup) {
+  return setup.flag("continuous_actions", false, "A weight in [0, 1] for each move or word, in place of one of them.");
+}
+
+/// Also sets the time limit.
+inline int read_max_cycles(Setup& setup) {
+  const int steps = setup.integer("max_cycles", 25, {1, 1'000'000}, "Steps in an episode.");
+  setup.time_limit(steps);
+  return steps;
+}
+
+/// Every thread of a warp makes the same number of calls, which skipping oneself in a loop over all would not.
+SHOAL_FN void for_others(const auto& agent, int agents, const auto& visit) {
+  for (int i = 0; i < agents - 1; ++i) visit(i < agent.id() ? i : i + 1);
+}
 
 /// None, -x, +x, -y, +y: one of them, or a weight for each.
 inline ActionSpace move_space(bool continuous) {
   return continuous ? ActionSpace::continuous(5, 0, 1) : ActionSpace::discrete(5);
 }
 
-/// The direction that an agent's action pushes in.
-SHOAL_FN auto push(const auto& agent, bool continuous) {
+/// The direction that an agent's action pushes in. An action that also speaks is move + 5 * word.
+SHOAL_FN auto push(const auto& agent, bool continuous, bool also_speaks = false) {
   const auto weight = [&](int move) {
     if (continuous) return agent.continuous_action(move);
-    return agent.action() == move ? agent.real(1) : agent.real(0);
+    return (also_speaks ? agent.action() % 5 : agent.action()) == move ? agent.real(1) : agent.real(0);
   };
   return Vector2{weight(2) - weight(1), weight(4) - weight(3)};
 }
@@ -38,13 +55,52 @@ SHOAL_FN Vector2<F> add_contact(Vector2<F> force, Vector2<F> offset, float touch
   return select(in_reach, force + offset * (kContactStiffness * depth / distance), force);
 }
 
-/// The position advances with the old velocity; damping and force then change the velocity.
-SHOAL_FN void integrate(const auto& body, Field<Vec2> pos, Field<Vec2> vel, auto force) {
-  const auto velocity = body.get(vel);
-  body.set(pos, body.get(pos) + velocity * kTimeStep);
-  body.set(vel, velocity * (1 - kDamping) + force * kTimeStep);
+SHOAL_FN auto random_position(auto& entity, float reach = 1) {
+  return Vector2{entity.uniform(-reach, reach), entity.uniform(-reach, reach)};
 }
 
-SHOAL_FN auto random_position(auto& entity) { return Vector2{entity.uniform(-1, 1), entity.uniform(-1, 1)}; }
+/// Where the agents and the landmarks are.
+struct Bodies {
+  Bodies() = default;
+  Bodies(Setup& setup, int landmarks)
+      : pos(setup.per_agent<Vec2>("pos")),
+        vel(setup.per_agent<Vec2>("vel")),
+        landmark_pos(setup.per_entity<Vec2>("landmark_pos", landmarks)),
+        landmarks(landmarks) {}
+
+  SHOAL_FN void scatter(auto& world, float landmark_reach = 1) const {
+    world.each_agent([&](auto& agent) {
+      agent.set(pos, random_position(agent));
+      agent.set(vel, Vec2{0, 0});
+    });
+    world.each(landmarks,
+               [&](auto& landmark) { landmark.set(landmark_pos, random_position(landmark, landmark_reach)); });
+  }
+
+  /// The position advances with the old velocity; damping and force then change the velocity.
+  SHOAL_FN void integrate(const auto& agent, auto force) const {
+    const auto velocity = agent.get(vel);
+    agent.set(pos, agent.get(pos) + velocity * kTimeStep);
+    agent.set(vel, velocity * (1 - kDamping) + force * kTimeStep);
+  }
+
+  /// `index` comes from state, which a program can set to anything.
+  SHOAL_FN auto landmark(const auto& entity, auto index) const {
+    return entity.get(landmark_pos, shoal::clamp(index, 0, landmarks - 1));
+  }
+
+  SHOAL_FN void observe_landmarks(auto& agent) const {
+    const auto here = agent.get(pos);
+    for (int landmark = 0; landmark < landmarks; ++landmark) agent.observe(agent.get(landmark_pos, landmark) - here);
+  }
+
+  SHOAL_FN void observe_others(auto& agent, int agents) const {
+    const auto here = agent.get(pos);
+    for_others(agent, agents, [&](int other) { agent.observe(agent.get(pos, other) - here); });
+  }
+
+  Field<Vec2> pos, vel, landmark_pos;
+  int landmarks = 0;
+};
 
 }  // namespace shoal::mpe

@@ -19,11 +19,13 @@ class Continuous {
         acceleration_(setup.per_agent<float>("acceleration")),
         in_game_(setup.presence("still_in_the_game")),
         visible_(setup.per_agent<int>("visible")),
-        catches_(setup.per_agent<int>()),
-        runners_left_(setup.per_env<int>()),
-        heading_(setup.per_agent<Vec2>()),
-        nearest_tagger_(setup.neighbours(1)),
-        observed_(setup.neighbours(rules_.full_observation ? 0 : rules_.slots)) {}
+        catches_(setup.per_agent<int>("catches", kScratch)),
+        runners_left_(setup.per_env<int>("runners_left", kScratch)),
+        heading_(setup.per_agent<Vec2>("heading", kScratch)),
+        nearest_tagger_(
+            setup.neighbours("nearest_tagger", 1, 1.001f * rules_.tag_radius)),  // `resolve_tag` draws the exact line
+        observed_(setup.neighbours("observed", rules_.full_observation ? 0 : rules_.slots)),
+        tags_(setup.metric("tags", "Times that a runner was tagged.")) {}
 
   SHOAL_FN void reset(auto& world) const {
     world.each_agent([&](auto& agent) {
@@ -139,6 +141,7 @@ class Continuous {
     if (tagger >= 0 && length(position(runner, tagger) - position(runner, runner.id())) < rules_.tag_radius) {
       runner.reward(rules_.tag_penalty);
       runner.add(catches_, tagger, 1);
+      runner.add(tags_, 1.f);
       if (rules_.runners_exit) {
         runner.set(in_game_, 0);
         return;
@@ -178,6 +181,7 @@ class Continuous {
   Variable<int> runners_left_;
   Field<Vec2> heading_;
   Neighbours nearest_tagger_, observed_;
+  Metric tags_;
 };
 
 }  // namespace

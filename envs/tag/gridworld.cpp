@@ -38,7 +38,7 @@ class Gridworld {
     setup.global_state(2 * agents + 1);
     x_ = setup.per_agent<int>("loc_x");
     y_ = setup.per_agent<int>("loc_y");
-    tags_ = setup.per_env<int>();
+    tags_ = setup.per_env<int>("tags", kScratch);
   }
 
   SHOAL_FN void reset(auto& world) const {

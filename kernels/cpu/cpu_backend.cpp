@@ -50,11 +50,12 @@ class CpuBackend final : public Backend {
   }
 
   void simulate(const detail::EnvKernels& kernels, const void* env, const detail::SimArgs& args) override {
-    const std::size_t workspace = round_up(args.shape.largest_observation, 2) * std::size_t{kLanes};
-    if (kernels.lanes > 1 && rows_.size() < workspace * threads_) rows_ = Buffer<float>(*this, workspace * threads_);
+    const std::size_t workspace =
+        round_up(detail::workspace_words(args.shape, kernels.lanes), kCacheLine / sizeof(float));
+    if (workspaces_.size() < workspace * threads_) workspaces_ = Buffer<float>(*this, workspace * threads_);
     const int grain = divide_up(64, args.shape.agents);  // chunks that take longer than waking a thread
     parallel_ranges(threads_, divide_up(args.envs, kernels.lanes), grain, [&](IndexRange chunks, int thread) {
-      kernels.cpu(env, args, chunks.begin, chunks.end, kernels.lanes > 1 ? rows_.data() + thread * workspace : nullptr);
+      kernels.cpu(env, args, chunks.begin, chunks.end, workspaces_.data() + thread * workspace);
     });
   }
 
@@ -93,7 +94,7 @@ class CpuBackend final : public Backend {
 
   int threads_;
 
-  Buffer<float> rows_;  // by thread, a lockstep environment's observation before it is transposed
+  Buffer<float> workspaces_;  // by thread
 };
 
 }  // namespace

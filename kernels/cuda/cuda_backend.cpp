@@ -85,7 +85,6 @@ class CudaBackend final : public Backend {
   }
 
   void simulate(const detail::EnvKernels& kernels, const void* env, const detail::SimArgs& args) override {
-    if (kernels.cuda == nullptr) throw std::runtime_error("this environment was built without CUDA; use --device cpu");
     const DeviceScope scope(ordinal());
     const detail::SimLaunch launch = plan_simulation(args.envs, args.shape.agents, args.shape.largest_observation);
     check(static_cast<cudaError_t>(kernels.cuda(env, args, launch, stream_.handle())),

@@ -19,7 +19,7 @@ def test_train_writes_a_run_that_its_config_reproduces(shoal):
 
 
 def test_train_never_replaces_a_run_unasked(shoal):
-    folders = [shoal.json("train", SPREAD, *BRIEF)["folders"][0] for _ in range(2)]
+    folders = [shoal.json("train", SPREAD, *BRIEF)["runs"][0]["folder"] for _ in range(2)]
     assert folders == ["runs/mpe_spread", "runs/mpe_spread-2"]
     before = shoal.weights(folders[0])
     again = ["train", SPREAD, *BRIEF, "seed=1", "--out", folders[0]]
@@ -32,7 +32,7 @@ def test_train_never_replaces_a_run_unasked(shoal):
 
 def test_runs_started_together_take_different_folders(shoal):
     processes = [shoal.start("train", SPREAD, *BRIEF, "threads=1", "--json") for _ in range(6)]
-    assert len({json.loads(process.communicate()[0])["folders"][0] for process in processes}) == 6
+    assert len({json.loads(process.communicate()[0])["runs"][0]["folder"] for process in processes}) == 6
 
 
 def test_a_folder_in_use_is_refused(shoal):

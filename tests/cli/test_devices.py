@@ -37,6 +37,10 @@ def test_threads_follow_the_affinity_mask(shoal):
     assert shoal.under("taskset", "-c", min(os.sched_getaffinity(0))).json("devices")["threads"] == 1
 
 
+def test_threads_survive_openmp_binding(shoal):
+    assert shoal.under(OMP_PROC_BIND="true").json("devices")["threads"] == shoal.json("devices")["threads"]
+
+
 def test_a_plain_run_uses_every_gpu(gpus, tmp_path):
     assert gpus(4, "--stats", tmp_path / "stats").json("train", *SMALL)["replicas"] == 4
     counts = json.loads((tmp_path / "stats").read_text())
@@ -92,7 +96,10 @@ def test_too_much_for_the_cpu_is_refused(shoal):
 def test_auto_follows_the_devices_and_their_memory(gpus, shoal):
     def chosen(program):
         result = program.json("train", *SMALL, "num_envs=auto", "train.rollout_steps=1", "train.iterations=1")
-        assert f"num_envs: {result['env_steps']}\n" in (shoal.folder / result["folders"][0] / "config.yaml").read_text()
+        assert (
+            f"num_envs: {result['env_steps']}\n"
+            in (shoal.folder / result["runs"][0]["folder"] / "config.yaml").read_text()
+        )
         return result["env_steps"]
 
     one = chosen(gpus(1, "--sms", 1))
@@ -103,7 +110,7 @@ def test_auto_follows_the_devices_and_their_memory(gpus, shoal):
 
 def test_each_seed_is_the_run_that_it_would_be_alone(shoal):
     result = shoal.json("train", *SMALL, "seeds=[5, 6, 7]", "--out", "sweep")
-    assert result["folders"] == ["sweep/seed-5", "sweep/seed-6", "sweep/seed-7"]
+    assert [run["folder"] for run in result["runs"]] == ["sweep/seed-5", "sweep/seed-6", "sweep/seed-7"]
     shoal.run("train", *SMALL, "seed=6", "--out", "alone")
     assert shoal.weights("sweep/seed-6") == shoal.weights("alone") != shoal.weights("sweep/seed-5")
     shoal.run("train", *SMALL, "seeds=[4, 7]", "--out", "sweep", status=2)
@@ -115,3 +122,12 @@ def test_seeds_go_to_the_gpus_in_turn(emulated, tmp_path):
     counts = json.loads((tmp_path / "stats").read_text())
     assert counts["kernels_run_on_gpu_0"] == 2 * counts["kernels_run_on_gpu_1"]
     assert "nccl_calls" not in counts
+
+
+def test_seeds_share_a_small_gpu_evenly(emulated, shoal):
+    small = emulated("--memory-mb", 6, "--sms", 100)
+    sweep = ["train", *SMALL, "train.iterations=1", "train.rollout_steps=1", "seeds=[1, 2, 3]"]
+    small.run(*sweep, "num_envs=auto", "--out", "auto")
+    [envs] = {shoal.metrics(f"auto/seed-{seed}")[0]["env_steps"] for seed in (1, 2, 3)}
+    assert "device: auto" in (shoal.folder / "auto/seed-2/config.yaml").read_text()
+    assert small.json(*sweep, f"num_envs={2 * envs}")["env_steps"] == 6 * envs  # fewer at a time

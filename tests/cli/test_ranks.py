@@ -59,7 +59,7 @@ class FullBatch:
         config = ["configs/tag_continuous.yaml", "num_envs=7", "train.rollout_steps=6", "train.iterations=1"]
         config += ["env.episode_length=4", "env.tagging_distance=0.1", "precision=fp32"]
         config += [f"policies.{name}={{{keys}, max_gradient_norm: 0}}" for name in ("tagger", "runner")]
-        return program.json("train", *config, *overrides)["folders"][0]
+        return program.json("train", *config, *overrides)["runs"][0]["folder"]
 
     def check(self, program, *overrides):
         run = self.train(program, *overrides)
@@ -110,8 +110,11 @@ def test_two_ranks_take_a_gpu_each_and_use_nccl(gpus, mpirun, tmp_path):
 
 
 def test_ranks_deal_out_the_seeds(shoal, mpirun):
-    mpirun(shoal, 2).run("train", *SMALL, "seeds=[1, 2, 3]", "--out", "sweep")
+    result = mpirun(shoal, 2).json("train", *SMALL, "seeds=[1, 2, 3]", "--out", "sweep")
+    assert (result["world_size"], result["env_steps"]) == (2, 3 * 2 * 5 * 48)
     assert [len(shoal.metrics(f"sweep/seed-{seed}")) for seed in (1, 2, 3)] == [2, 2, 2]
+    alone = [*SMALL, "seeds=[1, 2]", "distributed.timeout_seconds=0.2", "--out", "alone"]
+    assert "did not arrive" in outcomes(torchrun(shoal, alone, size=2))[0][1]
 
 
 @pytest.mark.parametrize("mode", ["sim", "train"])
@@ -121,7 +124,7 @@ def test_bench_counts_all_ranks_once(shoal, mpirun, mode):
 
 @pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "frozen"])
 def test_a_lost_mpi_rank_ends_the_job(shoal, mpirun, blow):
-    job = mpirun(shoal, 2).start("train", *ENDLESS, "distributed.timeout=5")
+    job = mpirun(shoal, 2).start("train", *ENDLESS, "distributed.timeout_seconds=5")
     wait_for_training(shoal.folder / "run")
     os.kill(ranks_under(job.pid)[-1], blow)
     [(out, err, status)] = outcomes([job])
@@ -130,7 +133,7 @@ def test_a_lost_mpi_rank_ends_the_job(shoal, mpirun, blow):
 
 
 def test_an_mpi_rank_that_never_arrives_ends_the_job(shoal, mpirun):
-    job = mpirun(shoal, 1).start("train", *SMALL, "distributed.timeout=2", ":", "-np", 1, "sleep", 20)
+    job = mpirun(shoal, 1).start("train", *SMALL, "distributed.timeout_seconds=2", ":", "-np", 1, "sleep", 20)
     [(_, err, status)] = outcomes([job])
     assert status != 0
     assert "within 2 s" in err
@@ -157,7 +160,7 @@ def test_without_mpi_ranks_meet_in_the_folder(gpus, shoal):
 
 
 def test_without_mpi_a_killed_rank_ends_the_other(gpus, shoal):
-    ranks = torchrun(gpus(2), *[[*ENDLESS, "distributed.timeout=5"]] * 2)
+    ranks = torchrun(gpus(2), *[[*ENDLESS, "distributed.timeout_seconds=5"]] * 2)
     wait_for_training(shoal.folder / "run")
     ranks[1].kill()
     _, err, status = outcomes(ranks)[0]
@@ -166,7 +169,7 @@ def test_without_mpi_a_killed_rank_ends_the_other(gpus, shoal):
 
 
 def test_without_mpi_a_missing_rank_is_named(gpus):
-    [(_, err, status)] = outcomes(torchrun(gpus(2), [*SMALL, "distributed.timeout=0.5"], size=2))
+    [(_, err, status)] = outcomes(torchrun(gpus(2), [*SMALL, "distributed.timeout_seconds=0.5"], size=2))
     assert status == 1
     assert "rank 1 of the 2" in err
 

@@ -8,12 +8,19 @@
 #include "sim/registry.h"
 
 extern "C" const shoal::detail::EnvEntry* shoal_environment_test_clock();
+extern "C" const shoal::detail::EnvEntry* shoal_environment_test_crowd();
+extern "C" const shoal::detail::EnvEntry* shoal_environment_test_faulty();
 
 namespace shoal::test {
 namespace {
 
 class TestEnvironments : public testing::Environment {
-  void SetUp() override { sim::register_environment(shoal_environment_test_clock()); }
+  void SetUp() override {
+    for (const auto entry :
+         {shoal_environment_test_clock, shoal_environment_test_crowd, shoal_environment_test_faulty}) {
+      sim::register_environment(entry());
+    }
+  }
 };
 
 [[maybe_unused]] const auto* const kRegistration = testing::AddGlobalTestEnvironment(new TestEnvironments);

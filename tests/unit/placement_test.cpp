@@ -56,7 +56,7 @@ TEST(Placements, PassEveryRecordedCase) {
     const Placement placement = place(machine_with(gpus, variables), given["request"]);
     const Json& expected = given["expect"];
     EXPECT_EQ(expected["outcome"], (std::array{"gpu", "cpu", "error", "error"}[static_cast<int>(placement.outcome)]));
-    EXPECT_EQ(expected["visible"], placement.visible.size());
+    EXPECT_EQ(expected["visible"], placement.visible_devices.size());
     EXPECT_EQ(expected["rank"], placement.rank);
     EXPECT_EQ(expected["world_size"], placement.world_size);
     EXPECT_EQ(expected["local_rank"], placement.local_rank);
@@ -80,6 +80,8 @@ TEST(Placements, TellTheCausesOfNoGpuApart) {
   EXPECT_THAT(message(Status::kFailed), HasSubstr("system not yet initialized"));
   EXPECT_THAT(message(Status::kNoGpu), HasSubstr("finds no GPU"));
   EXPECT_THAT(message(Status::kNoGpu, {{"CUDA_VISIBLE_DEVICES", "6, 7"}}), HasSubstr("CUDA_VISIBLE_DEVICES='6, 7'"));
+  EXPECT_THAT(message(Status::kNoGpu, {{"CUDA_VISIBLE_DEVICES", ""}, {"NVIDIA_VISIBLE_DEVICES", "void"}}),
+              HasSubstr("Ray"));
 }
 
 TEST(Placements, LeaveOutCardsThatTheBuildCannotRun) {
@@ -120,6 +122,12 @@ TEST(Placements, GiveALoneTaskEveryGpuAndRanksTheirTurnInAList) {
   EXPECT_THAT(place(third, "cuda:3, 1").devices, ElementsAre(3));
 }
 
+TEST(Placements, PreferMpirunToVariablesThatAScriptLeft) {
+  const Values variables{
+      {"RANK", "0"}, {"WORLD_SIZE", "1"}, {"OMPI_COMM_WORLD_RANK", "1"}, {"OMPI_COMM_WORLD_SIZE", "2"}};
+  EXPECT_EQ(place(machine_with(0, variables), "auto").launcher, "openmpi");
+}
+
 TEST(Placements, NeverTakeAGpuThatTheJobMayNotUse) {
   const std::vector<std::string> names{"RANK",
                                        "WORLD_SIZE",
@@ -149,7 +157,7 @@ TEST(Placements, NeverTakeAGpuThatTheJobMayNotUse) {
     const Placement placement =
         place(machine_with(dice.below(5), variables), std::array{"auto", "cuda", "cuda:1,2"}[dice.below(3)]);
     ASSERT_EQ(placement.outcome == Outcome::kGpu, !placement.devices.empty());
-    ASSERT_THAT(placement.devices, testing::IsSubsetOf(placement.visible));
+    ASSERT_THAT(placement.devices, testing::IsSubsetOf(placement.visible_devices));
     ASSERT_GE(placement.threads, 1);
     ASSERT_FALSE(placement.message.empty());
   }

@@ -70,6 +70,8 @@ class Batch {
   /// [env]: whether the latest step ended the episode by the rules, or reached the time limit. Both can hold.
   Array<const std::uint8_t> terminated() const;
   Array<const std::uint8_t> truncated() const;
+  /// [env]: the total of one of `spec().metrics` where the latest step ended the episode, else 0.
+  Array<const float> metric(const std::string& name) const;
   /// [env][global state size].
   Array<const float> global_state() const;
   Array<const float> final_global_state() const;

@@ -21,7 +21,7 @@ struct CheckResult {
   std::string device;  ///< Where it ran, and why, for people to read.
 };
 
-/// Plays seeded random actions.
+/// Plays seeded random actions, and looks for the mistakes that docs/authoring.md lists.
 CheckResult check(const Config& config, const CheckOptions& options = {});
 
 struct TraceResult {

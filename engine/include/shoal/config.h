@@ -35,6 +35,10 @@ class Config {
     return set(key, std::to_string(value));
   }
 
+  /// A plug-in is code. One that a run's folder names is loaded only if it lies outside that folder, belongs to you or
+  /// to root, and is named by its real path; or after this call.
+  Config& trust_plugin();
+
   /// Checks every key, and returns them all as YAML, the defaults included.
   std::string resolved() const;
   /// The environment, as the `env` keys shape it.

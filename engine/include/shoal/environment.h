@@ -1,4 +1,4 @@
-// Writing an environment. docs/environments.md walks through it.
+// Writing an environment. docs/tutorial.md walks through it, and docs/authoring.md lists the parts.
 //
 //   struct Game {
 //     static constexpr const char* summary = "One line on what it is.";

@@ -2,6 +2,7 @@
 
 #include <shoal/config.h>
 
+#include <map>
 #include <vector>
 
 namespace shoal {
@@ -24,7 +25,8 @@ struct Evaluation {
   int episodes = 0;
   double episode_length = 0;  ///< The mean, in env steps.
   std::vector<PolicyScore> policies;
-  std::string device;  ///< Where it ran, and why, for people to read.
+  std::map<std::string, double> environment;  ///< The means of the environment's own metrics.
+  std::string device;                         ///< Where it ran, and why, for people to read.
 };
 
 /// Plays the config's policies without training them. `Config::from_run` gives the config that scores a run.

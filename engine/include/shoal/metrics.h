@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -34,6 +35,8 @@ struct Metrics {
   std::int64_t env_steps = 0;
   std::int64_t agent_steps = 0;
   std::vector<PolicyMetrics> policies;
+  /// The environment's own metrics, as means over the episodes that ended. Empty where none did.
+  std::map<std::string, double> environment;
 };
 
 }  // namespace shoal

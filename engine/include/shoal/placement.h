@@ -29,11 +29,11 @@ struct Placement {
   std::string message;             ///< One sentence: why, and for a failure the cure.
   std::vector<std::string> notes;  ///< Whatever else may surprise.
 
-  std::vector<Gpu> reported;  ///< By CUDA.
-  std::vector<int> visible;   ///< The ordinals that this job may use.
-  std::vector<int> devices;   ///< The ordinals that this process takes.
+  std::vector<Gpu> reported;         ///< By CUDA.
+  std::vector<int> visible_devices;  ///< The ordinals that this job may use.
+  std::vector<int> devices;          ///< The ordinals that this process takes.
 
-  std::string launcher;  ///< Empty where none was recognised.
+  std::string launcher;  ///< torchrun, openmpi, mpich, srun, pmi or pmix; empty where none was recognised.
   int rank = 0;
   int world_size = 1;
   int local_rank = 0;

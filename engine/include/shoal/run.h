@@ -31,7 +31,7 @@ struct RunOptions {
   std::function<bool(const Run&, const Trainer&)> on_iteration = {};
 };
 
-/// Returns the one run, or with `seeds` those that this process trained.
+/// Returns the one run, or with `seeds` those of this process; rank 0 adds the counts of the other ranks' runs.
 std::vector<Run> train(const Config& config, const RunOptions& options);
 
 }  // namespace shoal

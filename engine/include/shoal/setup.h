@@ -15,6 +15,13 @@ struct Range {
   T low, high;
 };
 
+enum Lifetime {
+  /// Set by `reset`, and kept from step to step. It can be read and set from outside.
+  kKept,
+  /// Written, then read, within one call of `reset`, of `step`, or of `before_observe` and `observe`.
+  kScratch,
+};
+
 /// What an environment's constructor declares itself to. Declare every parameter, whatever the values of the others.
 class Setup {
  public:
@@ -24,6 +31,12 @@ class Setup {
   virtual int integer(const std::string& name, int default_value, Range<int> range, const std::string& help) = 0;
   virtual float real(const std::string& name, float default_value, Range<float> range, const std::string& help) = 0;
   virtual bool flag(const std::string& name, bool default_value, const std::string& help) = 0;
+  /// Returns the index of the option.
+  virtual int choice(const std::string& name, int default_index, const std::vector<std::string>& options,
+                     const std::string& help) = 0;
+  /// The numbers in the file that the config names: text with a line for each row, or NumPy's .npy. It has no rows
+  /// where the config names none. `values`, if given, receives a copy.
+  virtual Matrix matrix(const std::string& name, const std::string& help, std::vector<float>* values = nullptr) = 0;
   /// An optional list of exactly `count` numbers; empty where the config gives none.
   virtual std::vector<float> reals(const std::string& name, int count, Range<float> range, const std::string& help) = 0;
   /// Refuses the config unless `holds`. The message reads "env.`name` `requirement`".
@@ -36,36 +49,40 @@ class Setup {
   virtual void time_limit(int steps) = 0;
   virtual void global_state(int size) = 0;
 
-  // State. Named state can be read and set from outside, and must be all that a step depends on. State without a name
-  // is scratch space, written and read within one call of `reset`, `step`, or `before_observe` and `observe`.
+  // State.
   template <StateType T>
-  Field<T> per_entity(int count, const std::string& name = "") {
-    return {allocate({name, count, std::is_same_v<T, Vec2> ? 2 : 1, std::is_same_v<T, int>}), count};
+  Field<T> per_entity(const std::string& name, int count, Lifetime lifetime = kKept) {
+    return {allocate({name, count, std::is_same_v<T, Vec2> ? 2 : 1, std::is_same_v<T, int>}, lifetime), count};
   }
   template <StateType T>
-  Field<T> per_agent(const std::string& name = "") {
-    return per_entity<T>(agents(), name);
+  Field<T> per_agent(const std::string& name, Lifetime lifetime = kKept) {
+    return per_entity<T>(name, agents(), lifetime);
   }
   template <StateType T>
-  Variable<T> per_env(const std::string& name = "") {
-    return {per_entity<T>(1, name)};
+  Variable<T> per_env(const std::string& name, Lifetime lifetime = kKept) {
+    return {per_entity<T>(name, 1, lifetime)};
   }
+  /// From outside, kept sums appear as the integers NAME.whole and NAME.fraction.
+  Sum sums(const std::string& name, int count, Lifetime lifetime = kKept) {
+    return {per_entity<int>(name + ".whole", count, lifetime), per_entity<int>(name + ".fraction", count, lifetime)};
+  }
+  /// It starts each episode at 0. There may be 16.
+  virtual Metric metric(const std::string& name, const std::string& help) = 0;
   /// Lets agents leave mid-episode. The field is 1 after a reset; setting it to 0 ends the agent's part.
   virtual Field<int> presence(const std::string& name) = 0;
 
-  Neighbours neighbours(int count) {
-    return {per_agent<Vec2>(), per_agent<int>(), allocate({"", agents(), count, true}), count};
-  }
+  /// Scratch space for each agent's `count` nearest others, closer than `radius`.
+  virtual Neighbours neighbours(const std::string& name, int count, float radius = kInfinity) = 0;
 
   template <class T>
   Table<T> table(const std::vector<T>& values) {
     static_assert(std::is_same_v<T, float> || std::is_same_v<T, int>);
-    return {add_constants(values.data(), values.size())};
+    return {add_constants(values.data(), values.size()), static_cast<int>(values.size())};
   }
 
  protected:
   virtual int agents() const = 0;
-  virtual int allocate(const StateSpec& state) = 0;
+  virtual int allocate(const StateSpec& state, Lifetime lifetime) = 0;
   virtual int add_constants(const void* words, std::size_t count) = 0;
 };
 

@@ -52,12 +52,18 @@ struct ParameterSpec {
   std::string help;
 };
 
+struct MetricSpec {
+  std::string name;
+  std::string help;
+};
+
 struct EnvSpec {
   std::string name;
   std::string summary;
   std::vector<ParameterSpec> parameters;
   std::vector<GroupSpec> groups;
   std::vector<StateSpec> state;
+  std::vector<MetricSpec> metrics;
   int agents = 0;
   int time_limit = 0;         ///< Steps after which an episode is truncated.
   int global_state_size = 0;  ///< 0 where the environment offers none.

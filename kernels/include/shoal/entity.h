@@ -6,7 +6,11 @@
 #pragma once
 
 #include <shoal/detail/random.h>
-#include <shoal/detail/sim_args.h>
+#include <shoal/detail/site.h>
+
+// Under `shoal check` alone, reports a bad index and is then true. Elsewhere it costs nothing.
+#define SHOAL_OUT_OF_RANGE(bound, index, size) \
+  (Site::kAudits && !this->site().in_range(detail::Bound::bound, index, size))
 
 namespace shoal {
 
@@ -44,7 +48,18 @@ class StateAccess {
   }
   template <class T, class Index>
   SHOAL_FN auto get(Table<T> table, Index index) const {
+    if (SHOAL_OUT_OF_RANGE(kTable, index, table.size)) return from_word<T>(Int{});
     return from_word<T>(Site::look_up(site_.args().constants + table.offset, index));
+  }
+  template <class Row, class Column>
+  SHOAL_FN Real get(const Matrix& matrix, Row row, Column column) const {
+    if (SHOAL_OUT_OF_RANGE(kTableRow, row, matrix.rows)) return Real{};
+    if (SHOAL_OUT_OF_RANGE(kTableColumn, column, matrix.columns)) return Real{};
+    return get(matrix.values, row * matrix.columns + column);
+  }
+  template <class Index>
+  SHOAL_FN Real get(Sum sum, Index index) const {
+    return to_float(get(sum.whole, index)) + to_float(get(sum.fraction, index)) * 0x1p-31f;
   }
 
   template <class T, class Value>
@@ -68,14 +83,38 @@ class StateAccess {
     set(variable.field, 0, value);
   }
 
-  /// Adds to a count that others may add to in the same phase. Read it in a later phase.
+  // Many may apply one of `add` and `lower` to the same value in a phase, in any order. Read it in a later phase.
+
   template <class Index, class Amount>
   SHOAL_FN void add(Field<int> field, Index index, Amount amount) const {
+    static_assert(!std::is_floating_point_v<Amount>, "add real numbers to a shoal::Sum");
     site_.add(field.offset, field.count, index, detail::splat<Int>(amount));
   }
   template <class Amount>
   SHOAL_FN void add(Variable<int> variable, Amount amount) const {
     add(variable.field, 0, amount);
+  }
+  template <class Index, class Amount>
+  SHOAL_FN void add(Sum sum, Index index, Amount amount) const {
+    const Int whole = to_int(detail::splat<Real>(amount));
+    const Int fraction = to_int((detail::splat<Real>(amount) - to_float(whole)) * 0x1p31f);
+    const Int before = site_.add(sum.fraction.offset, sum.fraction.count, index, fraction);
+    const Int after = detail::wrapping_add(before, fraction);
+    const Int carry = ((before ^ after) & (fraction ^ after)) < 0 ? (fraction < 0 ? integer(-2) : integer(2)) : Int{};
+    add(sum.whole, index, whole + carry);
+  }
+  template <class Amount>
+  SHOAL_FN void add(Metric metric, Amount amount) const {
+    add(metric.sum, 0, amount);
+  }
+  SHOAL_FN void clear(Sum sum, int index) const {
+    set(sum.whole, index, 0);
+    set(sum.fraction, index, 0);
+  }
+  /// Keeps the lesser. Agents that lower a cell's entry to their id settle who gets it.
+  template <class Index, class Value>
+  SHOAL_FN void lower(Field<int> field, Index index, Value value) const {
+    site_.lower(field.offset, field.count, index, detail::splat<Int>(value));
   }
 
  protected:
@@ -138,16 +177,25 @@ class Agent : public Entity<Site> {
   using typename Entity<Site>::Real;
 
   /// The group of agent `id`, as `Setup::group` numbered it.
-  SHOAL_FN int group(int id) const { return this->site().seat(id).group; }
+  SHOAL_FN int group(int id) const {
+    if (SHOAL_OUT_OF_RANGE(kAgent, id, this->site().args().shape.agents)) return 0;
+    return this->site().seat(id).group;
+  }
   SHOAL_FN int group() const { return group(this->id()); }
 
   /// This step's choice for one head, held within its range.
   SHOAL_FN Int action(int head = 0) const {
+    if (SHOAL_OUT_OF_RANGE(kHead, head, io().heads.count)) return Int{};
     return shoal::clamp(read_action<int>(head), 0, io().heads.sizes[head] - 1);
   }
   /// One value of this step's continuous action, held within its bounds.
   SHOAL_FN Real continuous_action(int index) const {
-    return shoal::clamp(read_action<float>(index), io().low, io().high);
+    return shoal::clamp(unbounded_action(index), io().low, io().high);
+  }
+  /// The same value as it was given.
+  SHOAL_FN Real unbounded_action(int index) const {
+    if (SHOAL_OUT_OF_RANGE(kContinuousAction, index, io().heads.count > 0 ? 0 : io().action_size)) return Real{};
+    return read_action<float>(index);
   }
 
   /// Adds to this step's reward. An agent that had left before the step gets none.
@@ -163,7 +211,10 @@ class Agent : public Entity<Site> {
     this->set(neighbours.visible, visible ? this->integer(1) : Int{});
   }
   /// The id of the `rank`th nearest visible other agent, or -1. At equal distances the lower id comes first.
-  SHOAL_FN Int neighbour(const Neighbours& neighbours, int rank) const { return this->get(neighbours.ids(rank)); }
+  SHOAL_FN Int neighbour(const Neighbours& neighbours, int rank) const {
+    if (SHOAL_OUT_OF_RANGE(kRank, rank, neighbours.count)) return this->integer(-1);
+    return this->get(neighbours.ids(rank));
+  }
 
  protected:
   SHOAL_FN const detail::GroupIo& io() const { return this->site().args().io.groups[group()]; }
@@ -199,6 +250,7 @@ class Observer : public Agent<Site> {
   }
   template <class Value>
   SHOAL_FN void observe_at(int index, Value value) const {
+    if (SHOAL_OUT_OF_RANGE(kObservation, index, this->io().observation_size)) return;
     row_[index] = detail::splat<Real>(value);
   }
 
@@ -207,6 +259,7 @@ class Observer : public Agent<Site> {
   SHOAL_FN void allow(int choice, Condition legal) const {
     const detail::GroupIo& io = this->io();
     if (io.masks == nullptr || moment_ == detail::kFinal) return;
+    if (SHOAL_OUT_OF_RANGE(kChoice, choice, io.heads.total)) return;
     this->site().write(io.masks + this->slot() * io.heads.total + choice, io.row_stride * io.heads.total,
                        legal ? this->integer(1) : Int{});
   }
@@ -215,6 +268,7 @@ class Observer : public Agent<Site> {
   template <class Value>
   SHOAL_FN void set_global_state(int index, Value value) const {
     const detail::SimArgs& args = this->site().args();
+    if (SHOAL_OUT_OF_RANGE(kGlobalState, index, args.shape.global_state_size)) return;
     if (float* state = args.io.global_state[moment_]) {
       this->site().write(state + index, args.shape.global_state_size, detail::splat<Real>(value));
     }
@@ -230,7 +284,9 @@ class Observer : public Agent<Site> {
 template <class Executor>
 class World {
  public:
-  SHOAL_FN World(Executor& executor, detail::Purpose stage) : executor_(executor), stage_(stage) {}
+  SHOAL_FN World(Executor& executor, detail::Purpose stage) : executor_(executor), stage_(stage) {
+    if constexpr (Executor::Site::kAudits) executor.auditor().begin_stage(stage);
+  }
 
   /// Calls `phase(agent)` for every agent, those that have left included.
   template <class Phase>
@@ -248,15 +304,19 @@ class World {
     run<Entity>(1, phase);
   }
   /// Finds the neighbours of the agents as an earlier phase placed them.
-  SHOAL_FN void find_neighbours(const Neighbours& neighbours) { executor_.find_neighbours(neighbours); }
+  SHOAL_FN void find_neighbours(const Neighbours& neighbours) {
+    if (neighbours.count > 0) executor_.find_neighbours(neighbours);
+  }
 
   SHOAL_FN int phases_run() const { return phases_; }
 
  private:
   template <template <class> class Subject, class Phase>
   SHOAL_FN void run(int count, const Phase& phase) {
-    executor_.for_each(count, [&](const typename Executor::Site& site, int id) {
-      Subject<typename Executor::Site> subject(site, id, stage_, phases_);
+    using Site = typename Executor::Site;
+    if constexpr (Site::kAudits) executor_.auditor().name_phase(phases_, std::is_same_v<Subject<Site>, Agent<Site>>);
+    executor_.for_each(count, [&](const Site& site, int id) {
+      Subject<Site> subject(site, id, stage_, phases_);
       phase(subject);
     });
     ++phases_;
@@ -268,3 +328,5 @@ class World {
 };
 
 }  // namespace shoal
+
+#undef SHOAL_OUT_OF_RANGE

@@ -26,6 +26,25 @@ struct Variable {
 template <class T>
 struct Table {
   int offset = 0;  // in 32-bit words, within the constants
+  int size = 0;
+};
+
+/// Read-only values in rows and columns. Phases may read `rows` and `columns`.
+struct Matrix {
+  Table<float> values;
+  int rows = 0;
+  int columns = 0;
+};
+
+/// Real numbers that many may add to in one phase. They are kept in fixed point, within 2^31 and to 2^-31, so the order
+/// of the additions cannot change a bit.
+struct Sum {
+  Field<int> whole, fraction;
+};
+
+/// A total over an episode, whose mean over episodes is reported beside the returns.
+struct Metric {
+  Sum sum;
 };
 
 /// Each agent's nearest visible others.
@@ -34,6 +53,8 @@ struct Neighbours {
   Field<int> visible;
   int first_id = 0;  // offset of [count][agents] ids
   int count = 0;
+  float radius = kInfinity;
+  int grid = -1;  // offset of a spatial grid; -1 where the agents are too few to need one
 
   SHOAL_FN Field<int> ids(int rank) const { return {first_id + rank * visible.count, visible.count}; }
 };

@@ -80,12 +80,53 @@ SHOAL_FN F log(F x) {
   return to_float(octave) * 0.693147181f + (s + s + s * series);
 }
 
+/// For a base that `log` takes. The relative error is under 3e-7 (1 + |exponent log(base)|).
+template <Real F, class Exponent>
+SHOAL_FN F pow(F base, Exponent exponent) {
+  return shoal::exp(shoal::log(base) * exponent);
+}
+
+/// Absolute error under 3e-7.
+template <Real F>
+SHOAL_FN F tanh(F x) {
+  return 1.f - 2.f / (shoal::exp(shoal::min(x + x, 40.f)) + 1.f);
+}
+
+/// The angle of (x, y), in [-pi, pi]; 0 at the origin. Absolute error under 5e-7.
+template <Real F>
+SHOAL_FN F atan2(F y, F x) {
+  const F small = shoal::min(shoal::abs(x), shoal::abs(y));
+  const F large = shoal::max(shoal::abs(x), shoal::abs(y));
+  // Turning by an eighth of a circle brings the tangent within tan(pi/8), where its series is short.
+  const auto turned = small > 0.41421356f * large;
+  const F t = (turned ? small - large : small) / shoal::max(turned ? small + large : large, 1e-37f);
+  const F u = t * t;
+  const F series =
+      -1.f / 3 + u * (1.f / 5 + u * (-1.f / 7 + u * (1.f / 9 + u * (-1.f / 11 + u * (1.f / 13 - u * (1.f / 15))))));
+  F angle = t + t * u * series;
+  angle = turned ? angle + kPi / 4 : angle;
+  angle = shoal::abs(y) > shoal::abs(x) ? kPi / 2 - angle : angle;
+  angle = x < 0.f ? kPi - angle : angle;
+  return y < 0.f ? -angle : angle;
+}
+
+/// The same direction, in [-pi, pi].
+template <Real F>
+SHOAL_FN F wrap_angle(F angle) {
+  return angle - shoal::round(angle * (0.5f / kPi)) * (2 * kPi);
+}
+
 template <class F>
 struct Vector2 {
   F x, y;
 
   SHOAL_FN friend Vector2 operator+(Vector2 a, Vector2 b) { return {a.x + b.x, a.y + b.y}; }
   SHOAL_FN friend Vector2 operator-(Vector2 a, Vector2 b) { return {a.x - b.x, a.y - b.y}; }
+  SHOAL_FN friend Vector2 operator-(Vector2 a) { return {-a.x, -a.y}; }
+  template <class Scale>
+  SHOAL_FN friend Vector2 operator/(Vector2 a, Scale scale) {
+    return {a.x / scale, a.y / scale};
+  }
   template <class Scale>
   SHOAL_FN friend Vector2 operator*(Vector2 a, Scale scale) {
     return {a.x * scale, a.y * scale};
@@ -104,6 +145,13 @@ SHOAL_FN F dot(Vector2<F> a, Vector2<F> b) {
 template <Real F>
 SHOAL_FN F length(Vector2<F> a) {
   return shoal::sqrt(dot(a, a));
+}
+
+/// `a`, shortened to `limit` if it is longer.
+template <Real F>
+SHOAL_FN Vector2<F> limit_length(Vector2<F> a, float limit) {
+  const F size = length(a);
+  return a * (size > limit ? limit / size : detail::splat<F>(1.f));
 }
 
 /// `condition ? a : b`, which the language offers for lanes of numbers but not of vectors.

@@ -7,8 +7,10 @@
 #define SHOAL_DETAIL_PASTE(a, b) a##b
 #define SHOAL_DETAIL_JOIN(a, b) SHOAL_DETAIL_PASTE(a, b)
 #define SHOAL_DETAIL_SYMBOL(prefix) SHOAL_DETAIL_JOIN(prefix, SHOAL_ENVIRONMENT_NAME)
-#define SHOAL_DETAIL_QUOTE(a) #a
-#define SHOAL_DETAIL_TEXT(a) SHOAL_DETAIL_QUOTE(a)
+
+#ifndef SHOAL_ENVIRONMENT_NAME
+#error "Build an environment with the CMake function shoal_add_environment()."
+#endif
 
 #ifdef __CUDACC__
 #include <shoal/detail/cuda_executor.cuh>
@@ -19,6 +21,7 @@
   }
 
 #else
+#include <shoal/detail/audit_executor.h>
 #include <shoal/detail/cpu_executor.h>
 
 namespace shoal::detail {
@@ -28,7 +31,7 @@ EnvEntry make_entry(const char* name, CudaKernel* cuda) {
   static_assert(std::is_trivially_copyable_v<Env>, "an environment is copied to the GPU: keep lists in a Table");
   static_assert(sizeof(Env) <= kMaxEnvBytes, "an environment's struct holds at most 1 KB: keep large data in a Table");
   const auto construct = [](Setup& setup) -> std::shared_ptr<const void> { return std::make_shared<Env>(setup); };
-  return {name, Env::summary, construct, {Lockstep<Env> ? kLanes : 1, &run_on_cpu<Env>, cuda}};
+  return {name, Env::summary, construct, {Lockstep<Env> ? kLanes : 1, &run_on_cpu<Env>, cuda, &run_audited<Env>}};
 }
 
 }  // namespace shoal::detail
@@ -40,11 +43,21 @@ extern "C" ::shoal::detail::CudaKernel* SHOAL_DETAIL_SYMBOL(shoal_cuda_kernel_)(
 #define SHOAL_DETAIL_CUDA_KERNEL nullptr
 #endif
 
-#define SHOAL_ENVIRONMENT(Env)                                                                                 \
-  extern "C" const ::shoal::detail::EnvEntry* SHOAL_DETAIL_SYMBOL(shoal_environment_)() {                      \
-    static const auto entry =                                                                                  \
-        ::shoal::detail::make_entry<Env>(SHOAL_DETAIL_TEXT(SHOAL_ENVIRONMENT_NAME), SHOAL_DETAIL_CUDA_KERNEL); \
-    return &entry;                                                                                             \
+#ifdef SHOAL_PLUGIN_INTERFACE
+// All that a plug-in exports. The first keeps its form for ever, since it is how a mismatch is found.
+#define SHOAL_DETAIL_ENTRY                                                                 \
+  extern "C" __attribute__((visibility("default"))) const char* shoal_plugin_interface() { \
+    return SHOAL_PLUGIN_INTERFACE;                                                         \
+  }                                                                                        \
+  extern "C" __attribute__((visibility("default"))) const ::shoal::detail::EnvEntry* shoal_plugin_entry
+#else
+#define SHOAL_DETAIL_ENTRY extern "C" const ::shoal::detail::EnvEntry* SHOAL_DETAIL_SYMBOL(shoal_environment_)
+#endif
+
+#define SHOAL_ENVIRONMENT(Env)                                                                                     \
+  SHOAL_DETAIL_ENTRY() {                                                                                           \
+    static const auto entry = ::shoal::detail::make_entry<Env>(SHOAL_ENVIRONMENT_TITLE, SHOAL_DETAIL_CUDA_KERNEL); \
+    return &entry;                                                                                                 \
   }
 
 #endif  // __CUDACC__

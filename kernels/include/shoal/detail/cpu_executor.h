@@ -5,6 +5,9 @@
 #include <shoal/detail/nearest.h>
 #include <shoal/detail/site.h>
 
+#include <algorithm>
+#include <utility>
+
 namespace shoal::detail {
 
 /// One environment at a time, so phases may branch freely. Neighbour searches use the lanes across agents.
@@ -17,14 +20,23 @@ class SerialExecutor {
 
     int load(int offset, int /*count*/, int index) const { return state_[offset + index]; }
     void store(int offset, int /*count*/, int index, int word) const { state_[offset + index] = word; }
-    void add(int offset, int /*count*/, int index, int amount) const { state_[offset + index] += amount; }
+    int exchange(int offset, int /*count*/, int index, int word) const {
+      return std::exchange(state_[offset + index], word);
+    }
+    int add(int offset, int count, int index, int amount) const {
+      return exchange(offset, count, index, wrapping_add(state_[offset + index], amount));
+    }
+    void lower(int offset, int /*count*/, int index, int value) const {
+      state_[offset + index] = shoal::min(state_[offset + index], value);
+    }
     void raise(int offset, int bits) const { state_[offset] |= bits; }
 
    private:
     int* state_;
   };
 
-  SerialExecutor(const SimArgs& args, int env, void* /*workspace*/) : site_(args, env) {}
+  SerialExecutor(const SimArgs& args, int env, void* workspace)
+      : site_(args, env), workspace_(static_cast<int*>(workspace)) {}
 
   const SimArgs& args() const { return site_.args(); }
 
@@ -40,21 +52,50 @@ class SerialExecutor {
     for (int id = 0; id < args().shape.agents; ++id) phase(site_, id, site_.observation(site_.seat(id), moment));
   }
 
-  void find_neighbours(const Neighbours& list) const {
-    const StateAccess state(site_, 0);
-    const int agents = args().shape.agents;
-    for (int first = 0; first < agents; first += kLanes) {
-      const IntLanes self = shoal::min(kLaneIndex + first, agents - 1);  // spare lanes repeat the last agent
-      const Vector2 here{per_lane([&](int lane) { return state.get(list.position, self[lane]).x; }),
-                         per_lane([&](int lane) { return state.get(list.position, self[lane]).y; })};
-      search_nearest(state, list, here, self, [&](int rank, IntLanes ids) {
-        for (int lane = 0; lane < kLanes; ++lane) state.set(list.ids(rank), self[lane], ids[lane]);
+  /// Out of line, so that it is compiled once however often it is called.
+  __attribute__((noinline)) void find_neighbours(const Neighbours& shared_list) const {
+    vectorized([executor = *this, list = shared_list] {
+      if (list.grid >= 0) build_grid(executor, list);
+      IntLanes searchers{};
+      int waiting = 0;
+      int left = list.visible.count;
+      executor.in_search_order(list, [&](int agent) {
+        searchers = kLaneIndex >= waiting ? splat<IntLanes>(agent) : searchers;  // spare lanes repeat the last
+        waiting = --left > 0 ? (waiting + 1) % kLanes : 0;
+        if (waiting == 0) executor.search(list, searchers);
       });
-    }
+    });
   }
 
  private:
+  /// With a grid, snaking through the cells, so that agents who share a vector lie near the same others.
+  void in_search_order(const Neighbours& list, const auto& visit) const {
+    const StateAccess state(site_, 0);
+    const GridFrame frame = list.grid >= 0 ? GridState(list).frame(state) : GridFrame{};
+    int* heads = workspace_;
+    int* next = heads + frame.cells();
+    std::fill_n(heads, frame.cells(), -1);
+    for (int agent = 0; agent < list.visible.count; ++agent) {
+      const Vector2<int> cell = frame.cell_of(frame.in_cells(state.get(list.position, agent)));
+      next[agent] =
+          std::exchange(heads[cell.y * frame.columns + (cell.y % 2 == 0 ? cell.x : frame.columns - 1 - cell.x)], agent);
+    }
+    for (int cell = 0; cell < frame.cells(); ++cell) {
+      for (int agent = heads[cell]; agent >= 0; agent = next[agent]) visit(agent);
+    }
+  }
+
+  void search(const Neighbours& list, IntLanes self) const {
+    const StateAccess state(site_, 0);
+    const Vector2 here{per_lane([&](int lane) { return state.get(list.position, self[lane]).x; }),
+                       per_lane([&](int lane) { return state.get(list.position, self[lane]).y; })};
+    search_nearest(state, list, here, self, [&](int rank, IntLanes ids) {
+      for (int lane = 0; lane < kLanes; ++lane) state.set(list.ids(rank), self[lane], ids[lane]);
+    });
+  }
+
   Site site_;
+  int* workspace_;
 };
 
 /// kLanes environments at a time, one in each vector lane. Unselected lanes compute too, but write nothing.
@@ -84,13 +125,11 @@ class LockstepExecutor {
     void store(int offset, int count, int index, IntLanes words) const {
       store_lanes(word(offset + index), whole_ ? words : selected_ != 0 ? words : load(offset, count, index));
     }
-    void add(int offset, int count, int index, IntLanes amount) const {
-      store(offset, count, index, load(offset, count, index) + amount);
+    IntLanes add(int offset, int count, auto index, IntLanes amount) const {
+      return update(offset, count, index, amount, amount != 0, [](auto a, auto b) { return wrapping_add(a, b); });
     }
-    void add(int offset, int /*count*/, IntLanes index, IntLanes amount) const {
-      for_selected([&](int lane) {
-        if (amount[lane] != 0) word(offset + index[lane])[lane] += amount[lane];
-      });
+    void lower(int offset, int count, auto index, IntLanes value) const {
+      update(offset, count, index, value, splat<IntLanes>(-1), [](auto a, auto b) { return shoal::min(a, b); });
     }
     void raise(int offset, IntLanes bits) const { store(offset, 1, 0, load(offset, 1, 0) | bits); }
 
@@ -112,6 +151,24 @@ class LockstepExecutor {
     friend class LockstepExecutor;
 
     int* word(int index) const { return state_ + static_cast<std::ptrdiff_t>(index) * kLanes; }
+
+    /// Returns the values before.
+    IntLanes update(int offset, int count, int index, IntLanes operand, IntLanes /*wanted*/,
+                    const auto& combine) const {
+      const IntLanes before = load(offset, count, index);
+      store(offset, count, index, combine(before, operand));
+      return before;
+    }
+    IntLanes update(int offset, int /*count*/, IntLanes index, IntLanes operand, IntLanes wanted,
+                    const auto& combine) const {
+      IntLanes before{};
+      for_selected([&](int lane) {
+        if (wanted[lane] == 0) return;
+        int& value = word(offset + index[lane])[lane];
+        before[lane] = std::exchange(value, combine(value, int{operand[lane]}));
+      });
+      return before;
+    }
 
     void for_selected(const auto& visit) const {
       if (whole_) {

@@ -20,8 +20,14 @@ class CudaExecutor {
 
     __device__ int load(int offset, int count, int index) const { return *word(offset, count, index); }
     __device__ void store(int offset, int count, int index, int value) const { *word(offset, count, index) = value; }
-    __device__ void add(int offset, int count, int index, int amount) const {
-      if (amount != 0) atomicAdd(word(offset, count, index), amount);
+    __device__ int add(int offset, int count, int index, int amount) const {
+      return amount != 0 ? atomicAdd(word(offset, count, index), amount) : 0;
+    }
+    __device__ void lower(int offset, int count, int index, int value) const {
+      atomicMin(word(offset, count, index), value);
+    }
+    __device__ int exchange(int offset, int count, int index, int value) const {
+      return atomicExch(word(offset, count, index), value);
     }
     __device__ void raise(int offset, int bits) const {
       if (bits != 0) atomicOr(word(offset, 1, 0), bits);
@@ -77,7 +83,10 @@ class CudaExecutor {
     __syncthreads();
   }
 
-  __device__ void find_neighbours(const Neighbours& list) const { find_neighbours_by_agent(*this, list); }
+  __device__ void find_neighbours(const Neighbours& list) const {
+    if (list.grid >= 0) build_grid(*this, list);
+    find_neighbours_by_agent(*this, list);
+  }
 
  private:
   /// The warp copies its 32 staged rows out together, so that the stores coalesce.

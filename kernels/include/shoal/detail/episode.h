@@ -9,6 +9,26 @@
 
 namespace shoal::detail {
 
+SHOAL_FN Sum metric_sum(const EngineFields& fields, int metric) {
+  return {{fields.metrics[metric], 1}, {fields.metrics[metric] + 1, 1}};
+}
+
+template <class Executor>
+SHOAL_FN void start_from_pool(Executor& executor) {
+  const SimArgs& args = executor.args();
+  const StartPool& pool = args.shape.pool;
+  executor.for_each(pool.words, [&](const auto& site, int word) {
+    const StateAccess state(site, 0);
+    RandomStream random(args.seed, Purpose::kStartPool, 0, site.env() + args.first_env, state.integer(0),
+                        state.get(args.shape.fields.episode));
+    const auto address = [&](int part) {
+      return SiteBase::look_up(args.constants + pool.addresses.offset, 3 * word + part);
+    };
+    state.set(Field<int>{address(0), address(1)}, address(2),
+              state.get(pool.values, random.below(pool.states) * pool.words + word));
+  });
+}
+
 template <class Env, class Executor>
 SHOAL_FN void start_episode(const Env& env, Executor& executor) {
   const EngineFields& fields = executor.args().shape.fields;
@@ -19,9 +39,12 @@ SHOAL_FN void start_episode(const Env& env, Executor& executor) {
     state.set(fields.episode, state.get(fields.episode) + 1);
     state.set(fields.episode_step, 0);
     state.set(fields.episode_end, 0);
+    SHOAL_KEEP_LOOP
+    for (int metric = 0; metric < fields.metric_count; ++metric) state.clear(metric_sum(fields, metric), 0);
   });
   World world(executor, Purpose::kReset);
   env.reset(world);
+  if (executor.args().shape.pool.states > 0) start_from_pool(executor);
 }
 
 template <class Env, class Executor>
@@ -69,6 +92,11 @@ SHOAL_FN void report_step(Executor& executor) {
     if (id != 0) return;
     site.write(args.io.terminated, 1, end & kTerminated);
     site.write(args.io.truncated, 1, (end & kTruncated) / kTruncated);
+    SHOAL_KEEP_LOOP
+    for (int metric = 0; metric < fields.metric_count; ++metric) {
+      site.write(args.io.metrics + metric * args.io.metric_stride, 1,
+                 end != 0 ? agent.get(metric_sum(fields, metric), 0) : agent.real(0));
+    }
   });
 }
 

@@ -49,6 +49,9 @@ SHOAL_FN int to_int(float x) { return static_cast<int>(x); }
 SHOAL_FN float to_float(int x) { return static_cast<float>(x); }
 SHOAL_FN float square_root(float x) { return sqrtf(x); }
 SHOAL_FN bool any(bool condition) { return condition; }
+SHOAL_FN int wrapping_add(int a, int b) {
+  return static_cast<int>(static_cast<unsigned>(a) + static_cast<unsigned>(b));
+}
 
 #ifndef __CUDACC__
 using FloatLanes = float __attribute__((vector_size(4 * kLanes)));
@@ -95,6 +98,11 @@ inline bool any(IntLanes condition) {
   using Words = std::uint64_t __attribute__((vector_size(4 * kLanes)));
   const auto words = bit_cast<Words>(condition);
   return (words[0] | words[1] | words[2] | words[3]) != 0;
+}
+
+inline IntLanes wrapping_add(IntLanes a, IntLanes b) {
+  using Words = unsigned __attribute__((vector_size(4 * kLanes)));
+  return bit_cast<IntLanes>(bit_cast<Words>(a) + bit_cast<Words>(b));
 }
 
 inline float sum_lanes(FloatLanes x) { return ((x[0] + x[4]) + (x[2] + x[6])) + ((x[1] + x[5]) + (x[3] + x[7])); }

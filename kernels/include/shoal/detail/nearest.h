@@ -1,30 +1,36 @@
-// Exact nearest neighbours by brute force, for one searching agent or for lanes of them.
+// Exact nearest neighbours, for one searching agent or for lanes of them. A grid changes the cost, never the result.
 #pragma once
 
-#include <shoal/entity.h>
+#include <shoal/detail/grid.h>
 
 namespace shoal::detail {
 
-/// The `kCapacity` nearest so far, sorted, and small enough to stay in registers.
+/// The nearest so far, sorted by squared distance and then by id, and few enough to stay in registers.
 template <class F, int kCapacity>
 struct Shortlist {
-  F distance[kCapacity];
-  IntOf<F> id[kCapacity];
-
-  SHOAL_FN Shortlist() {
+  /// The `wanted` places are the last, so that the farthest is always at a fixed index.
+  SHOAL_FN Shortlist(int wanted, float squared_radius) {
     SHOAL_UNROLL
     for (int i = 0; i < kCapacity; ++i) {
-      distance[i] = splat<F>(kInfinity);
+      distance[i] = splat<F>(i < kCapacity - wanted ? -1.f : squared_radius);
       id[i] = splat<IntOf<F>>(-1);
     }
   }
 
-  /// Goes behind its equals, so offering ids in ascending order settles ties in favour of the lower.
+  /// Where ids come in ascending order, going behind its equals settles a tie.
+  template <bool kAscending>
   SHOAL_FN void offer(F new_distance, IntOf<F> new_id) {
-    if (!any(new_distance < distance[kCapacity - 1])) return;
+    const auto precedes = [&](int i) {
+      if constexpr (kAscending) {
+        return new_distance < distance[i];
+      } else {
+        return (new_distance < distance[i]) | ((new_distance == distance[i]) & (new_id < id[i]));
+      }
+    };
+    if (!any(precedes(kCapacity - 1))) return;
     SHOAL_UNROLL
     for (int i = kCapacity - 1; i >= 0; --i) {
-      const auto displaced = new_distance < distance[i];
+      const auto displaced = precedes(i);
       if (i + 1 < kCapacity) {
         distance[i + 1] = displaced ? distance[i] : distance[i + 1];
         id[i + 1] = displaced ? id[i] : id[i + 1];
@@ -33,29 +39,49 @@ struct Shortlist {
       id[i] = displaced ? new_id : id[i];
     }
   }
+
+  F distance[kCapacity];
+  IntOf<F> id[kCapacity];
 };
 
-/// Finds `kCapacity` neighbours in each pass over the agents, continuing from the last of the pass before.
+/// Finds `kCapacity` neighbours in each pass, continuing from the last of the pass before.
 template <int kCapacity, class State, class F, class Emit>
 SHOAL_FN void search_in_passes(const State& state, const Neighbours& list, Vector2<F> here, IntOf<F> self,
                                const Emit& emit) {
+  using Int = IntOf<F>;
   F last_distance = splat<F>(-1.f);
-  IntOf<F> last_id{};
+  Int last_id{};
   for (int found = 0; found < list.count; found += kCapacity) {
-    Shortlist<F, kCapacity> nearest;
-    for (int other = 0; other < list.visible.count; ++other) {
-      const auto visible = state.get(list.visible, other);
-      if (!any(visible != 0)) continue;
+    const int wanted = shoal::min(list.count - found, kCapacity);
+    Shortlist<F, kCapacity> nearest(wanted, list.radius * list.radius);
+    const auto distance_to = [&](int other) {  // infinite for one that is not to be listed
       const auto there = state.get(list.position, other);
       const Vector2<F> offset{there.x - here.x, there.y - here.y};
       const F distance = dot(offset, offset);
-      const auto id = splat<IntOf<F>>(other);
-      const auto is_new = distance > last_distance || (distance == last_distance && id > last_id);
-      nearest.offer(splat<IntOf<F>>(visible) != 0 && id != self && is_new ? distance : splat<F>(kInfinity), id);
+      const auto is_new = (distance > last_distance) | ((distance == last_distance) & (other > last_id));
+      return (is_new & (other != self)) ? distance : splat<F>(kInfinity);
+    };
+
+    bool searched = false;
+    if constexpr (std::is_same_v<typename State::Int,
+                                 int>) {  // environments in lockstep would each need their own grid
+      searched = list.grid >= 0;
+      if (searched) {
+        visit_nearby(
+            state, list, here, [&](int other) { nearest.template offer<false>(distance_to(other), splat<Int>(other)); },
+            [&] { return nearest.distance[kCapacity - 1]; });
+      }
     }
+    for (int other = 0; other < list.visible.count && !searched; ++other) {
+      const auto visible = state.get(list.visible, other);
+      if (!any(visible != 0)) continue;
+      nearest.template offer<true>(splat<Int>(visible) != 0 ? distance_to(other) : splat<F>(kInfinity),
+                                   splat<Int>(other));
+    }
+
     SHOAL_UNROLL
     for (int i = 0; i < kCapacity; ++i) {
-      if (found + i < list.count) emit(found + i, nearest.id[i]);
+      if (i >= kCapacity - wanted) emit(found + i - (kCapacity - wanted), nearest.id[i]);
     }
     last_distance = nearest.distance[kCapacity - 1];
     last_id = nearest.id[kCapacity - 1];

@@ -7,6 +7,7 @@ namespace shoal::detail {
 
 inline constexpr int kMaxGroups = 16;
 inline constexpr int kMaxHeads = 8;
+inline constexpr int kMaxMetrics = 16;
 inline constexpr int kMaxSimThreads = 256;
 inline constexpr std::size_t kMaxEnvBytes = 1024;  // with SimArgs, within the 4 KB of a kernel's parameters
 
@@ -45,6 +46,8 @@ struct SimIo {
   std::uint8_t* terminated;  // [env]
   std::uint8_t* truncated;   // [env]
   float* global_state[2];    // [env][global_state_size], by Moment; may be null
+  float* metrics;            // [metric][metric_stride]: by env, its total where the episode has ended, else 0
+  std::size_t metric_stride;
   bool auto_reset;
   bool final_only_if_truncated;  // a learner needs no other final observation
 };
@@ -59,6 +62,16 @@ struct EngineFields {
   Field<int> present;  // count is 0 where agents never leave
   Field<int> acted;    // `present` at the start of the step
   Table<int> seats;    // by agent id: its index within its group * kMaxGroups + its group
+  int metric_count;
+  int metrics[kMaxMetrics];  // offsets of each one's whole part, which its fraction follows
+};
+
+/// States to start episodes from. Each sets the same words.
+struct StartPool {
+  int states = 0;
+  int words = 0;
+  Table<int> addresses;  // [word][offset, count, index]
+  Table<int> values;     // [state][word]
 };
 
 struct SimShape {
@@ -67,7 +80,8 @@ struct SimShape {
   int time_limit = 0;
   int largest_observation = 0;
   int global_state_size = 0;
-  EngineFields fields;
+  EngineFields fields{};
+  StartPool pool;
 };
 
 enum class Operation { kStep, kReset, kObserve };
@@ -93,15 +107,26 @@ struct SimLaunch {
   int staging_stride;  // floats of shared memory per thread for its observation; 0 writes straight to global memory
 };
 
-/// Runs chunks [first, last) of `lanes` environments. `workspace` holds `largest_observation` aligned lanes.
+/// Words that a CPU kernel borrows: lanes of one observation, or the order of a neighbour search.
+inline std::size_t workspace_words(const SimShape& shape, int lanes) {
+  return lanes > 1 ? std::size_t{kLanes} * shape.largest_observation : std::size_t{4} * shape.agents + 4;
+}
+
+class Auditor;
+
+/// Runs chunks [first, last) of `lanes` environments. `workspace` is aligned for lanes.
 using CpuKernel = void(const void* env, const SimArgs& args, int first, int last, void* workspace);
 /// Queues the whole batch on `stream`, and returns CUDA's status.
 using CudaKernel = int(const void* env, const SimArgs& args, const SimLaunch& launch, void* stream);
+
+/// Runs one environment, with `lanes` of 1, telling the auditor of all that it does.
+using AuditKernel = void(const void* env, const SimArgs& args, int index, void* workspace, Auditor& auditor);
 
 struct EnvKernels {
   int lanes;
   CpuKernel* cpu;
   CudaKernel* cuda;  // null in a build without CUDA
+  AuditKernel* audit;
 };
 
 }  // namespace shoal::detail

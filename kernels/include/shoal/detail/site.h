@@ -1,5 +1,5 @@
 // A site is where a phase runs: one environment, or lanes of them. Each back end derives its own, adding the layout of
-// the state (load, store, add, raise).
+// the state (load, store, add, lower, raise).
 #pragma once
 
 #include <shoal/detail/sim_args.h>
@@ -11,9 +11,29 @@ struct Seat {
   int slot;  // within the group
 };
 
+/// What an index selects, other than state.
+enum class Bound {
+  kTable,
+  kTableRow,
+  kTableColumn,
+  kAgent,
+  kHead,
+  kContinuousAction,
+  kRank,
+  kObservation,
+  kChoice,
+  kGlobalState
+};
+
 class SiteBase {
  public:
   SHOAL_FN explicit SiteBase(const SimArgs& args) : args_(&args) {}
+
+  static constexpr bool kAudits = false;
+  template <class Index>
+  SHOAL_FN static bool in_range(Bound /*bound*/, Index /*index*/, int /*size*/) {
+    return true;
+  }
 
   SHOAL_FN const SimArgs& args() const { return *args_; }
 

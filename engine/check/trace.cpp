@@ -19,17 +19,7 @@ constexpr std::size_t kMaxTraceBytes = 256 << 20;
 constexpr std::size_t kMostProblems = 10;
 constexpr double kTolerance = 1e-4;
 
-template <class T>
-std::vector<T> flatten(const Json& json) {
-  if (!json.is_array()) {
-    const double value = json.is_boolean() ? static_cast<double>(json.get<bool>()) : json.get<double>();
-    if (std::abs(value) >= (std::is_integral_v<T> ? 0x1p31 : 0x1p127)) throw ConfigError("it holds a number too large");
-    return {static_cast<T>(value)};
-  }
-  std::vector<T> values;
-  for (const Json& item : json) std::ranges::copy(flatten<T>(item), std::back_inserter(values));
-  return values;
-}
+using run::flatten;
 
 template <class Spec>
 const Spec* find_named(const std::vector<Spec>& specs, const std::string& name) {
@@ -42,6 +32,7 @@ Config config_for(const Json& trace, const Config& base) {
   const config::Value* overrides = tree_of(base).find("env");
   Config config = base;
   const auto offer = [&](const std::string& key, const Json& value) {
+    if (key == "plugin") throw ConfigError("a trace may not name a plug-in; pass env.plugin=PATH");
     if (overrides == nullptr || overrides->find(key) == nullptr) config.set("env." + key, value.dump());
   };
   offer("name", trace.at("env"));

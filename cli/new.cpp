@@ -1,0 +1,70 @@
+#include <fstream>
+
+#include "commands.h"
+#include "output.h"
+#include "template_files.h"
+
+namespace shoal::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// It becomes a CMake target, a file's name and a YAML value.
+bool is_project_name(const std::string& name) {
+  const auto is_letter = [](char c) { return (c | 0x20) >= 'a' && (c | 0x20) <= 'z'; };
+  const auto is_allowed = [&](char c) { return is_letter(c) || (c >= '0' && c <= '9') || c == '_' || c == '-'; };
+  return !name.empty() && name.size() <= 64 && is_letter(name.front()) && std::ranges::all_of(name, is_allowed);
+}
+
+/// This program's build tree, or the prefix that it is installed in, quoted for CMake.
+std::string package_hint() {
+  const fs::path folder = fs::canonical("/proc/self/exe").parent_path();
+  std::string quoted = "\"";
+  for (const char c : (fs::exists(folder / "shoal-config.cmake") ? folder : folder.parent_path()).string()) {
+    quoted += std::string_view("\\\"$;").find(c) != std::string::npos ? std::string{'\\', c} : std::string{c};
+  }
+  return quoted + "\"";
+}
+
+std::string replace_all(std::string text, const std::string& mark, const std::string& value) {
+  for (std::size_t at = text.find(mark); at != std::string::npos; at = text.find(mark, at + value.size())) {
+    text.replace(at, mark.size(), value);
+  }
+  return text;
+}
+
+}  // namespace
+
+int run_new(const Arguments& arguments) {
+  const fs::path folder = (fs::path(arguments.target) / "").parent_path();
+  const std::string name = folder.filename().string();
+  if (!is_project_name(name)) {
+    throw ConfigError(fmt::format(
+        "'{}' cannot name an environment; start with a letter, and use up to 64 ASCII letters, digits, _ and -", name));
+  }
+  if (fs::exists(folder) && !(fs::is_directory(folder) && fs::is_empty(folder))) {
+    throw ConfigError(fmt::format("{} exists already; choose another name", folder.string()));
+  }
+  fs::create_directories(folder);
+  const auto write = [&](const std::string& file, const std::string& text) {
+    std::ofstream stream(folder / file);
+    stream << replace_all(replace_all(text, "%NAME%", name), "%PACKAGE%", package_hint()) << std::flush;
+    if (!stream) throw std::system_error(errno, std::generic_category(), "cannot write " + (folder / file).string());
+  };
+  write(name + ".cpp", kSourceTemplate);
+  write("CMakeLists.txt", kBuildTemplate);
+  write("config.yaml", kConfigTemplate);
+  write(".gitignore", "/build/\n/runs/\n/%NAME%.so\n");
+
+  if (arguments.json) {
+    print_json({{"name", name}, {"folder", folder.string()}});
+  } else {
+    fmt::print(
+        "Wrote {0}/, with its environment in {1}.cpp. Next:\n  cd {0}\n  cmake -B build && cmake --build build\n"
+        "  shoal check config.yaml\n  shoal train config.yaml\n",
+        folder.string(), name);
+  }
+  return 0;
+}
+
+}  // namespace shoal::cli

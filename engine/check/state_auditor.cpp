@@ -1,0 +1,238 @@
+#include "check/state_auditor.h"
+
+#include <fmt/format.h>
+
+#include <array>
+
+namespace shoal::checking {
+namespace {
+
+using detail::Purpose;
+using Access = detail::Auditor::Access;
+
+constexpr std::size_t kMostProblems = 10;
+constexpr std::uint32_t kUnwritten = 0x7fd5a5a5;  // a NaN that no arithmetic gives
+
+const char* verb(Access access) { return std::array{"reads", "sets", "adds to", "lowers"}[static_cast<int>(access)]; }
+
+void note(int (&ids)[2], int id) { ids[ids[0] < 0 || ids[0] == id ? 0 : 1] = id; }
+
+/// Negative where there is none.
+int other_than(const int (&ids)[2], int id) { return ids[0] != id ? ids[0] : ids[1]; }
+
+}  // namespace
+
+StateAuditor::StateAuditor(std::shared_ptr<const sim::Environment> env, std::vector<std::string>& problems)
+    : env_(std::move(env)), problems_(problems), shadows_(env_->shape.state_words) {
+  for (int index = 0; index < std::ssize(env_->regions); ++index) {
+    const StateSpec& spec = env_->regions[index].spec;
+    region_of_word_.insert(region_of_word_.end(), static_cast<std::size_t>(spec.count) * spec.components, index);
+  }
+}
+
+std::shared_ptr<const sim::Environment> StateAuditor::audited() {
+  auto copy = std::make_shared<sim::Environment>(*env_);
+  copy->kernels = {1, &StateAuditor::run, nullptr, nullptr};
+  copy->object = {std::shared_ptr<void>(), this};
+  return copy;
+}
+
+void StateAuditor::run(const void* self, const detail::SimArgs& args, int first, int last, void* workspace) {
+  auto& auditor = *static_cast<StateAuditor*>(const_cast<void*>(self));
+  auditor.args_ = &args;
+  for (int env = first; env < last; ++env) {
+    auditor.env_index_ = env;
+    auditor.state_ = args.state + static_cast<std::size_t>(env) * args.shape.state_words;
+    auditor.env_->kernels.audit(auditor.env_->object.get(), args, env, workspace, auditor);
+  }
+}
+
+void StateAuditor::report(const std::string& kind, const std::string& text) {
+  if (problems_.size() >= kMostProblems || !kinds_.insert(kind).second) return;
+  problems_.push_back(fmt::format("step {}, environment {}{}: {}", step_, args_->first_env + env_index_,
+                                  phase_name_.empty() ? "" : ", " + phase_name_, text));
+}
+
+std::string StateAuditor::describe_word(int word) const {
+  const sim::Region& region = region_at(word);
+  const StateSpec& spec = region.spec;
+  const int position = word - region.offset;
+  const bool is_vector = spec.components == 2 && !spec.is_integer;
+  return fmt::format("{}{}{}", spec.name, spec.count > 1 ? fmt::format("[{}]", position % spec.count) : "",
+                     !is_vector              ? ""
+                     : position < spec.count ? ".x"
+                                             : ".y");
+}
+
+std::string StateAuditor::describe_caller(int id) const {
+  return fmt::format("{} {}", over_agents_ ? "agent" : "entity", id);
+}
+
+void StateAuditor::begin_stage(Purpose stage) {
+  if (stage_ == Purpose::kReset) check_reset();
+  stage_ = stage;
+  ++stage_count_;
+}
+
+void StateAuditor::check_reset() {
+  for (int word = 0; word < std::ssize(shadows_); ++word) {
+    const sim::Region& region = region_at(word);
+    if (region.lifetime == kScratch || region.set_by_engine || shadows_[word].set_in_stage == stage_count_) continue;
+    report("unset " + region.spec.name,
+           fmt::format("reset leaves {} unset; set it there, or declare it kScratch", describe_word(word)));
+  }
+}
+
+void StateAuditor::name_phase(int number, bool over_agents) {
+  const char* stage = stage_ == Purpose::kReset ? "reset" : stage_ == Purpose::kStep ? "step" : "before_observe";
+  phase_name_ = fmt::format("phase {} of {}", number + 1, stage);
+  over_agents_ = over_agents;
+}
+
+void StateAuditor::end_phase() {
+  phase_name_.clear();
+  over_agents_ = true;
+}
+
+int StateAuditor::access(Access access, int offset, int index, int count, int operand) {
+  if (index < 0 || index >= count) {
+    const auto region = std::ranges::find_if(env_->regions, [&](const sim::Region& each) {
+      return each.spec.count == count && offset >= each.offset &&
+             offset < each.offset + std::max(count * each.spec.components, 1);
+    });
+    const std::string name = region != env_->regions.end() ? region->spec.name : "a field that was never declared";
+    report("range " + name, fmt::format("{} {} {} at index {}, but it has {} entries", describe_caller(caller_),
+                                        verb(access), name, index, count));
+    return 0;
+  }
+  const int word = offset + index;
+  const int before = state_[word];
+  if (access != Access::kWrite) check_is_set(word);
+  if (access == Access::kWrite) state_[word] = operand;
+  if (access == Access::kAdd) state_[word] = detail::wrapping_add(before, operand);
+  if (access == Access::kLower) state_[word] = std::min(before, operand);
+  check_order(access, word, state_[word] != before);
+  if (access == Access::kRead) return before;
+
+  const sim::Region& region = region_at(word);
+  if (access == Access::kWrite) shadows_[word].set_in_stage = stage_count_;
+  if (observing_ || (stage_ == Purpose::kObserve && region.lifetime == kKept && !phase_name_.empty())) {
+    report("observing " + region.spec.name,
+           fmt::format("{} {} {} while observing, which may happen any number of times; do it in step",
+                       describe_caller(caller_), verb(access), describe_word(word)));
+  }
+  if (const auto value = detail::bit_cast<float>(operand); !region.spec.is_integer && !std::isfinite(value)) {
+    report("finite " + region.spec.name,
+           fmt::format("{} sets {} to {}", describe_caller(caller_), describe_word(word), value));
+  }
+  return before;
+}
+
+void StateAuditor::check_is_set(int word) {
+  const sim::Region& region = region_at(word);
+  if (region.set_by_engine || shadows_[word].set_in_stage == stage_count_) return;
+  if (region.lifetime == kKept && stage_ != Purpose::kReset) return;
+  report("early " + region.spec.name,
+         fmt::format("{} uses {} before it is set, {}", describe_caller(caller_), describe_word(word),
+                     region.lifetime == kScratch ? "and scratch state keeps nothing from an earlier call"
+                                                 : "so the episode depends on the one before"));
+}
+
+void StateAuditor::check_order(Access access, int word, bool changes) {
+  Shadow& shadow = shadows_[word];
+  if (shadow.phase != phase_) shadow = {.set_in_stage = shadow.set_in_stage, .phase = phase_};
+  const auto conflict = [&](int other, Access theirs) {
+    if (other < 0) return;
+    report("order " + region_at(word).spec.name,
+           fmt::format(
+               "{} {} {}, and {} {} it in the same phase, so the result depends on their order; split the phase in two",
+               describe_caller(caller_), verb(access), describe_word(word), describe_caller(other), verb(theirs)));
+  };
+  const int changer = other_than(shadow.changers, caller_);
+  if (access == Access::kRead) {
+    note(shadow.readers, caller_);
+    return conflict(changer, shadow.change);
+  }
+  if (changes) conflict(other_than(shadow.readers, caller_), Access::kRead);
+  // A write that changes nothing now would have, had it come after another's. Equal writes agree in any order.
+  const bool commutes = access == shadow.change && !shadow.mixed_changes && (access != Access::kWrite || !changes);
+  if (!commutes && (changes || access == Access::kWrite))
+    conflict(std::max(changer, other_than(shadow.writers, caller_)), shadow.change);
+  if (access == Access::kWrite) note(shadow.writers, caller_);
+  if (!changes && access != Access::kWrite) return;
+  shadow.mixed_changes |= shadow.change != Access::kRead && shadow.change != access;
+  shadow.change = access;
+  if (changes) note(shadow.changers, caller_);
+}
+
+bool StateAuditor::in_range(detail::Bound bound, int index, int size) {
+  if (index >= 0 && index < size) return true;
+  constexpr std::array kUses{"reads a table at index",
+                             "reads a matrix at row",
+                             "reads a matrix at column",
+                             "asks for the group of agent",
+                             "asks for the discrete action of head",
+                             "asks for continuous action value",
+                             "asks for the neighbour of rank",
+                             "writes observation value",
+                             "masks choice",
+                             "writes global state value"};
+  const char* use = kUses.at(static_cast<int>(bound));
+  report(use, fmt::format("{} {} {}, but there are {}", describe_caller(caller_), use, index, size));
+  return false;
+}
+
+void StateAuditor::neighbours_found(const Neighbours& list) {
+  for (int agent = 0; agent < list.visible.count; ++agent) {
+    if (shadows_[list.visible.offset + agent].set_in_stage != stage_count_) {
+      report("unplaced", fmt::format("find_neighbours for {} ran before agent {} called place",
+                                     region_at(list.first_id).spec.name, agent));
+    }
+    for (int rank = 0; rank < list.count; ++rank) shadows_[list.ids(rank).offset + agent].set_in_stage = stage_count_;
+  }
+}
+
+void StateAuditor::for_each_observed(detail::Moment moment, const std::function<void(float&, int, int)>& visit) const {
+  const detail::ScalarSite site(*args_, env_index_);
+  for (int agent = 0; agent < args_->shape.agents; ++agent) {
+    const detail::Seat seat = site.seat(agent);
+    float* row = site.observation(seat, moment);
+    for (int index = 0; index < args_->io.groups[seat.group].observation_size; ++index) visit(row[index], agent, index);
+  }
+  const std::ptrdiff_t size = args_->shape.global_state_size;
+  for (int index = 0; index < size; ++index)
+    visit(args_->io.global_state[moment][env_index_ * size + index], kNobody, index);
+}
+
+void StateAuditor::begin_observing(detail::Moment moment) {
+  observing_ = true;
+  phase_name_ = "observe";
+  for_each_observed(moment, [](float& value, int, int) { value = detail::bit_cast<float>(kUnwritten); });
+}
+
+void StateAuditor::end_observing(detail::Moment moment) {
+  observing_ = false;
+  for_each_observed(moment, [&](const float& value, int agent, int index) {
+    if (std::isfinite(value)) return;
+    const std::string fault =
+        detail::bit_cast<std::uint32_t>(value) == kUnwritten ? "left unwritten" : fmt::format("{}", value);
+    const std::string whole = agent != kNobody ? fmt::format("the observation of agent {}", agent) : "the global state";
+    report(fault + (agent != kNobody ? "" : " globally"), fmt::format("value {} of {} is {}", index, whole, fault));
+  });
+
+  const detail::ScalarSite site(*args_, env_index_);
+  for (int agent = 0; agent < args_->shape.agents && moment == detail::kCurrent; ++agent) {
+    const detail::Seat seat = site.seat(agent);
+    const detail::GroupIo& io = args_->io.groups[seat.group];
+    const std::size_t row = static_cast<std::size_t>(env_index_) * io.row_stride + seat.slot;
+    if (io.masks == nullptr || io.active[moment][row] == 0) continue;
+    const std::uint8_t* mask = io.masks + row * io.heads.total;
+    for (int head = 0; head < io.heads.count; mask += io.heads.sizes[head++]) {
+      if (std::count(mask, mask + io.heads.sizes[head], 1) > 0) continue;
+      report("mask", fmt::format("the mask of agent {} leaves no legal choice for head {}; allow one, such as waiting",
+                                 agent, head));
+    }
+  }
+}
+
+}  // namespace shoal::checking

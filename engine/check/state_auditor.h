@@ -1,0 +1,77 @@
+#pragma once
+
+#include <shoal/detail/audit_executor.h>
+
+#include <set>
+
+#include "sim/environment.h"
+
+namespace shoal::checking {
+
+/// Watches every access that an environment makes, on one CPU thread, and describes those that break its contract.
+class StateAuditor final : public detail::Auditor {
+ public:
+  StateAuditor(std::shared_ptr<const sim::Environment> env, std::vector<std::string>& problems);
+
+  /// The same environment, run through this auditor, which must outlive it.
+  std::shared_ptr<const sim::Environment> audited();
+  void set_step(int step) { step_ = step; }
+
+  void begin_stage(detail::Purpose stage) override;
+  void name_phase(int number, bool over_agents) override;
+  void begin_phase() override { ++phase_; }
+  void begin_call(int id) override { caller_ = id; }
+  void end_phase() override;
+  int access(Access access, int offset, int index, int count, int operand) override;
+  bool in_range(detail::Bound bound, int index, int size) override;
+  void neighbours_found(const Neighbours& list) override;
+  void begin_observing(detail::Moment moment) override;
+  void end_observing(detail::Moment moment) override;
+
+ private:
+  static constexpr int kNobody = -1;
+
+  /// What has happened to one word. Two of those who touched it are enough to name one who is not the caller.
+  struct Shadow {
+    std::uint64_t set_in_stage = 0;
+    std::uint64_t phase = 0;  // that the rest is about
+    int readers[2] = {kNobody, kNobody};
+    int changers[2] = {kNobody, kNobody};
+    int writers[2] = {kNobody, kNobody};  // also of the value that it had
+    Access change = Access::kRead;
+    bool mixed_changes = false;
+  };
+
+  static void run(const void* self, const detail::SimArgs& args, int first, int last, void* workspace);
+
+  const sim::Region& region_at(int word) const { return env_->regions[region_of_word_[word]]; }
+  std::string describe_word(int word) const;
+  std::string describe_caller(int id) const;
+  void check_is_set(int word);
+  void check_order(Access access, int word, bool changes);
+  void check_reset();
+  /// Calls `visit(value, agent, index)` for each value of each observation; for the global state, agent is kNobody.
+  void for_each_observed(detail::Moment moment, const std::function<void(float&, int, int)>& visit) const;
+  /// `kind` keeps one fault from being listed for every agent.
+  void report(const std::string& kind, const std::string& text);
+
+  std::shared_ptr<const sim::Environment> env_;
+  std::vector<std::string>& problems_;
+  std::set<std::string> kinds_;
+  std::vector<int> region_of_word_;
+  std::vector<Shadow> shadows_;
+
+  const detail::SimArgs* args_ = nullptr;
+  int* state_ = nullptr;
+  int env_index_ = 0;
+  int step_ = 0;
+  detail::Purpose stage_ = detail::Purpose::kStep;
+  std::uint64_t stage_count_ = 0;
+  std::uint64_t phase_ = 0;
+  std::string phase_name_;  // empty in the engine's own phases
+  bool over_agents_ = true;
+  bool observing_ = false;
+  int caller_ = 0;
+};
+
+}  // namespace shoal::checking

@@ -1,0 +1,191 @@
+#include "run/sweep.h"
+
+#include <fmt/format.h>
+
+#include <fstream>
+#include <future>
+#include <mutex>
+
+#include "devices/request.h"
+#include "run/json.h"
+#include "run/single_run.h"
+
+namespace shoal::run {
+namespace {
+
+namespace fs = std::filesystem;
+using Transport = config::MachineSettings::Transport;
+
+constexpr int kRunsPerGpu = 8;  // at once; more would add nothing to a card's use
+
+/// The counts on the last whole line, or zeros.
+Metrics latest_counts(const fs::path& file) {
+  constexpr std::streamoff kTail = 1 << 16;
+  std::ifstream stream(file, std::ios::ate);
+  stream.seekg(std::max<std::streamoff>(stream.tellg() - kTail, 0));
+  Metrics counts;
+  for (std::string line; std::getline(stream, line);) {
+    const auto json = nlohmann::json::parse(line, nullptr, false);
+    if (json.is_object() && json.contains("agent_steps"))
+      counts = {json["iteration"], json["env_steps"], json["agent_steps"], {}, {}};
+  }
+  return counts;
+}
+
+class Sweep {
+ public:
+  Sweep(config::Settings settings, RunOptions options) : settings_(std::move(settings)), options_(std::move(options)) {
+    const config::MachineSettings& wishes = settings_.machine;
+    devices::Machine machine =
+        devices::survey_machine(devices::parse_request(wishes.device).kind != devices::Request::Kind::kCpu);
+    machine.nccl_problem.clear();
+    if (wishes.transport != Transport::kNone) launch_ = machine.launch;
+    if (launch_.size_unknown) throw ConfigError("seeds needs a launcher that says how many ranks there are");
+    if (launch_.has_peers()) {
+      if (options_.if_taken == RunOptions::IfTaken::kRenumber)
+        throw ConfigError("with seeds under a launcher, name the folder with --out");
+      distributed::meet_once(settings_, machine, options_.folder);
+    }
+    const Placement placement = devices::place(machine, wishes.device, wishes.threads);
+    devices_ = devices::devices_of(placement);
+    for (std::size_t i = launch_.rank; i < settings_.seeds.size(); i += launch_.world_size)
+      seeds_.push_back(settings_.seeds[i]);
+    threads_ = placement.threads;
+    if (!seeds_.empty()) plan_lanes(placement.devices.empty() ? threads_ : kRunsPerGpu);
+  }
+
+  std::vector<Run> train() {
+    claim_folders();
+    std::vector<Run> runs(seeds_.size());
+    std::vector<std::exception_ptr> errors(seeds_.size());
+    std::vector<std::future<void>> lanes;
+    for (int lane = 0; lane < lanes_; ++lane) {
+      lanes.push_back(std::async(std::launch::async, [&, lane] {
+        for (int index = lane; index < std::ssize(seeds_); index += lanes_) {
+          try {
+            runs[index] = train_one(index);
+          } catch (...) {
+            errors[index] = std::current_exception();  // the other seeds go on
+          }
+        }
+      }));
+    }
+    for (std::future<void>& lane : lanes) lane.get();
+    for (std::size_t index = 0; index < errors.size(); ++index) rethrow(errors[index], seeds_[index]);
+    const auto is_complete = [&](const Run& run) { return run.metrics.iteration == settings_.iterations(); };
+    if (launch_.rank == 0 && launch_.has_peers() && std::ranges::all_of(runs, is_complete)) await_other_ranks(runs);
+    return runs;
+  }
+
+ private:
+  fs::path folder_of(int seed) const { return options_.folder / fmt::format("seed-{}", seed); }
+
+  /// The recorded config keeps the user's keys for the machine.
+  config::Settings settings_of(int index) const {
+    config::Settings settings = settings_;
+    const int ordinal = devices_.for_index(index);
+    settings.machine.device = ordinal < 0 ? "cpu" : fmt::format("cuda:{}", ordinal);
+    settings.machine.threads = std::max(threads_ / std::min(lanes_, static_cast<int>(seeds_.size())), 1);
+    settings.machine.pin_threads = false;
+    settings.machine.transport = Transport::kNone;
+    settings.seed = seeds_[index];
+    settings.resolved.put("seed", config::Value::plain(std::to_string(settings.seed)));
+    settings.resolved.put("seeds", config::Value::list({}));
+    return settings;
+  }
+
+  /// Settles one `num_envs` for all, with as many runs on a device at once as fit.
+  void plan_lanes(int most_per_device) {
+    const auto count = static_cast<int>(seeds_.size());
+    for (int per_device = std::min(most_per_device, kernels::divide_up(count, devices_.size()));; --per_device) {
+      lanes_ = per_device * devices_.size();
+      try {
+        int num_envs = config::kMaxEnvs;
+        for (int index = 0; index < std::min(devices_.size(), count); ++index) {
+          config::Settings trial = settings_of(index);
+          learn::Training::fit(trial, per_device);
+          num_envs = std::min(num_envs, trial.num_envs);
+        }
+        return settings_.set_num_envs(num_envs);
+      } catch (const ConfigError&) {
+        if (per_device == 1) throw;
+      }
+    }
+  }
+
+  void claim_folders() {
+    if (options_.if_taken == RunOptions::IfTaken::kRenumber) {
+      options_.folder = RunFolder::create_numbered(options_.folder);
+      options_.if_taken = RunOptions::IfTaken::kRefuse;
+    }
+    for (const int seed : seeds_) RunFolder(folder_of(seed), options_.if_taken).path();  // refuse before any starts
+  }
+
+  Run in_launch(Run run) const {
+    run.rank = launch_.rank;
+    run.world_size = launch_.world_size;
+    return run;
+  }
+
+  Run train_one(int index) {
+    RunOptions options{folder_of(seeds_[index]), options_.if_taken};
+    options.on_start = [this](const Run& run, const Trainer& trainer) {
+      const std::scoped_lock lock(calling_);
+      if (options_.on_start) options_.on_start(in_launch(run), trainer);
+    };
+    options.on_iteration = [this](const Run& run, const Trainer& trainer) {
+      const std::scoped_lock lock(calling_);
+      return !options_.on_iteration || options_.on_iteration(in_launch(run), trainer);
+    };
+    return in_launch(SingleRun(settings_of(index), options).train());
+  }
+
+  /// Follows their metrics until they are done, for as long as any makes progress.
+  void await_other_ranks(std::vector<Run>& runs) const {
+    const std::size_t own = runs.size();
+    for (const int seed : settings_.seeds) {
+      if (std::ranges::count(seeds_, seed) == 0)
+        runs.push_back(in_launch({folder_of(seed), static_cast<std::uint64_t>(seed), 0, 1, 1, {}}));
+    }
+    for (distributed::Deadline deadline(settings_.machine.timeout);;
+         std::this_thread::sleep_for(std::chrono::milliseconds(100))) {
+      const Run* unfinished = nullptr;
+      for (Run& run : std::span(runs).subspan(own)) {
+        const std::int64_t before = run.metrics.iteration;
+        run.metrics = latest_counts(run.folder / RunFolder::kMetrics);
+        if (run.metrics.iteration != before) deadline = distributed::Deadline(settings_.machine.timeout);
+        if (run.metrics.iteration < settings_.iterations()) unfinished = &run;
+      }
+      if (unfinished == nullptr) return;
+      if (deadline.has_passed())
+        throw std::runtime_error(deadline.message(fmt::format("seed {} made no progress", unfinished->seed)));
+    }
+  }
+
+  static void rethrow(const std::exception_ptr& error, int seed) {
+    try {
+      if (error) std::rethrow_exception(error);
+    } catch (const ConfigError& mistake) {
+      throw ConfigError(fmt::format("seed {}: {}", seed, mistake.what()));
+    } catch (const std::runtime_error& failure) {
+      throw std::runtime_error(fmt::format("seed {}: {}", seed, failure.what()));
+    }
+  }
+
+  config::Settings settings_;
+  RunOptions options_;
+  devices::DeviceList devices_ = devices::DeviceList::cpu();
+  devices::Launch launch_;
+  std::vector<int> seeds_;  // this process's
+  int threads_ = 1;
+  int lanes_ = 0;  // runs at once
+  std::mutex calling_;
+};
+
+}  // namespace
+
+std::vector<Run> train_seeds(const config::Settings& settings, const RunOptions& options) {
+  return Sweep(settings, options).train();
+}
+
+}  // namespace shoal::run

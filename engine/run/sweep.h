@@ -1,0 +1,12 @@
+#pragma once
+
+#include <shoal/run.h>
+
+#include "config/settings.h"
+
+namespace shoal::run {
+
+/// An independent run for each of `seeds`. Ranks deal the seeds out, and a process its share among its devices.
+std::vector<Run> train_seeds(const config::Settings& settings, const RunOptions& options);
+
+}  // namespace shoal::run

@@ -1,0 +1,81 @@
+#include "sim/start_pool.h"
+
+#include <fmt/format.h>
+
+#include "run/files.h"
+#include "run/json.h"
+
+namespace shoal::sim {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr std::size_t kMaxFileBytes = 256 << 20;
+constexpr std::size_t kMaxStates = 1 << 24;  // that one draw can choose among
+
+const Region& region_named(const Environment& env, const std::string& name) {
+  const StateSpec& state = env.spec.state[env.state_index(name)];
+  const Region& region = *std::ranges::find(env.regions, state.name, [](const Region& each) { return each.spec.name; });
+  const bool is_presence = env.shape.fields.present.count > 0 && region.offset == env.shape.fields.present.offset;
+  if (region.set_by_engine && !is_presence) throw ConfigError(name + " is kept by shoal; leave it out");
+  return region;
+}
+
+std::vector<int> words_of(const Json& values, const StateSpec& spec) {
+  if (spec.is_integer) return run::flatten<int>(values);
+  std::vector<int> words;
+  for (const float value : run::flatten<float>(values)) words.push_back(detail::bit_cast<int>(value));
+  return words;
+}
+
+detail::StartPool make_pool(const Json& states, const Environment& env, Setup& setup) {
+  if (!states.is_array() || states.empty() || states.size() > kMaxStates || !states[0].is_object() ||
+      states[0].empty()) {
+    throw ConfigError(R"(it must hold a list of up to 2^24 states, as in [{"pos": [[0, 1], [2, 3]]}, ...])");
+  }
+  std::vector<const Region*> regions;
+  std::vector<int> addresses;
+  for (const auto& item : states[0].items()) {
+    const Region& region = *regions.emplace_back(&region_named(env, item.key()));
+    for (int word = 0; word < region.spec.count * region.spec.components; ++word) {
+      const int component = word % region.spec.components;
+      addresses.insert(addresses.end(), {region.offset + component * region.spec.count, region.spec.count,
+                                         word / region.spec.components});
+    }
+  }
+  std::vector<int> values;
+  for (std::size_t index = 0; index < states.size(); ++index) {
+    for (const Region* region : regions) {
+      const StateSpec& spec = region->spec;
+      if (states[index].size() != regions.size() || !states[index].contains(spec.name)) {
+        throw ConfigError(fmt::format("state {} does not have the same names as the first", index));
+      }
+      const std::vector<int> words = words_of(states[index][spec.name], spec);
+      if (std::ssize(words) != spec.count * spec.components) {
+        throw ConfigError(fmt::format("{} of state {} has {} values, not {}", spec.name, index, words.size(),
+                                      spec.count * spec.components));
+      }
+      values.insert(values.end(), words.begin(), words.end());
+    }
+  }
+  return {static_cast<int>(states.size()), static_cast<int>(addresses.size() / 3), setup.table(addresses),
+          setup.table(values)};
+}
+
+}  // namespace
+
+void read_start_pool(config::Section& section, Environment& env, Setup& setup) {
+  const std::filesystem::path file = section.path("start_states");
+  const auto refuse = [&](const std::exception& error) {
+    section.refuse("start_states", fmt::format("cannot be {}: {}", file.string(), error.what()));
+  };
+  try {
+    if (!file.empty()) env.shape.pool = make_pool(run::parse_json(run::read_file(file, kMaxFileBytes)), env, setup);
+  } catch (const std::invalid_argument& error) {
+    refuse(error);
+  } catch (const Json::exception& error) {
+    refuse(error);
+  }
+}
+
+}  // namespace shoal::sim

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <filesystem>
+#include <vector>
+
+namespace shoal::sim {
+
+struct NumberTable {
+  std::vector<float> values;  // [row][column]
+  int rows = 0;
+  int columns = 0;
+};
+
+/// Reads up to 512 MB, of finite numbers.
+///  - Text: a line for each row, with commas, semicolons or white space between the numbers. # starts a comment.
+///  - NumPy's .npy, little-endian: the last axis gives the columns.
+NumberTable read_table_file(const std::filesystem::path& file);
+
+}  // namespace shoal::sim
