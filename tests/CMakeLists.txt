@@ -1,7 +1,10 @@
 include(GoogleTest)
 
-shoal_add_environment(test_clock support/clock_env.cpp)
-shoal_set_flags(shoal_env_test_clock)
+foreach(name clock crowd faulty)
+  shoal_environment_target(test_${name} OBJECT support/${name}_env.cpp)
+  shoal_set_flags(shoal_env_test_${name})
+  list(APPEND environments shoal_env_test_${name})
+endforeach()
 
 file(GLOB sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(shoal_tests ${sources} support/fixtures.cpp support/reference.cpp)
@@ -10,10 +13,14 @@ target_compile_options(shoal_tests PRIVATE $<$<CONFIG:Release>:-O0>) # compiles 
 set_source_files_properties(support/reference.cpp PROPERTIES COMPILE_OPTIONS -O2)
 set_source_files_properties(support/fixtures.cpp PROPERTIES COMPILE_DEFINITIONS SHOAL_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_include_directories(shoal_tests PRIVATE . ../engine ../kernels)
-target_link_libraries(shoal_tests PRIVATE shoal::shoal shoal_env_test_clock GTest::gmock_main fmt::fmt nlohmann_json::nlohmann_json)
+target_link_libraries(shoal_tests PRIVATE shoal::shoal ${environments} GTest::gmock_main fmt::fmt nlohmann_json::nlohmann_json)
 if(SHOAL_WITH_CUDA)
   target_link_libraries(shoal_tests PRIVATE CUDA::cudart)
 endif()
+
+add_executable(print_starts support/print_starts.cpp)
+shoal_set_flags(print_starts)
+target_link_libraries(print_starts PRIVATE shoal::shoal)
 
 # A test needs a GPU if its name says "cuda".
 gtest_discover_tests(shoal_tests TEST_FILTER "-*cuda*" NO_PRETTY_VALUES DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 600)

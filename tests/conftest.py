@@ -11,6 +11,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = Path(os.environ.get("SHOAL_BUILD", ROOT / "build")).resolve()
+ENVIRONMENTS = sorted(file.stem for file in (ROOT / "configs").glob("*.yaml"))
 
 
 class Shoal:
@@ -40,6 +41,10 @@ class Shoal:
 
     def json(self, *arguments, status=0):
         return json.loads(self.run(*arguments, "--json", status=status).stdout)
+
+    def build_project(self, name, *options):
+        for command in (["cmake", "-B", "build", *options], ["cmake", "--build", "build", "--parallel", "2"]):
+            subprocess.run(command, cwd=self.folder / name, check=True)
 
     def metrics(self, run):
         return [json.loads(line) for line in (self.folder / run / "metrics.jsonl").read_text().splitlines()]

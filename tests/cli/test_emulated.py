@@ -1,17 +1,18 @@
 """What only an emulator can show: exact counts, and that the order of blocks and warps does not matter."""
 
 import pytest
+from conftest import ENVIRONMENTS
 
 SPREAD = ["configs/mpe_spread.yaml", "train.rollout_steps=4", "policies.agent.minibatches=2"]
 TAG = ["configs/tag_continuous.yaml", "train.rollout_steps=4", "env.episode_length=3", "env.tagging_distance=0.1"]
 WIDE = [*SPREAD, "policies.agent.hidden=[96]"]
 
 
-@pytest.mark.parametrize("name", ["tag_gridworld", "tag_continuous", "mpe_spread"])
+@pytest.mark.parametrize("name", ENVIRONMENTS)
 def test_environment_kernels_are_exact_and_give_the_cpus_hash(shoal, emulated, counted, name):
-    check = ["check", f"configs/{name}.yaml", "num_envs=9"]
+    check = ["check", f"configs/{name}.yaml", "num_envs=9", "--steps", 101]
     assert emulated("--reverse").json(*check, "--device", "cuda") == shoal.json(*check)
-    kernels = counted(*check, "--steps", 101, "--device", "cuda")["kernels"]
+    kernels = counted(*check, "--device", "cuda")["kernels"]
     assert any("environment_kernel" in kernel["name"] for kernel in kernels)
     assert [kernel["name"] for kernel in kernels if kernel["inexact_instructions"] > 0] == []
 

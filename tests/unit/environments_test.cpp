@@ -16,6 +16,15 @@ std::vector<Config> varied_configs() {
   for (const std::string env : {
            "mpe_spread, max_cycles: 6",
            "mpe_spread, max_cycles: 6, N: 7, continuous_actions: true, terminate_on_success: true",
+           "mpe_tag, max_cycles: 6, num_good: 3, num_adversaries: 9, terminate_on_success: true",
+           "mpe_adversary, max_cycles: 3, N: 4",
+           "mpe_reference, max_cycles: 3, continuous_actions: true",
+           "mpe_speaker_listener, max_cycles: 3",
+           "cartpole, max_episode_steps: 20",
+           "pendulum, max_episode_steps: 9",
+           "acrobot, max_episode_steps: 9",
+           "mountain_car, max_episode_steps: 9",
+           "mountain_car_continuous, max_episode_steps: 9",
            "tag_gridworld, episode_length: 9, grid_length: 4, num_taggers: 2, random_starts: true, mask_wall_moves: "
            "true",
            "tag_gridworld, episode_length: 5, num_taggers: 40, use_full_observation: false, random_starts: true",
@@ -43,7 +52,7 @@ TEST_P(Environments, MatchTheRecordedTraces) {
     EXPECT_THAT(check_trace(file, configure("")).problems, IsEmpty()) << file;
     ++traces;
   }
-  EXPECT_GE(traces, 10);
+  EXPECT_GE(traces, 24);
 }
 
 TEST_P(Environments, DifferFromATraceOfOtherRules) {
@@ -67,9 +76,12 @@ TEST_P(Environments, TakeThousandsOfAgents) {
   EXPECT_EQ(hash_of(config), hash_of(Config(config).set("device", "cpu").set("threads", 1)));
 }
 
-TEST_P(Environments, CheckFindsNan) {
-  EXPECT_THAT(check(configure("env: {name: test_clock, breaks_at: 3}")).problems,
-              Contains(HasSubstr("step 3, environment 0: value 0 of the rewards of walker")));
+TEST_P(Environments, TagThroughTheGridStepsToTheBitsOfOneCpuThread) {
+  const Config config = configure(
+      "num_envs: 2\nenv: {name: tag_continuous, num_taggers: 60, num_runners: 240, episode_length: 3, "
+      "tagging_distance: 0.02, "
+      "random_starts: true, use_full_observation: false, num_other_agents_observed: 10}");
+  EXPECT_EQ(hash_of(config), hash_of(Config(config).set("device", "cpu").set("threads", 1)));
 }
 
 TEST_P(Environments, TagSeesItsNearestNeighboursInOrder) {

@@ -1,6 +1,7 @@
 #include <shoal/math.h>
 
 #include <cmath>
+#include <numbers>
 #include <set>
 
 #include "cuda/launch_shapes.h"
@@ -22,6 +23,21 @@ TEST(Math, StaysWithinItsStatedErrors) {
     ASSERT_NEAR(shoal::log(positive), std::log(double{positive}), 3e-7 * std::abs(std::log(double{positive})))
         << positive;
   }
+}
+
+TEST(Math, AnglesAndPowersStayWithinTheirStatedErrors) {
+  Dice dice(4);
+  for (int i = 0; i < 100'000; ++i) {
+    const float x = dice.real(-10, 10);
+    const float y = dice.real(-10, 10);
+    ASSERT_NEAR(shoal::atan2(y, x), std::atan2(double{y}, double{x}), 5e-7) << x << ' ' << y;
+    ASSERT_NEAR(shoal::tanh(x), std::tanh(double{x}), 3e-7) << x;
+    ASSERT_NEAR(std::remainder(shoal::wrap_angle(x) - double{x}, 2 * std::numbers::pi), 0, 1e-6) << x;
+    ASSERT_LE(std::abs(shoal::wrap_angle(x)), kPi + 1e-6);
+    const float base = std::abs(x) + 0.01f;
+    ASSERT_NEAR(shoal::pow(base, y) / std::pow(double{base}, double{y}), 1, 3e-7 * (1 + std::abs(y * std::log(base))));
+  }
+  EXPECT_EQ(shoal::atan2(0.f, 0.f), 0);
 }
 
 TEST(Math, LanesGiveTheBitsOfScalars) {

@@ -1,0 +1,3 @@
+# Swings up and balances. Random play scores about -1,200.
+env:
+  name: pendulum

@@ -1,0 +1,67 @@
+// `check` against an environment that is broken in one way at a time.
+#include "support/fixtures.h"
+
+namespace shoal::test {
+namespace {
+
+using testing::AllOf;
+using testing::Contains;
+using testing::HasSubstr;
+using testing::IsEmpty;
+
+class Faults : public OnDevice {
+ protected:
+  static std::vector<std::string> problems_with(const std::string& fault) {
+    return check(configure("num_envs: 3\nenv: {name: test_faulty}").set("env.fault", fault)).problems;
+  }
+  static auto names(const auto&... parts) { return Contains(AllOf(HasSubstr(std::string(parts))...)); }
+};
+
+TEST_P(Faults, NoneInASoundEnvironment) { EXPECT_THAT(problems_with("none"), IsEmpty()); }
+
+TEST_P(Faults, OrderWithinAPhase) {
+  EXPECT_THAT(problems_with("read_after_write"),
+              names("step 3", "phase 2 of step", "agent 2 reads heat[1], and agent 1 sets it"));
+  EXPECT_THAT(problems_with("write_after_read"), names("step 3", "agent 3 sets heat[3], and agent 2 reads it"));
+  EXPECT_THAT(problems_with("two_writers"), names("step 3", "agent 2 sets count, and agent 0 sets it"));
+  EXPECT_THAT(problems_with("read_while_adding"),
+              names("step 3", "phase 1 of step", "agent 2 reads count", "adds to it"));
+}
+
+TEST_P(Faults, StateThatIsNotSet) {
+  EXPECT_THAT(problems_with("unset"), names("step 0", "reset leaves heat[2] unset"));
+  EXPECT_THAT(problems_with("carried_over"), names("step 0", "agent 0 uses heat[0] before it is set"));
+  EXPECT_THAT(problems_with("stale_scratch"), names("step 3", "agent 2 uses spare[2] before it is set"));
+}
+
+TEST_P(Faults, Observing) {
+  EXPECT_THAT(problems_with("unwritten"), names("step 3", "value 1 of the observation of agent 2 is left unwritten"));
+  EXPECT_THAT(problems_with("overlong"), names("step 3", "agent 2 writes observation value 2, but there are 2"));
+  EXPECT_THAT(problems_with("writes_observing"), names("step 3", "agent 2 sets heat[2] while observing"));
+  EXPECT_THAT(problems_with("no_legal_action"), names("step 3", "the mask of agent 2 leaves no legal choice"));
+}
+
+TEST_P(Faults, NotANumber) {
+  EXPECT_THAT(problems_with("nan_state"), names("step 3", "agent 2 sets heat[2] to", "nan"));
+  EXPECT_THAT(problems_with("nan_observation"), names("step 3", "value 0 of the observation of agent 2 is", "nan"));
+  EXPECT_THAT(check(configure("env: {name: test_clock, breaks_at: 3}")).problems,
+              names("step 3", "agent 0", "the reward", "nan"));
+}
+
+TEST_P(Faults, IndexOutOfRange) {
+  EXPECT_THAT(problems_with("field_index"), names("step 3", "agent 2 reads spare at index 268435456, but it has 4"));
+  EXPECT_THAT(problems_with("table_index"), names("step 3", "agent 2 reads a table at index 2, but there are 2"));
+}
+
+TEST_P(Faults, DifferenceBetweenBackEnds) {
+  if (on_gpu()) {
+    EXPECT_THAT(problems_with("inexact"), names("step 3", "the state heat of agent 2", "on the CPU"));
+  } else {
+    EXPECT_THAT(problems_with("inexact"), IsEmpty());
+  }
+}
+
+SHOAL_TEST_ON(Faults, "cpu", "cuda");
+
+}  // namespace
+}  // namespace shoal::test
