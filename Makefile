@@ -17,7 +17,7 @@ export INSTALL JOBS
 export SHOAL_GPU_EMULATOR := $(GPU_EMULATOR)
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all run test test-full lint format gpu-bundle install clean
+.PHONY: all run test test-full results lint format gpu-bundle install clean
 .NOTPARALLEL:
 
 all:
@@ -35,6 +35,9 @@ test:
 test-full: test
 	@scripts/python-tool.sh $(BUILD) tests/full/requirements.txt
 	SHOAL_BUILD=$(BUILD) $(BUILD)/tools/bin/pytest -v -rs --durations=0 tests/full
+
+results: all
+	bench/results.py --build $(BUILD) --write docs/results.md device=cpu
 
 lint:
 	@scripts/dependencies.sh $(needs) test lint

@@ -23,7 +23,7 @@ class CommandLine {
 
     CLI::App* eval = add("eval", "Score a run's policies", run_eval, "DIR", "A run's folder");
     eval->add_option("--episodes", arguments_.eval.episodes, "Whole episodes to play")->capture_default_str();
-    eval->add_flag("--greedy", arguments_.eval.greedy, "Take the likeliest action in place of a draw");
+    eval->add_flag("--greedy", arguments_.eval.greedy, "Take the likeliest action, or the mean, in place of a draw");
 
     CLI::App* bench = add("bench", "Measure throughput", run_bench, "CONFIG", "A YAML file");
     bench->add_option("--mode", arguments_.mode, "Random actions alone, or training")

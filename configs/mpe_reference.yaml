@@ -7,6 +7,7 @@ train:
   env_steps: 4M
 policies:
   agent:
+    algorithm: mappo
     epochs: 2
     minibatches: 8
     gamma: 0.9

@@ -1,5 +1,6 @@
 add_library(shoal_kernels OBJECT
-  cpu/cpu_backend.cpp cpu/dense.cpp cpu/network.cpp cpu/optimizer.cpp cpu/rollout_kernels.cpp cpu/tile.cpp)
+  cpu/cpu_backend.cpp cpu/dense.cpp cpu/layered.cpp cpu/layers.cpp cpu/network.cpp cpu/optimizer.cpp
+  cpu/rollout_kernels.cpp cpu/tile.cpp)
 shoal_set_flags(shoal_kernels)
 target_include_directories(shoal_kernels PUBLIC . include)
 target_link_libraries(shoal_kernels PRIVATE fmt::fmt hwy::hwy OpenMP::OpenMP_CXX)
@@ -7,7 +8,8 @@ target_link_libraries(shoal_kernels PRIVATE fmt::fmt hwy::hwy OpenMP::OpenMP_CXX
 if(SHOAL_WITH_CUDA)
   target_sources(shoal_kernels PRIVATE
     cuda/blas.cpp cuda/cuda_backend.cpp cuda/probe.cpp cuda/status.cpp cuda/stream.cpp
-    cuda/blas_network.cu cuda/elementwise.cu cuda/fused_network.cu cuda/optimizer.cu cuda/rollout_kernels.cu)
+    cuda/blas_network.cu cuda/elementwise.cu cuda/fused_network.cu cuda/layered.cu cuda/optimizer.cu
+    cuda/rollout_kernels.cu)
   # Random continuous actions must round as they do on the CPU.
   set_source_files_properties(cuda/elementwise.cu PROPERTIES COMPILE_OPTIONS --fmad=false)
   list(JOIN CMAKE_CUDA_ARCHITECTURES " " architectures)

@@ -10,9 +10,10 @@
 
 #include "common/acting.h"
 #include "common/adam.h"
-#include "common/network_shape.h"
-#include "common/normalizer.h"
+#include "common/inputs.h"
+#include "common/replay.h"
 #include "common/shuffle.h"
+#include "common/value_scale.h"
 
 namespace shoal::kernels {
 
@@ -24,11 +25,12 @@ struct ModelView {
 /// The most that a network will be asked to do, which fixes its memory.
 struct NetworkLoad {
   int act_rows = 0;
-  int observations = 0;  // of a rollout; 0 for a network that only acts
-  int minibatch_size = 0;
+  int observations = 0;    // of a rollout; 0 for a network that only acts
+  int minibatch_size = 0;  // samples, or rows for a recurrent network
+  int steps = 0;           // of a rollout
 };
 
-/// The kernels of one policy's actor and critic.
+/// The kernels of one policy's actor, and of the critic of a stochastic one.
 class Network {
  public:
   virtual ~Network() = default;
@@ -45,6 +47,27 @@ class Network {
   virtual void optimize(const AdamStep& step) = 0;
 };
 
+struct DdpgView {
+  ModelView model;
+  float* targets;  // parameters that follow the model's
+  int batch_size;
+};
+
+/// The kernels that train a deterministic actor and its critics from one shard's replay buffer.
+class DdpgKernels {
+ public:
+  virtual ~DdpgKernels() = default;
+
+  virtual void explore(const Explore& explore) = 0;
+  virtual void remember(const Remember& remember) = 0;
+  /// Each writes sums over the batch: for the parameters of all critics, or of the actor, and then kLossTerms.
+  virtual void compute_critic_gradient(const ReplayBatch& batch, float* gradient) = 0;
+  virtual void compute_actor_gradient(const ReplayBatch& batch, float* gradient) = 0;
+  virtual void optimize(const AdamStep& step) = 0;
+  /// Moves the targets that share of the way to the model.
+  virtual void follow(float share) = 0;
+};
+
 /// The kernels that scan one policy's rollout. Each overwrites its sums.
 class RolloutKernels {
  public:
@@ -54,9 +77,19 @@ class RolloutKernels {
   virtual void estimate_advantages(const EstimateAdvantages& scan, AdvantageSums* sums) = 0;
   virtual void list_live(const RolloutView& rollout, int* live, int* live_count) = 0;
   virtual void shuffle(const Shuffle& shuffle) = 0;
-  /// Over the live samples; `mean` and `sums` are [observation_size].
-  virtual void sum_observations(const RolloutView& rollout, const float* mean, ShiftedSums* sums) = 0;
+  /// `mean` and `sums` are [rows.size].
+  virtual void sum_observations(const ObservedRows& rows, const float* mean, ShiftedSums* sums) = 0;
+  virtual void rescale_values(const RescaleValues& rescale) = 0;
   virtual void update_normalizer(const NormalizerUpdate& update) = 0;
+};
+
+/// Copies `rows` runs of `width` 32-bit words.
+struct RowCopy {
+  void* to;
+  const void* from;
+  std::size_t width;
+  int rows = 1;
+  std::size_t to_stride = 0, from_stride = 0;
 };
 
 /// Where one 32-bit word of the simulation's state lies.
@@ -82,6 +115,9 @@ class Backend {
   virtual void upload(void* to, const void* from, std::size_t bytes) = 0;
   virtual void download(void* to, const void* from, std::size_t bytes) = 0;
   virtual void wait() = 0;
+  virtual void copy(const RowCopy& copy) = 0;
+  /// Sets `*found` to 1 if a value is infinite or NaN.
+  virtual void find_not_finite(const float* values, int size, int* found) = 0;
   /// total[i] += more[i].
   virtual void add(float* total, const float* more, int size) = 0;
   virtual void add(double* total, const double* more, int size) = 0;
@@ -96,8 +132,10 @@ class Backend {
   /// `memory` allocates their buffers: the back end itself, or a stand-in that counts them.
   virtual std::unique_ptr<Network> make_network(Backend& memory, const NetworkShape& shape, ModelView model,
                                                 NetworkLoad load) = 0;
-  virtual std::unique_ptr<RolloutKernels> make_rollout_kernels(Backend& memory, int rows, int steps,
-                                                               int observation_size) = 0;
+  virtual std::unique_ptr<DdpgKernels> make_ddpg_kernels(Backend& memory, const NetworkShape& shape,
+                                                         const DdpgView& view) = 0;
+  /// `widest` is the most values in a row that `sum_observations` is given.
+  virtual std::unique_ptr<RolloutKernels> make_rollout_kernels(Backend& memory, int rows, int steps, int widest) = 0;
 };
 
 /// A typed allocation of a back end. Copies share it.
@@ -114,6 +152,10 @@ class Buffer {
 
   void zero(Backend& backend) const {
     if (size_ > 0) backend.zero(data(), size_ * sizeof(T));
+  }
+  void copy_from(Backend& backend, const Buffer& other) const {
+    static_assert(sizeof(T) % 4 == 0);
+    if (size_ > 0) backend.copy({data(), other.data(), size_ * sizeof(T) / 4});
   }
   void upload(Backend& backend, std::span<const T> values) const {
     if (!values.empty()) backend.upload(data(), values.data(), values.size_bytes());

@@ -1,13 +1,17 @@
 include(GoogleTest)
 
-foreach(name clock crowd faulty)
-  shoal_environment_target(test_${name} OBJECT support/${name}_env.cpp)
-  shoal_set_flags(shoal_env_test_${name})
-  list(APPEND environments shoal_env_test_${name})
+macro(add_test_environment name source)
+  shoal_environment_target(${name} OBJECT ${source})
+  shoal_set_flags(shoal_env_${name})
+  list(APPEND environments shoal_env_${name})
+endmacro()
+foreach(name clock crowd faulty metronome)
+  add_test_environment(test_${name} support/${name}_env.cpp)
 endforeach()
+add_test_environment(recall ../examples/recall/recall.cpp)
 
 file(GLOB sources CONFIGURE_DEPENDS unit/*.cpp)
-add_executable(shoal_tests ${sources} support/fixtures.cpp support/reference.cpp)
+add_executable(shoal_tests ${sources} support/fixtures.cpp support/problem.cpp support/reference.cpp)
 shoal_set_flags(shoal_tests)
 target_compile_options(shoal_tests PRIVATE $<$<CONFIG:Release>:-O0>) # compiles in half the time
 set_source_files_properties(support/reference.cpp PROPERTIES COMPILE_OPTIONS -O2)
@@ -18,9 +22,14 @@ if(SHOAL_WITH_CUDA)
   target_link_libraries(shoal_tests PRIVATE CUDA::cudart)
 endif()
 
-add_executable(print_starts support/print_starts.cpp)
-shoal_set_flags(print_starts)
-target_link_libraries(print_starts PRIVATE shoal::shoal)
+# What tests/full compares with other implementations.
+foreach(name print_starts dump_training)
+  add_executable(${name} support/${name}.cpp)
+  shoal_set_flags(${name})
+  target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:-O0>)
+  target_include_directories(${name} PRIVATE ../engine ../kernels)
+  target_link_libraries(${name} PRIVATE shoal::shoal)
+endforeach()
 
 # A test needs a GPU if its name says "cuda".
 gtest_discover_tests(shoal_tests TEST_FILTER "-*cuda*" NO_PRETTY_VALUES DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 600)

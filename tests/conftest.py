@@ -11,7 +11,6 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = Path(os.environ.get("SHOAL_BUILD", ROOT / "build")).resolve()
-ENVIRONMENTS = sorted(file.stem for file in (ROOT / "configs").glob("*.yaml"))
 
 
 class Shoal:

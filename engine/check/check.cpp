@@ -19,6 +19,14 @@ void play(sim::Shard& shard, int step) {
   shard.step();
 }
 
+std::string likely_causes(const sim::Shard& shard) {
+  const std::string always = "a phase must not set a variable that it captures, so keep such values in the state";
+  if (shard.backend().ordinal() >= 0) return "use shoal's math functions, and make one draw per statement; " + always;
+  if (shard.environment().kernels.lanes == 1) return always;
+  return "in lockstep a true comparison is -1, both arms of ?: run, and no draw or write may depend on shoal::any; " +
+         always;
+}
+
 /// Plays one shard on its device, with its first environments a step ahead under the auditor. They stop it before
 /// an index out of range could crash it, and give the bits that it must match.
 void check_shard(const config::Settings& settings, kernels::Backend& backend, kernels::IndexRange envs, int steps,
@@ -41,10 +49,7 @@ void check_shard(const config::Settings& settings, kernels::Backend& backend, ke
     }
     if (const std::string found = snapshot.find_difference(Snapshot(audited)); !found.empty()) {
       return problems.push_back(
-          fmt::format("step {}, {} on the CPU one environment at a time; {}", step, found,
-                      backend.ordinal() >= 0
-                          ? "for the same bits on a GPU, use shoal's math functions, and make one draw per statement"
-                          : "in lockstep, no draw or write may depend on shoal::any"));
+          fmt::format("step {}, {} on the CPU under the auditor; {}", step, found, likely_causes(shard)));
     }
     if (++step > steps) return;
     auditor.set_step(step);

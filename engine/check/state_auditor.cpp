@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <utility>
 
 namespace shoal::checking {
 namespace {
@@ -87,11 +88,45 @@ void StateAuditor::name_phase(int number, bool over_agents) {
   const char* stage = stage_ == Purpose::kReset ? "reset" : stage_ == Purpose::kStep ? "step" : "before_observe";
   phase_name_ = fmt::format("phase {} of {}", number + 1, stage);
   over_agents_ = over_agents;
+  before_phase_.assign(state_, state_ + shadows_.size());
 }
 
-void StateAuditor::end_phase() {
+// An author's phase runs twice. That changes nothing unless it sets a variable outside the state, which each thread of
+// a GPU would have its own copy of.
+bool StateAuditor::end_phase() {
+  if (!before_phase_.empty()) {
+    std::ranges::copy(std::exchange(before_phase_, {}), state_);
+    return true;
+  }
   phase_name_.clear();
   over_agents_ = true;
+  return false;
+}
+
+void StateAuditor::about_to(detail::Deed deed) {
+  if (stage_ == Purpose::kStep) return;
+  constexpr std::array kFaults{"asks for its action outside step, where it has none; keep it in the state",
+                               "is rewarded outside step; do it there", "calls terminate outside step; do it there",
+                               "calls allow, but its group has no mask; declare the actions with_mask()"};
+  const char* fault = kFaults.at(static_cast<int>(deed));
+  report(fault, fmt::format("{} {}", describe_caller(caller_), fault));
+}
+
+void StateAuditor::about_to_add(Sum sum, int index, float amount) {
+  if (index < 0 || index >= sum.whole.count) return;
+  const int word = sum.whole.offset + index;
+  if (std::max(std::abs(amount + to_float(state_[word])), std::abs(amount)) < 2e9f) return;
+  report("sum " + region_at(word).spec.name, fmt::format("{} adds {} to {}, but a sum holds finite numbers within 2e9",
+                                                         describe_caller(caller_), amount, describe_word(word)));
+}
+
+void StateAuditor::about_to_set_global_state(detail::Moment moment, int index, float value) {
+  const float before =
+      args_->io.global_state[moment][std::ptrdiff_t{env_index_} * args_->shape.global_state_size + index];
+  if (std::isnan(before) || before == value) return;
+  report("global order",
+         fmt::format("{} writes value {} of the global state, which is written already; write each once",
+                     describe_caller(caller_), index));
 }
 
 int StateAuditor::access(Access access, int offset, int index, int count, int operand) {

@@ -21,9 +21,12 @@ class StateAuditor final : public detail::Auditor {
   void name_phase(int number, bool over_agents) override;
   void begin_phase() override { ++phase_; }
   void begin_call(int id) override { caller_ = id; }
-  void end_phase() override;
+  bool end_phase() override;
   int access(Access access, int offset, int index, int count, int operand) override;
   bool in_range(detail::Bound bound, int index, int size) override;
+  void about_to(detail::Deed deed) override;
+  void about_to_add(Sum sum, int index, float amount) override;
+  void about_to_set_global_state(detail::Moment moment, int index, float value) override;
   void neighbours_found(const Neighbours& list) override;
   void begin_observing(detail::Moment moment) override;
   void end_observing(detail::Moment moment) override;
@@ -68,7 +71,8 @@ class StateAuditor final : public detail::Auditor {
   detail::Purpose stage_ = detail::Purpose::kStep;
   std::uint64_t stage_count_ = 0;
   std::uint64_t phase_ = 0;
-  std::string phase_name_;  // empty in the engine's own phases
+  std::string phase_name_;         // empty in the engine's own phases
+  std::vector<int> before_phase_;  // the state, until the phase has been undone once
   bool over_agents_ = true;
   bool observing_ = false;
   int caller_ = 0;

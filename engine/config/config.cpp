@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <shoal/config.h>
 
+#include "config/network_settings.h"
 #include "config/scalars.h"
 #include "config/settings.h"
 #include "config/wording.h"
@@ -58,10 +59,9 @@ Config Config::from_run(const std::filesystem::path& folder) {
   for (const std::string& key : config::kLocalKeys) tree.put(key, {});
   const Value* policies = tree.find("policies");
   for (const Value& policy : policies != nullptr ? std::vector(policies->items) : std::vector<Value>{}) {
-    // The weights say what shape they have, and may yet be swapped for another run's.
-    for (const char* key : {"mode", "load", "load_policy", "hidden", "activation", "normalize_observations"}) {
-      tree.put_at("policies." + policy.key + "." + key, {});
-    }
+    const auto forget = [&](const char* key) { tree.put_at("policies." + policy.key + "." + key, {}); };
+    std::ranges::for_each(std::array{"mode", "load", "load_policy"}, forget);
+    std::ranges::for_each(config::kNetworkKeys, forget);  // the weights may yet be swapped for another run's
   }
   Config config(std::move(tree));
   config.run_ = folder;

@@ -1,9 +1,9 @@
 #include "config/policy_settings.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 #include <shoal/error.h>
 
+#include "config/network_settings.h"
 #include "config/scalars.h"
 #include "config/wording.h"
 #include "learn/weights_file.h"
@@ -82,55 +82,16 @@ void read_source(Section& section, const PolicyContext& context, const std::vect
   } catch (const ConfigError& error) {
     section.refuse("load", std::string("failed: ") + error.what());
   }
-  const learn::Architecture& found = policy.loaded->architecture;
-  section.require(
-      found.observation_size == policy.team.observation_size && found.choices == policy.team.actions.choices, "load",
-      fmt::format("holds a policy for {} observed values and choices [{}], but these agents have {} and [{}]; "
-                  "use the env keys that it was trained with",
-                  found.observation_size, fmt::join(found.choices, ", "), policy.team.observation_size,
-                  fmt::join(policy.team.actions.choices, ", ")));
   policy.loaded_from = std::filesystem::absolute(path).lexically_normal();
   policy.source = fmt::format("{} of {}", name, section.has("load") ? section.find("load")->text : path);
   section.record("load", Value::quoted(policy.loaded_from.string()));
 }
 
-learn::Architecture read_architecture(Section& section, const PolicySettings& policy) {
-  const learn::Architecture fallback =
-      policy.loaded ? policy.loaded->architecture
-                    : learn::Architecture{policy.team.observation_size, policy.team.actions.choices};
-  learn::Architecture chosen = fallback;
-  chosen.hidden = section.integers("hidden", fallback.hidden, {1, learn::kMaxWidth});
-  chosen.activation = static_cast<kernels::Activation>(
-      section.choice("activation", static_cast<int>(fallback.activation), learn::activation_names()));
-  chosen.normalize_observations = section.flag("normalize_observations", fallback.normalize_observations);
-  const std::string excess = learn::exceeded_limit(chosen);
-  section.require(excess.empty() || !policy.has_network(), "hidden", "gives a network with " + excess);
-  if (policy.loaded) {
-    const std::string conflict = "differs from the loaded policy's; leave it out";
-    section.require(chosen.hidden == fallback.hidden, "hidden", conflict);
-    section.require(chosen.activation == fallback.activation, "activation", conflict);
-    section.require(chosen == fallback, "normalize_observations", conflict);
-  }
-  return chosen;
-}
-
-AdamSettings read_adam(Section& section, std::int64_t budget) {
-  return {.learning_rate = section.curve("learning_rate", 1e-3f, {0, 10}, budget),
-          .beta1 = section.real("adam_beta1", 0.9f, {0, 0.9999f}),
-          .beta2 = section.real("adam_beta2", 0.999f, {0, 0.99999f}),
-          .epsilon = section.real("adam_epsilon", 1e-5f, {1e-12f, 1}),
-          .max_gradient_norm = section.real("max_gradient_norm", 0.5f, {0, 1e9f})};
-}
-
-PpoSettings read_ppo(Section& section, std::int64_t budget) {
-  return {.epochs = section.integer("epochs", 4, {1, 1000}),
-          .minibatches = section.integer("minibatches", 4, {1, 10'000}),
-          .gamma = section.real("gamma", 0.99f, {0, 1}),
-          .lambda = section.real("gae_lambda", 0.95f, {0, 1}),
-          .clip = section.curve("clip", 0.2f, {0, 1e6f}, budget),
-          .entropy_weight = section.curve("entropy_weight", 0.01f, {0, 1000}, budget),
-          .value_weight = section.curve("value_weight", 0.5f, {0, 1000}, budget),
-          .normalize_advantages = section.flag("normalize_advantages", true)};
+Algorithm default_algorithm(const learn::Weights* loaded) {
+  if (loaded == nullptr) return Algorithm::kPpo;
+  const learn::Architecture& found = loaded->architecture;
+  if (found.deterministic()) return found.q_critics > 1 ? Algorithm::kTd3 : Algorithm::kDdpg;
+  return found.state_size > 0 ? Algorithm::kMappo : Algorithm::kPpo;
 }
 
 }  // namespace
@@ -148,10 +109,10 @@ std::vector<PolicySettings> read_policies(Section& section, const PolicyContext&
       policy.name = name;
       policy.team = read_team(keys, name, env, drivers);
       read_source(keys, context, sides, policy);
-      policy.architecture = read_architecture(keys, policy);
-      keys.choice("algorithm", 0, {"ppo"});
-      policy.ppo = read_ppo(keys, context.env_steps);
-      policy.adam = read_adam(keys, context.env_steps);
+      policy.algorithm = read_algorithm(keys, default_algorithm(policy.loaded.get()));
+      policy.architecture = read_architecture(keys, policy, context);
+      static_cast<LearnerSettings&>(policy) =
+          read_learner(keys, policy.algorithm, policy.team.actions.is_continuous(), context.env_steps);
     });
   };
   for (const std::string& name : section.keys()) read(name);

@@ -3,26 +3,13 @@
 #include <filesystem>
 #include <memory>
 
-#include "config/section.h"
+#include "config/learner_settings.h"
 #include "learn/weights.h"
 #include "sim/team.h"
 
 namespace shoal::config {
 
-struct AdamSettings {
-  Curve learning_rate;
-  float beta1 = 0, beta2 = 0, epsilon = 0;
-  float max_gradient_norm = 0;
-};
-
-struct PpoSettings {
-  int epochs = 0, minibatches = 0;
-  float gamma = 0, lambda = 0;
-  Curve clip, entropy_weight, value_weight;
-  bool normalize_advantages = false;
-};
-
-struct PolicySettings {
+struct PolicySettings : LearnerSettings {
   enum class Mode { kTrain, kFrozen, kRandom };
 
   std::string name;
@@ -32,16 +19,16 @@ struct PolicySettings {
   std::shared_ptr<const learn::Weights> loaded;  // null starts from seeded random weights
   std::filesystem::path loaded_from;
   std::string source;  // of its actions, for people to read
-  AdamSettings adam;
-  PpoSettings ppo;
 
   bool learns() const { return mode == Mode::kTrain; }
+  bool learns_from_rollouts() const { return learns() && !uses_replay(algorithm); }
   bool has_network() const { return mode != Mode::kRandom; }
 };
 
 struct PolicyContext {
   const EnvSpec& env;
-  std::int64_t env_steps;     // what a schedule's percentages are of
+  std::int64_t env_steps;  // what a schedule's percentages are of
+  int rollout_steps;
   std::filesystem::path run;  // whose weights are the default, or empty
 };
 

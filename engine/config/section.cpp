@@ -47,7 +47,7 @@ Value Section::read(const Value* given, const std::string& path, const std::func
   Section section(given, path);
   read(section);
   for (const std::string& key : section.keys()) {
-    if (section.resolved_.find(key) != nullptr) continue;
+    if (section.resolved_.find(key) != nullptr || std::ranges::count(section.ruled_out_, key) > 0) continue;
     refuse_at(given->find(key)->origin,
               fmt::format("unknown key {}; {}", quote(section.path_to(key)), suggest(key, keys_of(section.resolved_))));
   }
@@ -62,6 +62,11 @@ const Value* Section::find(const std::string& key) const {
 bool Section::has(const std::string& key) const { return find(key) != nullptr; }
 
 std::vector<std::string> Section::keys() const { return given_ ? keys_of(*given_) : std::vector<std::string>{}; }
+
+void Section::rule_out(const std::string& key, const std::string& reason) {
+  require(!has(key), key, reason + "; leave it out or set it to null");
+  ruled_out_.push_back(key);
+}
 
 void Section::refuse(const std::string& key, const std::string& requirement) const {
   const Value* blamed = has(key) ? find(key) : given_;

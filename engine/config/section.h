@@ -47,6 +47,10 @@ class Section {
   /// Replaces what was recorded for a key.
   void record(const std::string& key, Value value) { resolved_.put(key, std::move(value)); }
 
+  const Value& recorded(const std::string& key) const { return *resolved_.find(key); }
+  /// For a known key that does not apply: refuses it unless it is absent.
+  void rule_out(const std::string& key, const std::string& reason);
+
   /// The message reads "`path` `requirement`".
   [[noreturn]] void refuse(const std::string& key, const std::string& requirement) const;
   void require(bool holds, const std::string& key, const std::string& requirement) const {
@@ -64,6 +68,7 @@ class Section {
   const Value* given_;
   std::string path_;
   Value resolved_ = Value::map();
+  std::vector<std::string> ruled_out_;
 };
 
 /// "a whole number from 1 to 8".

@@ -59,7 +59,8 @@ Settings read_settings(const Config& config) {
     read_machine(root, settings);
     root.section("train", [&](Section& train) { read_budget(train, settings); });
     root.section("policies", [&](Section& all) {
-      settings.policies = read_policies(all, {settings.environment->spec, settings.env_steps, run_of(config)});
+      settings.policies =
+          read_policies(all, {settings.environment->spec, settings.env_steps, settings.rollout_steps, run_of(config)});
     });
   });
   return settings;

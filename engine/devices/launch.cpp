@@ -95,6 +95,7 @@ Launch read_family(const Family& family, const Variables& variables) {
   launch.local_size = std::max(launch.local_size, launch.local_rank + 1);
   launch.size_unknown = !variables.has(family.size);
   launch.world_size = read(family.size, std::max(launch.rank + 1, launch.local_size));
+  launch.on_one_machine = variables.has(family.local_size) && launch.local_size == launch.world_size;
   if (launch.problem.empty() && launch.rank >= launch.world_size) {
     launch.problem = fmt::format("{} is not below {}", variables.quote(family.rank), variables.quote(family.size));
   }

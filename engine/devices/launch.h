@@ -16,7 +16,8 @@ struct Launch {
   int world_size = 1;  // the least that it can be, where unknown
   int local_rank = 0;
   int local_size = 1;
-  bool size_unknown = false;  // only MPI can tell
+  bool on_one_machine = false;  // as far as every rank can tell
+  bool size_unknown = false;    // only MPI can tell
   bool offers_mpi = false;
   std::string job = {};      // the same on all ranks of one launch
   std::string problem = {};  // with the variables

@@ -25,7 +25,7 @@ class Board {
         launch_(launch),
         deadline_(timeout),
         // Two workstations that share a home folder may give their jobs the same name.
-        key_(run::hash_bytes(launch.job + (launch.local_size == launch.world_size ? devices::host_name() : ""))) {
+        key_(run::hash_bytes(launch.job + (launch.on_one_machine ? devices::host_name() : ""))) {
     std::random_device random;
     token_ = fmt::format("{:08x}{:08x}{:08x}", random(), random(), random());
     run::create_folder(folder_);

@@ -61,7 +61,8 @@ void Job::open_devices(const config::Settings& settings, const devices::Machine&
   const devices::DeviceList list = devices::devices_of(group_.placement);
   if (list.for_index(0) != devices::DeviceList::kCpu && settings.environment->kernels.cuda == nullptr) {
     throw ConfigError(
-        fmt::format("the plug-in {} was built without CUDA; build it again with nvcc on PATH, or use --device cpu",
+        fmt::format("the plug-in {} was built without CUDA; build it again with -DSHOAL_CUDA=ON and nvcc on PATH, or "
+                    "use --device cpu",
                     settings.environment->spec.name));
   }
   const int most_envs = settings.num_envs > 0 ? settings.num_envs : config::kMaxEnvs;
@@ -135,7 +136,7 @@ void Job::fit_memory(config::Settings& settings, int wanted, const Footprint& fo
 
     const auto needed = [&](int envs) -> double {
       try {
-        return static_cast<double>(bytes_needed(backend, footprint, sharding_.of_device(rank() + index, envs)));
+        return static_cast<double>(bytes_needed(backend, footprint, sharding_.of_device(rank() + index, envs), envs));
       } catch (const sim::ShardTooLarge&) {
         return kInfinity;
       }
@@ -174,9 +175,9 @@ void Job::fit_memory(config::Settings& settings, int wanted, const Footprint& fo
       worst.ordinal < 0 ? "the CPU" : fmt::format("cuda:{}", worst.ordinal),
       world_size() > 1 ? fmt::format(" of rank {}", worst_rank) : "", format_bytes(worst.free),
       group_.sharers > 1 ? " for each process or run" : "",
-      worst.envs > 0
-          ? fmt::format("num_envs={:.0f} would fit, and more with a lower train.rollout_steps", worst.envs)
-          : "no num_envs would fit, so lower train.rollout_steps or the size of the environment or the networks"));
+      worst.envs > 0 ? fmt::format("num_envs={:.0f} would fit, and more with a lower train.rollout_steps", worst.envs)
+                     : "no num_envs would fit, so lower train.rollout_steps, or the size of the environment, the "
+                       "networks or a replay buffer"));
 }
 
 std::string Job::describe(int num_envs) const {

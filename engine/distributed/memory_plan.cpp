@@ -23,8 +23,12 @@ class Tally final : public Backend {
     real_.make_network(*this, shape, model, load);
     return nullptr;
   }
-  std::unique_ptr<RolloutKernels> make_rollout_kernels(Backend&, int rows, int steps, int observation_size) override {
-    real_.make_rollout_kernels(*this, rows, steps, observation_size);
+  std::unique_ptr<DdpgKernels> make_ddpg_kernels(Backend&, const NetworkShape& shape, const DdpgView& view) override {
+    real_.make_ddpg_kernels(*this, shape, view);
+    return nullptr;
+  }
+  std::unique_ptr<RolloutKernels> make_rollout_kernels(Backend&, int rows, int steps, int widest) override {
+    real_.make_rollout_kernels(*this, rows, steps, widest);
     return nullptr;
   }
 
@@ -34,6 +38,8 @@ class Tally final : public Backend {
   void upload(void*, const void*, std::size_t) override {}
   void download(void*, const void*, std::size_t) override {}
   void wait() override {}
+  void copy(const RowCopy&) override {}
+  void find_not_finite(const float*, int, int*) override {}
   void add(float*, const float*, int) override {}
   void add(double*, const double*, int) override {}
   std::function<void()> record(std::function<void()>) override { return {}; }
@@ -48,9 +54,10 @@ class Tally final : public Backend {
 
 }  // namespace
 
-std::uint64_t bytes_needed(Backend& backend, const Footprint& footprint, const std::vector<IndexRange>& shards) {
+std::uint64_t bytes_needed(Backend& backend, const Footprint& footprint, const std::vector<IndexRange>& shards,
+                           int num_envs) {
   Tally tally(backend);
-  footprint(tally, shards);
+  footprint(tally, shards, num_envs);
   return tally.bytes();
 }
 

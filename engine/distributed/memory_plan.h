@@ -5,12 +5,12 @@
 
 namespace shoal::distributed {
 
-/// Constructs, and drops again, all that a device holds for those shards.
-using Footprint = std::function<void(kernels::Backend&, const std::vector<kernels::IndexRange>&)>;
+/// Constructs, and drops again, all that a device holds for those shards of that many environments.
+using Footprint = std::function<void(kernels::Backend&, const std::vector<kernels::IndexRange>&, int)>;
 
 /// Runs `footprint` against a stand-in for the back end that only counts, so the figure cannot drift from the code.
 std::uint64_t bytes_needed(kernels::Backend& backend, const Footprint& footprint,
-                           const std::vector<kernels::IndexRange>& shards);
+                           const std::vector<kernels::IndexRange>& shards, int num_envs);
 
 /// The largest count in [least, most] that fits, or 0. `fits` holds up to some count, and not beyond.
 int largest_that_fits(int least, int most, const std::function<bool(int)>& fits);

@@ -28,6 +28,7 @@ class Arena {
       if (!policy.has_network()) continue;
       player.model.emplace(backend, weights.at(policy.name));
       player.network = player.model->make_network({.act_rows = envs * policy.team.agents});
+      player.memory = {backend, static_cast<std::size_t>(envs) * policy.team.agents * policy.architecture.gru_size};
     }
   }
 
@@ -35,7 +36,10 @@ class Arena {
   void play(int first, int count) {
     kernels::Backend& backend = shard_.backend();
     shard_.restart(settings_.seed | kUnseenSeeds, first);
-    for (Player& player : players_) player.returns.resize(first + count);
+    for (Player& player : players_) {
+      player.returns.resize(first + count);
+      player.memory.zero(backend);
+    }
     for (int step = 0, playing = count; playing > 0; ++step) {
       for (int team = 0; team < std::ssize(players_); ++team) act(team, step);
       shard_.step();
@@ -87,7 +91,8 @@ class Arena {
   struct Player {
     std::optional<learn::Model> model;
     std::unique_ptr<kernels::Network> network;  // null for a random policy
-    std::vector<double> returns;                // by episode
+    kernels::Buffer<float> memory;
+    std::vector<double> returns;  // by episode
     std::int64_t exits = 0;
   };
 
@@ -101,6 +106,7 @@ class Arena {
     if (!players_[team].network) return shard_.act_uniformly(team, step);
     kernels::ActBatch batch = shard_.teams()[team].act_batch(0, shard_.noise(team, nullptr, step));
     batch.greedy = greedy_;
+    batch.memory = players_[team].memory.data();
     players_[team].network->act(batch);
   }
 

@@ -6,11 +6,16 @@ Experience::Experience(const sim::Shard& shard, int team, const config::PolicySe
     : shard_(shard), team_(team) {
   kernels::Backend& backend = shard.backend();
   const sim::TeamArrays& arrays = shard.teams()[team];
-  const std::size_t samples = policy.learns() ? arrays.rewards.size() : 0;
+  const Architecture& network = policy.architecture;
+  const bool on_policy = policy.learns_from_rollouts();
+  const std::size_t samples = on_policy ? arrays.rewards.size() : 0;
   running_ = {backend, arrays.rows};
   log_probs_ = {backend, samples};
-  values_ = {backend, policy.learns() ? arrays.active.size() : 0};
+  draws_ = {backend, samples * network.continuous_size};
+  values_ = {backend, on_policy ? arrays.active.size() : 0};
   samples_ = {backend, samples};
+  if (model != nullptr) memory_ = {backend, arrays.rows * network.gru_size * (on_policy ? model->shape().nets() : 1)};
+  first_memory_ = {backend, on_policy ? memory_.size() : 0};
   rollout_ = {.frames = arrays.frames,
               .rows = static_cast<int>(arrays.rows),
               .agents = arrays.team.agents,
@@ -18,7 +23,7 @@ Experience::Experience(const sim::Shard& shard, int team, const config::PolicySe
               .observations = arrays.observations.data(),
               .active = arrays.active.data(),
               .masks = arrays.masks.data(),
-              .actions = arrays.actions.data(),
+              .actions = draws_.size() > 0 ? reinterpret_cast<const int*>(draws_.data()) : arrays.actions.data(),
               .rewards = arrays.rewards.data(),
               .outcomes = arrays.outcomes.data(),
               .terminated = shard.terminated().data(),
@@ -26,21 +31,29 @@ Experience::Experience(const sim::Shard& shard, int team, const config::PolicySe
               .log_probs = log_probs_.data(),
               .running = running_.data(),
               .values = values_.data(),
-              .samples = samples_.data()};
+              .samples = samples_.data(),
+              .action_size = arrays.team.actions.size,
+              .states = shard.global_state().data(),
+              .memory = memory_.data(),
+              .first_memory = first_memory_.data()};
   scans_ = backend.make_rollout_kernels(backend, rollout_.rows, policy.learns() ? arrays.frames.steps : 0,
-                                        policy.learns() ? rollout_.observation_size : 0);
+                                        policy.learns() ? std::max(network.observation_size, network.state_size) : 0);
   if (model == nullptr) return;
-  network_ =
-      model->make_network({.act_rows = rollout_.rows,
-                           .observations = static_cast<int>(values_.size()),
-                           .minibatch_size = static_cast<int>(kernels::divide_up(samples, policy.ppo.minibatches))});
+  network_ = model->make_network(
+      {.act_rows = rollout_.rows,
+       .observations = static_cast<int>(values_.size()),
+       .minibatch_size = on_policy ? kernels::divide_up(shuffled_units(), policy.ppo.minibatches) : 0,
+       .steps = on_policy ? arrays.frames.steps : 0});
 }
 
-void Experience::act(int step, const std::uint32_t* first_step) const {
+kernels::ActBatch Experience::act(int step, const std::uint32_t* first_step) const {
   kernels::ActBatch batch = shard_.teams()[team_].act_batch(step, shard_.noise(team_, first_step, step));
-  if (!network_) return shard_.backend().act_uniformly(batch);
-  if (log_probs_.size() > 0) batch.log_probs = log_probs_.data() + static_cast<std::size_t>(step) * rollout_.rows;
-  network_->act(batch);
+  const std::size_t first = static_cast<std::size_t>(step) * rollout_.rows;
+  if (log_probs_.size() > 0) batch.log_probs = log_probs_.data() + first;
+  if (draws_.size() > 0) batch.draws = draws_.data() + first * batch.action_size;
+  batch.memory = memory_.data();
+  network_ ? network_->act(batch) : shard_.backend().act_uniformly(batch);
+  return batch;
 }
 
 }  // namespace shoal::learn

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "config/policy_settings.h"
+#include "config/settings.h"
 #include "learn/model.h"
 #include "sim/shard.h"
 
@@ -12,8 +12,12 @@ class Experience {
   /// `model` is null for a policy that acts at random.
   Experience(const sim::Shard& shard, int team, const config::PolicySettings& policy, const Model* model);
 
+  void begin_rollout() const { first_memory_.copy_from(shard_.backend(), memory_); }
   /// `first_step`, on the device, counts the steps of earlier rollouts.
-  void act(int step, const std::uint32_t* first_step) const;
+  kernels::ActBatch act(int step, const std::uint32_t* first_step) const;
+
+  /// What minibatches are made of: samples, or for a recurrent policy rows.
+  int shuffled_units() const { return memory_.size() > 0 ? rollout_.rows : rollout_.sample_count(); }
 
   const sim::Shard& shard() const { return shard_; }
   const kernels::RolloutView& rollout() const { return rollout_; }
@@ -24,7 +28,7 @@ class Experience {
   const sim::Shard& shard_;
   int team_;
   kernels::Buffer<kernels::RunningEpisode> running_;
-  kernels::Buffer<float> log_probs_, values_;
+  kernels::Buffer<float> log_probs_, draws_, values_, memory_, first_memory_;
   kernels::Buffer<kernels::Sample> samples_;
   kernels::RolloutView rollout_{};
   std::unique_ptr<kernels::Network> network_;

@@ -1,30 +1,33 @@
 #include "learn/model.h"
 
-#include <fmt/format.h>
-#include <shoal/error.h>
-
 #include "config/policy_settings.h"
 
 namespace shoal::learn {
 
-Model::Model(kernels::Backend& backend, const Weights& weights)
-    : backend_(backend),
-      architecture_(weights.architecture),
-      shape_(architecture_.shape()),
-      parameters_(backend, weights.parameters),
-      moments_(backend, weights.moments) {
-  std::vector<float> mean;
-  std::vector<float> scale;
-  for (const kernels::Moments& moments : weights.moments) {
-    mean.push_back(normalizes() ? static_cast<float>(moments.mean) : 0);
-    scale.push_back(normalizes() ? moments.scale() : 1);
-  }
-  mean_ = {backend, mean};
-  scale_ = {backend, scale};
+using kernels::Moments;
+
+Model::Model(kernels::Backend& backend, const Weights& weights) : backend_(backend), shape_(weights.architecture) {
+  std::vector<float> floats = weights.parameters;
+  for (const Moments& input : weights.moments)
+    floats.push_back(shape_.normalize_observations ? static_cast<float>(input.mean) : 0);
+  for (const Moments& input : weights.moments) floats.push_back(shape_.normalize_observations ? input.scale() : 1);
+  const kernels::ValueScale scale = kernels::value_scale_of(weights.values);
+  floats.insert(floats.end(), {scale.mean, scale.spread});
+  floats_ = {backend, floats};
+  std::vector<Moments> moments = weights.moments;
+  moments.push_back(weights.values);
+  moments_ = {backend, moments};
 }
 
 kernels::ModelView Model::view() const {
-  return {parameters_.data(), {mean_.data(), scale_.data(), normalizes() ? kernels::kObservationClip : kInfinity}};
+  float* means = floats_.data() + shape_.parameters;
+  return {floats_.data(),
+          {means, means + normalized_inputs(), shape_.normalize_observations ? kernels::kObservationClip : kInfinity}};
+}
+
+kernels::ValueScale* Model::value_scale() const {
+  return shape_.normalize_values ? reinterpret_cast<kernels::ValueScale*>(view().normalizer.scale + normalized_inputs())
+                                 : nullptr;
 }
 
 std::unique_ptr<kernels::Network> Model::make_network(kernels::NetworkLoad load) const {
@@ -33,16 +36,26 @@ std::unique_ptr<kernels::Network> Model::make_network(kernels::NetworkLoad load)
   return network;
 }
 
-Weights Model::download() const { return {architecture_, parameters_.download(backend_), moments_.download(backend_)}; }
+void Model::copy_from(const Model& other) const {
+  floats_.copy_from(backend_, other.floats_);
+  moments_.copy_from(backend_, other.moments_);
+}
+
+void Model::find_not_finite(int* found) const {
+  backend_.find_not_finite(floats_.data(), static_cast<int>(floats_.size()), found);
+}
+
+Weights Model::download() const {
+  Weights weights{shape_, floats_.download(backend_), moments_.download(backend_)};
+  weights.parameters.resize(shape_.parameters);
+  weights.values = weights.moments.back();
+  weights.moments.pop_back();
+  return weights;
+}
 
 Weights starting_weights(const config::PolicySettings& policy, std::uint64_t seed) {
-  if (policy.team.actions.is_continuous()) {
-    throw ConfigError(
-        fmt::format("the policy {0} has continuous actions, and PPO takes only discrete ones; use the "
-                    "environment's discrete actions, or set policies.{0}.mode=random",
-                    policy.name));
-  }
-  return policy.loaded ? *policy.loaded : initial_weights(policy.architecture, seed, policy.team.groups.front());
+  if (policy.loaded) return *policy.loaded;
+  return initial_weights(policy.architecture, seed, policy.team.groups.front(), policy.ppo.initial_std);
 }
 
 }  // namespace shoal::learn

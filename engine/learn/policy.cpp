@@ -28,9 +28,11 @@ void expect_legal_choices(std::span<const std::uint8_t> masks, std::size_t agent
 }  // namespace
 
 struct Policy::Impl {
-  explicit Impl(const learn::Weights& weights) : choices(weights.architecture.choices), model(*backend, weights) {}
+  explicit Impl(const learn::Weights& weights) : model(*backend, weights) {}
 
-  std::vector<int> choices;
+  template <class T>
+  void act(std::span<const float> observations, std::span<T> actions, const ActOptions& options);
+
   std::unique_ptr<kernels::Backend> backend = kernels::cpu::make_backend(1);
   learn::Model model;
   std::unique_ptr<kernels::Network> network = model.make_network({});  // on the CPU, memory does not follow the rows
@@ -48,44 +50,67 @@ Policy Policy::load(const std::filesystem::path& path, const std::string& name) 
 }
 
 int Policy::observation_size() const { return impl_->model.shape().observation_size; }
-ActionSpace Policy::action_space() const { return ActionSpace::multi_discrete(impl_->choices); }
+int Policy::memory_size() const { return impl_->model.shape().gru_size; }
+
+ActionSpace Policy::action_space() const {
+  const learn::Architecture& network = impl_->model.shape();
+  if (network.choices.empty()) return ActionSpace::continuous(network.continuous_size, network.low, network.high);
+  return ActionSpace::multi_discrete(network.choices);
+}
 
 void Policy::reseed(std::uint64_t seed) {
   impl_->seed = seed;
   impl_->calls = 0;
 }
 
-void Policy::act(std::span<const float> observations, std::span<int> actions, const ActOptions& options) {
-  const detail::Heads& heads = impl_->model.shape().heads;
-  const std::size_t agents = observations.size() / observation_size();
-  if (agents * observation_size() != observations.size() || agents > std::numeric_limits<int>::max() / 2) {
+template <class T>
+void Policy::Impl::act(std::span<const float> observations, std::span<T> actions, const ActOptions& options) {
+  const kernels::NetworkShape& shape = model.shape();
+  const std::size_t agents = observations.size() / shape.observation_size;
+  const auto expect_size = [&](const char* what, std::size_t given, int each) {
+    if (given == agents * each) return;
     throw std::invalid_argument(
-        fmt::format("the policy takes {} observed values for each of up to 2^30 agents, but got {}", observation_size(),
-                    observations.size()));
+        fmt::format("the policy takes {} {} for each of {} agents, but got {}", each, what, agents, given));
+  };
+  if (shape.choices.empty() != std::is_same_v<T, float>) {
+    throw std::invalid_argument(
+        fmt::format("the policy's actions are of type {}", shape.choices.empty() ? "float" : "int"));
+  }
+  if (agents > std::numeric_limits<int>::max() / 2)
+    throw std::invalid_argument("the policy acts for up to 2^30 agents at once");
+  expect_size("observed values", observations.size(), shape.observation_size);
+  expect_size("action values", actions.size(), shape.action_size());
+  expect_size("values of ActOptions::memory", options.memory.size(), shape.gru_size);
+  if (shape.agent_ids > 0 && agents % shape.agent_ids != 0) {
+    throw std::invalid_argument(fmt::format(
+        "the policy tells {} agents apart by their places, and {} is no multiple of that", shape.agent_ids, agents));
   }
   if (!std::ranges::all_of(observations, [](float value) { return std::isfinite(value); })) {
     throw std::invalid_argument("an observed value is not finite");
   }
-  if (actions.size() != agents * heads.count) {
-    throw std::invalid_argument(
-        fmt::format("{} agents need room for {} choices, not {}", agents, agents * heads.count, actions.size()));
-  }
-  if (!options.masks.empty()) expect_legal_choices(options.masks, agents, heads);
+  if (!options.masks.empty()) expect_legal_choices(options.masks, agents, shape.heads);
 
   const std::vector<std::uint8_t> active(agents, 1);
-  impl_->network->act({.envs = static_cast<int>(agents),
-                       .agents = 1,
-                       .action_size = heads.count,
-                       .heads = heads,
-                       .low = 0,
-                       .high = 0,
-                       .greedy = options.greedy,
-                       .noise = {impl_->seed, 0, 0, nullptr, impl_->calls++},
-                       .observations = observations.data(),
-                       .active = active.data(),
-                       .masks = options.masks.empty() ? nullptr : options.masks.data(),
-                       .actions = actions.data(),
-                       .log_probs = nullptr});
+  network->act({.envs = static_cast<int>(agents),
+                .agents = 1,
+                .action_size = shape.action_size(),
+                .heads = shape.heads,
+                .bounds = {shape.low, shape.high},
+                .greedy = options.greedy,
+                .noise = {seed, 0, 0, nullptr, calls++},
+                .observations = observations.data(),
+                .active = active.data(),
+                .masks = options.masks.empty() ? nullptr : options.masks.data(),
+                .actions = actions.data(),
+                .memory = options.memory.data()});
+}
+
+void Policy::act(std::span<const float> observations, std::span<int> actions, const ActOptions& options) {
+  impl_->act(observations, actions, options);
+}
+
+void Policy::act(std::span<const float> observations, std::span<float> actions, const ActOptions& options) {
+  impl_->act(observations, actions, options);
 }
 
 }  // namespace shoal

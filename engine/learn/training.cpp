@@ -2,29 +2,19 @@
 
 #include <fmt/format.h>
 
-#include <cmath>
-
 #include "run/hash.h"
 
 namespace shoal::learn {
 namespace {
-
-void expect_finite(const Metrics& metrics) {
-  for (const PolicyMetrics& policy : metrics.policies) {
-    const auto& update = policy.update;
-    if (!update || std::isfinite(update->policy_loss + update->value_loss + update->gradient_norm)) continue;
-    throw std::runtime_error(
-        fmt::format("the loss of the policy {} is not finite in iteration {}; lower its learning_rate "
-                    "or the rewards, or look for NaN with `shoal check`",
-                    policy.name, metrics.iteration));
-  }
-}
 
 /// What is allowed, but seldom meant.
 std::string warnings(const config::Settings& settings) {
   std::string text;
   const std::int64_t last_start = (settings.iterations() - 1) * settings.env_steps_per_iteration();
   for (const config::PolicySettings& policy : settings.policies) {
+    if (policy.learns() && policy.ddpg.warmup_steps > last_start) {
+      text += fmt::format("\n  warning: {} learns nothing, since the run ends within its warmup_steps", policy.name);
+    }
     const config::Curve::Point end = policy.adam.learning_rate.points.back();
     if (!policy.learns() || end.value != 0 || end.env_steps > last_start) continue;
     text += fmt::format(
@@ -36,8 +26,10 @@ std::string warnings(const config::Settings& settings) {
 }
 
 distributed::Footprint footprint_of(const config::Settings& settings, const WeightsByName& weights) {
-  return [&](kernels::Backend& backend, const std::vector<kernels::IndexRange>& shards) {
-    const Worker worker(settings, weights, backend, shards, nullptr);
+  return [&](kernels::Backend& backend, const std::vector<kernels::IndexRange>& shards, int num_envs) {
+    config::Settings trial = settings;
+    trial.num_envs = num_envs;
+    const Worker worker(trial, weights, backend, shards, nullptr);
   };
 }
 
@@ -67,14 +59,20 @@ void Training::fit(config::Settings& settings, int runs_per_device) {
 
 Metrics Training::iterate() {
   Metrics metrics;
-  job_->on_each_device([&](int index) {
-    Metrics own = workers_[index]->iterate(iteration_);
-    if (index == 0) metrics = std::move(own);  // every worker has the sums over all
+  if (!divergence_.empty()) throw Diverged(divergence_);
+  job_->on_each_device([&](int index) {  // every worker has the sums over all, and comes to the same end
+    try {
+      Metrics own = workers_[index]->iterate(iteration_);
+      if (index == 0) metrics = std::move(own);
+    } catch (const Diverged& error) {
+      if (index == 0) divergence_ = error.what();
+    }
   });
+  if (!divergence_.empty()) throw Diverged(divergence_);
   metrics.iteration = ++iteration_;
   metrics.env_steps = iteration_ * settings_.env_steps_per_iteration();
   metrics.agent_steps = metrics.env_steps * settings_.environment->spec.agents;
-  expect_finite(metrics);
+
   return metrics;
 }
 

@@ -18,6 +18,7 @@ class Training {
   /// The public face of a run that the engine drives itself.
   static Trainer as_trainer(std::shared_ptr<Training> training) { return Trainer(std::move(training)); }
 
+  /// Once it has thrown Diverged, which it does on every rank, it goes on doing so.
   Metrics iterate();
   WeightsByName weights() const { return workers_.front()->download_weights(); }
   /// Throws unless every device of every rank has the same weights.
@@ -33,6 +34,7 @@ class Training {
   std::optional<distributed::Job> job_;
   std::vector<std::unique_ptr<Worker>> workers_;  // by device
   std::int64_t iteration_ = 0;
+  std::string divergence_;
 };
 
 }  // namespace shoal::learn

@@ -7,7 +7,6 @@
 #include <numeric>
 
 #include "run/hash.h"
-#include "sim/team.h"
 
 namespace shoal::learn {
 namespace {
@@ -46,36 +45,55 @@ void fill_orthogonal(const Layer& layer, double gain, std::uint64_t seed, int st
 
 }  // namespace
 
-kernels::NetworkShape Architecture::shape() const {
-  return {observation_size, sim::heads_of(choices), hidden, activation};
-}
+std::string fault_of(const Architecture& network) {
+  if (network.hidden.size() > kMaxHiddenLayers) return fmt::format("more than {} hidden layers", kMaxHiddenLayers);
+  if (network.choices.size() > detail::kMaxHeads) return fmt::format("more than {} heads", detail::kMaxHeads);
+  if (network.choices.empty() == (network.continuous_size == 0) || network.observation_size == 0)
+    return "no inputs, or not one kind of action";
+  if (network.continuous_size > 0 && !(network.low < network.high && std::isfinite(network.high - network.low)))
+    return "bad bounds";
+  if (network.gru_size % kernels::kRowPadding != 0 || network.q_critics > 2 ||
+      (network.shared_layers && network.state_size > 0) ||
+      (network.deterministic() &&
+       (network.continuous_size == 0 || network.gru_size > 0 || network.state_size > 0 || network.shared_layers))) {
+    return "options that do not go together";
+  }
 
-std::string exceeded_limit(const Architecture& architecture) {
-  if (architecture.hidden.size() > kMaxHiddenLayers) return fmt::format("more than {} hidden layers", kMaxHiddenLayers);
-  if (architecture.choices.size() > detail::kMaxHeads) return fmt::format("more than {} heads", detail::kMaxHeads);
-  std::vector<std::int64_t> widths{architecture.observation_size};
-  widths.insert(widths.end(), architecture.hidden.begin(), architecture.hidden.end());
-  widths.push_back(std::accumulate(architecture.choices.begin(), architecture.choices.end(), std::int64_t{0}));
+  // No net is larger than one with the most inputs and outputs.
+  std::vector<std::int64_t> widths{std::int64_t{network.observation_size} + network.agent_ids + network.state_size +
+                                   network.continuous_size};
+  widths.insert(widths.end(), network.hidden.begin(), network.hidden.end());
+  if (network.gru_size > 0) widths.insert(widths.end(), {3 * std::int64_t{network.gru_size}, network.gru_size});
+  widths.push_back(
+      std::accumulate(network.choices.begin(), network.choices.end(), 2 * std::int64_t{network.continuous_size} + 1));
   if (std::ranges::max(widths) > kMaxLayerInputs) return fmt::format("a layer wider than {}", kMaxLayerInputs);
   std::int64_t parameters = 0;
-  for (std::size_t i = 1; i < widths.size(); ++i) parameters += 2 * (widths[i - 1] + kernels::kRowPadding) * widths[i];
-  return parameters > kMaxParameters ? fmt::format("more than {} parameters", kMaxParameters) : "";
+  for (std::size_t i = 1; i < widths.size(); ++i) parameters += (widths[i - 1] + kernels::kRowPadding) * widths[i];
+  return parameters * std::max(1 + network.q_critics, 2) > kMaxParameters
+             ? fmt::format("more than {} parameters", kMaxParameters)
+             : "";
 }
 
 std::uint64_t hash_of(const Weights& weights) {
   return run::hash_values<float>(weights.parameters, run::hash_values<kernels::Moments>(weights.moments));
 }
 
-Weights initial_weights(const Architecture& architecture, std::uint64_t seed, int stream) {
-  const kernels::NetworkShape shape = architecture.shape();
+Weights initial_weights(const Architecture& architecture, std::uint64_t seed, int stream, float initial_std) {
+  constexpr double kActionGain = 0.01;
+  const kernels::NetworkShape shape(architecture);
   Weights weights{architecture, std::vector<float>(shape.parameters),
-                  std::vector<kernels::Moments>(shape.observation_size)};
-  for (const kernels::Net net : {kernels::kActor, kernels::kCritic}) {
-    for (const Layer& layer : shape.layers[net]) {
-      const bool is_output = &layer == &shape.layers[net].back();
-      const double gain = !is_output ? std::sqrt(2.0) : net == kernels::kActor ? 0.01 : 1;
-      fill_orthogonal(layer, gain, seed, stream, &weights.parameters[layer.weights]);
-    }
+                  std::vector<kernels::Moments>(shape.observation_size + shape.state_size)};
+  const auto fill = [&](const Layer& layer, double gain) {
+    fill_orthogonal(layer, gain, seed, stream, &weights.parameters[layer.weights]);
+  };
+  for (const kernels::Tower& tower : shape.towers) {
+    for (const Layer& layer : std::span(tower.layers).first(shape.hidden.size())) fill(layer, std::sqrt(2.0));
+    for (const Layer& layer : tower.gru) fill(layer, 1);
+    Layer last = tower.layers.back();
+    fill(last, &tower == &shape.towers[kernels::kActor] ? kActionGain : 1);
+    std::fill_n(weights.parameters.begin() + last.biases + last.outputs, last.constants, shoal::log(initial_std));
+    last.outputs = 1;
+    if (shape.shared_layers) fill(last, 1);  // the value's row
   }
   return weights;
 }

@@ -9,35 +9,27 @@
 
 namespace shoal::learn {
 
+using kernels::Architecture;
+
 inline constexpr int kMaxWidth = 16'384;
 
 /// By kernels::Activation.
 inline std::vector<std::string> activation_names() { return {"tanh", "relu"}; }
 
-struct Architecture {
-  kernels::NetworkShape shape() const;
-  bool operator==(const Architecture&) const = default;
-
-  int observation_size = 0;
-  std::vector<int> choices = {};  // by head
-  std::vector<int> hidden = {64, 64};
-  kernels::Activation activation = kernels::Activation::kTanh;
-  bool normalize_observations = true;
-};
-
-/// Such as "more than 64 hidden layers", or empty. Only an architecture within the limits has a shape.
-std::string exceeded_limit(const Architecture& architecture);
+/// Such as "more than 64 hidden layers", or empty. Only an architecture without a fault has a shape.
+std::string fault_of(const Architecture& architecture);
 
 struct Weights {
   Architecture architecture;
   std::vector<float> parameters;          // as its shape lays them out
-  std::vector<kernels::Moments> moments;  // [observation_size]
+  std::vector<kernels::Moments> moments;  // [observation_size + state_size]
+  kernels::Moments values = {};           // of the critic's targets, where it normalises them
 };
 
 std::uint64_t hash_of(const Weights& weights);
 
 /// Orthogonal weights (Saxe et al., 2014) and zero biases, with the same bits on any machine. The actor starts nearly
-/// uniform. `stream` tells the policies of one seed apart.
-Weights initial_weights(const Architecture& architecture, std::uint64_t seed, int stream);
+/// uniform, or near the middle of its bounds. `stream` tells the policies of one seed apart.
+Weights initial_weights(const Architecture& architecture, std::uint64_t seed, int stream, float initial_std = 1);
 
 }  // namespace shoal::learn

@@ -21,48 +21,94 @@ constexpr const char* kFormat = "shoal-policy";
 constexpr const char* kVersion = "1";
 constexpr std::size_t kMaxFileBytes = std::size_t{4} << 30;
 
-/// Calls `visit(tensor name, shape, offset of the first row, stride of the rows)` for each weight matrix and bias.
-void for_each_tensor(const std::string& policy, const kernels::NetworkShape& shape, const auto& visit) {
-  for (const kernels::Net net : {kernels::kActor, kernels::kCritic}) {
-    int depth = 0;
-    for (const Layer& layer : shape.layers[net]) {
-      const std::string prefix = fmt::format("{}.{}.{}.", policy, net == kernels::kActor ? "actor" : "critic", depth++);
-      visit(prefix + "weight", Safetensors::Shape{layer.outputs, layer.inputs}, layer.weights, layer.stride());
-      visit(prefix + "bias", Safetensors::Shape{layer.outputs}, layer.biases, 1);
+/// Where a tensor's rows lie in the parameters.
+struct TensorPlace {
+  std::string name;
+  Safetensors::Shape shape;
+  std::int64_t offset, stride;
+
+  std::int64_t row_length() const { return shape.size() == 2 ? shape[1] : 1; }
+};
+
+std::vector<TensorPlace> tensors_of(const kernels::NetworkShape& shape) {
+  std::vector<TensorPlace> tensors;
+  const auto add = [&](const std::string& prefix, const Layer& layer, kernels::IndexRange rows,
+                       const char* suffix = "") {
+    tensors.push_back({prefix + ".weight" + suffix,
+                       {rows.size(), layer.inputs},
+                       layer.weights + rows.begin * layer.stride(),
+                       layer.stride()});
+    tensors.push_back({prefix + ".bias" + suffix, {rows.size()}, layer.biases + rows.begin, 1});
+  };
+  for (int net = 0; net < shape.nets(); ++net) {
+    const kernels::Tower& tower = shape.towers[net];
+    const std::string name = std::array{"actor", "critic", "critic2"}.at(net);
+    for (std::size_t depth = 0; depth < tower.layers.size(); ++depth) {
+      const Layer& layer = tower.layers[depth];
+      const bool has_value = shape.shared_layers && depth == shape.hidden.size();
+      if (has_value) add(fmt::format("critic.{}", depth), layer, {0, 1});
+      add(fmt::format("{}.{}", name, depth), layer, {has_value ? 1 : 0, layer.outputs});
+      if (layer.constants > 0)
+        tensors.push_back({name + ".log_std", {layer.constants}, layer.biases + layer.outputs, 1});
     }
+    for (std::size_t i = 0; i < tower.gru.size(); ++i)
+      add(name + ".gru", tower.gru[i], {0, tower.gru[i].outputs}, i == 0 ? "_ih" : "_hh");
   }
+  return tensors;
 }
 
-std::int64_t row_length(const Safetensors::Shape& shape) { return shape.size() == 2 ? shape[1] : 1; }
+/// Calls `visit(name, moments)` for each kind that the policy keeps.
+void for_each_statistic(auto& weights, const auto& visit) {
+  const std::span inputs(weights.moments);
+  visit(".observation", inputs.first(weights.architecture.observation_size));
+  if (weights.architecture.state_size > 0) visit(".state", inputs.last(weights.architecture.state_size));
+  if (weights.architecture.normalize_values) visit(".value", std::span(&weights.values, 1));
+}
+
+/// Calls `visit(key, field)` for all but the activation.
+void for_each_field(auto& architecture, const auto& visit) {
+  visit("observation_size", architecture.observation_size);
+  visit("choices", architecture.choices);
+  visit("continuous_size", architecture.continuous_size);
+  visit("low", architecture.low);
+  visit("high", architecture.high);
+  visit("hidden", architecture.hidden);
+  visit("normalize_observations", architecture.normalize_observations);
+  visit("agent_ids", architecture.agent_ids);
+  visit("state_size", architecture.state_size);
+  visit("gru_size", architecture.gru_size);
+  visit("shared_layers", architecture.shared_layers);
+  visit("normalize_values", architecture.normalize_values);
+  visit("q_critics", architecture.q_critics);
+}
 
 nlohmann::json put_policy(Safetensors& file, const std::string& name, const Weights& weights) {
-  const Architecture& architecture = weights.architecture;
-  for_each_tensor(
-      name, architecture.shape(), [&](const std::string& tensor, const auto& shape, int offset, int stride) {
-        std::vector<float> values;
-        for (std::int64_t row = 0; row < shape[0]; ++row) {
-          std::copy_n(&weights.parameters[offset + row * stride], row_length(shape), std::back_inserter(values));
-        }
-        file.put(tensor, shape, values);
-      });
-  std::vector<double> means;
-  std::vector<double> variances;
-  for (const kernels::Moments& moments : weights.moments) {
-    means.push_back(moments.mean);
-    variances.push_back(moments.variance);
+  for (const TensorPlace& tensor : tensors_of(kernels::NetworkShape(weights.architecture))) {
+    std::vector<float> values;
+    for (std::int64_t row = 0; row < tensor.shape[0]; ++row) {
+      std::copy_n(&weights.parameters[tensor.offset + row * tensor.stride], tensor.row_length(),
+                  std::back_inserter(values));
+    }
+    file.put(name + "." + tensor.name, tensor.shape, values);
   }
-  file.put(name + ".observation.mean", {architecture.observation_size}, means);
-  file.put(name + ".observation.variance", {architecture.observation_size}, variances);
-  file.put(name + ".observation.count", {1}, std::vector{weights.moments.front().count});
-  return {{"observation_size", architecture.observation_size},
-          {"choices", architecture.choices},
-          {"hidden", architecture.hidden},
-          {"activation", activation_names()[static_cast<int>(architecture.activation)]},
-          {"normalize_observations", architecture.normalize_observations}};
+  for_each_statistic(weights, [&](const std::string& kind, std::span<const kernels::Moments> all) {
+    std::vector<double> means;
+    std::vector<double> variances;
+    for (const kernels::Moments& moments : all) {
+      means.push_back(moments.mean);
+      variances.push_back(moments.variance);
+    }
+    file.put(name + kind + ".mean", {std::ssize(all)}, means);
+    file.put(name + kind + ".variance", {std::ssize(all)}, variances);
+    file.put(name + kind + ".count", {1}, std::vector{all.front().count});
+  });
+  nlohmann::json description{{"activation", activation_names()[static_cast<int>(weights.architecture.activation)]}};
+  for_each_field(weights.architecture, [&](const char* key, const auto& field) { description[key] = field; });
+  return description;
 }
 
-int positive_int(const nlohmann::json& number) {
-  if (number.is_number_unsigned() && number > 0 && number <= 1 << 30) return number;
+int get_size(const nlohmann::json& number, int least) {
+  if (number.is_number_unsigned() && number >= least && number <= 1 << 30) return number;
   throw ConfigError("its description of a policy has a size out of range");
 }
 
@@ -70,15 +116,19 @@ Architecture get_architecture(const nlohmann::json& description) {
   const std::vector<std::string> activations = activation_names();
   const auto activation = std::ranges::find(activations, description.at("activation").get<std::string>());
   if (activation == activations.end()) throw ConfigError("it uses an unknown activation");
-  Architecture architecture{positive_int(description.at("observation_size")),
-                            {},
-                            {},
-                            static_cast<kernels::Activation>(activation - activations.begin()),
-                            description.at("normalize_observations")};
-  for (const auto& size : description.at("choices")) architecture.choices.push_back(positive_int(size));
-  for (const auto& size : description.at("hidden")) architecture.hidden.push_back(positive_int(size));
-  const std::string excess = architecture.choices.empty() ? "no actions" : exceeded_limit(architecture);
-  if (!excess.empty()) throw ConfigError("it describes a network with " + excess);
+  Architecture architecture{.hidden = {},
+                            .activation = static_cast<kernels::Activation>(activation - activations.begin())};
+  for_each_field(architecture, [&]<class T>(const char* key, T& field) {
+    if constexpr (std::is_same_v<T, std::vector<int>>) {
+      for (const auto& size : description.at(key)) field.push_back(get_size(size, 1));
+    } else if constexpr (std::is_same_v<T, int>) {
+      field = get_size(description.at(key), 0);
+    } else {
+      description.at(key).get_to(field);
+    }
+  });
+  if (const std::string fault = fault_of(architecture); !fault.empty())
+    throw ConfigError("it describes a network with " + fault);
   return architecture;
 }
 
@@ -92,20 +142,28 @@ std::vector<T> get_finite(const Safetensors& file, const std::string& tensor, co
 Weights get_policy(const Safetensors& file, const std::string& name, const nlohmann::json& description) {
   if (!config::is_name(name)) throw ConfigError(fmt::format("{} is not a policy's name", config::quote(name)));
   Weights weights{get_architecture(description), {}, {}};
-  const kernels::NetworkShape network = weights.architecture.shape();
-  for_each_tensor(name, network, [&](const std::string& tensor, const auto& shape, int offset, int stride) {
-    const std::vector<float> values = get_finite<float>(file, tensor, shape);
-    weights.parameters.resize(offset + shape[0] * stride);  // grows only by what the file really holds
-    for (std::int64_t row = 0; row < shape[0]; ++row) {
-      std::copy_n(&values[row * row_length(shape)], row_length(shape), &weights.parameters[offset + row * stride]);
-    }
-  });
+  const kernels::NetworkShape network(weights.architecture);
+  const std::vector<TensorPlace> tensors = tensors_of(network);
+  std::vector<std::vector<float>> values;  // all are read first, so that memory follows what the file really holds
+  values.reserve(tensors.size());
+  for (const TensorPlace& tensor : tensors)
+    values.push_back(get_finite<float>(file, name + "." + tensor.name, tensor.shape));
   weights.parameters.resize(network.parameters);
-  const auto means = get_finite<double>(file, name + ".observation.mean", {network.observation_size});
-  const auto variances = get_finite<double>(file, name + ".observation.variance", {network.observation_size});
-  const double count = get_finite<double>(file, name + ".observation.count", {1}).front();
-  if (count < 0 || std::ranges::min(variances) < 0) throw ConfigError("it holds a negative variance or count");
-  for (int i = 0; i < network.observation_size; ++i) weights.moments.push_back({count, means[i], variances[i]});
+  for (std::size_t i = 0; i < tensors.size(); ++i) {
+    const TensorPlace& tensor = tensors[i];
+    for (std::int64_t row = 0; row < tensor.shape[0]; ++row) {
+      std::copy_n(&values[i][row * tensor.row_length()], tensor.row_length(),
+                  &weights.parameters[tensor.offset + row * tensor.stride]);
+    }
+  }
+  weights.moments.resize(network.observation_size + network.state_size);
+  for_each_statistic(weights, [&](const std::string& kind, std::span<kernels::Moments> all) {
+    const auto means = get_finite<double>(file, name + kind + ".mean", {std::ssize(all)});
+    const auto variances = get_finite<double>(file, name + kind + ".variance", {std::ssize(all)});
+    const double count = get_finite<double>(file, name + kind + ".count", {1}).front();
+    if (count < 0 || std::ranges::min(variances) < 0) throw ConfigError("it holds a negative variance or count");
+    for (std::size_t i = 0; i < all.size(); ++i) all[i] = {count, means[i], variances[i]};
+  });
   return weights;
 }
 

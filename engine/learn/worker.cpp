@@ -14,41 +14,60 @@ Worker::Worker(const config::Settings& settings, const WeightsByName& weights, k
       sum_episodes_({backend, static_cast<int>(shards.size()), reducer}) {
   const Peers peers{backend, static_cast<int>(shards.size()), reducer};
   idle_episodes_ = {backend, static_cast<std::size_t>(std::ranges::max(shards, {}, &kernels::IndexRange::size).size())};
+  const bool keeps_states = std::ranges::any_of(settings.policies, [](const config::PolicySettings& policy) {
+    return policy.learns() && policy.architecture.state_size > 0;
+  });
+  const bool joins_observations = keeps_states && settings.environment->spec.global_state_size == 0;
   std::vector<sim::Team> teams;
   for (const config::PolicySettings& policy : settings.policies) {
-    teams.emplace_back(policy.team).keeps_history = policy.learns();
+    teams.emplace_back(policy.team).keeps_history = policy.learns() || joins_observations;
   }
   for (const kernels::IndexRange envs : shards) {
-    shards_.emplace_back(
-        backend, settings.environment, teams,
-        sim::Shard::Options{
-            .envs = envs, .seed = settings.seed, .steps = settings.rollout_steps, .for_training = true});
+    shards_.emplace_back(backend, settings.environment, teams,
+                         sim::Shard::Options{.envs = envs,
+                                             .seed = settings.seed,
+                                             .steps = settings.rollout_steps,
+                                             .for_training = true,
+                                             .keeps_states = keeps_states});
   }
   for (int team = 0; team < std::ssize(teams); ++team) {
     const config::PolicySettings& policy = settings.policies[team];
     Replica& replica = policies_.emplace_back(Replica{policy});
     const Model* model = policy.has_network() ? &replica.model.emplace(backend, weights.at(policy.name)) : nullptr;
     for (const sim::Shard& shard : shards_) replica.shards.emplace_back(shard, team, policy, model);
-    if (policy.learns()) replica.learner.emplace(policy, settings.seed, *replica.model, replica.shards, peers);
+    if (!policy.learns()) continue;
+    const Pupil pupil{settings, policy, *model, replica.shards, peers};
+    replica.learner = config::uses_replay(policy.algorithm) ? make_ddpg(pupil) : make_ppo(pupil);
+    replica.before_update.emplace(backend, weights.at(policy.name));
   }
 }
 
 void Worker::collect_rollout(std::size_t shard) {
   shards_[shard].observe();
+  for (const Replica& policy : policies_) policy.shards[shard].begin_rollout();
   for (int step = 0; step < settings_.rollout_steps; ++step) {
-    for (const Replica& policy : policies_) policy.shards[shard].act(step, first_step_.data());
+    for (const Replica& policy : policies_) {
+      const kernels::ActBatch batch = policy.shards[shard].act(step, first_step_.data());
+      if (policy.learner) policy.learner->explore(shard, batch);
+    }
     shards_[shard].step(step);
   }
+  shards_[shard].join_observations();
 }
 
 void Worker::queue_iteration() {
   for (std::size_t shard = 0; shard < shards_.size(); ++shard) collect_rollout(shard);
+  reports_.zero(backend_);
   Report* report = reports_.data();
   for (const Replica& policy : policies_) {
     sum_episodes_(&report->episodes, [&](int shard, kernels::EpisodeSums* part) {
       policy.shards[shard].scans().sum_episodes({policy.shards[shard].rollout()}, part);
     });
-    if (policy.learner) policy.learner->update(&report->learning);
+    if (policy.learner) {
+      policy.before_update->copy_from(*policy.model);
+      policy.learner->update(&report->learning);
+      policy.model->find_not_finite(&report->has_bad_weight);
+    }
     ++report;
   }
   for (std::size_t metric = 0; metric < settings_.environment->spec.metrics.size(); ++metric, ++report) {
@@ -73,7 +92,7 @@ Metrics Worker::iterate(std::int64_t iteration) {
   const auto first_step = static_cast<std::uint32_t>(iteration * settings_.rollout_steps);
   first_step_.upload(backend_, {&first_step, 1});
   for (Replica& policy : policies_) {
-    if (policy.learner) policy.learner->prepare(iteration, iteration * settings_.env_steps_per_iteration());
+    if (policy.learner) policy.learner->prepare(iteration);
   }
 
   replay_();
@@ -94,9 +113,24 @@ Metrics Worker::iterate(std::int64_t iteration) {
       metrics.return_mean = report.episodes.reward / report.episodes.count;
       metrics.episode_length = report.episodes.steps / report.episodes.count;
     }
-    if (policy.learner) metrics.update = policy.learner->metrics(report.learning);
+    if (!policy.learner) continue;
+    expect_finite(policy, report, iteration);
+    metrics.update = policy.learner->metrics(report.learning);
   }
   return all;
+}
+
+void Worker::expect_finite(const Replica& policy, const Report& report, std::int64_t iteration) const {
+  const UpdateMetrics update = policy.learner->metrics(report.learning);
+  const bool has_bad_loss = !std::isfinite(update.policy_loss + update.value_loss + update.gradient_norm);
+  if (!has_bad_loss && report.has_bad_weight == 0) return;
+  for (const Replica& each : policies_) {
+    if (each.learner) each.model->copy_from(*each.before_update);
+  }
+  throw Diverged(fmt::format(
+      "{} of the policy {} is not finite in iteration {}, so the weights from before it are kept; lower its "
+      "learning_rate or the rewards, or look for NaN with `shoal check`",
+      has_bad_loss ? "the loss" : "a weight or an input's variance", policy.settings.name, iteration + 1));
 }
 
 WeightsByName Worker::download_weights() const {
@@ -113,10 +147,13 @@ std::string Worker::describe_policies() const {
     const config::PolicySettings& settings = policy.settings;
     text += fmt::format("\n  {} ({} of {} agents): ", settings.name, settings.team.agents,
                         settings_.environment->spec.agents);
-    text += !policy.model ? "random"
-                          : fmt::format("{}, hidden [{}], {}", policy.learner ? "PPO" : "frozen",
-                                        fmt::join(settings.architecture.hidden, ", "),
-                                        policy.shards.front().network().description());
+    const Architecture& network = settings.architecture;
+    text += !policy.model
+                ? "random"
+                : fmt::format("{}, hidden [{}]{}, {}", policy.learner ? config::name_of(settings.algorithm) : "frozen",
+                              fmt::join(network.hidden, ", "),
+                              network.gru_size > 0 ? fmt::format(", GRU {}", network.gru_size) : "",
+                              policy.shards.front().network().description());
   }
   return text;
 }

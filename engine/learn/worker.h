@@ -2,11 +2,15 @@
 
 #include <deque>
 
-#include "config/settings.h"
-#include "learn/ppo.h"
+#include "learn/learner.h"
 #include "learn/weights_file.h"
 
 namespace shoal::learn {
+
+class Diverged : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
 
 /// One device's part in a training run: some shards of the environments, and a replica of every policy.
 class Worker {
@@ -19,9 +23,11 @@ class Worker {
 
   /// Call once, before the first iteration. Every device of a job must finish it before any goes on.
   void record();
-  /// `iteration` counts those before it. Leaves the counts of the metrics to the caller.
+  /// `iteration` counts those before it. Leaves the counts of the metrics to the caller. Where a loss or a weight turns
+  /// out not to be finite, it puts back the weights from before and throws Diverged.
   Metrics iterate(std::int64_t iteration);
   WeightsByName download_weights() const;
+  const Experience& experience(std::size_t policy, std::size_t shard) const { return policies_[policy].shards[shard]; }
   /// A line for each policy.
   std::string describe_policies() const;
 
@@ -30,17 +36,20 @@ class Worker {
     const config::PolicySettings& settings;
     std::optional<Model> model = {};
     std::vector<Experience> shards = {};
-    std::optional<Ppo> learner = {};
+    std::unique_ptr<Learner> learner = {};
+    std::optional<Model> before_update = {};
   };
 
   /// All that comes back to the host, for each policy, and then for each of the environment's metrics.
   struct Report {
     kernels::EpisodeSums episodes;
-    Ppo::Sums learning;
+    UpdateReport learning;
+    int has_bad_weight;
   };
 
   void collect_rollout(std::size_t shard);
   void queue_iteration();
+  void expect_finite(const Replica& policy, const Report& report, std::int64_t iteration) const;
 
   const config::Settings& settings_;
   kernels::Backend& backend_;

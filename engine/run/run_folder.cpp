@@ -11,17 +11,20 @@ namespace {
 namespace fs = std::filesystem;
 using Json = nlohmann::ordered_json;
 
+Json or_null(std::optional<double> value) { return value ? Json(*value) : Json(); }
+
 Json to_json(const PolicyMetrics& policy) {
   Json json{{"episodes", policy.episodes},
-            {"return_mean", policy.return_mean ? Json(*policy.return_mean) : Json()},
-            {"episode_length", policy.episode_length ? Json(*policy.episode_length) : Json()}};
+            {"return_mean", or_null(policy.return_mean)},
+            {"episode_length", or_null(policy.episode_length)}};
   if (const auto& update = policy.update) {
     json.update({{"samples", update->samples},
                  {"policy_loss", update->policy_loss},
                  {"value_loss", update->value_loss},
-                 {"entropy", update->entropy},
-                 {"approx_kl", update->approx_kl},
-                 {"clip_fraction", update->clip_fraction},
+                 {"value_target", update->value_target},
+                 {"entropy", or_null(update->entropy)},
+                 {"approx_kl", or_null(update->approx_kl)},
+                 {"clip_fraction", or_null(update->clip_fraction)},
                  {"explained_variance", update->explained_variance},
                  {"gradient_norm", update->gradient_norm},
                  {"learning_rate", update->learning_rate}});

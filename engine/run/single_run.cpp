@@ -60,7 +60,13 @@ Run SingleRun::train() {
   if (options_.on_start) options_.on_start(run, trainer);
 
   for (bool last = false; !last;) {
-    run.metrics = training_->iterate();
+    try {
+      run.metrics = training_->iterate();
+    } catch (const learn::Diverged&) {
+      save();
+      job.any_rank(true);  // a launcher ends all ranks once one has failed
+      throw;
+    }
     if (folder_) folder_->log(run.metrics);
     const bool stopped = options_.on_iteration && !options_.on_iteration(run, trainer);
     last = job.any_rank(stopped) || trainer.done();

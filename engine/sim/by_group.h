@@ -19,7 +19,7 @@ inline std::deque<Shard> shards_by_group(const config::Settings& settings, kerne
 }
 
 inline distributed::Footprint footprint_by_group(const config::Settings& settings) {
-  return [&](kernels::Backend& backend, const auto& ranges) { shards_by_group(settings, backend, ranges); };
+  return [&](kernels::Backend& backend, const auto& ranges, int) { shards_by_group(settings, backend, ranges); };
 }
 
 }  // namespace shoal::sim

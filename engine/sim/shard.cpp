@@ -33,11 +33,10 @@ Shard::Shard(kernels::Backend& backend, std::shared_ptr<const Environment> env, 
   terminated_ = {backend, envs * options.steps};
   truncated_ = {backend, envs * options.steps};
   metrics_ = {backend, envs * options.steps * env_->spec.metrics.size()};
-  global_state_ = {backend, options.for_training ? 0 : 2 * envs * env_->spec.global_state_size};
-  for (const Team& team : teams) {
-    teams_.emplace_back(backend, team, options.envs.size(),
-                        kernels::RolloutFrames{options.steps, env_->spec.time_limit});
-  }
+  const kernels::RolloutFrames frames{options.steps, env_->spec.time_limit};
+  if (options.keeps_states) global_state_ = {backend, frames.count() * envs * central_state_size(env_->spec)};
+  if (!options.for_training) global_state_ = {backend, 2 * envs * env_->spec.global_state_size};
+  for (const Team& team : teams) teams_.emplace_back(backend, team, options.envs.size(), frames);
   reset();
 }
 
@@ -68,19 +67,41 @@ void Shard::observe() {
 
 void Shard::step(int step) { run(detail::Operation::kStep, step); }
 
+void Shard::join_observations() const {
+  if (!options_.keeps_states || env_->spec.global_state_size > 0) return;
+  const std::size_t size = central_state_size(env_->spec);
+  float* to = global_state_.data();
+  for (int group = 0; group < std::ssize(env_->spec.groups); ++group) {
+    for (const TeamArrays& arrays : teams_) {
+      const Team& team = arrays.team;
+      const auto place = std::ranges::find(team.groups, group) - team.groups.begin();
+      if (place == std::ssize(team.groups)) continue;
+      const std::size_t observed = team.observation_size;
+      const std::size_t width = env_->spec.groups[group].agents.size() * observed;
+      backend_.copy({to, arrays.observations.data() + team.first_slots[place] * observed, width,
+                     arrays.frames.count() * options_.envs.size(), size, team.agents * observed});
+      to += width;
+    }
+  }
+}
+
 void Shard::run(detail::Operation operation, int step, const std::uint8_t* reset_mask) {
   const int envs = options_.envs.size();
   detail::SimArgs args{operation,         envs,        options_.envs.begin,
                        options_.seed,     env_->shape, state_.data(),
                        constants_.data(), reset_mask,  {}};
-  for (const TeamArrays& team : teams_)
-    team.connect(args.io, step, operation == detail::Operation::kStep ? step + 1 : 0);
+  const int next_step = operation == detail::Operation::kStep ? step + 1 : 0;
+  for (const TeamArrays& team : teams_) team.connect(args.io, step, next_step);
   args.io.terminated = terminated_.data() + static_cast<std::size_t>(step) * envs;
   args.io.truncated = truncated_.data() + static_cast<std::size_t>(step) * envs;
   args.io.metrics = metrics_.size() > 0 ? metrics_.data() + static_cast<std::size_t>(step) * envs : nullptr;
   args.io.metric_stride = terminated_.size();
-  args.io.global_state[detail::kCurrent] = global_state_.data();
-  args.io.global_state[detail::kFinal] = global_state_.data() + global_state_.size() / 2;
+  if (const std::size_t frame = static_cast<std::size_t>(envs) * env_->spec.global_state_size;
+      frame > 0 && global_state_.size() > 0) {
+    args.io.global_state[detail::kCurrent] = global_state_.data() + frame * (options_.keeps_states ? next_step : 0);
+    args.io.global_state[detail::kFinal] =
+        global_state_.data() + frame * (options_.keeps_states ? teams_.front().frames.final_frame(step) : 1);
+  }
   args.io.auto_reset = options_.auto_reset;
   args.io.final_only_if_truncated = options_.for_training;
   backend_.simulate(env_->kernels, env_->object.get(), args);
@@ -94,11 +115,11 @@ void Shard::act_uniformly(int team, std::uint32_t time) {
   backend_.act_uniformly(teams_[team].act_batch(0, noise(team, nullptr, time)));
 }
 
-void Shard::for_each_word(int index, const auto& visit) const {
+void Shard::for_each_word(int index, int envs, const auto& visit) const {
   const StateSpec& spec = env_->spec.state[index];
   kernels::StateAddress at{options_.envs.size(), env_->kernels.lanes, env_->shape.state_words, 0, spec.count, 0, 0};
   std::size_t position = 0;
-  for (at.env = 0; at.env < at.envs; ++at.env) {
+  for (at.env = 0; at.env < envs; ++at.env) {
     for (at.index = 0; at.index < spec.count; ++at.index) {
       for (int component = 0; component < spec.components; ++component) {
         at.offset = env_->state_offsets[index] + component * spec.count;
@@ -110,13 +131,20 @@ void Shard::for_each_word(int index, const auto& visit) const {
 
 std::vector<int> Shard::read_state(const std::vector<int>& downloaded, int index) const {
   std::vector<int> words;
-  for_each_word(index, [&](std::size_t, std::size_t in_state) { words.push_back(downloaded[in_state]); });
+  for_each_word(index, options_.envs.size(),
+                [&](std::size_t, std::size_t in_state) { words.push_back(downloaded[in_state]); });
   return words;
 }
 
 void Shard::write_state(int index, std::span<const int> words) {
   std::vector<int> state = download_state();
-  for_each_word(index, [&](std::size_t position, std::size_t in_state) { state[in_state] = words[position]; });
+  const int envs = options_.envs.size();
+  const std::size_t each = words.size() / envs;
+  // A CPU's spare lanes repeat the last environment.
+  for_each_word(index, backend_.ordinal() < 0 ? kernels::round_up(envs, env_->kernels.lanes) : envs,
+                [&](std::size_t position, std::size_t in_state) {
+                  state[in_state] = words[std::min(position, words.size() - each + position % each)];
+                });
   state_.upload(backend_, state);
 }
 

@@ -21,6 +21,7 @@ class Shard {
     int steps = 1;  // that the arrays hold
     bool auto_reset = true;
     bool for_training = false;  // leaves out the outputs that no learner reads
+    bool keeps_states = false;  // of a rollout, for central critics
   };
 
   /// Starts the first episodes. The back end must outlive the shard.
@@ -34,6 +35,8 @@ class Shard {
   /// Writes the observations before step 0 afresh, and forgets the final ones of a rollout.
   void observe();
   void step(int step = 0);
+  /// Completes the states of a rollout, where they are the joined observations. Every team must keep its history.
+  void join_observations() const;
 
   /// The draws are those of step `*first_step + step` since the start; `first_step` is on the device, or null for 0.
   kernels::ActionNoise noise(int team, const std::uint32_t* first_step, std::uint32_t step) const;
@@ -57,8 +60,9 @@ class Shard {
 
  private:
   void run(detail::Operation operation, int step, const std::uint8_t* reset_mask = nullptr);
-  /// Calls `visit(position in [env][count][components], position in the state)` for each word.
-  void for_each_word(int index, const auto& visit) const;
+  /// Calls `visit(position in [env][count][components], position in the state)` for each word of that many
+  /// environments.
+  void for_each_word(int index, int envs, const auto& visit) const;
 
   kernels::Backend& backend_;
   std::shared_ptr<const Environment> env_;
@@ -67,7 +71,7 @@ class Shard {
   kernels::Buffer<int> constants_;
   kernels::Buffer<std::uint8_t> terminated_, truncated_;  // [step][env]
   kernels::Buffer<float> metrics_;                        // [metric][step][env]
-  kernels::Buffer<float> global_state_;                   // [moment][env][global_state_size]
+  kernels::Buffer<float> global_state_;  // [moment][env][global_state_size], or [frame][env][central_state_size]
   std::vector<TeamArrays> teams_;
 };
 

@@ -22,6 +22,10 @@ const Region& region_named(const Environment& env, const std::string& name) {
 }
 
 std::vector<int> words_of(const Json& values, const StateSpec& spec) {
+  const auto is_misshapen = [&](const Json& item) { return item.is_array() && std::ssize(item) != spec.components; };
+  if (spec.components > 1 && std::ranges::any_of(values, is_misshapen)) {
+    throw ConfigError(fmt::format("{} must be {} lists of {} values", spec.name, spec.count, spec.components));
+  }
   if (spec.is_integer) return run::flatten<int>(values);
   std::vector<int> words;
   for (const float value : run::flatten<float>(values)) words.push_back(detail::bit_cast<int>(value));

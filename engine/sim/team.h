@@ -1,17 +1,19 @@
 #pragma once
 
-#include <shoal/detail/sim_args.h>
 #include <shoal/spec.h>
+
+#include "common/gaussian.h"
+#include "common/network_shape.h"
 
 namespace shoal::sim {
 
-inline detail::Heads heads_of(const std::vector<int>& choices) {
-  detail::Heads heads;
-  for (const int size : choices) {
-    heads.sizes[heads.count++] = size;
-    heads.total += size;
-  }
-  return heads;
+using kernels::heads_of;
+
+/// What a central critic sees: the global state, or else all observations, a group after another.
+inline int central_state_size(const EnvSpec& env) {
+  std::int64_t joined = 0;
+  for (const GroupSpec& group : env.groups) joined += std::ssize(group.agents) * group.observation_size;
+  return env.global_state_size > 0 ? env.global_state_size : static_cast<int>(shoal::min(joined, 1 << 30));
 }
 
 /// Groups with the same spaces whose agents share one set of arrays, a group after another within each environment.
@@ -27,8 +29,9 @@ struct Team {
     }
   }
 
-  float low() const { return actions.is_continuous() ? actions.low.front() : 0; }
-  float high() const { return actions.is_continuous() ? actions.high.front() : 0; }
+  kernels::Bounds bounds() const {
+    return actions.is_continuous() ? kernels::Bounds{actions.low.front(), actions.high.front()} : kernels::Bounds{0, 0};
+  }
   int mask_size() const { return actions.masked ? heads_of(actions.choices).total : 0; }
 
   std::vector<int> groups;

@@ -23,8 +23,8 @@ void TeamArrays::connect(detail::SimIo& io, int step, int next_step) const {
         .observation_size = team.observation_size,
         .action_size = team.actions.size,
         .heads = heads_of(team.actions.choices),
-        .low = team.low(),
-        .high = team.high(),
+        .low = team.bounds().low,
+        .high = team.bounds().high,
         .actions = actions.data() + sample * team.actions.size,
         .rewards = rewards.data() + sample,
         .outcomes = outcomes.data() + sample,
@@ -42,15 +42,14 @@ kernels::ActBatch TeamArrays::act_batch(int step, const kernels::ActionNoise& no
           .agents = team.agents,
           .action_size = team.actions.size,
           .heads = heads_of(team.actions.choices),
-          .low = team.low(),
-          .high = team.high(),
+          .bounds = team.bounds(),
           .greedy = false,
           .noise = noise,
           .observations = observations.data() + first * team.observation_size,
           .active = active.data() + first,
           .masks = masks.data() + first * team.mask_size(),
           .actions = actions.data() + step * rows * team.actions.size,
-          .log_probs = nullptr};
+          .ended = outcomes.data() + (step + frames.steps - 1) % frames.steps * rows};
 }
 
 }  // namespace shoal::sim

@@ -1,7 +1,7 @@
 // One step's observations, and where their actions go.
 #pragma once
 
-#include "common/categorical.h"
+#include "common/gaussian.h"
 
 namespace shoal::kernels {
 
@@ -26,14 +26,17 @@ struct ActBatch {
   int agents;
   int action_size;
   Heads heads;  // none for continuous actions
-  float low, high;
+  Bounds bounds;
   bool greedy;
   ActionNoise noise;
-  const float* observations;   // [row][observation_size]
-  const std::uint8_t* active;  // [row]; the others' actions are left unspecified
-  const std::uint8_t* masks;   // [row][heads.total], or null
-  void* actions;               // [row][action_size] of int or float
-  float* log_probs;            // [row], or null
+  const float* observations;            // [row][observation_size]
+  const std::uint8_t* active;           // [row]; the others' actions are left unspecified
+  const std::uint8_t* masks;            // [row][heads.total], or null
+  void* actions;                        // [row][action_size] of int or float
+  float* log_probs = nullptr;           // [row]
+  float* draws = nullptr;               // [row][action_size]: a Gaussian's, before they are clipped and scaled
+  float* memory = nullptr;              // [row][gru_size]
+  const std::uint8_t* ended = nullptr;  // [row]: whether the step before ended the agent's episode
 
   SHOAL_FN int rows() const { return envs * agents; }
 
@@ -49,19 +52,41 @@ struct ActBatch {
   /// Sets one value of a uniformly random action. `first_choice` is the sum of the sizes of the heads before it.
   SHOAL_FN void set_uniform(int row, int index, int first_choice, float draw) const {
     if (heads.count == 0) {
-      action<float>(row, index) = low + (high - low) * draw;
+      action<float>(row, index) = bounds.low + (bounds.high - bounds.low) * draw;
     } else {
       action<int>(row, index) = uniform_choice(draw, heads.sizes[index], masks ? mask(row) + first_choice : nullptr);
     }
   }
 
-  /// Picks one row's action from its logits, which it overwrites.
-  SHOAL_FN void choose(int row, Outputs<float> logits) const {
-    apply_mask(logits, heads.total, mask(row));
-    auto random = noise.stream(row / agents, row % agents);
-    const float log_prob =
-        choose_action(logits, heads, greedy, random, [&](int head, int choice) { action<int>(row, head) = choice; });
-    if (log_probs != nullptr) log_probs[row] = log_prob;
+  /// Picks the actions of a row, or of lanes of rows, from an actor's masked outputs, which it overwrites.
+  /// `store(array, stride, value)` sets array[row * stride].
+  template <class F, int kStride, class Store>
+  SHOAL_FN void choose(IntOf<F> row, Outputs<F, kStride> outputs, bool deterministic, const Store& store) const {
+    const IntOf<F> env = row / agents;
+    auto random = noise.stream(env, row - env * agents);
+    const auto set_value = [&](int index, F unit) {
+      store(static_cast<float*>(actions) + index, action_size, bounds.action_of(unit));
+      if (draws != nullptr) store(draws + index, action_size, unit);
+    };
+    F log_prob{};
+    if (heads.count > 0) {
+      log_prob = choose_action(outputs, heads, greedy, random, [&](int head, IntOf<F> choice) {
+        store(static_cast<int*>(actions) + head, action_size, choice);
+      });
+    } else if (deterministic) {
+      SHOAL_KEEP_LOOP
+      for (int index = 0; index < action_size; ++index) set_value(index, shoal::tanh(outputs[index]));
+    } else {
+      log_prob = draw_gaussian(outputs, action_size, greedy, random, set_value);
+    }
+    if (log_probs != nullptr) store(log_probs, 1, log_prob);
+  }
+
+  /// The same for one row, whose mask it applies.
+  SHOAL_FN void choose(int row, Outputs<float> outputs, bool deterministic) const {
+    apply_mask(outputs, heads.total, mask(row));
+    choose(row, outputs, deterministic,
+           [&](auto* array, std::size_t stride, auto value) { array[row * stride] = value; });
   }
 };
 

@@ -3,16 +3,16 @@
 // Gradients are summed over samples; the optimizer divides by their count, so shards and ranks can simply add theirs.
 #pragma once
 
-#include "common/categorical.h"
+#include "common/gaussian.h"
 #include "common/rollout.h"
 
 namespace shoal::kernels {
 
 /// One policy's counters and scheduled values for the iteration under way, in device memory.
 struct Schedule {
-  int iteration;
-  float updates_done;
-  float learning_rate, clip, entropy_weight, value_weight;
+  int iteration = 0;
+  float updates_done = 0;
+  float learning_rate = 0, clip = 0, entropy_weight = 0, value_weight = 0;
 };
 
 /// Sums over a minibatch. They follow the parameters in a gradient's vector, and travel with it.
@@ -24,6 +24,7 @@ struct Minibatch {
   int index, count;
   const Schedule* schedule;
   const AdvantageSums* advantages;  // to normalise by; null leaves them as they are
+  const ValueScale* value_scale = nullptr;
 
   SHOAL_FN IndexRange range() const { return even_part(*live_count, index, count); }
 };
@@ -39,6 +40,10 @@ class PpoLoss {
       : clip_(minibatch.schedule->clip),
         entropy_weight_(minibatch.schedule->entropy_weight),
         value_weight_(minibatch.schedule->value_weight) {
+    if (minibatch.value_scale != nullptr) {
+      target_mean_ = minibatch.value_scale->mean;
+      target_scale_ = 1 / minibatch.value_scale->spread;
+    }
     const AdvantageSums* sums = minibatch.advantages;
     if (sums == nullptr || sums->count < 2) return;
     advantage_mean_ = static_cast<float>(sums->advantage / sums->count);
@@ -46,16 +51,13 @@ class PpoLoss {
     advantage_scale_ = 1 / (shoal::sqrt(variance) + 1e-8f);
   }
 
-  /// Replaces masked logits by the loss's derivatives. `live` is 1, or 0 for a lane that holds no sample.
+  /// Replaces an actor's masked outputs by the loss's derivatives. `action(index)` gives a choice, or the bits of a
+  /// draw. `live` is 1, or 0 for a lane that holds no sample.
   template <class F, int kStride, class Action>
-  SHOAL_FN void actor(Outputs<F, kStride> logits, const Heads& heads, const Action& action, F old_log_prob,
-                      F raw_advantage, F live, LossSums<F>& sums) const {
-    F log_prob{};
-    auto head_logits = logits;
-    for (int head = 0; head < heads.count; head_logits = head_logits.from(heads.sizes[head++])) {
-      log_softmax(head_logits, heads.sizes[head]);
-      log_prob += pick(head_logits, heads.sizes[head], action(head));
-    }
+  SHOAL_FN void actor(Outputs<F, kStride> outputs, const Heads& heads, int action_size, const Action& action,
+                      F old_log_prob, F raw_advantage, F live, LossSums<F>& sums) const {
+    const auto draw = [&](int index) { return detail::bit_cast<F>(action(index)); };
+    const F log_prob = heads.count > 0 ? take_choices(outputs, heads, action) : take_draws(outputs, action_size, draw);
 
     const F advantage = (raw_advantage - advantage_mean_) * advantage_scale_ * live;
     const F log_ratio = shoal::min((log_prob - old_log_prob) * live, kLargestLogRatio);
@@ -67,26 +69,15 @@ class PpoLoss {
     sums.terms[kDivergence] += (ratio - 1.f) - log_ratio;
     sums.terms[kClipped] += ratio != bounded ? live : F{};
 
-    const F entropy_weight = entropy_weight_ * live;
-    for (int head = 0; head < heads.count; logits = logits.from(heads.sizes[head++])) {
-      F entropy{};
-      SHOAL_KEEP_LOOP
-      for (int k = 0; k < heads.sizes[head]; ++k) entropy -= fast_exp(logits[k]) * logits[k];
-      sums.terms[kEntropy] += entropy * live;
-      const IntOf<F> taken = action(head);
-      SHOAL_KEEP_LOOP
-      for (int k = 0; k < heads.sizes[head]; ++k) {
-        const F probability = fast_exp(logits[k]);
-        logits[k] = (taken == k ? by_log_prob : F{}) - probability * by_log_prob +
-                    probability * (logits[k] + entropy) * entropy_weight;
-      }
-    }
+    const F weight = entropy_weight_ * live;
+    sums.terms[kEntropy] += live * (heads.count > 0 ? differentiate_choices(outputs, heads, action, by_log_prob, weight)
+                                                    : differentiate_draws(outputs, action_size, by_log_prob, weight));
   }
 
   /// Returns the derivative by the value.
   template <class F>
   SHOAL_FN F critic(F value, F target, F live, LossSums<F>& sums) const {
-    const F error = (value - target) * live;
+    const F error = (value - (target - target_mean_) * target_scale_) * live;
     sums.terms[kValueLoss] += 0.5f * error * error;
     return value_weight_ * error;
   }
@@ -95,13 +86,74 @@ class PpoLoss {
   SHOAL_FN void actor(Outputs<float> logits, const Heads& heads, const RolloutView& rollout, std::size_t index,
                       const Sample& sample, LossSums<float>& sums) const {
     apply_mask(logits, heads.total, rollout.masks != nullptr ? rollout.masks + index * heads.total : nullptr);
-    const int* action = rollout.actions + index * heads.count;
+    const int* action = rollout.actions + index * rollout.action_size;
     actor(
-        logits, heads, [&](int head) { return action[head]; }, sample.log_prob, sample.advantage, 1.f, sums);
+        logits, heads, rollout.action_size, [&](int head) { return action[head]; }, sample.log_prob, sample.advantage,
+        1.f, sums);
   }
 
  private:
   static constexpr float kLargestLogRatio = 20;  // keeps a stale sample's ratio, and its square, finite
+
+  // The `take` functions return the action's log-probability. The `differentiate` ones, which follow, return the
+  // entropy.
+
+  /// Leaves log-probabilities in place of the logits.
+  template <class F, int kStride, class Action>
+  SHOAL_FN static F take_choices(Outputs<F, kStride> logits, const Heads& heads, const Action& action) {
+    F log_prob{};
+    for (int head = 0; head < heads.count; logits = logits.from(heads.sizes[head++])) {
+      log_softmax(logits, heads.sizes[head]);
+      log_prob += pick(logits, heads.sizes[head], action(head));
+    }
+    return log_prob;
+  }
+
+  template <class F, int kStride, class Action>
+  SHOAL_FN static F differentiate_choices(Outputs<F, kStride> logits, const Heads& heads, const Action& action,
+                                          F by_log_prob, F entropy_weight) {
+    F total{};
+    for (int head = 0; head < heads.count; logits = logits.from(heads.sizes[head++])) {
+      F entropy{};
+      SHOAL_KEEP_LOOP
+      for (int k = 0; k < heads.sizes[head]; ++k) entropy -= fast_exp(logits[k]) * logits[k];
+      total += entropy;
+      const IntOf<F> taken = action(head);
+      SHOAL_KEEP_LOOP
+      for (int k = 0; k < heads.sizes[head]; ++k) {
+        const F probability = fast_exp(logits[k]);
+        logits[k] = (taken == k ? by_log_prob : F{}) - probability * by_log_prob +
+                    probability * (logits[k] + entropy) * entropy_weight;
+      }
+    }
+    return total;
+  }
+
+  /// Leaves, in place of each mean, the draw's distance from it in standard deviations.
+  template <class F, int kStride, class Draw>
+  SHOAL_FN static F take_draws(Outputs<F, kStride> outputs, int size, const Draw& draw) {
+    F log_prob{};
+    SHOAL_KEEP_LOOP
+    for (int i = 0; i < size; ++i) {
+      outputs[i] = (draw(i) - outputs[i]) * fast_exp(-outputs[size + i]);
+      log_prob += log_density(outputs[i], outputs[size + i]);
+    }
+    return log_prob;
+  }
+
+  template <class F, int kStride>
+  SHOAL_FN static F differentiate_draws(Outputs<F, kStride> outputs, int size, F by_log_prob, F entropy_weight) {
+    F entropy{};
+    SHOAL_KEEP_LOOP
+    for (int i = 0; i < size; ++i) {
+      const F deviations = outputs[i];
+      const F log_std = outputs[size + i];
+      entropy += log_std + (0.5f + kHalfLogTwoPi);
+      outputs[i] = by_log_prob * deviations * fast_exp(-log_std);
+      outputs[size + i] = by_log_prob * (deviations * deviations - 1.f) - entropy_weight;
+    }
+    return entropy;
+  }
 
   template <class F, int kStride>
   SHOAL_FN static F pick(Outputs<F, kStride> values, int size, IntOf<F> index) {
@@ -117,6 +169,8 @@ class PpoLoss {
   float clip_, entropy_weight_, value_weight_;
   float advantage_mean_ = 0;
   float advantage_scale_ = 1;
+  float target_mean_ = 0;
+  float target_scale_ = 1;
 };
 
 }  // namespace shoal::kernels

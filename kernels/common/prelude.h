@@ -50,7 +50,7 @@ SHOAL_FN F fast_log(F x) {
 #ifdef __CUDA_ARCH__
   return __logf(x);
 #else
-  return shoal::log(x);
+  return detail::log_of_positive(x);
 #endif
 }
 

@@ -38,7 +38,7 @@ struct RolloutView {
   const float* observations;       // [frame][row][observation_size]
   const std::uint8_t* active;      // [frame][row]
   const std::uint8_t* masks;       // [frame][row][heads.total], or null
-  const int* actions;              // [step][row][heads.count]
+  const int* actions;              // [step][row][action_size]: choices, or the bits of floats
   const float* rewards;            // [step][row]
   const std::uint8_t* outcomes;    // [step][row]
   const std::uint8_t* terminated;  // [step][env]
@@ -47,6 +47,10 @@ struct RolloutView {
   RunningEpisode* running;         // [row]
   float* values;                   // [frame][row]
   Sample* samples;                 // [step][row]
+  int action_size = 0;
+  const float* states = nullptr;  // [frame][env][state_size], for a central critic
+  float* memory = nullptr;        // [net][row][gru_size], carried from rollout to rollout
+  float* first_memory = nullptr;  // the same, as it was before step 0
 
   SHOAL_FN int sample_count() const { return frames.steps * rows; }
   SHOAL_FN int observation_count() const { return frames.count() * rows; }
@@ -103,26 +107,36 @@ struct AdvantageSums {
   }
 };
 
+/// The units of a critic's output.
+struct ValueScale {
+  float mean = 0;
+  float spread = 1;
+
+  SHOAL_FN float value_of(float output) const { return mean + spread * output; }
+};
+
 /// Generalised advantage estimation (Schulman et al., 2016), which fills in the live samples.
 struct EstimateAdvantages {
   using Sums = AdvantageSums;
   RolloutView rollout;
   float gamma, lambda;
+  const ValueScale* value_scale = nullptr;
 
   SHOAL_FN AdvantageSums operator()(int row) const {
     float count = 0, advantages = 0, advantage_squares = 0, targets = 0, target_squares = 0;
     float advantage = 0;
-    float next_value = rollout.values[rollout.sample_count() + row];
+    const ValueScale scale = value_scale != nullptr ? *value_scale : ValueScale{};
+    const auto value_in = [&](int frame) { return scale.value_of(rollout.values[frame * rollout.rows + row]); };
+    float next_value = value_in(rollout.frames.steps);
     for (int step = rollout.frames.steps - 1; step >= 0; --step) {
       const int sample = step * rollout.rows + row;
       if (rollout.active[sample] == 0) continue;  // the live step before it ended in kTerminated
       const int outcome = rollout.outcomes[sample];
       if (outcome != 0) {
         advantage = 0;
-        next_value =
-            outcome == detail::kTruncated ? rollout.values[rollout.frames.final_frame(step) * rollout.rows + row] : 0;
+        next_value = outcome == detail::kTruncated ? value_in(rollout.frames.final_frame(step)) : 0;
       }
-      const float value = rollout.values[sample];
+      const float value = value_in(step);
       advantage = rollout.rewards[sample] + gamma * next_value - value + gamma * lambda * advantage;
       next_value = value;
       const float target = value + advantage;

@@ -38,6 +38,20 @@ class CpuBackend final : public Backend {
   void upload(void* to, const void* from, std::size_t bytes) override { std::memcpy(to, from, bytes); }
   void download(void* to, const void* from, std::size_t bytes) override { std::memcpy(to, from, bytes); }
   void wait() override {}
+
+  void copy(const RowCopy& copy) override {
+    for (int row = 0; row < copy.rows; ++row) {
+      std::memcpy(static_cast<int*>(copy.to) + row * copy.to_stride,
+                  static_cast<const int*>(copy.from) + row * copy.from_stride, copy.width * sizeof(int));
+    }
+  }
+
+  void find_not_finite(const float* values, int size, int* found) override {
+    int any = 0;
+    for (int i = 0; i < size; ++i) any |= shoal::abs(values[i]) < kInfinity ? 0 : 1;
+    *found |= any;
+  }
+
   void add(float* total, const float* more, int size) override { add_slices(threads_, more, 1, 0, size, total); }
   void add(double* total, const double* more, int size) override {
     for (int i = 0; i < size; ++i) total[i] += more[i];
@@ -72,11 +86,17 @@ class CpuBackend final : public Backend {
 
   std::unique_ptr<Network> make_network(Backend& memory, const NetworkShape& shape, ModelView model,
                                         NetworkLoad load) override {
+    if (shape.gru_size > 0) return make_recurrent_network(memory, threads_, shape, model, load);
     return cpu::make_network(memory, threads_, shape, model, load);
   }
 
-  std::unique_ptr<RolloutKernels> make_rollout_kernels(Backend&, int, int, int observation_size) override {
-    return cpu::make_rollout_kernels(threads_, observation_size);
+  std::unique_ptr<DdpgKernels> make_ddpg_kernels(Backend& memory, const NetworkShape& shape,
+                                                 const DdpgView& view) override {
+    return cpu::make_ddpg_kernels(memory, threads_, shape, view);
+  }
+
+  std::unique_ptr<RolloutKernels> make_rollout_kernels(Backend&, int, int, int widest) override {
+    return cpu::make_rollout_kernels(threads_, widest);
   }
 
  private:

@@ -88,12 +88,18 @@ HWY_INLINE V tanh_of(D d, V unbounded) {
   return hn::Div(hn::Mul(x, p), q);
 }
 
-void activate_kernel(Activation activation, float* values, int count) {
-  const Full d;
-  for (const float* end = values + count; values < end; values += hn::Lanes(d)) {
+template <class D>
+HWY_INLINE void activate_vectors(D d, Activation activation, float* values, const float* end) {
+  for (; values < end; values += hn::Lanes(d)) {
     const auto x = hn::LoadU(d, values);
     hn::StoreU(activation == Activation::kTanh ? tanh_of(d, x) : hn::Max(hn::Zero(d), x), d, values);
   }
+}
+
+void activate_kernel(Activation activation, float* values, int count) {
+  float* rest = values + (count - count % 16);
+  activate_vectors(Full(), activation, values, rest);
+  activate_vectors(Narrow(), activation, rest, values + count);
 }
 
 }  // namespace shoal::kernels::cpu::HWY_NAMESPACE

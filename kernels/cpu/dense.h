@@ -25,7 +25,20 @@ struct Product {
 
 void multiply(const Product& product);
 
-/// In place, over `count` values, a multiple of 16. tanh is within 2e-6.
+/// In place, over `count` values, a multiple of kRowPadding. tanh is within 2e-6.
 void activate(Activation activation, float* values, int count);
+
+/// to[column][row] = from[row][column]. Both counts are multiples of kLanes.
+inline void transpose(const float* from, std::size_t from_stride, float* to, std::size_t to_stride, int rows,
+                      int columns) {
+  detail::vectorized([=] {
+    for (int row = 0; row < rows; row += kLanes) {
+      for (int column = 0; column < columns; column += kLanes) {
+        detail::transpose_block(from + row * from_stride + column, from_stride, to + column * to_stride + row,
+                                to_stride);
+      }
+    }
+  });
+}
 
 }  // namespace shoal::kernels::cpu

@@ -15,8 +15,6 @@ using detail::per_lane;
 using detail::vectorized;
 
 constexpr int kSliceSamples = 4 * kTileSamples;
-constexpr int kMostSlices = 64;
-constexpr int kMostSliceFloats = 1 << 26;
 
 /// Up to kLanes consecutive samples of a tile. Spare lanes repeat the last.
 struct SampleLanes {
@@ -62,32 +60,33 @@ class CpuNetwork final : public Network {
   CpuNetwork(Backend& backend, int threads, NetworkShape shape, ModelView model, NetworkLoad load)
       : threads_(threads),
         shape_(std::move(shape)),
-        most_slices_(std::clamp(kMostSliceFloats / shape_.parameters, 1, kMostSlices)),
-        slice_stride_(round_up(shape_.parameters + kLossTerms, 16)),
-        slices_(backend, slice_stride_ * (slice_count(load.minibatch_size, kSliceSamples, most_slices_) - 1)) {
+        normalizer_(model.normalizer),
+        slices_(backend, shape_.parameters, load.minibatch_size / kSliceSamples) {
     tiles_.reserve(threads);
-    for (int thread = 0; thread < threads; ++thread) tiles_.emplace_back(backend, shape_, model);
+    for (int thread = 0; thread < threads; ++thread) tiles_.emplace_back(backend, shape_, model.parameters);
   }
 
   std::string description() const override { return "vector kernels, fp32"; }
   void parameters_changed() override {}
 
   void act(const ActBatch& batch) override {
+    const Inputs inputs(shape_, kActor, normalizer_, batch.observations);
     parallel_ranges(threads_, batch.rows(), kTileSamples, [&](IndexRange range, int thread) {
       for_active_tiles(range, batch.active, [&](std::span<const int> rows) {
-        float* logits = tiles_[thread].forward(kActor, batch.observations, rows);
-        mask_logits(logits, rows, batch.masks);
-        for_lanes(logits, rows, [&](const SampleLanes& samples) { choose(batch, samples); });
+        float* outputs = action_outputs(tiles_[thread].forward(kActor, inputs, rows));
+        mask_logits(outputs, rows, batch.masks);
+        for_lanes(outputs, rows, [&](const SampleLanes& samples) { choose(batch, samples); });
       });
     });
   }
 
   void estimate_values(const RolloutView& rollout) override {
+    const Inputs inputs = inputs_of(shape_.value_net(), rollout);
     // A frame at a time, because the last frames are mostly inactive and would leave a thread idle.
     parallel_ranges(threads_, rollout.rows, 1, [&](IndexRange share, int thread) {
       for (int first = 0; first < rollout.observation_count(); first += rollout.rows) {
         for_active_tiles({first + share.begin, first + share.end}, rollout.active, [&](std::span<const int> rows) {
-          const float* values = tiles_[thread].forward(kCritic, rollout.observations, rows);
+          const float* values = tiles_[thread].forward(shape_.value_net(), inputs, rows);
           for (std::size_t i = 0; i < rows.size(); ++i) rollout.values[rows[i]] = values[i];
         });
       }
@@ -103,20 +102,28 @@ class CpuNetwork final : public Network {
     const PpoLoss loss(minibatch);
     const std::span<const int> samples(minibatch.order + range.begin, range.size());
     const int tiles = divide_up(range.size(), kTileSamples);
-    const int slices = slice_count(range.size(), kSliceSamples, most_slices_);
+    const int slices = slice_count(range.size(), kSliceSamples, slices_.most());
     // Actor and critic are separate items, so even one slice occupies two threads.
-    parallel_for(threads_, 2 * slices, [&](int item, int thread) {
+    parallel_for(threads_, shape_.nets() * slices, [&](int item, int thread) {
       const int slice = item % slices;
-      float* sums = slice == 0 ? gradient : slices_.data() + (slice - 1) * slice_stride_;
+
       sum_slice(item < slices ? kActor : kCritic, tiles_[thread], rollout, loss, samples,
-                even_part(tiles, slice, slices), sums);
+                even_part(tiles, slice, slices), slices_.sums(slice, gradient));
     });
-    add_slices(threads_, slices_.data(), slices - 1, slice_stride_, shape_.parameters + kLossTerms, gradient);
+    slices_.add_up(threads_, slices, shape_.parameters + kLossTerms, gradient);
   }
 
   void optimize(const AdamStep& step) override { take_adam_step(threads_, step); }
 
  private:
+  Inputs inputs_of(Net net, const RolloutView& rollout) const {
+    return {shape_, net, normalizer_, rollout.observations, rollout.states, rollout.agents};
+  }
+
+  float* action_outputs(float* outputs) const {
+    return outputs + std::ptrdiff_t{kTileSamples} * shape_.first_action_output();
+  }
+
   void mask_logits(float* logits, std::span<const int> rows, const std::uint8_t* masks) const {
     if (masks == nullptr) return;
     const int total = shape_.heads.total;
@@ -125,41 +132,39 @@ class CpuNetwork final : public Network {
     }
   }
 
-  static void choose(const ActBatch& batch, const SampleLanes& samples) {
-    const IntLanes envs = samples.rows / batch.agents;
-    auto random = batch.noise.stream(envs, samples.rows - envs * batch.agents);
-    const FloatLanes log_probs =
-        choose_action(samples.outputs, batch.heads, batch.greedy, random, [&](int head, IntLanes choices) {
-          for (int lane = 0; lane < samples.count; ++lane) batch.action<int>(samples.rows[lane], head) = choices[lane];
-        });
-    if (batch.log_probs == nullptr) return;
-    for (int lane = 0; lane < samples.count; ++lane) batch.log_probs[samples.rows[lane]] = log_probs[lane];
+  void choose(const ActBatch& batch, const SampleLanes& samples) const {
+    batch.choose(samples.rows, samples.outputs, shape_.deterministic(),
+                 [&](auto* array, std::size_t stride, auto values) {
+                   for (int lane = 0; lane < samples.count; ++lane) array[samples.rows[lane] * stride] = values[lane];
+                 });
   }
 
   /// Writes `net`'s gradient and loss terms over some tiles of the samples.
   void sum_slice(Net net, Tile& tile, const RolloutView& rollout, const PpoLoss& loss, std::span<const int> samples,
                  IndexRange tiles, float* gradient) const {
-    const Heads& heads = shape_.heads;
+    const Inputs inputs = inputs_of(net, rollout);
+    const int action_size = rollout.action_size;
     LossSums<FloatLanes> sums;
     for (int index = tiles.begin; index < tiles.end; ++index) {
       const auto rest = samples.subspan(static_cast<std::size_t>(index) * kTileSamples);
       const auto rows = rest.first(std::min<std::size_t>(rest.size(), kTileSamples));
       for (const std::size_t row : rows) {
         __builtin_prefetch(rollout.samples + row);
-        if (net == kActor) __builtin_prefetch(rollout.actions + row * heads.count);
+        if (net == kActor) __builtin_prefetch(rollout.actions + row * action_size);
       }
-      float* outputs = tile.forward(net, rollout.observations, rows);
+      float* outputs = tile.forward(net, inputs, rows);
       if (net == kActor) {
-        mask_logits(outputs, rows, rollout.masks);
-        for_lanes(outputs, rows, [&](const SampleLanes& lanes) {
+        mask_logits(action_outputs(outputs), rows, rollout.masks);
+        for_lanes(action_outputs(outputs), rows, [&](const SampleLanes& lanes) {
           const auto action = [&](int head) {
-            return lanes.gather([&](std::size_t row) { return rollout.actions[row * heads.count + head]; });
+            return lanes.gather([&](std::size_t row) { return rollout.actions[row * action_size + head]; });
           };
-          loss.actor(lanes.outputs, heads, action,
+          loss.actor(lanes.outputs, shape_.heads, action_size, action,
                      lanes.gather([&](std::size_t row) { return rollout.samples[row].log_prob; }),
                      lanes.gather([&](std::size_t row) { return rollout.samples[row].advantage; }), lanes.live(), sums);
         });
-      } else {
+      }
+      if (net == shape_.value_net()) {
         for_lanes(outputs, rows, [&](const SampleLanes& lanes) {
           const FloatLanes targets = lanes.gather([&](std::size_t row) { return rollout.samples[row].value_target; });
           lanes.outputs[0] = loss.critic(lanes.outputs[0], targets, lanes.live(), sums);
@@ -168,16 +173,15 @@ class CpuNetwork final : public Network {
       tile.backward(net, gradient, index > tiles.begin);
     }
     for (int term = 0; term < kLossTerms; ++term) {
-      if ((term == kValueLoss) == (net == kCritic))
+      if (net == (term == kValueLoss ? shape_.value_net() : kActor))
         gradient[shape_.parameters + term] = detail::sum_lanes(sums.terms[term]);
     }
   }
 
   int threads_;
   NetworkShape shape_;
-  int most_slices_;
-  std::size_t slice_stride_;
-  Buffer<float> slices_;     // the gradients of all slices but the first
+  Normalizer normalizer_;
+  GradientSlices slices_;
   std::vector<Tile> tiles_;  // by thread
 };
 

@@ -11,6 +11,8 @@ using detail::store_lanes;
 using detail::vectorized;
 
 constexpr int kGrain = 4096;  // parameters that are worth waking a thread for
+constexpr int kMostSlices = 64;
+constexpr int kMostSliceFloats = 1 << 26;
 
 float sum_squares(const float* values, int size) {
   double total = 0;
@@ -38,6 +40,11 @@ void add_slices(int threads, const float* slices, int count, std::size_t stride,
     });
   });
 }
+
+GradientSlices::GradientSlices(Backend& backend, int parameters, int wanted)
+    : most_(std::clamp(std::min(wanted, kMostSliceFloats / parameters), 1, kMostSlices)),
+      stride_(round_up(parameters + kLossTerms, 16)),
+      others_(backend, stride_ * (most_ - 1)) {}
 
 void take_adam_step(int threads, const AdamStep& step) {
   if (step.samples() == 0) return;

@@ -8,29 +8,31 @@ namespace {
 constexpr int kMostSlices = 64;
 
 /// Adds the shifted values and their squares over a few samples, in single precision, to `sums`.
-void add_observations(const RolloutView& rollout, IndexRange samples, const float* mean, float* scratch,
+void add_observations(const ObservedRows& rows, IndexRange samples, const float* mean, float* scratch,
                       ShiftedSums* sums) {
-  const std::size_t size = rollout.observation_size;
+  const std::size_t size = rows.size;
+  double count = 0;
   float* __restrict sum = scratch;
   float* __restrict squares = scratch + size;
   std::fill_n(scratch, 2 * size, 0.f);
   for (int sample = samples.begin; sample < samples.end; ++sample) {
-    if (rollout.active[sample] == 0) continue;
-    const float* observation = rollout.observations + sample * size;
+    if (!rows.counts(sample)) continue;
+    ++count;
+    const float* observation = rows.values + sample * size;
     for (std::size_t i = 0; i < size; ++i) {
       const float shifted = observation[i] - mean[i];
       sum[i] += shifted;
       squares[i] += shifted * shifted;
     }
   }
-  for (std::size_t i = 0; i < size; ++i) sums[i] = add_sums(sums[i], {sum[i], squares[i]});
+  for (std::size_t i = 0; i < size; ++i) sums[i] = add_sums(sums[i], {count, sum[i], squares[i]});
 }
 
 class CpuRolloutKernels final : public RolloutKernels {
  public:
-  CpuRolloutKernels(int threads, int observation_size)
+  CpuRolloutKernels(int threads, int widest)
       : threads_(threads),
-        stride_(round_up(observation_size, 16) + 16),  // keeps threads off each other's cache lines
+        stride_(round_up(widest, 16) + 16),  // keeps threads off each other's cache lines
         slice_sums_(kMostSlices * stride_),
         scratch_(2 * stride_ * threads) {}
 
@@ -53,17 +55,17 @@ class CpuRolloutKernels final : public RolloutKernels {
     });
   }
 
-  void sum_observations(const RolloutView& rollout, const float* mean, ShiftedSums* sums) override {
+  void sum_observations(const ObservedRows& rows, const float* mean, ShiftedSums* sums) override {
     constexpr int kRun = 64;  // samples in one single-precision sum
-    const int size = rollout.observation_size;
-    const int slices = slice_count(rollout.sample_count(), 8 * kRun, kMostSlices);
+    const int size = rows.size;
+    const int slices = slice_count(rows.count, 8 * kRun, kMostSlices);
     parallel_for(threads_, slices, [&](int slice, int thread) {
-      const IndexRange range = even_part(rollout.sample_count(), slice, slices);
+      const IndexRange range = even_part(rows.count, slice, slices);
       ShiftedSums* slice_sums = &slice_sums_[slice * stride_];
       std::fill_n(slice_sums, size, ShiftedSums{});
       detail::vectorized([&] {
         for (int first = range.begin; first < range.end; first += kRun) {
-          add_observations(rollout, {first, std::min(first + kRun, range.end)}, mean, &scratch_[2 * stride_ * thread],
+          add_observations(rows, {first, std::min(first + kRun, range.end)}, mean, &scratch_[2 * stride_ * thread],
                            slice_sums);
         }
       });
@@ -73,6 +75,8 @@ class CpuRolloutKernels final : public RolloutKernels {
       for (int slice = 0; slice < slices; ++slice) sums[i] = add_sums(sums[i], slice_sums_[slice * stride_ + i]);
     }
   }
+
+  void rescale_values(const RescaleValues& rescale) override { rescale(); }
 
   void update_normalizer(const NormalizerUpdate& update) override {
     for (int i = 0; i < update.size; ++i) update.apply(i);
@@ -103,8 +107,8 @@ class CpuRolloutKernels final : public RolloutKernels {
 
 }  // namespace
 
-std::unique_ptr<RolloutKernels> make_rollout_kernels(int threads, int observation_size) {
-  return std::make_unique<CpuRolloutKernels>(threads, observation_size);
+std::unique_ptr<RolloutKernels> make_rollout_kernels(int threads, int widest) {
+  return std::make_unique<CpuRolloutKernels>(threads, widest);
 }
 
 }  // namespace shoal::kernels::cpu

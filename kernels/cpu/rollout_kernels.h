@@ -4,6 +4,6 @@
 
 namespace shoal::kernels::cpu {
 
-std::unique_ptr<RolloutKernels> make_rollout_kernels(int threads, int observation_size);
+std::unique_ptr<RolloutKernels> make_rollout_kernels(int threads, int widest);
 
 }  // namespace shoal::kernels::cpu

@@ -12,24 +12,24 @@ inline constexpr int kTileSamples = 48;
 /// waste no lanes, and the loss is vectorised too. One thread uses a tile at a time.
 class Tile {
  public:
-  Tile(Backend& backend, const NetworkShape& shape, ModelView model);
+  Tile(Backend& backend, const NetworkShape& shape, const float* parameters);
 
-  /// Gathers and normalises the observations at `rows`, at most kTileSamples, and runs `net` on them.
+  /// Gathers the inputs at `rows`, at most kTileSamples, and runs `net` on them.
   /// Returns [output][kTileSamples], where samples beyond the rows hold finite values.
-  float* forward(Net net, const float* observations, std::span<const int> rows);
+  float* forward(Net net, const Inputs& inputs, std::span<const int> rows);
 
   /// Once the outputs are replaced by the loss's derivatives, zero beyond the rows, writes `net`'s part of `gradient`
   /// or adds to it.
   void backward(Net net, float* gradient, bool accumulate);
 
  private:
-  void gather(const float* observations, std::span<const int> rows);
+  void gather(const Inputs& inputs, std::span<const int> rows);
 
   const NetworkShape& shape_;
-  ModelView model_;
+  const float* parameters_;
   int samples_ = 0;
   std::vector<Buffer<float>> activations_;  // by layer, its inputs; last the outputs
-  Buffer<float> inputs_by_sample_;          // [sample][padded(observation_size)]
+  Buffer<float> inputs_by_sample_;          // [sample][padded(inputs)]
   Buffer<float> hidden_by_sample_;          // [sample][padded(width)]
   std::array<Buffer<float>, 2> deltas_;
 };

@@ -27,14 +27,14 @@ Blas::Blas(Backend& backend, const Stream& stream)
   check(cublasSetWorkspace(handle, workspace_.data(), workspace_.size()), "take a workspace");
 }
 
-void Blas::multiply(int rows, int columns, int depth, Matrix a, Matrix b, Matrix c, bool accumulate) const {
+void Blas::multiply(int rows, int columns, int depth, Matrix a, Matrix b, Matrix c, bool accumulate, bool tf32) const {
   const DeviceScope scope(stream_.ordinal());
   const float one = 1;
   const float kept = accumulate ? 1 : 0;
   // cuBLAS is column-major, so it sees every matrix transposed: c' = b' a'.
   check(cublasGemmEx(handle_.get(), b.operation, a.operation, columns, rows, depth, &one, b.data, b.type, b.stride,
-                     a.data, a.type, a.stride, &kept, const_cast<void*>(c.data), c.type, c.stride, CUBLAS_COMPUTE_32F,
-                     CUBLAS_GEMM_DEFAULT),
+                     a.data, a.type, a.stride, &kept, const_cast<void*>(c.data), c.type, c.stride,
+                     tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT),
         "multiply");
 }
 

@@ -30,7 +30,7 @@ class Blas {
   Blas(Backend& backend, const Stream& stream);
 
   /// c[rows][columns] = a[rows][depth] b[depth][columns], plus c if `accumulate`. Sums are fp32.
-  void multiply(int rows, int columns, int depth, Matrix a, Matrix b, Matrix c, bool accumulate = false) const;
+  void multiply(int rows, int columns, int depth, Matrix a, Matrix b, Matrix c, bool accumulate, bool tf32) const;
 
  private:
   const Stream& stream_;

@@ -46,10 +46,7 @@ class CudaBackend final : public Backend {
     return memory;
   }
 
-  void zero(void* memory, std::size_t bytes) override {
-    const DeviceScope scope(ordinal());
-    check(cudaMemsetAsync(memory, 0, bytes, stream_.handle()), "clear memory");
-  }
+  void zero(void* memory, std::size_t bytes) override { stream_.zero(memory, bytes); }
 
   void upload(void* to, const void* from, std::size_t bytes) override {
     const DeviceScope scope(ordinal());
@@ -73,6 +70,10 @@ class CudaBackend final : public Backend {
   }
 
   void wait() override { stream_.wait(); }
+  void copy(const RowCopy& copy) override { copy_rows(stream_, copy); }
+  void find_not_finite(const float* values, int size, int* found) override {
+    cuda::find_not_finite(stream_, values, size, found);
+  }
   void add(float* total, const float* more, int size) override { cuda::add(stream_, total, more, size); }
   void add(double* total, const double* more, int size) override { cuda::add(stream_, total, more, size); }
 
@@ -95,18 +96,24 @@ class CudaBackend final : public Backend {
 
   std::unique_ptr<Network> make_network(Backend& memory, const NetworkShape& shape, ModelView model,
                                         NetworkLoad load) override {
-    const bool bf16 = options_.bf16 && stream_.capability() >= 80;
-    if (auto fused = bf16 ? make_fused_network(memory, stream_, shape, model, load) : nullptr) return fused;
-    if (!blas_) blas_.emplace(*this, stream_);
-    return make_blas_network(memory, stream_, *blas_, bf16, shape, model, load);
+    if (shape.gru_size > 0) return make_recurrent_network(memory, stream_, blas(), may_round(), shape, model, load);
+    if (auto fused = may_round() ? make_fused_network(memory, stream_, shape, model, load) : nullptr) return fused;
+    return make_blas_network(memory, stream_, blas(), may_round(), shape, model, load);
   }
 
-  std::unique_ptr<RolloutKernels> make_rollout_kernels(Backend& memory, int rows, int steps,
-                                                       int observation_size) override {
-    return cuda::make_rollout_kernels(memory, stream_, rows, steps, observation_size);
+  std::unique_ptr<DdpgKernels> make_ddpg_kernels(Backend& memory, const NetworkShape& shape,
+                                                 const DdpgView& view) override {
+    return cuda::make_ddpg_kernels(memory, stream_, blas(), may_round(), shape, view);
+  }
+
+  std::unique_ptr<RolloutKernels> make_rollout_kernels(Backend& memory, int rows, int steps, int widest) override {
+    return cuda::make_rollout_kernels(memory, stream_, rows, steps, widest);
   }
 
  private:
+  bool may_round() const { return options_.bf16 && stream_.capability() >= 80; }
+  const Blas& blas() { return blas_ ? *blas_ : blas_.emplace(*this, stream_); }
+
   Options options_;
   Stream stream_;
   int reads_host_pages_ = 0;

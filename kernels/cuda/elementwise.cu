@@ -17,6 +17,22 @@ __global__ void uniform_actions_kernel(const __grid_constant__ ActBatch batch) {
   });
 }
 
+__global__ void copy_rows_kernel(const RowCopy copy) {
+  const std::size_t threads = gridDim.x * blockDim.x;
+  for (std::size_t index = blockIdx.x * blockDim.x + threadIdx.x; index < copy.rows * copy.width; index += threads) {
+    const std::size_t row = index / copy.width;
+    const std::size_t column = index - row * copy.width;
+    static_cast<int*>(copy.to)[row * copy.to_stride + column] =
+        static_cast<const int*>(copy.from)[row * copy.from_stride + column];
+  }
+}
+
+__global__ void find_not_finite_kernel(const float* values, int size, int* found) {
+  for_each_index(size, [&](int i) {
+    if (!isfinite(values[i])) atomicOr(found, 1);
+  });
+}
+
 template <class T>
 __global__ void add_kernel(T* total, const T* more, int size) {
   for_each_index(size, [&](int i) { total[i] += more[i]; });
@@ -45,6 +61,14 @@ __global__ void sum_partials_kernel(const T* __restrict__ partials, int count, i
 
 void act_uniformly(const Stream& stream, const ActBatch& batch) {
   launch(stream, uniform_actions_kernel, grid_for(stream, batch.rows()), batch);
+}
+
+void copy_rows(const Stream& stream, const RowCopy& copy) {
+  launch(stream, copy_rows_kernel, grid_for(stream, copy.rows * copy.width), copy);
+}
+
+void find_not_finite(const Stream& stream, const float* values, int size, int* found) {
+  launch(stream, find_not_finite_kernel, grid_for(stream, size), values, size, found);
 }
 
 template <class T>

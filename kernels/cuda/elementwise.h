@@ -1,12 +1,15 @@
 // Small kernels that several operations share.
 #pragma once
 
-#include "common/acting.h"
+#include "backend.h"
 #include "cuda/stream.h"
 
 namespace shoal::kernels::cuda {
 
 void act_uniformly(const Stream& stream, const ActBatch& batch);
+
+void copy_rows(const Stream& stream, const RowCopy& copy);
+void find_not_finite(const Stream& stream, const float* values, int size, int* found);
 
 /// total[i] += more[i], for float or double.
 template <class T>

@@ -22,8 +22,9 @@ struct ForwardArgs {
 
 struct ChooseActions {
   ActBatch batch;
+  bool deterministic;
 
-  __device__ void operator()(int row, Outputs<float> logits) const { batch.choose(row, logits); }
+  __device__ void operator()(int row, Outputs<float> logits) const { batch.choose(row, logits, deterministic); }
 };
 
 struct StoreValues {

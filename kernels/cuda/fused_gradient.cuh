@@ -48,11 +48,11 @@ class LayerGradient {
 #pragma unroll
     for (int pair = 0; pair < kPairs; ++pair) {
       const int row = block_row() * kSide + pair_row(pair);
-      if (row >= layer.outputs) continue;
+      if (row >= layer.width()) continue;
 #pragma unroll
       for (int block = 0; block < kPart; ++block) {
         const int column = (first_column() + block) * kSide + pair_column(pair);
-        if (column >= layer.stride()) continue;
+        if (row >= layer.outputs || column >= layer.stride()) continue;
         *reinterpret_cast<float2*>(gradient + layer.weights + row * layer.stride() + column) =
             weights_[block].pairs[pair];
       }
@@ -219,7 +219,7 @@ __global__ void __launch_bounds__(kGradientWarps* kWarp)
     actor.add(shared.actor, args.actor.activation, shared.tile, [&](Outputs<float> logits) {
       if (index >= 0) return loss.actor(logits, args.heads, args.rollout, index, sample, sums);
 #pragma unroll 1
-      for (int k = 0; k < args.heads.total; ++k) logits[k] = 0;
+      for (int k = 0; k < args.actor.last.width(); ++k) logits[k] = 0;
     });
     critic.add(shared.critic, args.critic.activation, shared.tile, [&](Outputs<float> value) {
       value[0] = loss.critic(value[0], sample.value_target, index >= 0 ? 1.f : 0.f, sums);

@@ -32,7 +32,7 @@ struct SharedLayer {
       return row < layer.outputs && index < row_octets ? octets[row * row_octets + index] : uint4{};
     });
     if (threadIdx.x < kOut)
-      biases[threadIdx.x] = threadIdx.x < layer.outputs ? view.parameters[layer.biases + threadIdx.x] : 0;
+      biases[threadIdx.x] = threadIdx.x < layer.width() ? view.parameters[layer.biases + threadIdx.x] : 0;
   }
 
   __device__ void forward(const Operand (&inputs)[kInBlocks], Sums (&outputs)[kOutBlocks]) const {

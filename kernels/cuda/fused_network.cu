@@ -63,7 +63,8 @@ class FusedNetwork final : public Network {
 
   void act(const ActBatch& batch) override {
     act_(act_.blocks(batch.rows(), kForwardRows),
-         {view(kActor), model_.normalizer, batch.rows(), batch.observations, batch.active, nullptr, 0}, {batch});
+         {view(kActor), model_.normalizer, batch.rows(), batch.observations, batch.active, nullptr, 0},
+         {batch, shape_.deterministic()});
   }
 
   void estimate_values(const RolloutView& rollout) override {
@@ -83,7 +84,7 @@ class FusedNetwork final : public Network {
 
  private:
   MlpView view(Net net) const {
-    const std::vector<Layer>& layers = shape_.layers[net];
+    const std::vector<Layer>& layers = shape_.towers[net].layers;
     return {model_.parameters, optimizer_.rounded(), layers[0], layers[1], layers[2], shape_.activation};
   }
 
@@ -104,9 +105,10 @@ class FusedNetwork final : public Network {
 std::unique_ptr<Network> make_fused_network(Backend& backend, const Stream& stream, const NetworkShape& shape,
                                             ModelView model, NetworkLoad load) {
   if (shape.hidden.size() != 2 || std::max(shape.hidden[0], shape.hidden[1]) > kFusedWidth) return nullptr;
+  if (shape.agent_ids > 0 || shape.shared_layers || (shape.state_size > 0 && load.observations > 0)) return nullptr;
   std::unique_ptr<Network> network;
   const auto offer = [&]<int kIn, int kOut>() {
-    if (network || shape.observation_size > kIn || shape.heads.total > kOut) return;
+    if (network || shape.observation_size > kIn || shape.towers[kActor].layers.back().width() > kOut) return;
     if (!FusedNetwork<kIn, kOut>::runs_on(stream)) return;
     network = std::make_unique<FusedNetwork<kIn, kOut>>(backend, stream, shape, model, load);
   };

@@ -1,4 +1,4 @@
-// The two implementations of a network on a GPU.
+// The implementations of networks on a GPU.
 #pragma once
 
 #include "backend.h"
@@ -10,8 +10,14 @@ namespace shoal::kernels::cuda {
 std::unique_ptr<Network> make_fused_network(Backend& backend, const Stream& stream, const NetworkShape& shape,
                                             ModelView model, NetworkLoad load);
 
-/// A cuBLAS product for each layer, for any shape.
+/// A cuBLAS product for each layer, for any shape that is not recurrent.
 std::unique_ptr<Network> make_blas_network(Backend& backend, const Stream& stream, const Blas& blas, bool bf16,
                                            const NetworkShape& shape, ModelView model, NetworkLoad load);
+
+std::unique_ptr<Network> make_recurrent_network(Backend& backend, const Stream& stream, const Blas& blas, bool tf32,
+                                                const NetworkShape& shape, ModelView model, NetworkLoad load);
+
+std::unique_ptr<DdpgKernels> make_ddpg_kernels(Backend& backend, const Stream& stream, const Blas& blas, bool tf32,
+                                               const NetworkShape& shape, const DdpgView& view);
 
 }  // namespace shoal::kernels::cuda

@@ -30,27 +30,29 @@ __global__ void shuffle_kernel(const Shuffle shuffle) {
 
 /// A thread keeps to one value of the observation. A block covers `width` values of as many samples as fit.
 __global__ void __launch_bounds__(kBlockThreads)
-    sum_observations_kernel(const __grid_constant__ RolloutView rollout, const float* mean, int width,
-                            ShiftedSums* block_sums) {
+    sum_observations_kernel(const ObservedRows rows, const float* mean, int width, ShiftedSums* block_sums) {
   __shared__ ShiftedSums thread_sums[kBlockThreads];
-  const int size = rollout.observation_size;
+  const int size = rows.size;
   const int samples_at_once = kBlockThreads / width;
   const int column = blockIdx.y * width + threadIdx.x % width;
   const int stride = gridDim.x * samples_at_once;
   ShiftedSums sums{};
   if (threadIdx.x < samples_at_once * width && column < size) {
     const float shift = mean[column];
-    for (int sample = blockIdx.x * samples_at_once + threadIdx.x / width; sample < rollout.sample_count();) {
+    for (int sample = blockIdx.x * samples_at_once + threadIdx.x / width; sample < rows.count;) {
+      int count = 0;
       float sum = 0;
       float squares = 0;
 #pragma unroll 4
-      for (int i = 0; i < kRun && sample < rollout.sample_count(); ++i, sample += stride) {
-        const float value = rollout.observations[static_cast<std::size_t>(sample) * size + column];
-        const float shifted = rollout.active[sample] != 0 ? value - shift : 0;
+      for (int i = 0; i < kRun && sample < rows.count; ++i, sample += stride) {
+        const float value = rows.values[static_cast<std::size_t>(sample) * size + column];
+        const bool counts = rows.counts(sample);
+        const float shifted = counts ? value - shift : 0;
+        count += counts;
         sum += shifted;
         squares += shifted * shifted;
       }
-      sums = add_sums(sums, {sum, squares});
+      sums = add_sums(sums, {static_cast<double>(count), sum, squares});
     }
   }
   thread_sums[threadIdx.x] = sums;
@@ -64,17 +66,18 @@ __global__ void update_normalizer_kernel(const NormalizerUpdate update) {
   for_each_index(update.size, [&](int index) { update.apply(index); });
 }
 
+__global__ void rescale_values_kernel(const RescaleValues rescale) { rescale(); }
+
 class CudaRolloutKernels final : public RolloutKernels {
  public:
-  CudaRolloutKernels(Backend& backend, const Stream& stream, int rows, int steps, int observation_size)
+  CudaRolloutKernels(Backend& backend, const Stream& stream, int rows, int steps, int widest)
       : stream_(stream),
         samples_(rows * steps),
         scan_blocks_(grid_for(stream, rows).blocks.x),
-        width_(std::clamp(observation_size, 1, kBlockThreads)),
-        observation_blocks_(plan_blocks(samples_, kBlockThreads / width_ * 16, stream.multiprocessors(),
-                                        observation_size > kBlockThreads ? 1 : 8)),
+        observation_blocks_(plan_blocks(samples_, kBlockThreads / std::clamp(widest, 1, kBlockThreads) * 16,
+                                        stream.multiprocessors(), widest > kBlockThreads ? 1 : 8)),
         partials_(backend, std::max(std::size_t{kTerms<AdvantageSums>} * scan_blocks_,
-                                    std::size_t{kTerms<ShiftedSums>} * observation_size * observation_blocks_)),
+                                    std::size_t{kTerms<ShiftedSums>} * widest * observation_blocks_)),
         select_storage_(backend, select_live(nullptr, 0, nullptr, nullptr, nullptr)) {}
 
   void sum_episodes(const SumEpisodes& scan, EpisodeSums* sums) override { scan_rows(scan, sums); }
@@ -88,11 +91,16 @@ class CudaRolloutKernels final : public RolloutKernels {
     launch(stream_, shuffle_kernel, grid_for(stream_, divide_up(samples_, 4)), shuffle);
   }
 
-  void sum_observations(const RolloutView& rollout, const float* mean, ShiftedSums* sums) override {
-    const Grid grid{dim3(observation_blocks_, divide_up(rollout.observation_size, width_))};
-    sum_over_blocks(observation_blocks_, rollout.observation_size, sums, [&](ShiftedSums* block_sums) {
-      launch(stream_, sum_observations_kernel, grid, rollout, mean, width_, block_sums);
+  void sum_observations(const ObservedRows& rows, const float* mean, ShiftedSums* sums) override {
+    const int width = std::min(rows.size, kBlockThreads);
+    const Grid grid{dim3(observation_blocks_, divide_up(rows.size, width))};
+    sum_over_blocks(observation_blocks_, rows.size, sums, [&](ShiftedSums* block_sums) {
+      launch(stream_, sum_observations_kernel, grid, rows, mean, width, block_sums);
     });
+  }
+
+  void rescale_values(const RescaleValues& rescale) override {
+    launch(stream_, rescale_values_kernel, {1, 1}, rescale);
   }
 
   void update_normalizer(const NormalizerUpdate& update) override {
@@ -128,7 +136,7 @@ class CudaRolloutKernels final : public RolloutKernels {
   const Stream& stream_;
   int samples_;
   int scan_blocks_;
-  int width_;
+
   int observation_blocks_;
   Buffer<double> partials_;
   Buffer<std::byte> select_storage_;
@@ -137,8 +145,8 @@ class CudaRolloutKernels final : public RolloutKernels {
 }  // namespace
 
 std::unique_ptr<RolloutKernels> make_rollout_kernels(Backend& backend, const Stream& stream, int rows, int steps,
-                                                     int observation_size) {
-  return std::make_unique<CudaRolloutKernels>(backend, stream, rows, steps, observation_size);
+                                                     int widest) {
+  return std::make_unique<CudaRolloutKernels>(backend, stream, rows, steps, widest);
 }
 
 }  // namespace shoal::kernels::cuda

@@ -6,6 +6,6 @@
 namespace shoal::kernels::cuda {
 
 std::unique_ptr<RolloutKernels> make_rollout_kernels(Backend& backend, const Stream& stream, int rows, int steps,
-                                                     int observation_size);
+                                                     int widest);
 
 }  // namespace shoal::kernels::cuda

@@ -17,6 +17,11 @@ Stream::Stream(int ordinal) : ordinal_(ordinal) {
   stream_.reset(stream, [ordinal](cudaStream_t own) { release_on(ordinal, [&] { return cudaStreamDestroy(own); }); });
 }
 
+void Stream::zero(void* memory, std::size_t bytes) const {
+  const DeviceScope scope(ordinal_);
+  check(cudaMemsetAsync(memory, 0, bytes, handle()), "clear memory");
+}
+
 void Stream::wait() const {
   const DeviceScope scope(ordinal_);
   check(cudaStreamSynchronize(handle()), "finish its work");

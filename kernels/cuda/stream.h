@@ -19,6 +19,7 @@ class Stream {
   /// The most that a block can ask for.
   std::size_t shared_bytes() const { return shared_bytes_; }
 
+  void zero(void* memory, std::size_t bytes) const;
   void wait() const;
   /// Captures what `work` queues as a graph, and returns the function that launches it.
   std::function<void()> capture(const std::function<void()>& work) const;

@@ -48,6 +48,29 @@ def test_training_past_the_schedule_warns(shoal):
     assert "is 0 from 200 env steps on" in shoal.run("train", SPREAD, *BRIEF, "train.env_steps=200").stderr
 
 
+def test_eval_pits_different_learners_against_each_other(shoal):
+    game = ["train", "configs/mpe_tag.yaml", *BRIEF, "env.continuous_actions=true"]
+    shoal.run(*game, "policies.agent={algorithm: td3}", "policies.adversary={algorithm: td3}", "--out", "td3")
+    shoal.run(*game, "policies.agent.gru_size=8", "policies.adversary.algorithm=mappo", "--out", "ppo")
+    for side, other in (("agent", "adversary"), ("adversary", "agent")):
+        one = shoal.json("eval", "td3", f"policies.{side}.load=ppo", "--greedy")
+        assert one == shoal.json("eval", "ppo", f"policies.{other}.load=td3", "--greedy")
+        assert one != shoal.json("eval", "td3", f"policies.{side}.load=ppo")
+    assert shoal.json("eval", "td3") == shoal.json("eval", "td3", "--greedy")
+    shoal.run("train", "td3/config.yaml", "--out", "again")
+    assert shoal.weights("again") == shoal.weights("td3")
+
+
+def test_a_run_that_blows_up_keeps_its_last_good_weights(shoal):
+    keys = "algorithm: ddpg, hidden: [8, 8, 8, 8, 8, 8, 8, 8, 8, 8, 8, 8], learning_rate: 10, warmup_steps: 100"
+    train = ["train", "configs/pendulum_td3.yaml", f"policies.agent={{{keys}}}"]
+    message = shoal.run(*train, "--out", "blown", status=1).stderr
+    good = len(shoal.metrics("blown"))
+    assert f"of the policy agent is not finite in iteration {good + 1}" in message
+    shoal.run(*train, f"train.iterations={good}", "--out", "good")
+    assert shoal.weights("blown") == shoal.weights("good")
+
+
 def test_eval_plays_the_weights_that_were_asked_for(shoal):
     grid = ["train", "configs/tag_gridworld.yaml", *BRIEF]
     shoal.run(*grid, "--out", "both")

@@ -1,11 +1,18 @@
 """What only an emulator can show: exact counts, and that the order of blocks and warps does not matter."""
 
 import pytest
-from conftest import ENVIRONMENTS
 
+
+ENVIRONMENTS = """tag_gridworld tag_continuous mpe_spread mpe_tag mpe_adversary mpe_reference mpe_speaker_listener cartpole
+    pendulum acrobot mountain_car mountain_car_continuous""".split()
 SPREAD = ["configs/mpe_spread.yaml", "train.rollout_steps=4", "policies.agent.minibatches=2"]
 TAG = ["configs/tag_continuous.yaml", "train.rollout_steps=4", "env.episode_length=3", "env.tagging_distance=0.1"]
 WIDE = [*SPREAD, "policies.agent.hidden=[96]"]
+GRU = [*SPREAD, "policies.agent.algorithm=mappo", "policies.agent.gru_size=8", "policies.agent.hidden=[8]"]
+TD3 = ["configs/pendulum_td3.yaml", "policies.agent.updates=2", "policies.agent.warmup_steps=0"]
+each_path = pytest.mark.parametrize(
+    "config", [SPREAD, TAG, WIDE, GRU, TD3], ids=["spread", "tag", "wide", "gru", "td3"]
+)
 
 
 @pytest.mark.parametrize("name", ENVIRONMENTS)
@@ -17,14 +24,14 @@ def test_environment_kernels_are_exact_and_give_the_cpus_hash(shoal, emulated, c
     assert [kernel["name"] for kernel in kernels if kernel["inexact_instructions"] > 0] == []
 
 
-@pytest.mark.parametrize("config", [SPREAD, TAG, WIDE], ids=["spread", "tag", "wide"])
+@each_path
 def test_training_does_not_depend_on_the_order_of_execution(emulated, shoal, config):
     for options in ([], ["--reverse"]):
         emulated(*options).run("train", *config, "num_envs=100", "train.iterations=2", "--out", len(options))
     assert shoal.weights("0") == shoal.weights("1")
 
 
-@pytest.mark.parametrize("config", [SPREAD, TAG, WIDE], ids=["spread", "tag", "wide"])
+@each_path
 @pytest.mark.parametrize("envs", [2, 100])
 def test_an_iteration_stays_on_the_device(counted, config, envs):
     two, three = (counted("train", *config, f"num_envs={envs}", f"train.iterations={n}") for n in (2, 3))
@@ -38,7 +45,7 @@ def test_an_iteration_stays_on_the_device(counted, config, envs):
 
 
 def test_the_shipped_configs_take_the_fused_path(counted):
-    for name in ("tag_gridworld", "tag_continuous", "mpe_spread"):
+    for name in ("tag_gridworld", "tag_continuous", "mpe_spread", "pendulum"):
         counts = counted("train", f"configs/{name}.yaml", "num_envs=2", "train.iterations=1", "cuda_graphs=false")
         assert "cublas_calls" not in counts
         assert "graph_launches" not in counts

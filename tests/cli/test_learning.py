@@ -1,4 +1,6 @@
-"""The shipped configs learn. tests/full repeats these over more seeds."""
+"""The shipped configs learn. `make results` runs them at full length, over more seeds."""
+
+import pytest
 
 
 def test_spread_reaches_minus_ten(shoal):
@@ -25,3 +27,39 @@ def test_gridworld_taggers_catch_a_random_runner(shoal):
         for taggers in ([], ["policies.tagger.mode=random"])
     ]
     assert lengths[0] < lengths[1] / 2
+
+
+@pytest.mark.parametrize(
+    ("config", "env_steps", "least"),
+    [
+        ("cartpole", "400k", 400),
+        ("cartpole_a2c", "1M", 400),
+        ("acrobot", "400k", -110),
+        ("pendulum", "1M", -250),
+        ("pendulum_td3", "50k", -250),
+        ("mountain_car_continuous", "150k", 80),
+    ],
+)
+def test_classic_tasks_are_learned(shoal, config, env_steps, least):
+    shoal.run("train", f"configs/{config}.yaml", f"train.env_steps={env_steps}", "threads=1", "--out", "run")
+    assert shoal.json("eval", "run", "--episodes", 200)["policies"]["agent"]["return_mean"] >= least
+
+
+@pytest.mark.parametrize(("config", "policy"), [("mpe_speaker_listener", "listener"), ("mpe_reference", "agent")])
+def test_messages_come_to_mean_something(shoal, config, policy):
+    shoal.run("train", f"configs/{config}.yaml", "train.env_steps=1500k", "--out", "run")
+    heard, muted = (shoal.json("eval", "run", f"env.mute={mute}")["policies"][policy] for mute in ("false", "true"))
+    assert heard["return_mean"] > muted["return_mean"] + 3
+
+
+@pytest.mark.parametrize("config", ["mpe_tag", "mpe_adversary"])
+def test_each_side_beats_random_play(shoal, config):
+    shoal.run("train", f"configs/{config}.yaml", "train.env_steps=600k", "--out", "run")
+
+    def returns(*random):
+        scores = shoal.json("eval", "run", *(f"policies.{name}.mode=random" for name in random))["policies"]
+        return {name: score["return_mean"] for name, score in scores.items()}
+
+    by_chance = returns("adversary", "agent")
+    assert returns("agent")["adversary"] > by_chance["adversary"] + 5
+    assert returns("adversary")["agent"] > by_chance["agent"] + 5

@@ -94,6 +94,32 @@ def test_ranks_that_share_a_gpu_give_the_gradient_of_one(full_batch, gpus, mpiru
     full_batch.check(mpirun(gpus(2), 3))
 
 
+@pytest.mark.parametrize(
+    "keys",
+    [
+        "algorithm: a2c, shared_layers: true",
+        "algorithm: mappo, agent_id: true, gru_size: 8, epochs: 1",
+        "algorithm: td3, warmup_steps: 0, updates: 2, batch_size: 64",
+    ],
+    ids=["a2c", "recurrent_mappo", "td3"],
+)
+def test_every_learner_gives_the_same_weights_over_ranks_as_over_shards(shoal, mpirun, gpus, keys):
+    train = ["train", *SMALL, "env.continuous_actions=true", "num_envs=7", "shards=2", f"policies.agent={{{keys}}}"]
+    for name, program in {"cpu": shoal, "mpi": mpirun(shoal, 2), "gpu": gpus(1), "nccl": gpus(2)}.items():
+        program.run(*train, "--out", name)
+    assert shoal.weights("mpi") == shoal.weights("cpu")
+    assert shoal.weights("nccl") == shoal.weights("gpu")
+
+
+def test_all_ranks_stop_at_a_loss_that_is_not_finite(shoal, mpirun):
+    (shoal.folder / "pool.json").write_text('[{"state": [0, 1e30]}]')
+    train = ["train", "configs/pendulum.yaml", "env.start_states=pool.json", "--out", "run"]
+    [(_, err, status)] = outcomes([mpirun(shoal, 2).start(*train)])
+    assert status != 0
+    assert "the policy agent is not finite in iteration 1" in err
+    assert all(map(math.isfinite, shoal.parameters("run")))
+
+
 def test_two_ranks_learn_spread(shoal, mpirun):
     result = mpirun(shoal, 2).run("train", "configs/mpe_spread.yaml", "--json")
     assert json.loads(result.stdout)["world_size"] == 2

@@ -1,12 +1,27 @@
 """The shipped configs at full length."""
 
+import subprocess
+import sys
+
 import pytest
 
 
-@pytest.mark.parametrize("seed", [1, 2, 3])
-def test_spread_reaches_minus_ten(shoal, seed):
-    shoal.run("train", "configs/mpe_spread.yaml", f"seed={seed}", "--out", "run")
-    assert shoal.json("eval", "run", "--episodes", 4000)["policies"]["agent"]["return_mean"] >= -10
+def test_every_result_holds_for_another_seed(root, build):
+    subprocess.run([sys.executable, root / "bench/results.py", "--build", build, "--seeds", "11"], check=True)
+
+
+@pytest.mark.parametrize(
+    ("config", "overrides", "least"),
+    [
+        ("pendulum", ["train.env_steps=400k"], -500),
+        ("pendulum_td3", ["train.env_steps=30k"], -500),
+        ("cartpole", ["train.env_steps=100k", "policies.agent.gru_size=16", "policies.agent.hidden=[16]"], 60),
+        ("mpe_spread", ["train.env_steps=200k", "policies.agent.algorithm=mappo"], -20),
+    ],
+)
+def test_each_learner_learns_on_an_emulated_gpu(emulated, shoal, config, overrides, least):
+    emulated().run("train", f"configs/{config}.yaml", *overrides, "--device", "cuda", "--out", "run")
+    assert shoal.json("eval", "run")["policies"]["agent"]["return_mean"] >= least
 
 
 def test_spread_is_learned_on_an_emulated_gpu(emulated, shoal):

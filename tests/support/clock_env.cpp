@@ -42,7 +42,7 @@ class Clock {
     agent.observe(shows_time_ ? to_float(agent.time()) : 0.f);
     agent.observe(agent.get(ticket_));
     if (agent.id() == kSitter) agent.observe(-1.f);
-    agent.allow(illegal_after(agent.time()), false);
+    if (agent.id() != kSitter) agent.allow(illegal_after(agent.time()), false);
     agent.set_global_state(agent.id(), agent.get(ticket_));
   }
 

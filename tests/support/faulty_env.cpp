@@ -9,22 +9,47 @@ class Faulty {
   static constexpr const char* summary = "Broken on request.";
 
   explicit Faulty(Setup& setup)
-      : fault_(
-            setup.choice("fault", kNone,
-                         {"none", "read_after_write", "write_after_read", "two_writers", "read_while_adding", "unset",
-                          "carried_over", "stale_scratch", "unwritten", "overlong", "writes_observing", "nan_state",
-                          "nan_observation", "field_index", "table_index", "no_legal_action", "inexact"},
-                         "")) {
+      : fault_(setup.choice("fault", kNone,
+                            {"none",
+                             "read_after_write",
+                             "write_after_read",
+                             "two_writers",
+                             "read_while_adding",
+                             "unset",
+                             "carried_over",
+                             "stale_scratch",
+                             "unwritten",
+                             "overlong",
+                             "writes_observing",
+                             "nan_state",
+                             "nan_observation",
+                             "field_index",
+                             "table_index",
+                             "no_legal_action",
+                             "inexact",
+                             "nan_sum",
+                             "negative_log",
+                             "captured_total",
+                             "captured_flag",
+                             "late_reward",
+                             "late_ending",
+                             "early_action",
+                             "no_mask",
+                             "shared_global"},
+                            "")) {
     setup.time_limit(5);
-    setup.add_agents(setup.group("agent", 2, ActionSpace::discrete(2).with_mask()), 4);
+    setup.add_agents(setup.group("agent", 2, ActionSpace::discrete(2).with_mask(fault_ != kNoMask)), 4);
+    setup.global_state(4);
     heat_ = setup.per_agent<float>("heat");
     spare_ = setup.per_agent<float>("spare", kScratch);
     count_ = setup.per_env<int>("count");
+    warmth_ = setup.metric("warmth", "");
     levels_ = setup.table(std::vector{1.f, 2.f});
   }
 
   SHOAL_FN void reset(auto& world) const {
     world.each_agent([&](auto& agent) {
+      if (fault_ == kEarlyAction) agent.action();
       if (fault_ == kUnset && agent.id() == 2) return;
       agent.set(heat_, agent.uniform(1, 2) + (fault_ == kCarriedOver ? agent.get(heat_) : 0));
     });
@@ -32,13 +57,20 @@ class Faulty {
   }
 
   SHOAL_FN void step(auto& world) const {
+    int total = 0;
+    bool is_taken = fault_ != kCapturedFlag;
     world.each_agent([&](auto& agent) {
+      if (fault_ == kCapturedTotal) ++total;
+      if (!is_taken) agent.reward(1.f);
+      is_taken = true;
       if (!strikes(agent, kStaleScratch)) agent.set(spare_, agent.uniform(0, 1));
       agent.add(count_, 1);
       if (strikes(agent, kReadWhileAdding)) agent.reward(to_float(agent.get(count_)));
     });
     world.each_agent([&](auto& agent) {
-      float heat = agent.get(heat_) + agent.get(spare_);
+      float heat = agent.get(heat_) + agent.get(spare_) + to_float(total);
+      agent.add(warmth_, strikes(agent, kNanSum) ? shoal::sqrt(-heat) : heat);
+      if (strikes(agent, kNegativeLog)) agent.reward(shoal::log(-heat));
       if (strikes(agent, kReadAfterWrite)) heat += agent.get(heat_, 1);
       if (strikes(agent, kWriteAfterRead)) heat += agent.get(heat_, 3);
       if (strikes(agent, kTwoWriters)) agent.set(count_, 7);
@@ -58,6 +90,9 @@ class Faulty {
     if (!strikes(agent, kUnwritten)) agent.observe(0.f);
     if (strikes(agent, kOverlong)) agent.observe(0.f);
     if (strikes(agent, kWritesObserving)) agent.set(heat_, 0.f);
+    if (strikes(agent, kLateReward)) agent.reward(1.f);
+    if (strikes(agent, kLateEnding)) agent.terminate(true);
+    agent.set_global_state(strikes(agent, kSharedGlobal) ? 0 : agent.id(), agent.get(heat_));
     agent.allow(0, false);
     agent.allow(1, !strikes(agent, kNoLegalAction));
   }
@@ -80,7 +115,16 @@ class Faulty {
     kFieldIndex,
     kTableIndex,
     kNoLegalAction,
-    kInexact
+    kInexact,
+    kNanSum,
+    kNegativeLog,
+    kCapturedTotal,
+    kCapturedFlag,
+    kLateReward,
+    kLateEnding,
+    kEarlyAction,
+    kNoMask,
+    kSharedGlobal
   };
 
   SHOAL_FN bool strikes(const auto& agent, Fault fault) const {
@@ -91,6 +135,7 @@ class Faulty {
   Field<float> heat_, spare_;
   Variable<int> count_;
   Table<float> levels_;
+  Metric warmth_;
 };
 
 }  // namespace

@@ -10,14 +10,16 @@
 extern "C" const shoal::detail::EnvEntry* shoal_environment_test_clock();
 extern "C" const shoal::detail::EnvEntry* shoal_environment_test_crowd();
 extern "C" const shoal::detail::EnvEntry* shoal_environment_test_faulty();
+extern "C" const shoal::detail::EnvEntry* shoal_environment_test_metronome();
+extern "C" const shoal::detail::EnvEntry* shoal_environment_recall();
 
 namespace shoal::test {
 namespace {
 
 class TestEnvironments : public testing::Environment {
   void SetUp() override {
-    for (const auto entry :
-         {shoal_environment_test_clock, shoal_environment_test_crowd, shoal_environment_test_faulty}) {
+    for (const auto entry : {shoal_environment_test_clock, shoal_environment_test_crowd, shoal_environment_test_faulty,
+                             shoal_environment_test_metronome, shoal_environment_recall}) {
       sim::register_environment(entry());
     }
   }

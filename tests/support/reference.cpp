@@ -1,107 +1,223 @@
 #include "support/reference.h"
 
 #include <algorithm>
-#include <cmath>
+#include <numbers>
 #include <numeric>
+
+#include "support/tape.h"
 
 namespace shoal::test::reference {
 namespace {
 
-using kernels::Activation;
 using kernels::Layer;
+using Numbers = std::vector<Number>;
 
-void backward(const Network& network, kernels::Net net, const Vector& inputs, Vector deltas, Vector& gradient) {
-  const std::vector<Vector> values = network.forward(net, inputs);
-  for (std::size_t depth = values.size() - 1; depth-- > 0;) {
-    const Layer& layer = network.shape.layers[net][depth];
-    Vector earlier(layer.inputs);
-    for (int out = 0; out < layer.outputs; ++out) {
-      gradient[layer.biases + out] += deltas[out];
-      for (int in = 0; in < layer.inputs; ++in) {
-        const int weight = layer.weights + out * layer.stride() + in;
-        gradient[weight] += deltas[out] * values[depth][in];
-        earlier[in] += deltas[out] * network.parameters[weight];
-      }
-    }
-    for (int in = 0; in < layer.inputs; ++in) {
-      const double y = values[depth][in];
-      earlier[in] *= network.shape.activation == Activation::kTanh ? 1 - y * y : static_cast<double>(y > 0);
-    }
-    deltas = earlier;
-  }
-}
+Numbers constants(const Vector& values) { return {values.begin(), values.end()}; }
 
-double plogp(double p) { return p > 0 ? p * std::log(p) : 0; }
-
-}  // namespace
-
-std::vector<Vector> Network::forward(kernels::Net net, const Vector& inputs) const {
-  std::vector<Vector> values{inputs};
-  for (const Layer& layer : shape.layers[net]) {
-    Vector outputs(layer.outputs);
-    for (int out = 0; out < layer.outputs; ++out) {
-      const double sum =
-          std::inner_product(values.back().begin(), values.back().end(),
-                             &parameters[layer.weights + out * layer.stride()], parameters[layer.biases + out]);
-      const bool is_last = values.size() == shape.layers[net].size();
-      outputs[out] = is_last ? sum : shape.activation == Activation::kTanh ? std::tanh(sum) : std::max(sum, 0.0);
-    }
-    values.push_back(outputs);
-  }
+Vector values_of(const Numbers& numbers) {
+  Vector values;
+  for (const Number& number : numbers) values.push_back(number.value);
   return values;
 }
 
-Vector Network::probabilities(const Sample& sample) const {
-  Vector p = forward(kernels::kActor, sample.inputs).back();
-  for (std::size_t k = 0; k < p.size(); ++k) p[k] = sample.mask.empty() || sample.mask[k] != 0 ? std::exp(p[k]) : 0;
-  for (int head = 0, first = 0; head < shape.heads.count; first += shape.heads.sizes[head++]) {
-    const double total = std::accumulate(&p[first], &p[first] + shape.heads.sizes[head], 0.0);
-    for (int k = 0; k < shape.heads.sizes[head]; ++k) p[first + k] /= total;
-  }
-  return p;
+Numbers joined(Numbers first, const Numbers& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
 }
 
-double Network::log_prob(const Sample& sample) const {
-  const Vector p = probabilities(sample);
-  double sum = 0;
-  for (int head = 0, first = 0; head < shape.heads.count; first += shape.heads.sizes[head++]) {
-    sum += std::log(p[first + sample.action[head]]);
-  }
-  return sum;
-}
+struct Step {
+  Numbers outputs;
+  Number value, log_prob, entropy;
+  Vector probabilities;
+};
 
-Loss Network::loss(const std::vector<Sample>& samples, const Coefficients& coefficients) const {
-  Loss loss{0, Vector(shape.parameters + kernels::kLossTerms)};
-  double* terms = &loss.gradient[shape.parameters];
-  for (const Sample& sample : samples) {
-    const Vector p = probabilities(sample);
-    const double ratio = std::exp(log_prob(sample) - sample.old_log_prob);
-    const double bounded = std::clamp(ratio, 1 - coefficients.clip, 1 + coefficients.clip);
-    const double surrogate = std::min(ratio * sample.advantage, bounded * sample.advantage);
-    const bool is_flat = sample.advantage > 0 ? ratio > bounded : ratio < bounded;
-    Vector deltas(p.size());
-    for (int head = 0, first = 0; head < shape.heads.count; first += shape.heads.sizes[head++]) {
-      double entropy = 0;
-      for (int k = 0; k < shape.heads.sizes[head]; ++k) entropy -= plogp(p[first + k]);
-      for (int k = 0; k < shape.heads.sizes[head]; ++k) {
-        const double by_logit = static_cast<double>(k == sample.action[head]) - p[first + k];
-        deltas[first + k] = (is_flat ? 0 : -sample.advantage * ratio * by_logit) +
-                            coefficients.entropy_weight * (plogp(p[first + k]) + p[first + k] * entropy);
-      }
-      terms[kernels::kEntropy] += entropy;
+class Formulas {
+ public:
+  explicit Formulas(const Network& network) : network_(network), shape_(network.shape), tape_(shape_.parameters) {}
+
+  Numbers forward(int net, Numbers x, Numbers* memory = nullptr) {
+    const kernels::Tower& tower = shape_.towers[net];
+    for (std::size_t depth = 0; depth < shape_.hidden.size(); ++depth) {
+      x = dense(tower.layers[depth], x);
+      for (Number& y : x) y = shape_.activation == kernels::Activation::kTanh ? tanh(y) : max(0, y);
     }
-    const double error = value(sample.inputs) - sample.value_target;
-    backward(*this, kernels::kActor, sample.inputs, deltas, loss.gradient);
-    backward(*this, kernels::kCritic, sample.inputs, {coefficients.value_weight * error}, loss.gradient);
-    terms[kernels::kSampleCount] += 1;
-    terms[kernels::kPolicyLoss] -= surrogate;
-    terms[kernels::kDivergence] += ratio - 1 - std::log(ratio);
-    terms[kernels::kClipped] += static_cast<double>(ratio != bounded);
-    terms[kernels::kValueLoss] += error * error / 2;
+    if (memory != nullptr && shape_.gru_size > 0) x = *memory = gru(tower, x, *memory);
+    return dense(tower.layers.back(), x);
   }
-  loss.total = terms[kernels::kPolicyLoss] - coefficients.entropy_weight * terms[kernels::kEntropy] +
-               coefficients.value_weight * terms[kernels::kValueLoss];
-  return loss;
+
+  Step step(const Sample& sample, std::vector<Numbers>& memory) {
+    Step step{forward(kernels::kActor, constants(sample.inputs), &memory[0]), {}, {}, {}, {}};
+    if (shape_.shared_layers) {
+      step.value = step.outputs.front();
+      step.outputs.erase(step.outputs.begin());
+    } else {
+      step.value = forward(kernels::kCritic, joined(constants(sample.inputs), constants(sample.state)), &memory[1])[0];
+    }
+    Sample acted = sample;
+    acted.action.resize(shape_.action_size());
+    shape_.choices.empty() ? add_gaussian(acted, step) : add_categorical(acted, step);
+    return step;
+  }
+
+  Numbers action(const Vector& inputs) {
+    Numbers outputs = forward(kernels::kActor, constants(inputs));
+    for (Number& output : outputs) output = tanh(output);
+    return outputs;
+  }
+
+  Number q(int net, const Vector& inputs, const Numbers& action) {
+    return forward(net, joined(constants(inputs), action))[0];
+  }
+
+  void add_to_loss(const Number& part) {
+    total_ += part.value;
+    tape_.differentiate(part);
+  }
+
+  Loss loss(const Vector& terms) const {
+    Loss loss{total_, tape_.gradient()};
+    loss.gradient.insert(loss.gradient.end(), terms.begin(), terms.end());
+    return loss;
+  }
+
+ private:
+  Numbers dense(const Layer& layer, const Numbers& inputs) {
+    Numbers outputs;
+    for (int out = 0; out < layer.width(); ++out) {
+      Number sum = tape_.add_number(network_.parameters[layer.biases + out]);
+      tape_.add_edge(sum, {0, &tape_, layer.biases + out}, 1);
+      for (int in = 0; in < layer.inputs && out < layer.outputs; ++in) {
+        const int weight = layer.weights + out * layer.stride() + in;
+        sum.value += network_.parameters[weight] * inputs.at(in).value;
+        tape_.add_edge(sum, {0, &tape_, weight}, inputs[in].value);
+        tape_.add_edge(sum, inputs[in], network_.parameters[weight]);
+      }
+      outputs.push_back(sum);
+    }
+    return outputs;
+  }
+
+  Numbers gru(const kernels::Tower& tower, const Numbers& inputs, Numbers memory) {
+    const std::size_t size = shape_.gru_size;
+    memory.resize(size);
+    const Numbers x = dense(tower.gru[0], inputs);
+    const Numbers m = dense(tower.gru[1], memory);
+    for (std::size_t i = 0; i < size; ++i) {
+      const Number z = sigmoid(x[size + i] + m[size + i]);
+      memory[i] = (1 - z) * tanh(x[2 * size + i] + sigmoid(x[i] + m[i]) * m[2 * size + i]) + z * memory[i];
+    }
+    return memory;
+  }
+
+  void add_categorical(const Sample& sample, Step& step) const {
+    const auto is_legal = [&](int k) { return sample.mask.empty() || sample.mask[k] != 0; };
+    step.probabilities.resize(step.outputs.size());
+    for (int head = 0, first = 0; head < shape_.heads.count; first += shape_.choices[head++]) {
+      Number total;
+      for (int k = first; k < first + shape_.choices[head]; ++k)
+        total = total + (is_legal(k) ? exp(step.outputs[k]) : 0);
+      for (int k = first; k < first + shape_.choices[head]; ++k) {
+        const Number log_p = is_legal(k) ? step.outputs[k] - log(total) : -1e300;
+        step.probabilities[k] = std::exp(log_p.value);
+        step.entropy = step.entropy - exp(log_p) * log_p;
+        if (k - first == sample.action[head]) step.log_prob = step.log_prob + log_p;
+      }
+    }
+  }
+
+  static void add_gaussian(const Sample& sample, Step& step) {
+    for (std::size_t i = 0; i < sample.action.size(); ++i) {
+      const Number log_variance = 2 * step.outputs[sample.action.size() + i];
+      const Number gap = sample.action[i] - step.outputs[i];
+      step.log_prob =
+          step.log_prob - 0.5 * (gap * gap * exp(0 - log_variance) + log_variance + std::log(2 * std::numbers::pi));
+      step.entropy = step.entropy + 0.5 * (log_variance + std::log(2 * std::numbers::pi * std::numbers::e));
+    }
+  }
+
+  const Network& network_;
+  const kernels::NetworkShape& shape_;
+  Tape tape_;
+  double total_ = 0;
+};
+
+std::vector<Numbers> first_memory(const Sequence& sequence) {
+  return {constants(sequence.memory[0]), constants(sequence.memory[1])};
+}
+
+}  // namespace
+
+std::vector<Verdict> Network::run(const Sequence& sequence) const {
+  Formulas formulas(*this);
+  std::vector<Numbers> memory = first_memory(sequence);
+  std::vector<Verdict> verdicts;
+  for (const Sample& sample : sequence.samples) {
+    const Step step = formulas.step(sample, memory);
+    verdicts.push_back({values_of(step.outputs),
+                        step.value.value,
+                        step.log_prob.value,
+                        step.probabilities,
+                        {values_of(memory[0]), values_of(memory[1])}});
+    if (sample.ends) memory = {{}, {}};
+  }
+  return verdicts;
+}
+
+Loss Network::loss(const std::vector<Sequence>& sequences, const Coefficients& coefficients) const {
+  Formulas formulas(*this);
+  Vector terms(kernels::kLossTerms);
+  for (const Sequence& sequence : sequences) {
+    std::vector<Numbers> memory = first_memory(sequence);
+    Number total;
+    for (const Sample& sample : sequence.samples) {
+      const Step step = formulas.step(sample, memory);
+      if (sample.ends) memory = {{}, {}};
+      if (!sample.live) continue;
+      const Number ratio = exp(step.log_prob - sample.old_log_prob);
+      const Number bounded = min(max(ratio, 1 - coefficients.clip), 1 + coefficients.clip);
+      const Number surrogate = min(ratio * sample.advantage, bounded * sample.advantage);
+      const Number value_loss = 0.5 * (step.value - sample.value_target) * (step.value - sample.value_target);
+      total = total - surrogate - coefficients.entropy_weight * step.entropy + coefficients.value_weight * value_loss;
+      terms[kernels::kSampleCount] += 1;
+      terms[kernels::kPolicyLoss] -= surrogate.value;
+      terms[kernels::kEntropy] += step.entropy.value;
+      terms[kernels::kDivergence] += ratio.value - 1 - std::log(ratio.value);
+      terms[kernels::kClipped] += static_cast<double>(ratio.value != bounded.value);
+      terms[kernels::kValueLoss] += value_loss.value;
+    }
+    formulas.add_to_loss(total);
+  }
+  return formulas.loss(terms);
+}
+
+Vector Network::deterministic_action(const Vector& inputs) const { return values_of(Formulas(*this).action(inputs)); }
+
+Loss Network::critic_loss(const std::vector<Transition>& transitions, const Network& target) const {
+  Formulas formulas(*this);
+  for (const Transition& transition : transitions) {
+    Vector next_action = target.deterministic_action(transition.next_inputs);
+    for (std::size_t i = 0; i < next_action.size(); ++i)
+      next_action[i] = std::clamp(next_action[i] + transition.smoothing[i], -1.0, 1.0);
+    Formulas of_target(target);
+    const auto next_value = [&](int net) {
+      return of_target.q(net, transition.next_inputs, constants(next_action)).value;
+    };
+    const double wanted =
+        transition.reward + transition.discount * std::min(next_value(1), next_value(shape.q_critics));
+    for (int net = 1; net <= shape.q_critics; ++net) {
+      const Number error = formulas.q(net, transition.inputs, constants(transition.action)) - wanted;
+      formulas.add_to_loss(0.5 * error * error);
+    }
+  }
+  return formulas.loss({});
+}
+
+Loss Network::actor_loss(const std::vector<Transition>& transitions) const {
+  Formulas formulas(*this);
+  for (const Transition& transition : transitions) {
+    formulas.add_to_loss(0 - formulas.q(kernels::kCritic, transition.inputs, formulas.action(transition.inputs)));
+  }
+  return formulas.loss({});
 }
 
 void Adam::step(Vector& parameters, Vector mean_gradient) {

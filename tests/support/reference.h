@@ -1,7 +1,6 @@
-// The learner's mathematics in plain double precision, sharing nothing with the kernels but the parameters' layout.
+// The learners' mathematics in plain double precision, sharing nothing with the kernels but the parameters' layout.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <vector>
 
@@ -13,14 +12,29 @@ namespace shoal::test::reference {
 using Vector = std::vector<double>;
 
 struct Sample {
-  Vector inputs;                   // normalised
-  std::vector<std::uint8_t> mask;  // empty allows all
-  std::vector<int> action;
+  Vector inputs = {};                   // normalised, with the agent's id
+  Vector state = {};                    // normalised, for a central critic
+  std::vector<std::uint8_t> mask = {};  // empty allows all
+  Vector action = {};                   // choices, or a draw
   double old_log_prob = 0, advantage = 0, value_target = 0;
+  bool live = true;
+  bool ends = false;  // its episode
+};
+
+/// One agent's consecutive samples.
+struct Sequence {
+  std::vector<Sample> samples;
+  std::vector<Vector> memory = {{}, {}};  // by net, before the first
 };
 
 struct Coefficients {
   double clip, entropy_weight, value_weight;
+};
+
+struct Transition {
+  Vector inputs, action, next_inputs;
+  Vector smoothing;  // added to the target actor's action
+  double reward, discount;
 };
 
 struct Loss {
@@ -28,15 +42,28 @@ struct Loss {
   Vector gradient;  // then the sums of kernels::LossTerm
 };
 
+/// What the networks make of one sample.
+struct Verdict {
+  Vector outputs;  // the actor's
+  double value, log_prob;
+  Vector probabilities;        // of every choice of every head; 0 where masked
+  std::vector<Vector> memory;  // by net, after it
+};
+
 struct Network {
-  /// Each layer's inputs, then the outputs.
-  std::vector<Vector> forward(kernels::Net net, const Vector& inputs) const;
-  double value(const Vector& inputs) const { return forward(kernels::kCritic, inputs).back()[0]; }
-  /// Of every choice of every head; 0 where masked.
-  Vector probabilities(const Sample& sample) const;
-  double log_prob(const Sample& sample) const;
-  /// Summed over the samples.
-  Loss loss(const std::vector<Sample>& samples, const Coefficients& coefficients) const;
+  Network(const kernels::Architecture& architecture, const std::vector<float>& parameters)
+      : shape(architecture), parameters(parameters.begin(), parameters.end()) {}
+
+  /// A sample may lack its action.
+  std::vector<Verdict> run(const Sequence& sequence) const;
+  Verdict run(const Sample& sample) const { return run(Sequence{{sample}}).front(); }
+  /// PPO's, summed over the live samples.
+  Loss loss(const std::vector<Sequence>& sequences, const Coefficients& coefficients) const;
+
+  // DDPG's and TD3's, summed over the transitions.
+  Vector deterministic_action(const Vector& inputs) const;
+  Loss critic_loss(const std::vector<Transition>& transitions, const Network& target) const;
+  Loss actor_loss(const std::vector<Transition>& transitions) const;
 
   kernels::NetworkShape shape;
   Vector parameters;

@@ -157,6 +157,17 @@ TEST_P(Authoring, APoolSetsVectorsAndLeavesTheRestToReset) {
   EXPECT_THAT(batch.state<float>("gift"), ElementsAre(0.25, 0.25));
 }
 
+TEST_P(Authoring, LockstepCodeSeesOnlyStatesThatItsRulesReach) {
+  Batch batch(configure("num_envs: 11\nenv: {name: test_metronome}"));
+  batch.set_state("period", std::vector<int>(11, 2));
+  for (int step = 1; step <= 7; ++step) {
+    batch.step();
+    if (step <= 4) {
+      EXPECT_THAT(batch.rewards(0).to_host(), testing::Each(step % 2 == 0 ? 5 : 0));
+    }
+  }
+}
+
 SHOAL_TEST_ON(Authoring, "cpu", "cuda");
 
 TEST(StartPool, NamesWhatIsWrongWithItsFile) {

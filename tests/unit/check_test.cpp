@@ -28,6 +28,19 @@ TEST_P(Faults, OrderWithinAPhase) {
               names("step 3", "phase 1 of step", "agent 2 reads count", "adds to it"));
 }
 
+TEST_P(Faults, OrderOutsideTheState) {
+  EXPECT_THAT(problems_with("captured_flag"), names("step 1", "the reward of agent 0", "a variable that it captures"));
+  EXPECT_THAT(problems_with("captured_total"), names("step 1", "heat of agent 0", "a variable that it captures"));
+  EXPECT_THAT(problems_with("shared_global"), names("step 3", "agent 2 writes value 0 of the global state"));
+}
+
+TEST_P(Faults, CallsOutOfPlace) {
+  EXPECT_THAT(problems_with("late_reward"), names("step 3", "agent 2 is rewarded outside step"));
+  EXPECT_THAT(problems_with("late_ending"), names("step 3", "agent 2 calls terminate outside step"));
+  EXPECT_THAT(problems_with("early_action"), names("step 0", "agent 0 asks for its action outside step"));
+  EXPECT_THAT(problems_with("no_mask"), names("step 0", "agent 0 calls allow", "with_mask"));
+}
+
 TEST_P(Faults, StateThatIsNotSet) {
   EXPECT_THAT(problems_with("unset"), names("step 0", "reset leaves heat[2] unset"));
   EXPECT_THAT(problems_with("carried_over"), names("step 0", "agent 0 uses heat[0] before it is set"));
@@ -42,6 +55,8 @@ TEST_P(Faults, Observing) {
 }
 
 TEST_P(Faults, NotANumber) {
+  EXPECT_THAT(problems_with("nan_sum"), names("step 3", "agent 2 adds", "nan to metric.warmth"));
+  EXPECT_THAT(problems_with("negative_log"), names("step 3", "agent 2 sets the reward[2] to", "nan"));
   EXPECT_THAT(problems_with("nan_state"), names("step 3", "agent 2 sets heat[2] to", "nan"));
   EXPECT_THAT(problems_with("nan_observation"), names("step 3", "value 0 of the observation of agent 2 is", "nan"));
   EXPECT_THAT(check(configure("env: {name: test_clock, breaks_at: 3}")).problems,

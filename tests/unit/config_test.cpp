@@ -78,7 +78,7 @@ TEST(Configs, MergeKeysYieldToWrittenOnes) {
       "env: {name: tag_gridworld}\n"
       "policies:\n  tagger: &shared {epochs: 7, gamma: 0.5}\n  runner: {epochs: 2, <<: *shared}\n");
   EXPECT_EQ(settings.policies[1].ppo.epochs, 2);
-  EXPECT_EQ(settings.policies[1].ppo.gamma, 0.5f);
+  EXPECT_EQ(settings.policies[1].gamma, 0.5f);
 }
 
 TEST(Configs, GiveUnclaimedGroupsTheirOwnPolicy) {
@@ -118,9 +118,8 @@ TEST(Configs, SchedulesAreLinearBetweenPoints) {
 }
 
 TEST(Configs, EveryShippedOneResolvesToItself) {
-  for (const EnvSpec& env : environments()) {
-    if (env.name.starts_with("test_")) continue;
-    const std::string resolved = Config::load(source_file("configs/" + env.name + ".yaml")).resolved();
+  for (const auto& file : std::filesystem::directory_iterator(source_file("configs"))) {
+    const std::string resolved = Config::load(file).resolved();
     EXPECT_EQ(Config::parse(resolved).resolved(), resolved);
   }
 }
@@ -138,6 +137,10 @@ TEST(Configs, TheReferenceListsEveryKey) {
   expect_listed(*keys.find("train"), "train.");
   expect_listed(*keys.find("distributed"), "distributed.");
   expect_listed(*keys.find("policies")->find("agent"), "");
+  expect_listed(*read_spread("policies: {agent: {mode: random, algorithm: td3, noise: ornstein_uhlenbeck}}")
+                     .resolved.find("policies")
+                     ->find("agent"),
+                "");
 }
 
 }  // namespace

@@ -40,6 +40,17 @@ TEST(Math, AnglesAndPowersStayWithinTheirStatedErrors) {
   EXPECT_EQ(shoal::atan2(0.f, 0.f), 0);
 }
 
+TEST(Math, EdgesFollowTheCLibrary) {
+  for (const float x : {-3.f, -0.5f, 0.f, 2.f}) {
+    EXPECT_THAT(shoal::log(x), testing::NanSensitiveFloatEq(std::log(x))) << x;
+    for (const float y : {0.f, 0.1f, 2.f, 3.f}) {
+      EXPECT_THAT(shoal::pow(x, y), testing::NanSensitiveFloatNear(std::pow(x, y), 1e-4f)) << x << ' ' << y;
+    }
+  }
+  EXPECT_EQ(shoal::log(kInfinity), kInfinity);
+  EXPECT_EQ(shoal::abs(-3), 3);
+}
+
 TEST(Math, LanesGiveTheBitsOfScalars) {
   Dice dice(2);
   const auto formula = [](auto x) { return shoal::log(shoal::exp(shoal::sin(x)) + shoal::sqrt(shoal::abs(x))); };

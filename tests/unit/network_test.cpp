@@ -1,24 +1,18 @@
-// Each back end's networks against the double-precision reference.
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
+// Each back end's stochastic policies against the double-precision reference.
 #include <numeric>
 
-#include "learn/model.h"
-#include "support/fixtures.h"
-#include "support/reference.h"
+#include "support/problem.h"
 
 namespace shoal::test {
 namespace {
 
 using kernels::Activation;
-using kernels::Buffer;
 using learn::Architecture;
 
 constexpr reference::Coefficients kCoefficients{0.2, 0.05, 0.7};
 
 /// Every instantiation of the fused kernels, and shapes that only the general paths take.
-std::vector<Architecture> architectures() {
+std::vector<Architecture> feed_forward() {
   return {{18, {5}, {64, 64}, Activation::kTanh},
           {3, {11, 11}, {20, 7}, Activation::kRelu},
           {50, {3, 5}, {64, 33}, Activation::kTanh},
@@ -26,185 +20,208 @@ std::vector<Architecture> architectures() {
           {7, {4}, {}, Activation::kTanh},
           {70, {40, 3}, {100}, Activation::kRelu},
           {9, {6}, {17, 130, 24}, Activation::kTanh},
+          {.observation_size = 3, .continuous_size = 1, .low = -2, .high = 2},
+          {.observation_size = 21, .hidden = {30, 40}, .continuous_size = 15, .low = 0, .high = 1},
+          {.observation_size = 5, .hidden = {19}, .continuous_size = 3, .low = 0, .high = 1, .shared_layers = true},
+          {.observation_size = 11, .choices = {3, 4}, .agent_ids = 5, .shared_layers = true},
+          {.observation_size = 6, .choices = {5}, .agent_ids = 5, .state_size = 30},
+          {.observation_size = 18, .choices = {5}, .hidden = {}, .state_size = 3},
           {12, {4}, {160, 128}, Activation::kTanh}};
 }
 
-std::string describe(const Architecture& architecture) {
-  return fmt::format("{} -> {} -> {}", architecture.observation_size, architecture.hidden, architecture.choices);
+std::vector<Architecture> recurrent() {
+  return {{.observation_size = 9, .choices = {3, 4}, .hidden = {20}, .gru_size = 24},
+          {.observation_size = 4,
+           .hidden = {},
+           .continuous_size = 2,
+           .low = -1,
+           .high = 3,
+           .gru_size = 8,
+           .shared_layers = true},
+          {.observation_size = 6,
+           .choices = {5},
+           .hidden = {12, 9},
+           .activation = Activation::kRelu,
+           .agent_ids = 5,
+           .state_size = 13,
+           .gru_size = 16}};
 }
-
-/// Random weights and samples. The probability ratios fall on both sides of the clip range, but not on its edges.
-struct Problem {
-  Problem(const Architecture& architecture, int count)
-      : weights(learn::initial_weights(architecture, 1, 0)), network{architecture.shape(), {}} {
-    for (const auto& layers : network.shape.layers) {
-      for (const kernels::Layer& layer : layers) disturb(layer);
-    }
-    network.parameters.assign(weights.parameters.begin(), weights.parameters.end());
-    for (kernels::Moments& moments : weights.moments) moments = {100, dice.real(-1, 1), dice.real(0.5f, 4)};
-    for (int i = 0; i < count; ++i) samples.push_back(make_sample(architecture));
-  }
-
-  void disturb(const kernels::Layer& layer) {
-    for (int out = 0; out < layer.outputs; ++out) {
-      weights.parameters[layer.biases + out] = dice.real(-0.3f, 0.3f);
-      for (int in = 0; in < layer.inputs; ++in) {
-        weights.parameters[layer.weights + out * layer.stride() + in] +=
-            dice.real(-1, 1) / std::sqrt(to_float(layer.inputs));
-      }
-    }
-  }
-
-  reference::Sample make_sample(const Architecture& architecture) {
-    reference::Sample sample;
-    for (const kernels::Moments& moments : weights.moments) {
-      observations.push_back(dice.below(500) == 0 ? 50 : dice.real(-2, 2));
-      sample.inputs.push_back(
-          std::clamp((observations.back() - moments.mean) / std::sqrt(moments.variance), -10.0, 10.0));
-    }
-    for (const int size : architecture.choices) {
-      sample.action.push_back(dice.below(size));
-      for (int k = 0; k < size && architecture.choices.size() > 1; ++k) {
-        sample.mask.push_back(k == sample.action.back() || dice.below(4) > 0 ? 1 : 0);
-      }
-    }
-    sample.old_log_prob = network.log_prob(sample) - std::log(std::array{0.5, 0.95, 1.0, 1.05, 1.7}[dice.below(5)]);
-    sample.advantage = dice.real(-1, 2);
-    sample.value_target = dice.real(-2, 3);
-    return sample;
-  }
-
-  Dice dice{7};
-  learn::Weights weights;
-  reference::Network network;
-  std::vector<float> observations;
-  std::vector<reference::Sample> samples;
-};
-
-/// A problem on a device, as a rollout of one step.
-struct Loaded {
-  Loaded(kernels::Backend& backend, const Problem& problem, int minibatch_size)
-      : count(static_cast<int>(problem.samples.size())), model(backend, problem.weights) {
-    std::vector<std::uint8_t> all_masks;
-    std::vector<int> all_actions;
-    std::vector<kernels::Sample> all_samples;
-    for (const reference::Sample& sample : problem.samples) {
-      all_masks.insert(all_masks.end(), sample.mask.begin(), sample.mask.end());
-      all_actions.insert(all_actions.end(), sample.action.begin(), sample.action.end());
-      all_samples.push_back({static_cast<float>(sample.old_log_prob), static_cast<float>(sample.advantage),
-                             static_cast<float>(sample.value_target)});
-    }
-    const kernels::RolloutFrames frames{1, 1};
-    const std::size_t rows = static_cast<std::size_t>(frames.count()) * count;
-    observations = {backend, frames.count() * problem.observations.size()};
-    observations.upload(backend, problem.observations);
-    active = {backend, rows};
-    active.upload(backend, std::vector<std::uint8_t>(count, 1));
-    masks = {backend, all_masks};
-    actions = {backend, all_actions};
-    samples = {backend, all_samples};
-    values = {backend, rows};
-    rollout.frames = frames;
-    rollout.rows = count;
-    rollout.agents = 1;
-    rollout.observation_size = model.shape().observation_size;
-    rollout.observations = observations.data();
-    rollout.active = active.data();
-    rollout.masks = masks.data();
-    rollout.actions = actions.data();
-    rollout.values = values.data();
-    rollout.samples = samples.data();
-    network = model.make_network({count, static_cast<int>(rows), minibatch_size});
-  }
-
-  int count;
-  learn::Model model;
-  Buffer<float> observations, values;
-  Buffer<std::uint8_t> active, masks;
-  Buffer<int> actions;
-  Buffer<kernels::Sample> samples;
-  kernels::RolloutView rollout{};
-  std::unique_ptr<kernels::Network> network;
-};
 
 kernels::Schedule schedule_with(float learning_rate) {
   return {0, 0, learning_rate, kCoefficients.clip, kCoefficients.entropy_weight, kCoefficients.value_weight};
 }
 
-bool rounds(const kernels::Network& network) { return network.description().ends_with("bf16"); }
-
 TEST(Reference, GradientMatchesFiniteDifferences) {
   for (const Architecture& architecture :
-       {Architecture{5, {3, 4}, {6, 7}, Activation::kTanh}, Architecture{4, {5}, {9}, Activation::kRelu}}) {
-    Problem problem(architecture, 20);
-    const reference::Vector gradient = problem.network.loss(problem.samples, kCoefficients).gradient;
-    for (int i = 0; i < problem.network.shape.parameters; ++i) {
-      const auto loss_at = [&](double shift) {
-        reference::Network shifted = problem.network;
-        shifted.parameters[i] += shift;
-        return shifted.loss(problem.samples, kCoefficients).total;
-      };
-      EXPECT_NEAR(gradient[i], (loss_at(1e-6) - loss_at(-1e-6)) / 2e-6, 1e-6) << "parameter " << i;
-    }
+       {Architecture{5, {3, 4}, {6, 7}, Activation::kTanh}, Architecture{4, {5}, {9}, Activation::kRelu},
+        recurrent()[1],
+        Architecture{
+            .observation_size = 2, .choices = {3}, .hidden = {3}, .agent_ids = 2, .state_size = 3, .gru_size = 8}}) {
+    SCOPED_TRACE(describe(architecture));
+    const Problem problem(architecture, 4, 5);
+    expect_slopes(problem.network,
+                  [&](const reference::Network& network) { return network.loss(problem.sequences, kCoefficients); });
   }
 }
 
 class Networks : public OnDevice {
  protected:
-  /// Checks the last of `minibatches` over a shuffled part of the samples, with normalised advantages.
-  static void expect_gradient(const Architecture& architecture, int count, int live, int minibatches) {
+  /// A problem on the device.
+  struct Loaded {
+    Loaded(const Problem& problem, int minibatch_size)
+        : model(*backend, problem.weights),
+          rollout(problem.load(arrays)),
+          network(
+              model.make_network({problem.rows, rollout.observation_count(), minibatch_size, problem.frames.steps})) {}
+
+    kernels::ActBatch act_batch(int step) {
+      const kernels::NetworkShape& shape = model.shape();
+      const std::size_t rows = rollout.rows;
+      return {.envs = rollout.rows / rollout.agents,
+              .agents = rollout.agents,
+              .action_size = shape.action_size(),
+              .heads = shape.heads,
+              .bounds = {shape.low, shape.high},
+              .greedy = false,
+              .noise = {},
+              .observations = rollout.observations + step * rows * shape.observation_size,
+              .active = rollout.active + step * rows,
+              .masks = rollout.masks != nullptr ? rollout.masks + step * rows * shape.heads.total : nullptr,
+              .actions = arrays.put(std::vector<int>(rows * shape.action_size())),
+              .log_probs = arrays.put(std::vector<float>(rows)),
+              .draws = arrays.put(std::vector<float>(rows * shape.continuous_size)),
+              .memory = rollout.memory,
+              .ended = step > 0 ? rollout.outcomes + (step - 1) * rows : nullptr};
+    }
+
+    /// [row][action_size] choices or draws.
+    reference::Vector taken(const kernels::ActBatch& batch) const {
+      const std::size_t count = static_cast<std::size_t>(batch.rows()) * batch.action_size;
+      const auto widen = [](const auto& values) { return reference::Vector(values.begin(), values.end()); };
+      return batch.draws != nullptr ? widen(arrays.get(batch.draws, count))
+                                    : widen(arrays.get(static_cast<int*>(batch.actions), count));
+    }
+
+    double tolerance() const { return network->description().ends_with("fp32") ? 1e-5 : 2e-2; }
+
+    std::unique_ptr<kernels::Backend> backend = make_backend();
+    DeviceArrays arrays{*backend};
+    learn::Model model;
+    kernels::RolloutView rollout;
+    std::unique_ptr<kernels::Network> network;
+  };
+
+  /// Checks the last of `minibatches` over a shuffled part of the rows, with normalised advantages and values.
+  static void expect_gradient(const Architecture& architecture, int rows, int live, int minibatches, int steps = 1) {
     SCOPED_TRACE(describe(architecture));
-    Problem problem(architecture, count);
-    const auto backend = make_backend();
-    const Loaded loaded(*backend, problem, kernels::divide_up(count, minibatches));
-    std::vector<int> order(count);
+    Problem problem(architecture, rows, steps);
+    Loaded loaded(problem, kernels::divide_up(rows, minibatches));
+    std::vector<int> order(rows);
     std::iota(order.begin(), order.end(), 0);
     std::shuffle(order.begin(), order.end(), problem.dice.engine());
-    std::vector<reference::Sample> chosen;
+    std::vector<reference::Sequence> chosen;
     for (int i = live * (minibatches - 1) / minibatches; i < live; ++i) {
-      chosen.push_back(problem.samples[order[i]]);
-      chosen.back().advantage = (chosen.back().advantage - 0.25) / 2;
+      for (reference::Sample& sample : chosen.emplace_back(problem.sequences[order[i]]).samples) {
+        sample.advantage = (sample.advantage - 0.25) / 2;
+        sample.value_target = (sample.value_target + 1) / 1.5;
+      }
     }
     const reference::Vector expected = problem.network.loss(chosen, kCoefficients).gradient;
 
-    const Buffer<int> device_order(*backend, order);
-    const Buffer<int> live_count(*backend, std::vector{live});
-    const Buffer<kernels::Schedule> schedule(*backend, std::vector{schedule_with(0)});
-    const Buffer<kernels::AdvantageSums> mean_and_spread(*backend, {{4, 4 * 0.25, 4 * (4 + 0.25 * 0.25), 0, 0}});
-    const Buffer<float> gradient(*backend, expected.size());
+    DeviceArrays& arrays = loaded.arrays;
+    float* gradient = arrays.put(std::vector<float>(expected.size()));
     loaded.network->estimate_values(loaded.rollout);
     for (const int index : {0, minibatches - 1}) {  // the first must leave no trace in the second
       loaded.network->compute_gradient(
           loaded.rollout,
-          {device_order.data(), live_count.data(), index, minibatches, schedule.data(), mean_and_spread.data()},
-          gradient.data());
+          {arrays.put(order), arrays.put<int>({live}), index, minibatches,
+           arrays.put<kernels::Schedule>({schedule_with(0)}),
+           arrays.put<kernels::AdvantageSums>({{4, 4 * 0.25, 4 * (4 + 0.25 * 0.25), 0, 0}}),
+           arrays.put<kernels::ValueScale>({{-1, 1.5}})},
+          gradient);
     }
-    const std::vector<float> actual = gradient.download(*backend);
+    const std::vector<float> actual = arrays.get(gradient, expected.size());
+    const double tolerance = gradient_tolerance(loaded.network->description(), architecture);
+    expect_close_by_layer(problem.network.shape.towers, actual, expected, tolerance);
+    for (std::size_t term = problem.network.shape.parameters; term < expected.size(); ++term) {
+      EXPECT_NEAR(actual[term], expected[term],
+                  tolerance / 4 * std::max(std::abs(expected[term]), static_cast<double>(chosen.size() * steps)));
+    }
+  }
 
-    // Rounding to bf16 flips a few ReLUs, each of which changes a sample's gradient outright.
-    const double tolerance = !rounds(*loaded.network)                       ? 1e-4
-                             : architecture.activation == Activation::kTanh ? 2e-2
-                                                                            : 8e-2;
-    for (const auto& layers : problem.network.shape.layers) {
-      for (const kernels::Layer& layer : layers) {
-        const int end = layer.biases + kernels::padded(layer.outputs);
-        EXPECT_LT(relative_error(actual, expected, {layer.weights, layer.biases}), tolerance) << layer.weights;
-        EXPECT_LT(relative_error(actual, expected, {layer.biases, end}), tolerance) << layer.biases;
+  /// Acts through the rollout, and then values it.
+  static void expect_outputs(const Architecture& architecture, int rows, int steps) {
+    SCOPED_TRACE(describe(architecture));
+    Problem problem(architecture, rows, steps);
+    Loaded loaded(problem, 0);
+    std::vector<float> log_probs;
+    for (int step = 0; step < steps; ++step) {
+      const kernels::ActBatch batch = loaded.act_batch(step);
+      loaded.network->act(batch);
+      std::ranges::copy(loaded.arrays.get(batch.log_probs, rows), std::back_inserter(log_probs));
+      const reference::Vector taken = loaded.taken(batch);
+      auto next = taken.begin();
+      for (reference::Sequence& sequence : problem.sequences) {
+        for (double& value : sequence.samples[step].action) value = *next++;
       }
     }
-    for (std::size_t term = problem.network.shape.parameters; term < expected.size(); ++term) {
-      EXPECT_NEAR(actual[term], expected[term], tolerance / 4 * static_cast<double>(chosen.size()));
+    loaded.network->estimate_values(loaded.rollout);
+    const std::vector<float> values = loaded.arrays.get(loaded.rollout.values, loaded.rollout.observation_count());
+    const std::size_t size = architecture.gru_size;
+    const std::vector<float> memory = loaded.arrays.get(loaded.rollout.memory, 2 * size * rows);
+
+    std::map<std::string, std::array<reference::Vector, 2>> pairs;
+    const auto compare = [&](const std::string& what, double actual, double expected) {
+      pairs[what][0].push_back(actual);
+      pairs[what][1].push_back(expected);
+    };
+    for (int row = 0; row < rows; ++row) {
+      reference::Sequence sequence = problem.sequences[row];
+      sequence.samples.push_back(problem.observed(steps, row));
+      const std::vector<reference::Verdict> verdicts = problem.network.run(sequence);
+      for (int step = 0; step < steps; ++step) {
+        const int sample = step * rows + row;
+        if (sequence.samples[step].live) compare("log-probabilities", log_probs[sample], verdicts[step].log_prob);
+        compare("values", values[sample], verdicts[step].value);
+        if (size == 0 || problem.outcomes[sample] != detail::kTruncated) continue;
+        const int frame = problem.frames.final_frame(step);
+        compare("final values", values[frame * rows + row],
+                problem.network.run({{problem.observed(frame, row)}, verdicts[step].memory}).front().value);
+      }
+      if (size > 0) compare("last values", values[steps * rows + row], verdicts[steps].value);
+      for (std::size_t i = 0; i < size * problem.network.shape.nets(); ++i) {
+        compare("carried memory", memory[(i / size * rows + row) * size + i % size],
+                sequence.samples[steps - 1].ends ? 0 : verdicts[steps - 1].memory[i / size][i % size]);
+      }
     }
+    EXPECT_EQ(pairs.size(), size > 0 ? 5 : 2);
+    for (const auto& [what, pair] : pairs) {
+      EXPECT_LT(relative_error(pair[0], pair[1], {0, static_cast<int>(pair[0].size())}), loaded.tolerance()) << what;
+    }
+  }
+
+  /// Every row is a copy of the first.
+  static Problem repeated(const Architecture& architecture, int rows) {
+    Problem problem(architecture, rows);
+    std::ranges::fill(problem.sequences, reference::Sequence(problem.sequences.front()));
+    for (std::size_t i = 0; i < problem.observations.size(); ++i)
+      problem.observations[i] = problem.observations[i % architecture.observation_size];
+    return problem;
   }
 };
 
 TEST_P(Networks, GradientsMatchTheReference) {
-  for (const Architecture& architecture : architectures()) expect_gradient(architecture, 640, 610, 2);
+  for (const Architecture& architecture : feed_forward()) expect_gradient(architecture, 640, 610, 2);
+}
+
+TEST_P(Networks, GradientsThroughTimeMatchTheReference) {
+  for (const Architecture& architecture : recurrent()) expect_gradient(architecture, 45, 45, 2, 11);
+  expect_gradient(recurrent().front(), 3, 3, 1, 1);
 }
 
 TEST_P(Networks, GradientsHoldForAnyMinibatchSize) {
-  for (const int count : {1, 17, 128, 1700}) expect_gradient(architectures().front(), count, count, 1);
-  expect_gradient(architectures().front(), 300, 0, 3);
+  for (const int count : {1, 17, 128, 1700}) expect_gradient(feed_forward().front(), count, count, 1);
+  expect_gradient(feed_forward().front(), 300, 0, 3);
 }
 
 TEST_P(Networks, GradientsHoldOverSeveralChunksOfAWideNetwork) {
@@ -212,70 +229,26 @@ TEST_P(Networks, GradientsHoldOverSeveralChunksOfAWideNetwork) {
 }
 
 TEST_P(Networks, ValuesAndLogProbabilitiesMatchTheReference) {
-  for (const Architecture& architecture : architectures()) {
-    SCOPED_TRACE(describe(architecture));
-    Problem problem(architecture, 150);
-    const auto backend = make_backend();
-    const Loaded loaded(*backend, problem, 0);
-    const kernels::Heads& heads = loaded.model.shape().heads;
-    const Buffer<float> log_probs(*backend, loaded.count);
-    loaded.network->estimate_values(loaded.rollout);
-    loaded.network->act({loaded.count / 3,
-                         3,
-                         heads.count,
-                         heads,
-                         0,
-                         0,
-                         false,
-                         {},
-                         loaded.observations.data(),
-                         loaded.active.data(),
-                         loaded.masks.data(),
-                         loaded.actions.data(),
-                         log_probs.data()});
-
-    const std::vector<int> actions = loaded.actions.download(*backend);
-    reference::Vector expected_values;
-    reference::Vector expected_log_probs;
-    auto action = actions.begin();
-    for (reference::Sample& sample : problem.samples) {
-      for (int& choice : sample.action) choice = *action++;
-      expected_values.push_back(problem.network.value(sample.inputs));
-      expected_log_probs.push_back(problem.network.log_prob(sample));  // infinite for an illegal choice
-    }
-    const double tolerance = rounds(*loaded.network) ? 2e-2 : 1e-5;
-    EXPECT_LT(relative_error(loaded.values.download(*backend), expected_values, {0, loaded.count}), tolerance);
-    EXPECT_LT(relative_error(log_probs.download(*backend), expected_log_probs, {0, loaded.count}), tolerance);
-  }
+  for (const Architecture& architecture : feed_forward()) expect_outputs(architecture, 150, 1);
 }
 
-TEST_P(Networks, DrawsFollowTheProbabilities) {
-  constexpr int kDraws = 4000;
-  Problem problem({4, {3, 4}, {16, 16}, Activation::kTanh}, 1);
-  const std::vector<float> observation = problem.observations;
-  problem.samples.resize(kDraws, problem.samples.front());
-  for (int i = 1; i < kDraws; ++i)
-    problem.observations.insert(problem.observations.end(), observation.begin(), observation.end());
-  const auto backend = make_backend();
-  const Loaded loaded(*backend, problem, 0);
-  const reference::Vector p = problem.network.probabilities(problem.samples.front());
+TEST_P(Networks, MemoryIsCarriedClearedAndUsedAtATruncation) {
+  for (const Architecture& architecture : recurrent()) expect_outputs(architecture, 70, 11);
+}
+
+constexpr int kDraws = 4000;
+
+TEST_P(Networks, ChoicesFollowTheProbabilities) {
+  const Problem problem = repeated({4, {3, 4}, {16, 16}, Activation::kTanh}, kDraws);
+  Loaded loaded(problem, 0);
+  const reference::Vector p = problem.network.run(problem.sequences.front()).front().probabilities;
   const auto shares = [&](bool greedy) {
-    loaded.network->act({kDraws / 2,
-                         2,
-                         2,
-                         loaded.model.shape().heads,
-                         0,
-                         0,
-                         greedy,
-                         {},
-                         loaded.observations.data(),
-                         loaded.active.data(),
-                         loaded.masks.data(),
-                         loaded.actions.data(),
-                         nullptr});
-    const std::vector<int> actions = loaded.actions.download(*backend);
+    kernels::ActBatch batch = loaded.act_batch(0);
+    batch.greedy = greedy;
+    loaded.network->act(batch);
+    const reference::Vector actions = loaded.taken(batch);
     reference::Vector found(p.size());
-    for (std::size_t i = 0; i < actions.size(); ++i) found.at(actions[i] + i % 2 * 3) += 1.0 / kDraws;
+    for (std::size_t i = 0; i < actions.size(); ++i) found.at(static_cast<int>(actions[i]) + i % 2 * 3) += 1.0 / kDraws;
     return found;
   };
   const reference::Vector drawn = shares(false);
@@ -286,16 +259,57 @@ TEST_P(Networks, DrawsFollowTheProbabilities) {
   EXPECT_NEAR(greedy[std::max_element(p.begin() + 3, p.end()) - p.begin()], 1, 1e-9);
 }
 
+TEST_P(Networks, DrawsFollowTheGaussianAndActionsKeepTheirBounds) {
+  const Problem problem = repeated({.observation_size = 4, .continuous_size = 1, .low = 2, .high = 6}, kDraws);
+  Loaded loaded(problem, 0);
+  const reference::Vector outputs = problem.network.run(problem.sequences.front()).front().outputs;
+  kernels::ActBatch batch = loaded.act_batch(0);
+  loaded.network->act(batch);
+  const reference::Vector draws = loaded.taken(batch);
+  const std::vector<float> actions = loaded.arrays.get(static_cast<float*>(batch.actions), kDraws);
+  double mean = 0;
+  double squares = 0;
+  for (int i = 0; i < kDraws; ++i) {
+    ASSERT_NEAR(actions[i], std::clamp(4 + 2 * draws[i], 2.0, 6.0), 1e-6);
+    mean += (draws[i] - outputs[0]) / std::exp(outputs[1]) / kDraws;
+    squares += std::pow((draws[i] - outputs[0]) / std::exp(outputs[1]), 2) / kDraws;
+  }
+  EXPECT_NEAR(mean, 0, 0.07);
+  EXPECT_NEAR(squares, 1, 0.1);
+  EXPECT_THAT(actions, testing::IsSupersetOf({2.f, 6.f}));
+  batch.greedy = true;
+  loaded.network->act(batch);
+  EXPECT_NEAR(loaded.taken(batch).back(), outputs[0], loaded.tolerance());
+}
+
+TEST_P(Networks, RescalingValuesKeepsWhatTheCriticPredicts) {
+  const Problem problem(
+      {.observation_size = 4, .choices = {3}, .hidden = {9}, .shared_layers = true, .normalize_values = true}, 1);
+  Loaded loaded(problem, 0);
+  const learn::Model& model = loaded.model;
+  const kernels::AdvantageSums targets{10, 0, 0, 10 * 50, 10 * (50 * 50 + 7 * 7)};
+  loaded.backend->make_rollout_kernels(*loaded.backend, 1, 1, 1)
+      ->rescale_values({loaded.arrays.put<kernels::AdvantageSums>({targets}), model.value_moments(),
+                        model.value_scale(), model.view().parameters, model.shape().towers[0].layers.back()});
+  const learn::Weights after = model.download();
+  EXPECT_EQ(after.values.mean, 50);
+  EXPECT_EQ(after.values.variance, 49);
+  const reference::Verdict before = problem.network.run(problem.sequences.front()).front();
+  const reference::Verdict now =
+      reference::Network(after.architecture, after.parameters).run(problem.sequences.front()).front();
+  EXPECT_NEAR(50 + 7 * now.value, before.value, 1e-4);
+  EXPECT_EQ(now.outputs, before.outputs);
+}
+
 TEST_P(Networks, AdamMatchesTheReference) {
-  for (const Architecture& architecture : {architectures().front(), architectures().back()}) {
+  for (const Architecture& architecture : {feed_forward().front(), feed_forward().back()}) {
     Problem problem(architecture, 1);
-    const auto backend = make_backend();
-    const Loaded loaded(*backend, problem, 1);
+    Loaded loaded(problem, 1);
+    DeviceArrays& arrays = loaded.arrays;
     const int size = loaded.model.shape().parameters;
-    const Buffer<float> first(*backend, size);
-    const Buffer<float> second(*backend, size);
-    const Buffer<kernels::Schedule> schedule(*backend, std::vector{schedule_with(0.01f)});
-    const Buffer<kernels::UpdateSums> sums(*backend, 1);
+    float* first = arrays.put(std::vector<float>(size));
+    float* second = arrays.put(std::vector<float>(size));
+    auto* sums = arrays.put(std::vector<kernels::UpdateSums>(1));
     reference::Adam adam{0.01, 0.9, 0.99, 1e-5, 2};
     int update = 0;
     for (const float reach : {1.f, 0.01f, 0.1f}) {  // clipped, then not
@@ -305,12 +319,11 @@ TEST_P(Networks, AdamMatchesTheReference) {
       adam.step(problem.network.parameters, mean);
       summed.resize(size + kernels::kLossTerms);
       summed[size + kernels::kSampleCount] = 10;
-      const Buffer<float> gradient(*backend, summed);
-      loaded.network->optimize({size, loaded.model.view().parameters, gradient.data(), first.data(), second.data(),
-                                0.9f, 0.99f, 1e-5f, 2, schedule.data(), update++, sums.data()});
+      loaded.network->optimize({size, loaded.model.view().parameters, arrays.put(summed), first, second, 0.9f, 0.99f,
+                                1e-5f, 2, arrays.put<kernels::Schedule>({schedule_with(0.01f)}), update++, sums});
       EXPECT_LT(relative_error(loaded.model.download().parameters, problem.network.parameters, {0, size}), 1e-6);
     }
-    EXPECT_EQ(sums.download(*backend).front().terms[kernels::kSampleCount], 30);
+    EXPECT_EQ(arrays.get(sums, 1).front().terms[kernels::kSampleCount], 30);
   }
 }
 

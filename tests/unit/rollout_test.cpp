@@ -169,14 +169,15 @@ TEST_P(Rollouts, TheNormalizerTracksAllLiveObservationsSoFar) {
     std::vector<double> seen;  // of the observation's last value
     for (const int rows : {5, 200, 40}) {
       Episodes episodes(rows, size);
-      const std::size_t before = seen.size();
+
       for (std::size_t sample = 0; sample < episodes.samples; ++sample) {
         if (episodes.active[sample] != 0) seen.push_back(episodes.observations[(sample + 1) * size - 1]);
       }
-      const Buffer<double> count(*backend, std::vector{static_cast<double>(seen.size() - before)});
       const auto scans = backend->make_rollout_kernels(*backend, rows, episodes.frames.steps, size);
-      scans->sum_observations(episodes.load(*backend), mean.data(), sums.data());
-      scans->update_normalizer({size, count.data(), sums.data(), moments.data(), {mean.data(), scale.data(), 10}});
+      const kernels::RolloutView rollout = episodes.load(*backend);
+      scans->sum_observations({rollout.sample_count(), size, rollout.observations, rollout.active}, mean.data(),
+                              sums.data());
+      scans->update_normalizer({size, sums.data(), moments.data(), {mean.data(), scale.data(), 10}});
       backend->wait();
     }
     const double expected_mean = std::accumulate(seen.begin(), seen.end(), 0.0) / static_cast<double>(seen.size());

@@ -1,6 +1,5 @@
-#include "learn/weights_file.h"
-#include "support/fixtures.h"
-#include "support/reference.h"
+#include "support/problem.h"
+#include "support/trained.h"
 
 namespace shoal::test {
 namespace {
@@ -15,21 +14,6 @@ policies:
   tagger: {epochs: 2, minibatches: 3, hidden: [24], activation: relu}
   runner: {epochs: 2, minibatches: 1})";
 
-struct Trained {
-  Trained(const Config& config, int iterations) {
-    Trainer trainer(config);
-    for (int i = 0; i < iterations; ++i) metrics = trainer.iterate();
-    trainer.save(file);
-  }
-
-  std::string bytes() const { return read_bytes(file); }
-  learn::Weights weights(const std::string& policy) const { return learn::load_weights(file).at(policy); }
-
-  TemporaryFolder folder;
-  std::filesystem::path file = folder / "weights";
-  Metrics metrics;
-};
-
 class Training : public OnDevice {
  protected:
   /// The sitter earns 1 a step and cannot tell the time.
@@ -43,9 +27,7 @@ class Training : public OnDevice {
                                     "learning_rate: [[0, 0.1], [1600, 0]]}"),
                           50);
     const learn::Weights weights = trained.weights("sitter");
-    const reference::Network network{weights.architecture.shape(),
-                                     {weights.parameters.begin(), weights.parameters.end()}};
-    return network.value({0, 0, 0});
+    return reference::Network(weights.architecture, weights.parameters).run(reference::Sample{{0, 0, 0}}).value;
   }
 };
 
@@ -63,7 +45,7 @@ TEST_P(Training, CountsOnlyAgentsInTheGameAndObeysMasks) {
   EXPECT_EQ(walkers.return_mean, (2 + 5) / 2.0);
   EXPECT_EQ(walkers.episode_length, 5);
   EXPECT_EQ(walkers.update->samples, 12 * (2 + 5));
-  EXPECT_NEAR(walkers.update->entropy, std::log(2), 0.02);
+  EXPECT_NEAR(*walkers.update->entropy, std::log(2), 0.02);
   const kernels::Moments time = trained.weights("walker").moments[0];
   EXPECT_NEAR(time.mean, (0 + 1 + 0 + 1 + 2 + 3 + 4) / 7.0, 1e-6);
 }
@@ -106,12 +88,6 @@ TEST_P(Training, GivesTheSameBytesWhateverTheThreadsOrGraphs) {
   EXPECT_FALSE(Trained(Config(config).set("seed", 1), 3).bytes() == bytes);
 }
 
-TEST_P(Training, StopsWhenTheLossIsNotFinite) {
-  Trainer trainer(configure("num_envs: 2\ntrain: {rollout_steps: 2}\nenv: {name: test_clock, breaks_at: 3}"));
-  trainer.iterate();
-  EXPECT_THAT([&] { trainer.iterate(); }, refuses<std::runtime_error>("policy walker is not finite in iteration 2"));
-}
-
 TEST_P(Training, EvaluationPlaysWholeEpisodes) {
   const Evaluation result = evaluate(configure("env: {name: test_clock, limit: 5, leaves_at: 2}"), {.episodes = 9});
   EXPECT_EQ(result.episode_length, 5);
@@ -120,9 +96,9 @@ TEST_P(Training, EvaluationPlaysWholeEpisodes) {
   EXPECT_EQ(result.policies[1].return_stderr, 0);
 }
 
-TEST_P(Training, OnlyARandomPolicyTakesContinuousActions) {
+TEST_P(Training, RandomContinuousActionsAreUniform) {
   Config config = configure("env: {name: test_clock, limit: 3, continuous: true}");
-  EXPECT_THAT([&] { Trainer trainer(config); }, refuses("sitter has continuous actions"));
+
   const PolicyScore sitter = evaluate(config.set("policies.sitter.mode", "random"), {.episodes = 2500}).policies[0];
   EXPECT_NEAR(sitter.return_stderr, 1 / std::sqrt(2500), 0.002);  // three draws from [-1, 1] have variance 1
   EXPECT_NEAR(sitter.return_mean, 3, 4 * sitter.return_stderr);
@@ -156,21 +132,14 @@ TEST(Policies, ActAsTheirWeightsSay) {
   const Trained trained(Config::parse(kSmallTag).set("device", "cpu"), 2);
   Policy policy = Policy::load(trained.file, "runner");
   const learn::Weights weights = trained.weights("runner");
-  const reference::Network network{weights.architecture.shape(),
-                                   {weights.parameters.begin(), weights.parameters.end()}};
+  const reference::Network network(weights.architecture, weights.parameters);
   const std::vector<float> observation = Dice(1).reals(policy.observation_size(), -1, 1);
-  reference::Sample sample;
-  for (std::size_t i = 0; i < observation.size(); ++i) {
-    const kernels::Moments& moments = weights.moments[i];
-    sample.inputs.push_back(
-        std::clamp((observation[i] - moments.mean) / std::sqrt(moments.variance + 1e-8), -10.0, 10.0));
-  }
   const auto act = [&](const std::vector<float>& observed, const ActOptions& options) {
     std::vector<int> actions(2);
     policy.act(observed, actions, options);
     return actions;
   };
-  const reference::Vector p = network.probabilities(sample);
+  const reference::Vector p = network.run(reference::Sample{inputs_for(weights, observation.data(), 0)}).probabilities;
   EXPECT_THAT(act(observation, {.greedy = true}),
               testing::ElementsAre(std::max_element(p.begin(), p.begin() + 11) - p.begin(),
                                    std::max_element(p.begin() + 11, p.end()) - p.begin() - 11));
@@ -182,6 +151,29 @@ TEST(Policies, ActAsTheirWeightsSay) {
   EXPECT_THAT(act(observation, {.masks = mask}), testing::ElementsAre(4, 9));
   EXPECT_THAT([&] { act(std::vector<float>(3), {}); }, refuses<std::invalid_argument>("but got 3"));
   EXPECT_THAT([&] { Policy::load(trained.file); }, refuses("choose from runner or tagger"));
+}
+
+TEST(Policies, GiveContinuousActionsAndTellAgentsApart) {
+  const Trained trained(
+      Config::parse(
+          "device: cpu\nenv: {name: mpe_spread, continuous_actions: true}\npolicies: {agent: {agent_id: true}}"),
+      2);
+  Policy policy = Policy::load(trained.file);
+  EXPECT_EQ(policy.action_space(), ActionSpace::continuous(5, 0, 1));
+  const learn::Weights weights = trained.weights("agent");
+  const std::vector<float> observations(std::size_t{3} * 18);
+  std::vector<float> actions(std::size_t{3} * 5);
+  policy.act(observations, actions, {.greedy = true});
+  for (int i = 0; i < 3 * 5; ++i) {
+    const reference::Sample sample{inputs_for(weights, observations.data(), i / 5)};
+    EXPECT_NEAR(actions[i],
+                0.5 + 0.5 * reference::Network(weights.architecture, weights.parameters).run(sample).outputs[i % 5],
+                1e-5);
+  }
+  std::vector<int> choices(actions.size());
+  EXPECT_THAT([&] { policy.act(observations, choices); }, refuses<std::invalid_argument>("of type float"));
+  EXPECT_THAT([&] { policy.act(std::span(observations).first(18), std::span(actions).first(5)); },
+              refuses<std::invalid_argument>("3 agents apart"));
 }
 
 }  // namespace

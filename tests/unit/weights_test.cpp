@@ -66,7 +66,7 @@ TEST_F(WeightsFiles, MustFitTheAgents) {
 
 TEST(InitialWeights, AreOrthogonal) {
   const learn::Weights weights = learn::initial_weights({30, {2}, {20}}, 1, 0);
-  const kernels::Layer layer = weights.architecture.shape().layers[kernels::kCritic][0];
+  const kernels::Layer layer = kernels::NetworkShape(weights.architecture).towers[kernels::kCritic].layers[0];
   const auto row = [&](int index) { return &weights.parameters[layer.weights + index * layer.stride()]; };
   for (int a = 0; a < layer.outputs; ++a) {
     for (int b = 0; b <= a; ++b)

@@ -13,12 +13,14 @@ struct UpdateMetrics {
   std::int64_t samples = 0;  ///< Agent steps learned from.
   double policy_loss = 0;
   double value_loss = 0;
-  double entropy = 0;
-  double approx_kl = 0;
-  double clip_fraction = 0;
-  double explained_variance = 0;  ///< Of the value targets, by the critic before the update.
+  double value_target = 0;        ///< The mean of what the critic is taught.
+  double explained_variance = 0;  ///< Of the value targets, by the critic before it learns from them.
   double gradient_norm = 0;       ///< Before clipping.
   double learning_rate = 0;
+  // A deterministic policy has none of these.
+  std::optional<double> entropy = {};
+  std::optional<double> approx_kl = {};
+  std::optional<double> clip_fraction = {};
 };
 
 struct PolicyMetrics {

@@ -22,7 +22,8 @@ class Trainer {
   Trainer& operator=(Trainer&&) noexcept;
   ~Trainer();
 
-  /// Collects one rollout and learns from it, also beyond the budget. Throws if a loss stops being finite.
+  /// Collects one rollout and learns from it, also beyond the budget. If a loss or a weight stops being finite, it
+  /// throws from then on, and `policy` and `save` give the weights from before.
   Metrics iterate();
 
   std::int64_t iteration() const;

@@ -12,6 +12,10 @@
 #define SHOAL_OUT_OF_RANGE(bound, index, size) \
   (Site::kAudits && !this->site().in_range(detail::Bound::bound, index, size))
 
+// Under `shoal check` alone, tells the auditor.
+#define SHOAL_AUDIT(call) \
+  if constexpr (Site::kAudits) this->site().auditor().call
+
 namespace shoal {
 
 /// Reads and writes one environment's state.
@@ -49,7 +53,7 @@ class StateAccess {
   template <class T, class Index>
   SHOAL_FN auto get(Table<T> table, Index index) const {
     if (SHOAL_OUT_OF_RANGE(kTable, index, table.size)) return from_word<T>(Int{});
-    return from_word<T>(Site::look_up(site_.args().constants + table.offset, index));
+    return from_word<T>(Site::look_up(site_.args().constants + table.offset, index, table.size));
   }
   template <class Row, class Column>
   SHOAL_FN Real get(const Matrix& matrix, Row row, Column column) const {
@@ -62,7 +66,7 @@ class StateAccess {
     return to_float(get(sum.whole, index)) + to_float(get(sum.fraction, index)) * 0x1p-31f;
   }
 
-  template <class T, class Value>
+  template <class T, class Value = T>
   SHOAL_FN void set(Field<T> field, int index, Value value) const {
     if constexpr (std::is_same_v<T, Vec2>) {
       set(component(field, 0), index, value.x);
@@ -74,11 +78,11 @@ class StateAccess {
       site_.store(field.offset, field.count, index, detail::splat<Int>(value));
     }
   }
-  template <class T, class Value>
+  template <class T, class Value = T>
   SHOAL_FN void set(Field<T> field, Value value) const {
     set(field, id_, value);
   }
-  template <class T, class Value>
+  template <class T, class Value = T>
   SHOAL_FN void set(Variable<T> variable, Value value) const {
     set(variable.field, 0, value);
   }
@@ -96,6 +100,7 @@ class StateAccess {
   }
   template <class Index, class Amount>
   SHOAL_FN void add(Sum sum, Index index, Amount amount) const {
+    SHOAL_AUDIT(about_to_add(sum, index, detail::splat<Real>(amount)));
     const Int whole = to_int(detail::splat<Real>(amount));
     const Int fraction = to_int((detail::splat<Real>(amount) - to_float(whole)) * 0x1p31f);
     const Int before = site_.add(sum.fraction.offset, sum.fraction.count, index, fraction);
@@ -147,6 +152,9 @@ class Entity : public StateAccess<Site> {
         random_(site.args().seed, stage, phase, site.env() + site.args().first_env, this->integer(id),
                 this->get(stage == detail::Purpose::kReset ? this->engine().episode : this->engine().total_steps)) {}
 
+  /// Take it by reference: a copy would repeat the draws.
+  Entity(const Entity&) = delete;
+
   /// Steps taken in this episode, counting the one under way.
   SHOAL_FN Int time() const {
     return this->get(this->engine().episode_step) + (stage_ == detail::Purpose::kStep ? 1 : 0);
@@ -155,6 +163,7 @@ class Entity : public StateAccess<Site> {
   /// Ends the episode after this step where `condition` holds.
   template <class Condition>
   SHOAL_FN void terminate(Condition condition) const {
+    SHOAL_AUDIT(about_to(detail::Deed::kTerminate));
     this->site().raise(this->engine().episode_end.field.offset, condition ? this->integer(detail::kTerminated) : Int{});
   }
 
@@ -201,6 +210,7 @@ class Agent : public Entity<Site> {
   /// Adds to this step's reward. An agent that had left before the step gets none.
   template <class Amount>
   SHOAL_FN void reward(Amount amount) const {
+    SHOAL_AUDIT(about_to(detail::Deed::kReward));
     this->set(this->engine().reward, this->get(this->engine().reward) + amount);
   }
 
@@ -223,6 +233,7 @@ class Agent : public Entity<Site> {
  private:
   template <class T>
   SHOAL_FN auto read_action(int index) const {
+    SHOAL_AUDIT(about_to(detail::Deed::kTakeAction));
     const int size = io().action_size;
     return this->site().read(static_cast<const T*>(io().actions) + slot() * size + index, io().row_stride * size);
   }
@@ -258,7 +269,11 @@ class Observer : public Agent<Site> {
   template <class Condition>
   SHOAL_FN void allow(int choice, Condition legal) const {
     const detail::GroupIo& io = this->io();
-    if (io.masks == nullptr || moment_ == detail::kFinal) return;
+    if (io.masks == nullptr) {
+      SHOAL_AUDIT(about_to(detail::Deed::kMaskWithoutMasks));
+      return;
+    }
+    if (moment_ == detail::kFinal) return;
     if (SHOAL_OUT_OF_RANGE(kChoice, choice, io.heads.total)) return;
     this->site().write(io.masks + this->slot() * io.heads.total + choice, io.row_stride * io.heads.total,
                        legal ? this->integer(1) : Int{});
@@ -270,6 +285,7 @@ class Observer : public Agent<Site> {
     const detail::SimArgs& args = this->site().args();
     if (SHOAL_OUT_OF_RANGE(kGlobalState, index, args.shape.global_state_size)) return;
     if (float* state = args.io.global_state[moment_]) {
+      SHOAL_AUDIT(about_to_set_global_state(moment_, index, detail::splat<Real>(value)));
       this->site().write(state + index, args.shape.global_state_size, detail::splat<Real>(value));
     }
   }
@@ -330,3 +346,4 @@ class World {
 }  // namespace shoal
 
 #undef SHOAL_OUT_OF_RANGE
+#undef SHOAL_AUDIT

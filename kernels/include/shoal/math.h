@@ -37,6 +37,9 @@ SHOAL_FN F abs(F x) {
   return detail::bit_cast<F>(detail::bit_cast<detail::IntOf<F>>(x) & 0x7fffffff);
 }
 
+template <class Int>
+requires std::is_same_v<Int, detail::IntOf<detail::RealOf<Int>>> SHOAL_FN Int abs(Int x) { return x < 0 ? -x : x; }
+
 template <Real F>
 SHOAL_FN F sqrt(F x) {
   return detail::square_root(x);
@@ -67,9 +70,11 @@ SHOAL_FN F exp(F x) {
   return x < -87.f ? F{} : (1.f + (r + r * r * (0.5f + r * series))) * power;
 }
 
-/// For positive, finite x that is not denormal. Relative error under 3e-7.
+namespace detail {
+
+/// For positive, finite x that is not denormal.
 template <Real F>
-SHOAL_FN F log(F x) {
+SHOAL_FN F log_of_positive(F x) {
   constexpr int kRootOfHalf = 0x3f3504f3;
   const auto bits = detail::bit_cast<detail::IntOf<F>>(x);
   const auto octave = (bits - kRootOfHalf) >> 23;
@@ -80,10 +85,23 @@ SHOAL_FN F log(F x) {
   return to_float(octave) * 0.693147181f + (s + s + s * series);
 }
 
-/// For a base that `log` takes. The relative error is under 3e-7 (1 + |exponent log(base)|).
+}  // namespace detail
+
+/// Relative error under 3e-7. NaN below 0, and -infinity at 0 and for a denormal.
+template <Real F>
+SHOAL_FN F log(F x) {
+  const F edge = x >= 1.f ? x : detail::splat<F>(-kInfinity);
+  const F defined = x >= 0x1p-126f && x < kInfinity ? detail::log_of_positive(x) : edge;
+  return x >= 0.f ? defined : detail::splat<F>(__builtin_nanf(""));
+}
+
+/// The relative error is under 3e-7 (1 + |exponent log(base)|). A negative base needs a whole exponent, or gives NaN.
 template <Real F, class Exponent>
 SHOAL_FN F pow(F base, Exponent exponent) {
-  return shoal::exp(shoal::log(base) * exponent);
+  const F power = detail::splat<F>(exponent);
+  const F whole = shoal::round(shoal::clamp(power, -0x1p21f, 0x1p21f));
+  const F size = shoal::exp(shoal::log(whole == power ? shoal::abs(base) : base) * power);
+  return power == 0.f ? detail::splat<F>(1.f) : base < 0.f && (to_int(whole) & 1) != 0 ? -size : size;
 }
 
 /// Absolute error under 3e-7.
@@ -123,13 +141,19 @@ struct Vector2 {
   SHOAL_FN friend Vector2 operator+(Vector2 a, Vector2 b) { return {a.x + b.x, a.y + b.y}; }
   SHOAL_FN friend Vector2 operator-(Vector2 a, Vector2 b) { return {a.x - b.x, a.y - b.y}; }
   SHOAL_FN friend Vector2 operator-(Vector2 a) { return {-a.x, -a.y}; }
+  SHOAL_FN friend Vector2& operator+=(Vector2& a, Vector2 b) { return a = a + b; }
+  SHOAL_FN friend Vector2& operator-=(Vector2& a, Vector2 b) { return a = a - b; }
   template <class Scale>
   SHOAL_FN friend Vector2 operator/(Vector2 a, Scale scale) {
-    return {a.x / scale, a.y / scale};
+    return {a.x / detail::splat<F>(scale), a.y / detail::splat<F>(scale)};
   }
   template <class Scale>
   SHOAL_FN friend Vector2 operator*(Vector2 a, Scale scale) {
-    return {a.x * scale, a.y * scale};
+    return {a.x * detail::splat<F>(scale), a.y * detail::splat<F>(scale)};
+  }
+  template <class Scale>
+  SHOAL_FN friend Vector2 operator*(Scale scale, Vector2 a) {
+    return a * scale;
   }
 };
 template <class F>

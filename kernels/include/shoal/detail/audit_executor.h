@@ -16,11 +16,15 @@ class Auditor {
   virtual void name_phase(int number, bool over_agents) = 0;
   virtual void begin_phase() = 0;
   virtual void begin_call(int id) = 0;
-  virtual void end_phase() = 0;
+  /// Returns whether it has undone the phase, which must then run again.
+  virtual bool end_phase() = 0;
 
   /// Carries it out, and returns the word as it was.
   virtual int access(Access access, int offset, int index, int count, int operand) = 0;
   virtual bool in_range(Bound bound, int index, int size) = 0;
+  virtual void about_to(Deed deed) = 0;
+  virtual void about_to_add(Sum sum, int index, float amount) = 0;
+  virtual void about_to_set_global_state(Moment moment, int index, float value) = 0;
   virtual void neighbours_found(const Neighbours& list) = 0;
 
   // Around the phase that observes.
@@ -49,6 +53,7 @@ class AuditExecutor {
     void lower(int offset, int count, int index, int value) const {
       auditor_->access(Access::kLower, offset, index, count, value);
     }
+    Auditor& auditor() const { return *auditor_; }
     bool in_range(Bound bound, int index, int size) const { return auditor_->in_range(bound, index, size); }
 
    private:
@@ -65,12 +70,13 @@ class AuditExecutor {
   void select_all() const {}
 
   void for_each(int count, const auto& phase) const {
-    auditor_.begin_phase();
-    for (int index = 0; index < count; ++index) {
-      auditor_.begin_call(index);
-      phase(site_, index);
-    }
-    auditor_.end_phase();
+    do {
+      auditor_.begin_phase();
+      for (int index = 0; index < count; ++index) {
+        auditor_.begin_call(index);
+        phase(site_, index);
+      }
+    } while (auditor_.end_phase());
   }
 
   void observe_each(Moment moment, const auto& phase) const {

@@ -99,6 +99,7 @@ class SerialExecutor {
 };
 
 /// kLanes environments at a time, one in each vector lane. Unselected lanes compute too, but write nothing.
+/// Lanes past the batch's end repeat its last environment, so they never hold a state that the rules could not reach.
 class LockstepExecutor {
  public:
   class Site : public SiteBase {
@@ -108,13 +109,15 @@ class LockstepExecutor {
     Site(const SimArgs& args, int chunk)
         : SiteBase(args),
           state_(args.state + static_cast<std::size_t>(chunk) * args.shape.state_words * kLanes),
-          first_env_(chunk * kLanes) {}
+          first_env_(chunk * kLanes),
+          real_lanes_(shoal::min(args.envs - first_env_, kLanes)) {}
 
-    IntLanes env() const { return kLaneIndex + first_env_; }
+    IntLanes env() const { return shoal::min(kLaneIndex, real_lanes_ - 1) + first_env_; }
 
-    static IntLanes look_up(const int* table, int index) { return splat<IntLanes>(table[index]); }
-    static IntLanes look_up(const int* table, IntLanes index) {
-      return per_lane([&](int lane) { return table[index[lane]]; });
+    static IntLanes look_up(const int* table, int index, int /*size*/) { return splat<IntLanes>(table[index]); }
+    static IntLanes look_up(const int* table, IntLanes index, int size) {
+      const IntLanes inside = shoal::clamp(index, 0, size - 1);
+      return size > 0 ? per_lane([&](int lane) { return table[inside[lane]]; }) : IntLanes{};
     }
 
     IntLanes load(int offset, int /*count*/, int index) const { return load_lanes(word(offset + index)); }
@@ -137,14 +140,12 @@ class LockstepExecutor {
     Lanes<T> read(const T* column, std::size_t stride) const {
       const T* first = column + first_env_ * stride;
       if (whole_) return per_lane([&](int lane) { return +first[lane * stride]; });
-      Lanes<T> values{};
-      for_selected([&](int lane) { values[lane] = first[lane * stride]; });
-      return values;
+      return per_lane([&](int lane) { return +first[shoal::min(lane, real_lanes_ - 1) * stride]; });
     }
     template <class T, class Values>
     void write(T* column, std::size_t stride, Values values) const {
       T* first = column + first_env_ * stride;
-      for_selected([&](int lane) { first[lane * stride] = static_cast<T>(values[lane]); });
+      for_selected(real_lanes_, [&](int lane) { first[lane * stride] = static_cast<T>(values[lane]); });
     }
 
    private:
@@ -162,7 +163,7 @@ class LockstepExecutor {
     IntLanes update(int offset, int /*count*/, IntLanes index, IntLanes operand, IntLanes wanted,
                     const auto& combine) const {
       IntLanes before{};
-      for_selected([&](int lane) {
+      for_selected(kLanes, [&](int lane) {
         if (wanted[lane] == 0) return;
         int& value = word(offset + index[lane])[lane];
         before[lane] = std::exchange(value, combine(value, int{operand[lane]}));
@@ -170,12 +171,12 @@ class LockstepExecutor {
       return before;
     }
 
-    void for_selected(const auto& visit) const {
+    void for_selected(int lanes, const auto& visit) const {
       if (whole_) {
         SHOAL_UNROLL
         for (int lane = 0; lane < kLanes; ++lane) visit(lane);
       } else {
-        for (int lane = 0; lane < kLanes; ++lane) {
+        for (int lane = 0; lane < lanes; ++lane) {
           if (selected_[lane] != 0) visit(lane);
         }
       }
@@ -184,7 +185,8 @@ class LockstepExecutor {
     IntLanes selected_{};
     int* state_;
     int first_env_;
-    bool whole_ = false;  // every lane is selected
+    int real_lanes_;
+    bool whole_ = false;  // every lane is real, and selected
   };
 
   LockstepExecutor(const SimArgs& args, int chunk, void* workspace)
@@ -197,12 +199,12 @@ class LockstepExecutor {
   bool select(const auto& test) {
     select_all();
     site_.selected_ &= test(site_);
-    site_.whole_ = !any(site_.selected_ == 0);
+    site_.whole_ &= !any(site_.selected_ == 0);
     return any(site_.selected_);
   }
   void select_all() {
-    site_.selected_ = site_.env() < args().envs;
-    site_.whole_ = site_.first_env_ + kLanes <= args().envs;
+    site_.selected_ = splat<IntLanes>(-1);
+    site_.whole_ = site_.real_lanes_ == kLanes;
   }
 
   void for_each(int count, const auto& phase) const {

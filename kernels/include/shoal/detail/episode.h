@@ -104,7 +104,11 @@ template <class Env, class Executor>
 SHOAL_FN void observe(const Env& env, Executor& executor, Moment moment) {
   const SimArgs& args = executor.args();
   World world(executor, Purpose::kObserve);
-  if constexpr (requires { env.before_observe(world); }) env.before_observe(world);
+  if constexpr (requires(Env writable) { writable.before_observe(world); }) {
+    static_assert(
+        requires { env.before_observe(world); }, "declare before_observe const");
+    env.before_observe(world);
+  }
   executor.observe_each(moment, [&](const auto& site, int id, auto* row) {
     Observer agent(site, id, world.phases_run(), moment, row);
     const Seat seat = site.seat(id);

@@ -42,7 +42,13 @@ SHOAL_FN To bit_cast(const From& from) {
 /// `value` in every lane. Subtracting zero, unlike adding it, keeps the sign of -0.
 template <class Wide, class T>
 SHOAL_FN Wide splat(T value) {
-  return value - Wide{};
+  if constexpr (std::is_arithmetic_v<Wide>) {
+    return static_cast<Wide>(value);
+  } else if constexpr (std::is_arithmetic_v<T>) {
+    return static_cast<std::remove_cvref_t<decltype(Wide{}[0])>>(value) - Wide{};
+  } else {
+    return value;
+  }
 }
 
 SHOAL_FN int to_int(float x) { return static_cast<int>(x); }

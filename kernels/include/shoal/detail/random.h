@@ -43,7 +43,7 @@ inline Block<IntLanes> philox(std::uint64_t key, const Block<IntLanes>& counter)
 }
 #endif
 
-enum class Purpose { kReset, kStep, kObserve, kSetup, kAction, kShuffle, kWeights, kStartPool };
+enum class Purpose { kReset, kStep, kObserve, kSetup, kAction, kShuffle, kWeights, kStartPool, kReplay, kSmoothing };
 
 /// The draws of one item (an agent or entity, under 2^24) of one environment at one time, for one purpose.
 /// `variant` (under 2^12) tells apart the phases or policies that draw for it. A stream holds 2^21 draws.
@@ -76,7 +76,7 @@ class RandomStream {
 
   /// Standard normal, by Box and Muller's method.
   SHOAL_FN Real normal() {
-    const Real radius = shoal::sqrt(-2.f * shoal::log(1.f - uniform()));
+    const Real radius = shoal::sqrt(-2.f * log_of_positive(1.f - uniform()));
     return radius * shoal::cos(2 * kPi * uniform());
   }
 

@@ -25,6 +25,9 @@ enum class Bound {
   kGlobalState
 };
 
+/// What an agent may do only in some stages, or with some declaration.
+enum class Deed { kTakeAction, kReward, kTerminate, kMaskWithoutMasks };
+
 class SiteBase {
  public:
   SHOAL_FN explicit SiteBase(const SimArgs& args) : args_(&args) {}
@@ -42,7 +45,7 @@ class SiteBase {
     return {static_cast<int>(packed % kMaxGroups), static_cast<int>(packed / kMaxGroups)};
   }
 
-  SHOAL_FN static int look_up(const int* table, int index) {
+  SHOAL_FN static int look_up(const int* table, int index, int /*size*/ = 0) {
 #ifdef __CUDA_ARCH__
     return __ldg(table + index);
 #else

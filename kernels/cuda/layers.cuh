@@ -1,0 +1,139 @@
+// A GPU as a device of layered/device.h: a cuBLAS product for each layer, on activations of T.
+#pragma once
+
+#include "cuda/blas.h"
+#include "cuda/elementwise.h"
+#include "cuda/layer_kernels.cuh"
+#include "cuda/optimizer.h"
+
+namespace shoal::kernels::cuda {
+
+template <class T>
+class Layers {
+ public:
+  using Value = T;
+  using Gradient = layered::Gradient;
+
+  struct Weights {
+    void refresh(const Tower& /*tower*/) const {}
+    Matrix of(const Layer& layer) const { return {values + layer.weights, layer.stride()}; }
+
+    const float* parameters;
+    const T* values;
+  };
+
+  /// With `tf32`, products of floats may round their inputs for the tensor cores.
+  Layers(Backend& memory, const Stream& stream, const Blas& blas, bool tf32, const NetworkShape& shape,
+         const float* parameters)
+      : stream_(stream),
+        blas_(blas),
+        tf32_(tf32),
+        widest_(shape.widest),
+        optimizer_(memory, stream, parameters, shape.parameters, kRounded) {}
+
+  std::string description() const { return kRounded ? "cuBLAS, bf16" : tf32_ ? "cuBLAS, tf32" : "cuBLAS, fp32"; }
+  static int workers() { return 1; }
+  int chunk_rows(int rows, int steps) const { return std::clamp(kChunkValues / widest_ / steps, 1, std::max(rows, 1)); }
+
+  void reserve(Backend& memory, int chunk_values, int chunks) {
+    if (chunks == 0) return;
+    ones_ = {memory, std::vector<T>(padded(chunk_values), static_cast<T>(1.f))};
+    block_losses_ = Buffer<LossSums<float>>(memory, grid_for(stream_, chunk_values).blocks.x);
+  }
+
+  /// In bf16, these must be the parameters that it optimises.
+  Weights weights(Backend& /*memory*/, const float* parameters) const {
+    if constexpr (kRounded) {
+      return {parameters, optimizer_.rounded()};
+    } else {
+      return {parameters, parameters};
+    }
+  }
+
+  template <class Visit>
+  static void for_chunks(int rows, int chunk, const Visit& visit) {
+    for (int first = 0; first < rows; first += chunk) visit(0, first, std::min(chunk, rows - first));
+  }
+
+  template <class Visit>
+  void sum_chunks(int rows, int chunk, const Gradient& total, const Visit& visit) const {
+    stream_.zero(total.sums, sizeof(float) * total.parameters.size());
+    stream_.zero(block_losses_.data(), sizeof(LossSums<float>) * block_losses_.size());
+    for_chunks(rows, chunk, [&](int worker, int first, int count) { visit(worker, first, count, total); });
+    sum_partials(stream_, reinterpret_cast<const float*>(block_losses_.data()), static_cast<int>(block_losses_.size()),
+                 kLossTerms, total.terms());
+  }
+
+  template <class Function>
+  void each(int count, const Function& function) const {
+    launch(stream_, each_kernel<Function>, grid_for(stream_, count), count, function);
+  }
+
+  template <class Function>
+  void each_value(int rows, int width, const Function& function) const {
+    launch(stream_, each_value_kernel<Function>, grid_for(stream_, rows * width), rows, width, function);
+  }
+
+  template <class Function>
+  void add_losses(int count, const Function& function, const Gradient& /*gradient*/) const {
+    launch(stream_, add_losses_kernel<Function>, grid_for(stream_, count), count, function, block_losses_.data());
+  }
+
+  template <class Source>
+  void gather(const Inputs& inputs, Source source, int rows, T* to) const {
+    launch(stream_, gather_kernel<T, Source>, grid_of_octets(rows * inputs.stride), inputs, source, rows, to);
+  }
+
+  /// Leaves the padding of `sums` alone.
+  template <class Sum>
+  void forward(const Weights& weights, const Layer& layer, int rows, const T* inputs, Sum* sums) const {
+    multiply(rows, layer.outputs, layer.stride(), {inputs, layer.stride()}, weights.of(layer).transposed(),
+             {sums, padded(layer.width())}, false);
+  }
+
+  void activate(Activation activation, const float* biases, int rows, int stride, T* sums) const {
+    launch(stream_, activate_kernel<T>, grid_of_octets(rows * stride), sums, biases, rows, stride, activation);
+  }
+
+  void scale_by_slope(Activation activation, const T* outputs, int count, T* deltas) const {
+    launch(stream_, slope_kernel<T>, grid_of_octets(count), deltas, outputs, count / kRowPadding, activation);
+  }
+
+  void add_gradient(const Layer& layer, int rows, const T* deltas, const T* inputs, const Gradient& gradient) const {
+    const int stride = layer.stride();
+    const Matrix by_outputs(deltas, padded(layer.width()));
+    multiply(layer.outputs, stride, rows, by_outputs.transposed(), {inputs, stride},
+             {gradient.at(layer.weights), stride}, true);
+    multiply(1, by_outputs.stride, rows, {ones_.data(), static_cast<int>(ones_.size())}, by_outputs,
+             {gradient.at(layer.biases), by_outputs.stride}, true);
+  }
+
+  void backward(const Weights& weights, const Layer& layer, int rows, const T* deltas, T* earlier,
+                bool accumulate) const {
+    multiply(rows, layer.stride(), layer.outputs, {deltas, padded(layer.width())}, weights.of(layer),
+             {earlier, layer.stride()}, accumulate);
+  }
+
+  void optimize(const AdamStep& step) const { optimizer_.step(step); }
+  void round_parameters() const { optimizer_.refresh_copy(); }
+
+ private:
+  static constexpr bool kRounded = std::is_same_v<T, Bf16>;
+  static constexpr int kChunkValues = 1 << 24;  // in the widest matrix: enough to fill any card, and a bound on memory
+
+  Grid grid_of_octets(int values) const { return grid_for(stream_, values / kRowPadding); }
+
+  void multiply(int rows, int columns, int depth, Matrix a, Matrix b, Matrix c, bool accumulate) const {
+    blas_.multiply(rows, columns, depth, a, b, c, accumulate, tf32_);
+  }
+
+  const Stream& stream_;
+  const Blas& blas_;
+  bool tf32_;
+  int widest_;
+  Optimizer optimizer_;
+  Buffer<T> ones_;  // a product with them sums over the rows
+  Buffer<LossSums<float>> block_losses_;
+};
+
+}  // namespace shoal::kernels::cuda

@@ -1,0 +1,181 @@
+#include "support/problem.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+namespace shoal::test {
+namespace {
+
+using learn::Architecture;
+
+reference::Vector normalized(const float* values, std::span<const kernels::Moments> moments) {
+  reference::Vector inputs;
+  for (const kernels::Moments& each : moments)
+    inputs.push_back(std::clamp((*values++ - each.mean) / std::sqrt(each.variance + 1e-8), -10.0, 10.0));
+  return inputs;
+}
+
+}  // namespace
+
+std::string describe(const Architecture& network) {
+  return fmt::format("{} + {} ids + {} of state -> {} -> GRU {} -> {} or {} values{}", network.observation_size,
+                     network.agent_ids, network.state_size, network.hidden, network.gru_size, network.choices,
+                     network.continuous_size, network.shared_layers ? ", shared" : "");
+}
+
+learn::Weights random_weights(const Architecture& architecture, Dice& dice) {
+  learn::Weights weights = learn::initial_weights(architecture, 1, 0);
+  for (const kernels::Tower& tower : kernels::NetworkShape(architecture).towers) {
+    for (const kernels::Layer& layer : tower.all_layers()) {
+      for (int out = 0; out < layer.width(); ++out) weights.parameters[layer.biases + out] = dice.real(-0.3f, 0.3f);
+      for (int i = 0; i < layer.outputs * layer.inputs; ++i) {
+        weights.parameters[layer.weights + i / layer.inputs * layer.stride() + i % layer.inputs] +=
+            dice.real(-1, 1) / std::sqrt(to_float(layer.inputs));
+      }
+    }
+  }
+  for (kernels::Moments& moments : weights.moments) moments = {100, dice.real(-1, 1), dice.real(0.5f, 4)};
+  return weights;
+}
+
+reference::Vector inputs_for(const learn::Weights& weights, const float* observation, int row) {
+  const Architecture& network = weights.architecture;
+  reference::Vector inputs = normalized(observation, std::span(weights.moments).first(network.observation_size));
+  for (int id = 0; id < network.agent_ids; ++id) inputs.push_back(row % network.agent_ids == id ? 1 : 0);
+  return inputs;
+}
+
+double gradient_tolerance(const std::string& kernels, const Architecture& architecture) {
+  if (kernels.ends_with("fp32")) return 1e-4;
+  // Rounding flips a few ReLUs, each of which changes a sample's gradient outright.
+  return architecture.activation == kernels::Activation::kTanh ? 2e-2 : 8e-2;
+}
+
+void expect_close_by_layer(std::span<const kernels::Tower> towers, const std::vector<float>& actual,
+                           const reference::Vector& expected, double tolerance) {
+  std::vector<float> aligned(towers.front().parameters.begin);
+  aligned.insert(aligned.end(), actual.begin(), actual.end());
+  for (const kernels::Tower& tower : towers) {
+    for (const kernels::Layer& layer : tower.all_layers()) {
+      const int end = layer.biases + kernels::padded(layer.width());
+      EXPECT_LT(relative_error(aligned, expected, {layer.weights, layer.biases}), tolerance)
+          << "weights at " << layer.weights;
+      EXPECT_LT(relative_error(aligned, expected, {layer.biases, end}), tolerance) << "biases at " << layer.biases;
+    }
+  }
+}
+
+void expect_slopes(const reference::Network& network,
+                   const std::function<reference::Loss(const reference::Network&)>& loss) {
+  const reference::Vector gradient = loss(network).gradient;
+  for (int i = 0; i < network.shape.parameters; ++i) {
+    const auto loss_at = [&](double shift) {
+      reference::Network shifted = network;
+      shifted.parameters[i] += shift;
+      return loss(shifted).total;
+    };
+    ASSERT_NEAR(gradient[i], (loss_at(1e-6) - loss_at(-1e-6)) / 2e-6, 1e-6) << "parameter " << i;
+  }
+}
+
+Problem::Problem(const Architecture& architecture, int rows, int steps)
+    : weights(random_weights(architecture, dice)),
+      network(architecture, weights.parameters),
+      frames{steps, 4},
+      rows(rows),
+      agents(architecture.agent_ids > 0    ? architecture.agent_ids
+             : architecture.state_size > 0 ? 2
+                                           : 1),
+      observations(dice.reals(std::size_t{1} * frames.count() * rows * architecture.observation_size, -2, 2)),
+      states(dice.reals(std::size_t{1} * frames.count() * rows / agents * architecture.state_size, -2, 2)),
+      outcomes(std::size_t{1} * steps * rows) {
+  for (float& value : observations) value = dice.below(500) == 0 ? 50 : value;
+  for (int row = 0; row < rows; ++row) add_sequence(row);
+}
+
+reference::Sample Problem::observed(int frame, int row) const {
+  const std::size_t index = static_cast<std::size_t>(frame) * rows + row;
+  const kernels::NetworkShape& shape = network.shape;
+  return {
+      inputs_for(weights, &observations[index * shape.observation_size], row),
+      normalized(states.data() + index / agents * shape.state_size, std::span(weights.moments).last(shape.state_size))};
+}
+
+void Problem::choose_action(reference::Sample& sample) {
+  const kernels::NetworkShape& shape = network.shape;
+  for (int i = 0; i < shape.continuous_size; ++i) sample.action.push_back(dice.real(-1.5f, 1.5f));
+  for (const int size : shape.choices) {
+    sample.action.push_back(dice.below(size));
+    for (int k = 0; k < size && shape.choices.size() > 1; ++k)
+      sample.mask.push_back(k == sample.action.back() || dice.below(4) > 0 ? 1 : 0);
+  }
+}
+
+void Problem::add_sequence(int row) {
+  reference::Sequence& sequence = sequences.emplace_back();
+  for (reference::Vector& memory : sequence.memory) {
+    for (const float value : dice.reals(network.shape.gru_size, -1, 1)) memory.push_back(value);
+  }
+  for (int step = 0, age = dice.below(frames.time_limit); step < frames.steps; ++step) {
+    const bool may_be_gone = step > 0 && outcomes[(step - 1) * rows + row] == detail::kTerminated;
+    reference::Sample& sample = sequence.samples.emplace_back(observed(step, row));
+    choose_action(sample);
+    sample.advantage = dice.real(-1, 2);
+    sample.value_target = dice.real(-2, 3);
+    sample.live = !may_be_gone || dice.below(2) == 0;
+    const int outcome = !sample.live || dice.below(8) == 0 ? detail::kTerminated
+                        : ++age == frames.time_limit       ? detail::kTruncated
+                                                           : 0;
+    outcomes[step * rows + row] = outcome;
+    sample.ends = outcome != 0;
+    if (sample.ends) age = 0;
+  }
+  const std::vector<reference::Verdict> verdicts = network.run(sequence);
+  for (int step = 0; step < frames.steps; ++step) {
+    sequence.samples[step].old_log_prob =
+        verdicts[step].log_prob - std::log(std::array{0.5, 0.95, 1.0, 1.05, 1.7}[dice.below(5)]);
+  }
+}
+
+kernels::RolloutView Problem::load(DeviceArrays& arrays) const {
+  std::vector<std::uint8_t> active;
+  std::vector<std::uint8_t> masks;
+  std::vector<int> actions;
+  std::vector<kernels::Sample> samples;
+  for (int index = 0; index < frames.steps * rows; ++index) {
+    const reference::Sample& sample = sequences[index % rows].samples[index / rows];
+    active.push_back(sample.live ? 1 : 0);
+    masks.insert(masks.end(), sample.mask.begin(), sample.mask.end());
+    for (const double value : sample.action) {
+      actions.push_back(network.shape.choices.empty() ? detail::bit_cast<int>(static_cast<float>(value))
+                                                      : static_cast<int>(value));
+    }
+    samples.push_back({static_cast<float>(sample.old_log_prob), static_cast<float>(sample.advantage),
+                       static_cast<float>(sample.value_target)});
+  }
+  active.resize(std::size_t{1} * frames.count() * rows, frames.steps > 1 ? 1 : 0);
+  std::vector<float> memory;
+  for (int index = 0; index < 2 * rows; ++index) {
+    for (const double value : sequences[index % rows].memory[index / rows]) memory.push_back(static_cast<float>(value));
+  }
+
+  kernels::RolloutView rollout{};
+  rollout.frames = frames;
+  rollout.rows = rows;
+  rollout.agents = agents;
+  rollout.observation_size = network.shape.observation_size;
+  rollout.action_size = network.shape.action_size();
+  rollout.observations = arrays.put(observations);
+  rollout.states = arrays.put(states);
+  rollout.active = arrays.put(active);
+  rollout.masks = arrays.put(masks);
+  rollout.actions = arrays.put(actions);
+  rollout.outcomes = arrays.put(outcomes);
+  rollout.values = arrays.put(std::vector<float>(active.size()));
+  rollout.samples = arrays.put(samples);
+  rollout.memory = arrays.put(memory);
+  rollout.first_memory = arrays.put(memory);
+  return rollout;
+}
+
+}  // namespace shoal::test
