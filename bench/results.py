@@ -93,12 +93,12 @@ class Lab:
     folder: Path
     overrides: tuple[str, ...] = ()
 
-    def shoal(self, *arguments: object) -> Any:
+    def shoal(self, *arguments: object) -> dict[str, Any]:
         command = [str(word) for word in (self.build / "shoal", *arguments, *self.overrides, "--json")]
         result = subprocess.run(command, cwd=self.folder, capture_output=True, text=True)
         if result.returncode != 0:
             sys.exit(result.stderr)
-        return json.loads(result.stdout)
+        return dict(json.loads(result.stdout))
 
     def source(self, config: str) -> list[object]:
         example = ROOT / "examples" / config
@@ -117,7 +117,7 @@ class Lab:
 
 
 @cache
-def train(lab: Lab, config: str, overrides: tuple[str, ...], seed: int) -> Any:
+def train(lab: Lab, config: str, overrides: tuple[str, ...], seed: int) -> dict[str, Any]:
     return lab.shoal("train", *lab.source(config), *overrides, f"seed={seed}")
 
 

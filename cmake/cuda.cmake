@@ -86,7 +86,7 @@ function(shoal_local_architectures result)
   set(${result} "${chosen}" PARENT_SCOPE)
 endfunction()
 
-# Machine code for each family of cards that nvcc knows, and PTX for those to come.
+# Machine code for each family of cards that nvcc knows, and PTX for those in between and those to come.
 function(shoal_release_architectures result)
   set(chosen "")
   foreach(family 75 80 86 89 90 100 120)
@@ -95,7 +95,7 @@ function(shoal_release_architectures result)
       set(newest ${family})
     endif()
   endforeach()
-  set(${result} "${chosen};${newest}-virtual" PARENT_SCOPE)
+  set(${result} "${chosen};80-virtual;${newest}-virtual" PARENT_SCOPE)
 endfunction()
 
 option(SHOAL_ALL_GPUS "Compile for all current cards, not only this machine's" OFF)

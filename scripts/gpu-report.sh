@@ -88,6 +88,8 @@ main() {
   section "throughput of tag_gridworld" measure tag_gridworld 65536
   section "throughput of tag_continuous" measure tag_continuous 8192
   section "throughput through cuBLAS" measure tag_continuous 8192 'policies.runner.hidden=[256,256]'
+  section "throughput with a GRU" measure mpe_spread 16384 policies.agent.gru_size=64 policies.agent.minibatches=4
+  section "throughput of TD3" measure pendulum_td3 4096 policies.agent.batch_size=8192 policies.agent.updates=2
   device=cuda section "throughput on all GPUs" measure mpe_spread auto policies.agent.epochs=4 policies.agent.minibatches=4
   printf '\n== summary\n'
   printf '%s\n' "${summary[@]}"
