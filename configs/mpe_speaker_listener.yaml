@@ -6,11 +6,15 @@ train:
   rollout_steps: 25
   env_steps: 2M
 policies:
-  speaker: &ppo
+  listener: &mappo
+    algorithm: mappo
     epochs: 2
     minibatches: 8
     gamma: 0.9
     gae_lambda: 0.8
     value_weight: 0.1
     learning_rate: [[0, 0.003], [100%, 0]]
-  listener: *ppo
+  speaker:  # slow to commit, or two landmarks may end up with one word
+    <<: *mappo
+    entropy_weight: 0.02
+    learning_rate: 0.0005

@@ -12,5 +12,6 @@ policies:
     gamma: 0.9
     gae_lambda: 0.8
     value_weight: 0.1
+    normalize_values: true
     learning_rate: [[0, 0.003], [100%, 0]]
   agent: *ppo

@@ -1,6 +1,7 @@
 #include "config/learner_settings.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace shoal::config {
 namespace {
@@ -14,6 +15,7 @@ AdamSettings read_adam(Section& section, Algorithm algorithm, std::int64_t budge
 }
 
 PpoSettings read_ppo(Section& section, bool is_a2c, bool continuous, std::int64_t budget) {
+  if (!continuous) section.rule_out("initial_std", "is for continuous actions");
   return {.epochs = is_a2c ? 1 : section.integer("epochs", 4, {1, 1000}),
           .minibatches = is_a2c ? 1 : section.integer("minibatches", 4, {1, 10'000}),
           .lambda = section.real("gae_lambda", is_a2c ? 1 : 0.95f, {0, 1}),
@@ -21,7 +23,7 @@ PpoSettings read_ppo(Section& section, bool is_a2c, bool continuous, std::int64_
           .entropy_weight = section.curve("entropy_weight", continuous ? 0 : 0.01f, {0, 1000}, budget),
           .value_weight = section.curve("value_weight", 0.5f, {0, 1000}, budget),
           .normalize_advantages = section.flag("normalize_advantages", !is_a2c),
-          .initial_std = section.real("initial_std", 0.5f, {1e-3f, 100})};
+          .initial_std = continuous ? section.real("initial_std", 0.5f, {1e-3f, 100}) : 1};
 }
 
 DdpgSettings read_ddpg(Section& section, bool is_td3, const AdamSettings& adam, std::int64_t budget) {
@@ -42,7 +44,7 @@ DdpgSettings read_ddpg(Section& section, bool is_td3, const AdamSettings& adam, 
   if (section.has("critic_learning_rate")) {
     ddpg.critic_learning_rate = section.curve("critic_learning_rate", 0, {0, 10}, budget);
   } else {
-    section.record("critic_learning_rate", section.recorded("learning_rate"));
+    section.record("critic_learning_rate", {});
   }
   section.require(ddpg.updates % ddpg.policy_delay == 0, "updates",
                   fmt::format("must be a multiple of policy_delay, which is {}", ddpg.policy_delay));
@@ -51,14 +53,19 @@ DdpgSettings read_ddpg(Section& section, bool is_td3, const AdamSettings& adam, 
 
 }  // namespace
 
-Algorithm read_algorithm(Section& section, Algorithm fallback) {
+Algorithm read_algorithm(Section& section, Algorithm fallback, bool learns) {
   const auto algorithm =
       static_cast<Algorithm>(section.choice("algorithm", static_cast<int>(fallback), algorithm_names()));
   const auto only_for = [&](bool applies, const char* owners, std::initializer_list<const char*> keys) {
+    if (applies) return;
+    std::vector<std::string> given;
     for (const char* key : keys) {
-      if (!applies)
-        section.rule_out(key, fmt::format("is for {}, and the algorithm is {}", owners, name_of(algorithm)));
+      section.ignore(key);
+      if (section.has(key)) given.emplace_back(key);
     }
+    if (given.empty() || !learns) return;
+    section.refuse(given.front(), fmt::format("is for {}, and the algorithm is {}; leave out, or set to null: {}",
+                                              owners, name_of(algorithm), fmt::join(given, ", ")));
   };
   only_for(algorithm == Algorithm::kPpo || algorithm == Algorithm::kMappo, "ppo and mappo",
            {"epochs", "minibatches", "clip"});

@@ -45,8 +45,8 @@ struct LearnerSettings {
   DdpgSettings ddpg;  // also of TD3
 };
 
-/// Refuses the keys of other algorithms.
-Algorithm read_algorithm(Section& section, Algorithm fallback);
+/// Refuses the keys of other algorithms, if the policy learns.
+Algorithm read_algorithm(Section& section, Algorithm fallback, bool learns);
 /// `budget` is the env steps that a schedule's percentages are of.
 LearnerSettings read_learner(Section& section, Algorithm algorithm, bool continuous, std::int64_t budget);
 

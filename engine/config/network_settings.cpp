@@ -50,6 +50,8 @@ void expect_loaded_fits(const Section& section, const PolicySettings& policy, co
     expect_equal(fmt::format("a state of {} values", found.state_size),
                  fmt::format("a state of {} values", sim::central_state_size(env)));
   }
+  section.require(policy.algorithm != Algorithm::kMappo || found.state_size > 0 || section.has("central_critic"),
+                  "algorithm", "is mappo, but the loaded policy has no central critic; choose ppo");
   section.require(found.deterministic() == uses_replay(policy.algorithm), "algorithm",
                   fmt::format("cannot go on training the loaded policy; choose {}",
                               found.deterministic() ? "ddpg or td3" : "ppo, mappo or a2c"));
@@ -94,7 +96,9 @@ Architecture read_architecture(Section& section, const PolicySettings& policy, c
   section.require(chosen.gru_size == 0 || !policy.learns() || context.rollout_steps <= kMaxRecurrentSteps, "gru_size",
                   fmt::format("needs train.rollout_steps of at most {}", kMaxRecurrentSteps));
   const std::string fault = learn::fault_of(chosen);
-  section.require(fault.empty() || !policy.has_network(), "hidden", "gives a network with " + fault);
+  section.require(fault.empty() || !policy.has_network(),
+                  chosen.gru_size > 0 && !section.has("hidden") ? "gru_size" : "hidden",
+                  "gives a network with " + fault);
   return chosen;
 }
 

@@ -109,7 +109,7 @@ std::vector<PolicySettings> read_policies(Section& section, const PolicyContext&
       policy.name = name;
       policy.team = read_team(keys, name, env, drivers);
       read_source(keys, context, sides, policy);
-      policy.algorithm = read_algorithm(keys, default_algorithm(policy.loaded.get()));
+      policy.algorithm = read_algorithm(keys, default_algorithm(policy.loaded.get()), policy.learns());
       policy.architecture = read_architecture(keys, policy, context);
       static_cast<LearnerSettings&>(policy) =
           read_learner(keys, policy.algorithm, policy.team.actions.is_continuous(), context.env_steps);

@@ -47,7 +47,7 @@ Value Section::read(const Value* given, const std::string& path, const std::func
   Section section(given, path);
   read(section);
   for (const std::string& key : section.keys()) {
-    if (section.resolved_.find(key) != nullptr || std::ranges::count(section.ruled_out_, key) > 0) continue;
+    if (section.resolved_.find(key) != nullptr || std::ranges::count(section.ignored_, key) > 0) continue;
     refuse_at(given->find(key)->origin,
               fmt::format("unknown key {}; {}", quote(section.path_to(key)), suggest(key, keys_of(section.resolved_))));
   }
@@ -65,7 +65,7 @@ std::vector<std::string> Section::keys() const { return given_ ? keys_of(*given_
 
 void Section::rule_out(const std::string& key, const std::string& reason) {
   require(!has(key), key, reason + "; leave it out or set it to null");
-  ruled_out_.push_back(key);
+  ignore(key);
 }
 
 void Section::refuse(const std::string& key, const std::string& requirement) const {

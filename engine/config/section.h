@@ -47,7 +47,8 @@ class Section {
   /// Replaces what was recorded for a key.
   void record(const std::string& key, Value value) { resolved_.put(key, std::move(value)); }
 
-  const Value& recorded(const std::string& key) const { return *resolved_.find(key); }
+  /// Accepts a key without reading it.
+  void ignore(const std::string& key) { ignored_.push_back(key); }
   /// For a known key that does not apply: refuses it unless it is absent.
   void rule_out(const std::string& key, const std::string& reason);
 
@@ -68,7 +69,7 @@ class Section {
   const Value* given_;
   std::string path_;
   Value resolved_ = Value::map();
-  std::vector<std::string> ruled_out_;
+  std::vector<std::string> ignored_;
 };
 
 /// "a whole number from 1 to 8".

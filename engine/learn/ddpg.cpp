@@ -63,8 +63,9 @@ class Ddpg final : public Learner {
     const std::int64_t env_steps = iteration * pupil_.run.env_steps_per_iteration();
     const std::int64_t warmup = kernels::divide_up(settings_.warmup_steps, pupil_.run.env_steps_per_iteration());
     const std::int64_t updates = std::max<std::int64_t>(iteration - warmup, 0) * settings_.updates;
+    warming_up_ = iteration < warmup;
     const kernels::ReplaySchedule schedule{iteration * pupil_.run.rollout_steps, static_cast<std::uint32_t>(updates),
-                                           settings_.noise_std.at(env_steps), iteration < warmup};
+                                           settings_.noise_std.at(env_steps), warming_up_};
     schedule_.upload(pupil_.peers.backend, {&schedule, 1});
     const std::int64_t actor_updates = updates / settings_.policy_delay;
     actor_.prepare({.updates_done = static_cast<float>(actor_updates),
@@ -83,6 +84,8 @@ class Ddpg final : public Learner {
           {pupil_.shards[shard].rollout(), replays_[shard].view(), pupil_.policy.team.bounds(), schedule_.data()});
     }
     inputs_.update();
+    // A GPU replays one graph for every iteration, so there the updates run, on no samples.
+    if (warming_up_ && pupil_.peers.backend.ordinal() < 0) return;
     for (int update = 0; update < settings_.updates; ++update) {
       kernels_.front()->optimize(critics_.gather(update, &report->critics, [&](int shard, float* gradient) {
         kernels_[shard]->compute_critic_gradient(batch(shard, update), gradient);
@@ -129,6 +132,7 @@ class Ddpg final : public Learner {
   const config::DdpgSettings& settings_;
   Optimizer actor_, critics_;
   InputStatistics inputs_;
+  bool warming_up_ = false;
   Buffer<float> targets_;
   Buffer<kernels::ReplaySchedule> schedule_;
   std::vector<Replay> replays_;                                 // by shard

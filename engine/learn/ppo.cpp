@@ -97,9 +97,11 @@ class Ppo final : public Learner {
   void take_step(int epoch, int minibatch, UpdateReport* report) const {
     const auto write_gradient = [&](int index, float* gradient) {
       const Experience& shard = pupil_.shards[index];
+      // Shards with fewer units than there are minibatches must not all leave the same ones empty.
+      const kernels::IndexRange envs = shard.shard().envs();
       const kernels::Minibatch samples{orders_[index].shuffled.data(),
                                        orders_[index].live_count.data(),
-                                       minibatch,
+                                       (minibatch + envs.begin / envs.size()) % settings_.minibatches,
                                        settings_.minibatches,
                                        optimizer_.device_schedule(),
                                        settings_.normalize_advantages ? &report->advantages : nullptr,

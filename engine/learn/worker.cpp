@@ -5,6 +5,26 @@
 
 namespace shoal::learn {
 
+namespace {
+
+/// With the options in force, which an algorithm's name only gives defaults for.
+std::string describe(const config::PolicySettings& policy) {
+  const Architecture& network = policy.architecture;
+  std::string text = fmt::format("{}, hidden [{}]", policy.learns() ? config::name_of(policy.algorithm) : "frozen",
+                                 fmt::join(network.hidden, ", "));
+  if (network.gru_size > 0) text += fmt::format(", GRU {}", network.gru_size);
+  if (!policy.learns()) return text;
+  if (network.shared_layers) text += ", shared layers";
+  if (network.state_size > 0 || policy.algorithm == config::Algorithm::kMappo)
+    text += network.state_size > 0 ? ", central critic" : ", no central critic";
+  if (network.deterministic())
+    text += fmt::format(", {}, policy delay {}", network.q_critics > 1 ? "twin critics" : "one critic",
+                        policy.ddpg.policy_delay);
+  return text;
+}
+
+}  // namespace
+
 Worker::Worker(const config::Settings& settings, const WeightsByName& weights, kernels::Backend& backend,
                const std::vector<kernels::IndexRange>& shards, distributed::Reducer* reducer)
     : settings_(settings),
@@ -39,6 +59,7 @@ Worker::Worker(const config::Settings& settings, const WeightsByName& weights, k
     const Pupil pupil{settings, policy, *model, replica.shards, peers};
     replica.learner = config::uses_replay(policy.algorithm) ? make_ddpg(pupil) : make_ppo(pupil);
     replica.before_update.emplace(backend, weights.at(policy.name));
+    replica.proven.emplace(backend, weights.at(policy.name));
   }
 }
 
@@ -64,6 +85,7 @@ void Worker::queue_iteration() {
       policy.shards[shard].scans().sum_episodes({policy.shards[shard].rollout()}, part);
     });
     if (policy.learner) {
+      policy.proven->copy_from(*policy.before_update);
       policy.before_update->copy_from(*policy.model);
       policy.learner->update(&report->learning);
       policy.model->find_not_finite(&report->has_bad_weight);
@@ -125,12 +147,12 @@ void Worker::expect_finite(const Replica& policy, const Report& report, std::int
   const bool has_bad_loss = !std::isfinite(update.policy_loss + update.value_loss + update.gradient_norm);
   if (!has_bad_loss && report.has_bad_weight == 0) return;
   for (const Replica& each : policies_) {
-    if (each.learner) each.model->copy_from(*each.before_update);
+    if (each.learner) each.model->copy_from(*each.proven);
   }
-  throw Diverged(fmt::format(
-      "{} of the policy {} is not finite in iteration {}, so the weights from before it are kept; lower its "
-      "learning_rate or the rewards, or look for NaN with `shoal check`",
-      has_bad_loss ? "the loss" : "a weight or an input's variance", policy.settings.name, iteration + 1));
+  throw Diverged(
+      fmt::format("{} of the policy {} is not finite in iteration {}; the last good weights are kept; lower its "
+                  "learning_rate or the rewards, or look for NaN with `shoal check`",
+                  has_bad_loss ? "the loss" : "a weight or an input's variance", policy.settings.name, iteration + 1));
 }
 
 WeightsByName Worker::download_weights() const {
@@ -147,13 +169,7 @@ std::string Worker::describe_policies() const {
     const config::PolicySettings& settings = policy.settings;
     text += fmt::format("\n  {} ({} of {} agents): ", settings.name, settings.team.agents,
                         settings_.environment->spec.agents);
-    const Architecture& network = settings.architecture;
-    text += !policy.model
-                ? "random"
-                : fmt::format("{}, hidden [{}]{}, {}", policy.learner ? config::name_of(settings.algorithm) : "frozen",
-                              fmt::join(network.hidden, ", "),
-                              network.gru_size > 0 ? fmt::format(", GRU {}", network.gru_size) : "",
-                              policy.shards.front().network().description());
+    text += !policy.model ? "random" : describe(settings) + ", " + policy.shards.front().network().description();
   }
   return text;
 }

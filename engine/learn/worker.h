@@ -24,7 +24,7 @@ class Worker {
   /// Call once, before the first iteration. Every device of a job must finish it before any goes on.
   void record();
   /// `iteration` counts those before it. Leaves the counts of the metrics to the caller. Where a loss or a weight turns
-  /// out not to be finite, it puts back the weights from before and throws Diverged.
+  /// out not to be finite, it puts back the last good weights and throws Diverged.
   Metrics iterate(std::int64_t iteration);
   WeightsByName download_weights() const;
   const Experience& experience(std::size_t policy, std::size_t shard) const { return policies_[policy].shards[shard]; }
@@ -38,6 +38,7 @@ class Worker {
     std::vector<Experience> shards = {};
     std::unique_ptr<Learner> learner = {};
     std::optional<Model> before_update = {};
+    std::optional<Model> proven = {};  // from an iteration earlier: it has acted, and given a finite loss
   };
 
   /// All that comes back to the host, for each policy, and then for each of the environment's metrics.

@@ -18,15 +18,16 @@ Json to_json(const PolicyMetrics& policy) {
             {"return_mean", or_null(policy.return_mean)},
             {"episode_length", or_null(policy.episode_length)}};
   if (const auto& update = policy.update) {
+    const auto measured = [&](std::optional<double> value) { return update->samples > 0 ? or_null(value) : Json(); };
     json.update({{"samples", update->samples},
-                 {"policy_loss", update->policy_loss},
-                 {"value_loss", update->value_loss},
-                 {"value_target", update->value_target},
-                 {"entropy", or_null(update->entropy)},
-                 {"approx_kl", or_null(update->approx_kl)},
-                 {"clip_fraction", or_null(update->clip_fraction)},
-                 {"explained_variance", update->explained_variance},
-                 {"gradient_norm", update->gradient_norm},
+                 {"policy_loss", measured(update->policy_loss)},
+                 {"value_loss", measured(update->value_loss)},
+                 {"value_target", measured(update->value_target)},
+                 {"entropy", measured(update->entropy)},
+                 {"approx_kl", measured(update->approx_kl)},
+                 {"clip_fraction", measured(update->clip_fraction)},
+                 {"explained_variance", measured(update->explained_variance)},
+                 {"gradient_norm", measured(update->gradient_norm)},
                  {"learning_rate", update->learning_rate}});
   }
   return json;

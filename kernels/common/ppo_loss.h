@@ -141,6 +141,7 @@ class PpoLoss {
     return log_prob;
   }
 
+  /// The entropy bonus stops at a standard deviation of 1, beyond which it would only pile draws onto the bounds.
   template <class F, int kStride>
   SHOAL_FN static F differentiate_draws(Outputs<F, kStride> outputs, int size, F by_log_prob, F entropy_weight) {
     F entropy{};
@@ -150,7 +151,7 @@ class PpoLoss {
       const F log_std = outputs[size + i];
       entropy += log_std + (0.5f + kHalfLogTwoPi);
       outputs[i] = by_log_prob * deviations * fast_exp(-log_std);
-      outputs[size + i] = by_log_prob * (deviations * deviations - 1.f) - entropy_weight;
+      outputs[size + i] = by_log_prob * (deviations * deviations - 1.f) - (log_std < 0.f ? entropy_weight : F{});
     }
     return entropy;
   }

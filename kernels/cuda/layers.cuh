@@ -33,7 +33,10 @@ class Layers {
 
   std::string description() const { return kRounded ? "cuBLAS, bf16" : tf32_ ? "cuBLAS, tf32" : "cuBLAS, fp32"; }
   static int workers() { return 1; }
-  int chunk_rows(int rows, int steps) const { return std::clamp(kChunkValues / widest_ / steps, 1, std::max(rows, 1)); }
+  int chunk_rows(int rows, int steps) const {
+    const int values = steps > 1 ? 4 * kChunkValues : kChunkValues;  // a sequence is multiplied one step at a time
+    return std::clamp(values / widest_ / steps, 1, std::max(rows, 1));
+  }
 
   void reserve(Backend& memory, int chunk_values, int chunks) {
     if (chunks == 0) return;

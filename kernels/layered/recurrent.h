@@ -64,7 +64,7 @@ class RecurrentNetwork final : public Network {
         weights_(device_.weights(memory, model.parameters)),
         minibatch_size_(load.minibatch_size),
         act_chunk_(device_.chunk_rows(load.act_rows, 1)),
-        chunk_(load.steps > 0 ? device_.chunk_rows(load.act_rows, load.steps + 1) : 0) {
+        chunk_(load.steps > 0 ? device_.chunk_rows(load.minibatch_size, load.steps + 1) : 0) {
     const std::size_t samples = std::max(act_chunk_, chunk_ * (load.steps + 1));
     device_.reserve(memory, static_cast<int>(samples), chunk_ > 0 ? divide_up(minibatch_size_, chunk_) : 0);
     for (int worker = 0; worker < device_.workers(); ++worker) {

@@ -67,8 +67,10 @@ def test_a_run_that_blows_up_keeps_its_last_good_weights(shoal):
     message = shoal.run(*train, "--out", "blown", status=1).stderr
     good = len(shoal.metrics("blown"))
     assert f"of the policy agent is not finite in iteration {good + 1}" in message
-    shoal.run(*train, f"train.iterations={good}", "--out", "good")
+    shoal.run(*train, f"train.iterations={good - 1}", "--out", "good")
     assert shoal.weights("blown") == shoal.weights("good")
+    assert shoal.metrics("good")[0]["policies"]["agent"]["value_loss"] is None  # warming up
+    shoal.run(*train, "policies.agent.load=blown", "policies.agent.learning_rate=0", "train.iterations=5")
 
 
 def test_eval_plays_the_weights_that_were_asked_for(shoal):

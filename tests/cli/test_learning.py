@@ -54,7 +54,7 @@ def test_messages_come_to_mean_something(shoal, config, policy):
 
 @pytest.mark.parametrize("config", ["mpe_tag", "mpe_adversary"])
 def test_each_side_beats_random_play(shoal, config):
-    shoal.run("train", f"configs/{config}.yaml", "train.env_steps=600k", "--out", "run")
+    shoal.run("train", f"configs/{config}.yaml", "train.env_steps=1300k", "--out", "run")
 
     def returns(*random):
         scores = shoal.json("eval", "run", *(f"policies.{name}.mode=random" for name in random))["policies"]

@@ -29,6 +29,7 @@ struct Step {
   Numbers outputs;
   Number value, log_prob, entropy;
   Vector probabilities;
+  Number unpaid_entropy = {};
 };
 
 class Formulas {
@@ -131,6 +132,7 @@ class Formulas {
       const Number gap = sample.action[i] - step.outputs[i];
       step.log_prob =
           step.log_prob - 0.5 * (gap * gap * exp(0 - log_variance) + log_variance + std::log(2 * std::numbers::pi));
+      step.unpaid_entropy = step.unpaid_entropy + max(0, 0.5 * log_variance);
       step.entropy = step.entropy + 0.5 * (log_variance + std::log(2 * std::numbers::pi * std::numbers::e));
     }
   }
@@ -177,7 +179,8 @@ Loss Network::loss(const std::vector<Sequence>& sequences, const Coefficients& c
       const Number bounded = min(max(ratio, 1 - coefficients.clip), 1 + coefficients.clip);
       const Number surrogate = min(ratio * sample.advantage, bounded * sample.advantage);
       const Number value_loss = 0.5 * (step.value - sample.value_target) * (step.value - sample.value_target);
-      total = total - surrogate - coefficients.entropy_weight * step.entropy + coefficients.value_weight * value_loss;
+      total = total - surrogate - coefficients.entropy_weight * (step.entropy - step.unpaid_entropy) +
+              coefficients.value_weight * value_loss;
       terms[kernels::kSampleCount] += 1;
       terms[kernels::kPolicyLoss] -= surrogate.value;
       terms[kernels::kEntropy] += step.entropy.value;

@@ -78,26 +78,27 @@ TEST_P(Algorithms, CriticsLearnTheValueOfAnEndlessReward) {
                   "continuous: true}\n"
                   "policies: {walker: {mode: random}, sitter: {hidden: [], gamma: 0.5, learning_rate: 0.05, " +
                   variant + "}}"),
-        60);
+        150);
     const PolicyMetrics& sitter = trained.metrics.policies[1];
     EXPECT_GT(*sitter.return_mean / 2, 1.6) << variant;
-    EXPECT_NEAR(sitter.update->value_target, *sitter.return_mean / 2 / (1 - 0.5), 0.3) << variant;
+    EXPECT_NEAR(sitter.update->value_target, *sitter.return_mean / 2 / (1 - 0.5), 0.2) << variant;
   }
 }
 
 TEST_P(Algorithms, KeepTheLastGoodWeightsWhenALossIsNotFinite) {
   for (const std::string variant : {"{}", "{gru_size: 8}", "{algorithm: td3, warmup_steps: 0, updates: 2}"}) {
-    const Config config =
-        configure(
-            "num_envs: 2\ntrain: {rollout_steps: 2}\nenv: {name: test_clock, breaks_at: 3, continuous: true}\n"
-            "policies: {walker: {mode: random}}")
-            .set("policies.sitter", variant);
+    const Config config = configure(
+                              "num_envs: 2\ntrain: {rollout_steps: 2}\nenv: {name: test_clock, limit: 9, breaks_at: 5, "
+                              "continuous: true}\n"
+                              "policies: {walker: {mode: random}}")
+                              .set("policies.sitter", variant);
     const Trained good(config, 1);
     Trainer trainer(config);
     trainer.iterate();
+    trainer.iterate();
     for (int attempt = 0; attempt < 2; ++attempt) {
       EXPECT_THAT([&] { trainer.iterate(); },
-                  refuses<std::runtime_error>("loss of the policy sitter is not finite in iteration 2"));
+                  refuses<std::runtime_error>("loss of the policy sitter is not finite in iteration 3"));
     }
     trainer.save(good.folder / "kept");
     EXPECT_TRUE(read_bytes(good.folder / "kept") == good.bytes()) << variant;
@@ -154,6 +155,19 @@ TEST(Memory, AGruRecallsWhatAnMlpCannot) {
   EXPECT_THAT(batch.rewards(0).to_host(), testing::Each(1));
 }
 
+TEST(AlgorithmKeys, DoNotMatterToAFrozenPolicy) {
+  const Trained td3(Config::parse(kGame).set("device", "cpu").set("policies.agent", variants().back()), 0);
+  const Config config =
+      Config::parse(kGame).set("policies.agent", "{mode: frozen, epochs: 3, load: " + td3.file.string() + "}");
+  EXPECT_THAT(config.resolved(), testing::HasSubstr("twin_critics: true"));
+}
+
+TEST(Minibatches, AreAllUsedByShardsOfOneRow) {
+  const Config config = Config::parse(
+      "device: cpu\nnum_envs: 4\nshards: 4\nenv: {name: cartpole}\npolicies: {agent: {gru_size: 8, epochs: 1}}");
+  EXPECT_GT(*Trained(config, 1).metrics.policies[0].update->approx_kl, 1e-7);  // as it is only after a first update
+}
+
 TEST(AlgorithmKeys, ThatDoNotFitAreRefusedByName) {
   const Trained td3(Config::parse(kGame).set("device", "cpu").set("policies.agent", variants().back()), 0);
   const std::string load = "load: " + td3.file.string();
@@ -166,6 +180,7 @@ TEST(AlgorithmKeys, ThatDoNotFitAreRefusedByName) {
            {"algorithm: mappo, shared_layers: true", "central_critic"},
            {"gru_size: 12", "multiple of 8"},
            {load + ", algorithm: ppo", "choose ddpg or td3"},
+           {"algorithm: td3, epochs: 1, clip: 1", "set to null: epochs, clip"},
            {load + ", twin_critics: false", "differs from the loaded policy's"}}) {
     const Config config = Config::parse(kGame).set("policies.agent", "{" + keys + "}");
     EXPECT_THAT([&] { config.resolved(); }, refuses(fault)) << keys;

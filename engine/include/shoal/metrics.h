@@ -10,7 +10,7 @@ namespace shoal {
 
 /// Means over an iteration's minibatches, counting only agents that were in their episode.
 struct UpdateMetrics {
-  std::int64_t samples = 0;  ///< Agent steps learned from.
+  std::int64_t samples = 0;  ///< Agent steps learned from. With none, the means are 0.
   double policy_loss = 0;
   double value_loss = 0;
   double value_target = 0;        ///< The mean of what the critic is taught.

@@ -23,7 +23,7 @@ class Trainer {
   ~Trainer();
 
   /// Collects one rollout and learns from it, also beyond the budget. If a loss or a weight stops being finite, it
-  /// throws from then on, and `policy` and `save` give the weights from before.
+  /// throws from then on, and `policy` and `save` give the last good weights.
   Metrics iterate();
 
   std::int64_t iteration() const;
