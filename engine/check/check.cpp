@@ -20,7 +20,7 @@ void play(sim::Shard& shard, int step) {
 }
 
 std::string likely_causes(const sim::Shard& shard) {
-  const std::string always = "a phase must not set a variable that it captures, so keep such values in the state";
+  std::string always = "a phase must not set a variable that it captures, so keep such values in the state";
   if (shard.backend().ordinal() >= 0) return "use shoal's math functions, and make one draw per statement; " + always;
   if (shard.environment().kernels.lanes == 1) return always;
   return "in lockstep a true comparison is -1, both arms of ?: run, and no draw or write may depend on shoal::any; " +

@@ -33,6 +33,7 @@ class NcclLibrary {
   void* handle_ = open();
 
  public:
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a name, not an expression
 #define SHOAL_NCCL_FUNCTION(name) decltype(&::name) name = reinterpret_cast<decltype(&::name)>(find(#name))
   SHOAL_NCCL_FUNCTION(ncclGetUniqueId);
   SHOAL_NCCL_FUNCTION(ncclGetErrorString);

@@ -16,6 +16,7 @@ class Experience {
   /// `first_step`, on the device, counts the steps of earlier rollouts.
   kernels::ActBatch act(int step, const std::uint32_t* first_step) const;
 
+  bool agents_leave() const { return shard_.environment().shape.fields.present.count > 0; }
   /// What minibatches are made of: samples, or for a recurrent policy rows.
   int shuffled_units() const { return memory_.size() > 0 ? rollout_.rows : rollout_.sample_count(); }
 

@@ -48,8 +48,9 @@ void InputStatistics::update() const {
     const Experience& shard = pupil_.shards[index];
     const kernels::RolloutView& rollout = shard.rollout();
     const int observed = shape.observation_size;
-    shard.scans().sum_observations({rollout.sample_count(), observed, rollout.observations, rollout.active},
-                                   normalizer.mean, part);
+    shard.scans().sum_observations(
+        {rollout.sample_count(), observed, rollout.observations, shard.agents_leave() ? rollout.active : nullptr},
+        normalizer.mean, part);
     if (shape.state_size == 0) return;
     shard.scans().sum_observations({rollout.sample_count() / rollout.agents, shape.state_size, rollout.states, nullptr},
                                    normalizer.mean + observed, part + observed);

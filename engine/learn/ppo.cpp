@@ -15,9 +15,8 @@ class Ppo final : public Learner {
         sum_advantages_(pupil.peers) {
     kernels::Backend& backend = pupil.peers.backend;
     for (const Experience& shard : pupil.shards) {
-      const bool agents_leave = shard.shard().environment().shape.fields.present.count > 0;
       const std::size_t units = shard.shuffled_units();
-      orders_.push_back({.live{backend, agents_leave && pupil.model.shape().gru_size == 0 ? units : 0},
+      orders_.push_back({.live{backend, shard.agents_leave() && pupil.model.shape().gru_size == 0 ? units : 0},
                          .live_count{backend, std::vector{shard.shuffled_units()}},
                          .shuffled{backend, units}});
     }

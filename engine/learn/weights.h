@@ -17,7 +17,7 @@ inline constexpr int kMaxWidth = 16'384;
 inline std::vector<std::string> activation_names() { return {"tanh", "relu"}; }
 
 /// Such as "more than 64 hidden layers", or empty. Only an architecture without a fault has a shape.
-std::string fault_of(const Architecture& architecture);
+std::string fault_of(const Architecture& network);
 
 struct Weights {
   Architecture architecture;

@@ -48,7 +48,7 @@ bool RunFolder::holds_results(const fs::path& folder) {
 fs::path RunFolder::create_numbered(const fs::path& name) {
   const std::string base = (name / "").parent_path().string();
   for (int number = 1;; ++number) {
-    const fs::path folder = number == 1 ? base : fmt::format("{}-{}", base, number);
+    fs::path folder = number == 1 ? base : fmt::format("{}-{}", base, number);
     if (!fs::exists(folder) && create_folder(folder)) return folder;
   }
 }

@@ -26,18 +26,16 @@ SHOAL_FN void apply_mask(Outputs<float, kStride> logits, int total, const std::u
   }
 }
 
-/// Turns logits into log-probabilities, in place.
+/// A logit less this is a log-probability.
 template <class F, int kStride>
-SHOAL_FN void log_softmax(Outputs<F, kStride> logits, int size) {
+SHOAL_FN F log_sum_exp(Outputs<F, kStride> logits, int size) {
   F largest = logits[0];
   SHOAL_KEEP_LOOP
   for (int k = 1; k < size; ++k) largest = shoal::max(largest, logits[k]);
   F total{};
   SHOAL_KEEP_LOOP
   for (int k = 0; k < size; ++k) total += fast_exp(logits[k] - largest);
-  const F log_total = fast_log(total);
-  SHOAL_KEEP_LOOP
-  for (int k = 0; k < size; ++k) logits[k] = logits[k] - largest - log_total;
+  return largest + fast_log(total);
 }
 
 /// Draws each head's choice, or takes the likeliest, and calls `choose(head, choice)`. Returns their log-probability.
@@ -46,17 +44,18 @@ SHOAL_FN F choose_action(Outputs<F, kStride> logits, const Heads& heads, bool gr
                          const Choose& choose) {
   F log_prob{};
   for (int head = 0; head < heads.count; logits = logits.from(heads.sizes[head++])) {
-    log_softmax(logits, heads.sizes[head]);
+    const F shift = log_sum_exp(logits, heads.sizes[head]);
     F remaining = random.uniform();
     F chosen_log_prob = splat<F>(-kInfinity);
     IntOf<F> chosen{};
     SHOAL_KEEP_LOOP
     for (int k = 0; k < heads.sizes[head]; ++k) {
-      const F probability = fast_exp(logits[k]);
+      const F its_log_prob = logits[k] - shift;
+      const F probability = fast_exp(its_log_prob);
       // The last possible choice whose interval starts at or before the draw: rounding cannot pick an illegal one.
-      const auto take = greedy ? logits[k] > chosen_log_prob : remaining >= 0.f && probability > 0.f;
+      const auto take = greedy ? its_log_prob > chosen_log_prob : remaining >= 0.f && probability > 0.f;
       chosen = take ? splat<IntOf<F>>(k) : chosen;
-      chosen_log_prob = take ? logits[k] : chosen_log_prob;
+      chosen_log_prob = take ? its_log_prob : chosen_log_prob;
       remaining -= probability;
     }
     choose(head, chosen);

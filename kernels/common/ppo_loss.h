@@ -103,7 +103,9 @@ class PpoLoss {
   SHOAL_FN static F take_choices(Outputs<F, kStride> logits, const Heads& heads, const Action& action) {
     F log_prob{};
     for (int head = 0; head < heads.count; logits = logits.from(heads.sizes[head++])) {
-      log_softmax(logits, heads.sizes[head]);
+      const F shift = log_sum_exp(logits, heads.sizes[head]);
+      SHOAL_KEEP_LOOP
+      for (int k = 0; k < heads.sizes[head]; ++k) logits[k] -= shift;
       log_prob += pick(logits, heads.sizes[head], action(head));
     }
     return log_prob;

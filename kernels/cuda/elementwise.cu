@@ -20,7 +20,7 @@ __global__ void uniform_actions_kernel(const __grid_constant__ ActBatch batch) {
 __global__ void copy_rows_kernel(const RowCopy copy) {
   const std::size_t threads = gridDim.x * blockDim.x;
   for (std::size_t index = blockIdx.x * blockDim.x + threadIdx.x; index < copy.rows * copy.width; index += threads) {
-    const std::size_t row = index / copy.width;
+    const std::size_t row = copy.rows > 1 ? index / copy.width : 0;
     const std::size_t column = index - row * copy.width;
     static_cast<int*>(copy.to)[row * copy.to_stride + column] =
         static_cast<const int*>(copy.from)[row * copy.from_stride + column];

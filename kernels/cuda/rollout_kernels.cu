@@ -14,7 +14,8 @@ constexpr int kRun = 64;  // samples in one single-precision sum
 
 /// A thread scans one row through time, so a warp's loads are coalesced.
 template <class Scan, class Sums = typename Scan::Sums>
-__global__ void __launch_bounds__(kBlockThreads, 4) scan_rows_kernel(const __grid_constant__ Scan scan, Sums* block_sums) {
+__global__ void __launch_bounds__(kBlockThreads, 4)
+    scan_rows_kernel(const __grid_constant__ Scan scan, Sums* block_sums) {
   using Reduce = cub::BlockReduce<Sums, kBlockThreads>;
   __shared__ typename Reduce::TempStorage storage;
   Sums sums{};

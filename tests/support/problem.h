@@ -7,7 +7,7 @@
 
 namespace shoal::test {
 
-std::string describe(const learn::Architecture& architecture);
+std::string describe(const learn::Architecture& network);
 
 /// Far enough from their start that every term of a gradient matters.
 learn::Weights random_weights(const learn::Architecture& architecture, Dice& dice);

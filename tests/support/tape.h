@@ -33,9 +33,10 @@ class Tape {
   /// Adds the derivatives of `result` to the gradient, and forgets all other numbers.
   void differentiate(const Number& result) {
     if (result.tape != nullptr) adjoints_[result.id] += 1;
-    for (auto edge = edges_.rbegin(); edge != edges_.rend(); ++edge)
-      adjoints_[edge->operand] += edge->slope * adjoints_[edge->result];
-    edges_.clear();
+    for (; !edges_.empty(); edges_.pop_back()) {
+      const Edge& edge = edges_.back();
+      adjoints_[edge.operand] += edge.slope * adjoints_[edge.result];
+    }
     adjoints_.resize(parameters_);
   }
   const std::vector<double>& gradient() const { return adjoints_; }

@@ -25,12 +25,13 @@ std::vector<Config> varied_configs() {
            "acrobot, max_episode_steps: 9",
            "mountain_car, max_episode_steps: 9",
            "mountain_car_continuous, max_episode_steps: 9",
-           "tag_gridworld, episode_length: 9, grid_length: 4, num_taggers: 2, random_starts: true, mask_wall_moves: "
-           "true",
+           ("tag_gridworld, episode_length: 9, grid_length: 4, num_taggers: 2, random_starts: true, mask_wall_moves: "
+            "true"),
            "tag_gridworld, episode_length: 5, num_taggers: 40, use_full_observation: false, random_starts: true",
            "tag_continuous, episode_length: 8, num_taggers: 3, num_runners: 4, tagging_distance: 0.15",
-           "tag_continuous, episode_length: 6, num_taggers: 5, num_runners: 30, tagging_distance: 0.05, random_starts: "
-           "true, use_full_observation: false, num_other_agents_observed: 10, egocentric_observation: true",
+           ("tag_continuous, episode_length: 6, num_taggers: 5, num_runners: 30, tagging_distance: 0.05, "
+            "random_starts: "
+            "true, use_full_observation: false, num_other_agents_observed: 10, egocentric_observation: true"),
        }) {
     configs.push_back(Config::parse("num_envs: 43\nseed: 4\ndevice: cpu\nthreads: 1\nenv: {name: " + env + "}"));
   }
