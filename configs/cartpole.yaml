@@ -6,7 +6,6 @@ train:
   env_steps: 1M
 policies:
   agent:
-    gamma: 0.98
-    entropy_weight: 0.001
-    value_weight: 0.05
-    learning_rate: [[0, 0.002], [100%, 0]]
+    normalize_values: true
+    entropy_weight: 0
+    learning_rate: [[0, 0.001], [100%, 0]]

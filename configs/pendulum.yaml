@@ -6,6 +6,9 @@ train:
   env_steps: 3M
 policies:
   agent:
-    gamma: 0.95
+    gamma: 0.97
+    minibatches: 8
     normalize_values: true
+    initial_std: 1
+    entropy_weight: [[0, 0.03], [100%, 0.005]]  # with less, exploration dies before the swing-up is found
     learning_rate: [[0, 0.003], [100%, 0]]

@@ -20,7 +20,7 @@ env:
 num_envs: 64
 train:
   rollout_steps: 32
-  env_steps: 2.5M
+  env_steps: 1.8M
 policies:
   tagger: &ppo
     epochs: 2

@@ -48,7 +48,9 @@ class CpuBackend final : public Backend {
 
   void find_not_finite(const float* values, int size, int* found) override {
     int any = 0;
-    for (int i = 0; i < size; ++i) any |= shoal::abs(values[i]) < kInfinity ? 0 : 1;
+    detail::vectorized([&] {
+      for (int i = 0; i < size; ++i) any |= shoal::abs(values[i]) < kInfinity ? 0 : 1;
+    });
     *found |= any;
   }
 

@@ -50,12 +50,20 @@ Tile::Tile(Backend& backend, const NetworkShape& shape, const float* parameters)
 void Tile::gather(const Inputs& inputs, std::span<const int> rows) {
   const std::size_t stride = inputs.stride;
   float* to = inputs_by_sample_.data();
+  const bool only_observes = shape_.agent_ids + shape_.state_size == 0;  // then the padding stays zero
   vectorized([=] {
     for (const int row : rows) {
       for (int i = 0; i < inputs.observation_size; i += 16) __builtin_prefetch(inputs.observation(row) + i);
       __builtin_prefetch(inputs.observation(row) + inputs.observation_size - 1);
     }
-    for (std::size_t sample = 0; sample < rows.size(); ++sample) gather_row(inputs, rows[sample], to + sample * stride);
+    for (std::size_t sample = 0; sample < rows.size(); ++sample) {
+      if (only_observes) {
+        normalize(inputs.normalizer, 0, inputs.observation(rows[sample]), inputs.observation_size,
+                  to + sample * stride);
+      } else {
+        gather_row(inputs, rows[sample], to + sample * stride);
+      }
+    }
   });
   // What an earlier tile left here would depend on the thread, and a NaN in it would survive a product with zero.
   std::fill(to + samples_ * stride, to + padded(samples_) * stride, 0.f);
