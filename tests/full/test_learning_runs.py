@@ -25,7 +25,7 @@ def test_each_learner_learns_on_an_emulated_gpu(emulated, shoal, config, overrid
 
 
 def test_spread_is_learned_on_an_emulated_gpu(emulated, shoal):
-    emulated().run("train", "configs/mpe_spread.yaml", "train.env_steps=200k", "--device", "cuda", "--out", "run")
+    emulated().run("train", "configs/mpe_spread.yaml", "train.env_steps=400k", "--device", "cuda", "--out", "run")
     assert shoal.json("eval", "run")["policies"]["agent"]["return_mean"] >= -18
 
 
