@@ -2,6 +2,7 @@
 
 #include "common/network_shape.h"
 #include "common/normalizer.h"
+#include "common/rollout.h"
 
 namespace shoal::kernels {
 
@@ -18,6 +19,9 @@ struct Inputs {
         state_size(net == kActor ? 0 : shape.state_size),
         agents(agents),
         stride(padded(shape.towers[net].inputs())) {}
+
+  Inputs(const NetworkShape& shape, Net net, Normalizer normalizer, const RolloutView& rollout)
+      : Inputs(shape, net, normalizer, rollout.observations, rollout.states, rollout.agents) {}
 
   SHOAL_FN const float* observation(int row) const {
     return observations + static_cast<std::size_t>(row) * observation_size;

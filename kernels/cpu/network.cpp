@@ -81,7 +81,7 @@ class CpuNetwork final : public Network {
   }
 
   void estimate_values(const RolloutView& rollout) override {
-    const Inputs inputs = inputs_of(shape_.value_net(), rollout);
+    const Inputs inputs(shape_, shape_.value_net(), normalizer_, rollout);
     // A frame at a time, because the last frames are mostly inactive and would leave a thread idle.
     parallel_ranges(threads_, rollout.rows, 1, [&](IndexRange share, int thread) {
       for (int first = 0; first < rollout.observation_count(); first += rollout.rows) {
@@ -116,10 +116,6 @@ class CpuNetwork final : public Network {
   void optimize(const AdamStep& step) override { take_adam_step(threads_, step); }
 
  private:
-  Inputs inputs_of(Net net, const RolloutView& rollout) const {
-    return {shape_, net, normalizer_, rollout.observations, rollout.states, rollout.agents};
-  }
-
   float* action_outputs(float* outputs) const {
     return outputs + std::ptrdiff_t{kTileSamples} * shape_.first_action_output();
   }
@@ -142,7 +138,7 @@ class CpuNetwork final : public Network {
   /// Writes `net`'s gradient and loss terms over some tiles of the samples.
   void sum_slice(Net net, Tile& tile, const RolloutView& rollout, const PpoLoss& loss, std::span<const int> samples,
                  IndexRange tiles, float* gradient) const {
-    const Inputs inputs = inputs_of(net, rollout);
+    const Inputs inputs(shape_, net, normalizer_, rollout);
     const int action_size = rollout.action_size;
     LossSums<FloatLanes> sums;
     for (int index = tiles.begin; index < tiles.end; ++index) {

@@ -63,8 +63,7 @@ class BlasNetwork final : public Network {
  private:
   template <class Source>
   void gather(Net net, const RolloutView& rollout, Source source, int rows) {
-    mlp_.gather(weights_, shape_.towers[net],
-                {shape_, net, normalizer_, rollout.observations, rollout.states, rollout.agents}, source, rows);
+    mlp_.gather(weights_, shape_.towers[net], {shape_, net, normalizer_, rollout}, source, rows);
   }
 
   Layers<T> device_;

@@ -147,10 +147,6 @@ class RecurrentNetwork final : public Network {
     device_.each_value(rows, shape_.gru_size, CopyMemory<Source>{shape_.gru_size, to, from, source, ended});
   }
 
-  Inputs inputs_of(Net net, const RolloutView& rollout) const {
-    return {shape_, net, normalizer_, rollout.observations, rollout.states, rollout.agents};
-  }
-
   /// From the memory in `work.gru.before()`. For more than one step, `work.samples` must list the source.
   template <class Source>
   OutputRows forward(Workspace& work, Net net, const Inputs& inputs, Source source, int steps, int count,
@@ -168,7 +164,7 @@ class RecurrentNetwork final : public Network {
     const RowsListed samples{work.samples.data()};
     device_.each(steps * count, ListSamples<Source>{rows, count, rollout.rows, work.samples.data()});
     copy_memory(count, work.gru.before(), row_of(rollout.first_memory, net * rollout.rows), samples);
-    return forward(work, net, inputs_of(net, rollout), samples, steps, count, rollout.outcomes);
+    return forward(work, net, {shape_, net, normalizer_, rollout}, samples, steps, count, rollout.outcomes);
   }
 
   /// Each is one more step from the memory at its truncation. That overwrites only step 0's, which the first frame
@@ -182,7 +178,7 @@ class RecurrentNetwork final : public Network {
       copy_memory(count, work.gru.before(), work.gru.after(), RowsListed{work.samples.data()});
       const RowsInOrder finals{frames.final_frame(begin) * rollout.rows + first};
       const OutputRows outputs =
-          forward(work, shape_.value_net(), inputs_of(shape_.value_net(), rollout), finals, 1, count);
+          forward(work, shape_.value_net(), {shape_, shape_.value_net(), normalizer_, rollout}, finals, 1, count);
       device_.each(count, StoreValues<RowsInOrder>{outputs, finals, rollout.values});
     }
   }
