@@ -20,6 +20,7 @@ std::vector<Config> varied_configs() {
            "mpe_adversary, max_cycles: 3, N: 4",
            "mpe_reference, max_cycles: 3, continuous_actions: true",
            "mpe_speaker_listener, max_cycles: 3",
+           "recall, delay: 3",
            "cartpole, max_episode_steps: 20",
            "pendulum, max_episode_steps: 9",
            "acrobot, max_episode_steps: 9",
