@@ -8,5 +8,6 @@ policies:
   agent:
     gae_lambda: 0.98
     value_weight: 0.05
-    entropy_weight: 0
+    normalize_values: true
+    entropy_weight: [[0, 0.003], [50%, 0]]  # with none, a few seeds settle before they find the goal
     learning_rate: [[0, 0.002], [100%, 0]]

@@ -35,6 +35,7 @@ def test_gridworld_taggers_catch_a_random_runner(shoal):
         ("cartpole", "400k", 400),
         ("cartpole_a2c", "1M", 400),
         ("acrobot", "400k", -110),
+        ("mountain_car", "2M", -150),
         ("pendulum", "1M", -250),
         ("pendulum_td3", "50k", -250),
         ("mountain_car_continuous", "150k", 80),
