@@ -1,4 +1,4 @@
-# The same task off-policy, from a tenth of the steps.
+# The same task off-policy, from far fewer steps.
 env:
   name: pendulum
 num_envs: 16
