@@ -25,27 +25,12 @@ struct ModelView {
 /// The most that a network will be asked to do, which fixes its memory.
 struct NetworkLoad {
   int act_rows = 0;
-  int observations = 0;    // of a rollout; 0 for a network that only acts
+
   int minibatch_size = 0;  // samples, or rows for a recurrent network
-  int steps = 0;           // of a rollout
+  int steps = 0;           // of a rollout; 0 for a network that only acts
 };
 
-/// The kernels of one policy's actor, and of the critic of a stochastic one.
-class Network {
- public:
-  virtual ~Network() = default;
-
-  /// Which implementation this is, for people to read.
-  virtual std::string description() const = 0;
-  /// Call after writing the parameters by any means but `optimize`.
-  virtual void parameters_changed() = 0;
-  virtual void act(const ActBatch& batch) = 0;
-  /// Sets the value of every active observation. Call before `compute_gradient` on a new rollout.
-  virtual void estimate_values(const RolloutView& rollout) = 0;
-  /// Writes [parameters + kLossTerms] sums over the minibatch.
-  virtual void compute_gradient(const RolloutView& rollout, const Minibatch& minibatch, float* gradient) = 0;
-  virtual void optimize(const AdamStep& step) = 0;
-};
+class Network;
 
 struct DdpgView {
   ModelView model;
@@ -94,7 +79,7 @@ struct RowCopy {
 
 /// Where one 32-bit word of the simulation's state lies.
 struct StateAddress {
-  int envs, lanes, state_words;
+  int tile, state_words;
   int offset, count;  // of the field's component
   int env, index;
 };
@@ -125,6 +110,8 @@ class Backend {
   /// Returns a function that queues what `work` does, the same way each time. `work` must not upload or download.
   virtual std::function<void()> record(std::function<void()> work) = 0;
 
+  /// How many environments lie together in the state, which has room for a whole number of such tiles.
+  virtual int state_tile(const detail::EnvKernels& kernels, const detail::SimShape& shape, int envs) const = 0;
   virtual std::size_t state_index(const StateAddress& address) const = 0;
   virtual void simulate(const detail::EnvKernels& kernels, const void* env, const detail::SimArgs& args) = 0;
   virtual void act_uniformly(const ActBatch& batch) = 0;
@@ -169,6 +156,36 @@ class Buffer {
  private:
   std::shared_ptr<void> memory_;
   std::size_t size_ = 0;
+};
+
+/// The kernels of one policy's actor, and of the critic of a stochastic one.
+class Network {
+ public:
+  virtual ~Network() = default;
+
+  /// Which implementation this is, for people to read.
+  virtual std::string description() const = 0;
+  /// Call after writing the parameters by any means but `optimize`.
+  virtual void parameters_changed() = 0;
+  virtual void act(const ActBatch& batch) = 0;
+  /// Sets the value of every active observation. Call it once `act` has been through the rollout's steps: some networks
+  /// value and record those as they act.
+  virtual void estimate_values(const RolloutView& rollout) = 0;
+  /// Writes [parameters + kLossTerms] sums over the minibatch.
+  virtual void compute_gradient(const RolloutView& rollout, const Minibatch& minibatch, float* gradient) = 0;
+  virtual void optimize(const AdamStep& step) = 0;
+
+  /// For a rollout's view.
+  Records records() const { return {records_.data(), record_size_}; }
+
+ protected:
+  Network(Backend& memory, NetworkLoad load, int record_size = 1)
+      : records_(memory, static_cast<std::size_t>(load.steps) * load.act_rows * record_size),
+        record_size_(record_size) {}
+
+ private:
+  Buffer<Sample> records_;
+  int record_size_;
 };
 
 }  // namespace shoal::kernels

@@ -33,6 +33,9 @@ class Tally final : public Backend {
   }
 
   int ordinal() const override { return real_.ordinal(); }
+  int state_tile(const detail::EnvKernels& kernels, const detail::SimShape& shape, int envs) const override {
+    return real_.state_tile(kernels, shape, envs);
+  }
   void* stream() const override { return nullptr; }
   void zero(void*, std::size_t) override {}
   void upload(void*, const void*, std::size_t) override {}

@@ -13,7 +13,7 @@ Experience::Experience(const sim::Shard& shard, int team, const config::PolicySe
   log_probs_ = {backend, samples};
   draws_ = {backend, samples * network.continuous_size};
   values_ = {backend, on_policy ? arrays.active.size() : 0};
-  samples_ = {backend, samples};
+
   if (model != nullptr) memory_ = {backend, arrays.rows * network.gru_size * (on_policy ? model->shape().nets() : 1)};
   first_memory_ = {backend, on_policy ? memory_.size() : 0};
   rollout_ = {.frames = arrays.frames,
@@ -31,7 +31,7 @@ Experience::Experience(const sim::Shard& shard, int team, const config::PolicySe
               .log_probs = log_probs_.data(),
               .running = running_.data(),
               .values = values_.data(),
-              .samples = samples_.data(),
+              .records = {},
               .action_size = arrays.team.actions.size,
               .states = shard.global_state().data(),
               .memory = memory_.data(),
@@ -41,15 +41,20 @@ Experience::Experience(const sim::Shard& shard, int team, const config::PolicySe
   if (model == nullptr) return;
   network_ = model->make_network(
       {.act_rows = rollout_.rows,
-       .observations = static_cast<int>(values_.size()),
+
        .minibatch_size = on_policy ? kernels::divide_up(shuffled_units(), policy.ppo.minibatches) : 0,
        .steps = on_policy ? arrays.frames.steps : 0});
+  if (network_) rollout_.records = network_->records();
 }
 
 kernels::ActBatch Experience::act(int step, const std::uint32_t* first_step) const {
   kernels::ActBatch batch = shard_.teams()[team_].act_batch(step, shard_.noise(team_, first_step, step));
   const std::size_t first = static_cast<std::size_t>(step) * rollout_.rows;
-  if (log_probs_.size() > 0) batch.log_probs = log_probs_.data() + first;
+  if (log_probs_.size() > 0) {
+    batch.log_probs = log_probs_.data() + first;
+    batch.values = values_.data() + first;
+    batch.step = step;
+  }
   if (draws_.size() > 0) batch.draws = draws_.data() + first * batch.action_size;
   batch.memory = memory_.data();
   network_ ? network_->act(batch) : shard_.backend().act_uniformly(batch);

@@ -30,7 +30,7 @@ class Experience {
   int team_;
   kernels::Buffer<kernels::RunningEpisode> running_;
   kernels::Buffer<float> log_probs_, draws_, values_, memory_, first_memory_;
-  kernels::Buffer<kernels::Sample> samples_;
+
   kernels::RolloutView rollout_{};
   std::unique_ptr<kernels::Network> network_;
   std::unique_ptr<kernels::RolloutKernels> scans_;

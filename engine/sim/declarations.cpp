@@ -171,6 +171,7 @@ void Declarations::finish() {
   set_by_engine(5);
   shape.fields.seats = table(seats_);
   shape.agents = spec_.agents;
+  shape.groups = static_cast<int>(spec_.groups.size());
   shape.time_limit = spec_.time_limit;
   shape.global_state_size = spec_.global_state_size;
 }
@@ -191,6 +192,11 @@ int Declarations::allocate(const StateSpec& state, Lifetime lifetime) {
   if (lifetime == kKept) {
     spec_.state.push_back(state);
     env_.state_offsets.push_back(offset);
+    detail::KeptWords& kept = env_.shape.kept;
+    const bool joins =
+        kept.runs == detail::KeptWords::kMostRuns || (kept.runs > 0 && kept.end[kept.runs - 1] == offset);
+    if (!joins) kept.begin[kept.runs++] = offset;
+    kept.end[kept.runs - 1] = env_.shape.state_words;
   }
   return offset;
 }

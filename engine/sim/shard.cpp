@@ -26,9 +26,12 @@ const Shard::Options& within_limits(const Environment& env, const std::vector<Te
 
 Shard::Shard(kernels::Backend& backend, std::shared_ptr<const Environment> env, const std::vector<Team>& teams,
              const Options& options)
-    : backend_(backend), env_(std::move(env)), options_(within_limits(*env_, teams, options)) {
+    : backend_(backend),
+      env_(std::move(env)),
+      options_(within_limits(*env_, teams, options)),
+      tile_(backend.state_tile(env_->kernels, env_->shape, options.envs.size())) {
   const std::size_t envs = options.envs.size();
-  state_ = {backend, kernels::round_up(envs, env_->kernels.lanes) * env_->shape.state_words};
+  state_ = {backend, kernels::round_up(envs, tile_) * env_->shape.state_words};
   constants_ = {backend, env_->constants};
   terminated_ = {backend, envs * options.steps};
   truncated_ = {backend, envs * options.steps};
@@ -117,7 +120,7 @@ void Shard::act_uniformly(int team, std::uint32_t time) {
 
 void Shard::for_each_word(int index, int envs, const auto& visit) const {
   const StateSpec& spec = env_->spec.state[index];
-  kernels::StateAddress at{options_.envs.size(), env_->kernels.lanes, env_->shape.state_words, 0, spec.count, 0, 0};
+  kernels::StateAddress at{tile_, env_->shape.state_words, 0, spec.count, 0, 0};
   std::size_t position = 0;
   for (at.env = 0; at.env < envs; ++at.env) {
     for (at.index = 0; at.index < spec.count; ++at.index) {
@@ -140,11 +143,10 @@ void Shard::write_state(int index, std::span<const int> words) {
   std::vector<int> state = download_state();
   const int envs = options_.envs.size();
   const std::size_t each = words.size() / envs;
-  // A CPU's spare lanes repeat the last environment.
-  for_each_word(index, backend_.ordinal() < 0 ? kernels::round_up(envs, env_->kernels.lanes) : envs,
-                [&](std::size_t position, std::size_t in_state) {
-                  state[in_state] = words[std::min(position, words.size() - each + position % each)];
-                });
+  // A tile's spare places repeat the last environment.
+  for_each_word(index, kernels::round_up(envs, tile_), [&](std::size_t position, std::size_t in_state) {
+    state[in_state] = words[std::min(position, words.size() - each + position % each)];
+  });
   state_.upload(backend_, state);
 }
 

@@ -67,6 +67,7 @@ class Shard {
   kernels::Backend& backend_;
   std::shared_ptr<const Environment> env_;
   Options options_;
+  int tile_;
   kernels::Buffer<int> state_;
   kernels::Buffer<int> constants_;
   kernels::Buffer<std::uint8_t> terminated_, truncated_;  // [step][env]

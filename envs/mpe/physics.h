@@ -35,11 +35,10 @@ inline ActionSpace move_space(bool continuous) {
 
 /// The direction that an agent's action pushes in. An action that also speaks is move + 5 * word.
 SHOAL_FN auto push(const auto& agent, bool continuous, bool also_speaks = false) {
-  const auto weight = [&](int move) {
-    if (continuous) return agent.continuous_action(move);
-    return (also_speaks ? agent.action() % 5 : agent.action()) == move ? agent.real(1) : agent.real(0);
-  };
-  return Vector2{weight(2) - weight(1), weight(4) - weight(3)};
+  const auto direction = [](const auto& weight) { return Vector2{weight(2) - weight(1), weight(4) - weight(3)}; };
+  if (continuous) return direction([&](int move) { return agent.continuous_action(move); });
+  const auto chosen = also_speaks ? agent.action() % 5 : agent.action();
+  return direction([&](int move) { return chosen == move ? agent.real(1) : agent.real(0); });
 }
 
 /// Adds the push of a body at `-offset` whose surface would touch ours at `touching`: a spring with a softplus onset.
@@ -50,8 +49,10 @@ SHOAL_FN Vector2<F> add_contact(Vector2<F> force, Vector2<F> offset, float touch
   if (!any(in_reach)) return force;
   const F distance = shoal::max(length(offset), 1e-12f);
   const F overlap = touching - distance;
-  const F onset = shoal::log(1.f + shoal::exp(shoal::abs(overlap) * (-1 / kContactMargin)));
-  const F depth = shoal::max(overlap, 0.f) + kContactMargin * onset;
+  F depth = shoal::max(overlap, 0.f);
+  if (any(in_reach && overlap < 18 * kContactMargin)) {  // any deeper, the onset rounds to 0
+    depth += kContactMargin * shoal::log(1.f + shoal::exp(shoal::abs(overlap) * (-1 / kContactMargin)));
+  }
   return select(in_reach, force + offset * (kContactStiffness * depth / distance), force);
 }
 

@@ -37,6 +37,8 @@ struct ActBatch {
   float* draws = nullptr;               // [row][action_size]: a Gaussian's, before they are clipped and scaled
   float* memory = nullptr;              // [row][gru_size]
   const std::uint8_t* ended = nullptr;  // [row]: whether the step before ended the agent's episode
+  float* values = nullptr;              // [row], in a rollout to learn from: see `Network::estimate_values`
+  int step = 0;                         // of that rollout
 
   SHOAL_FN int rows() const { return envs * agents; }
 

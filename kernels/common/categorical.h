@@ -26,16 +26,28 @@ SHOAL_FN void apply_mask(Outputs<float, kStride> logits, int total, const std::u
   }
 }
 
-/// A logit less this is a log-probability.
+/// Of one head's logits.
+template <class F>
+struct Softmax {
+  F shift;  // a logit less this is a log-probability
+  F entropy;
+};
+
 template <class F, int kStride>
-SHOAL_FN F log_sum_exp(Outputs<F, kStride> logits, int size) {
+SHOAL_FN Softmax<F> softmax_of(Outputs<F, kStride> logits, int size) {
   F largest = logits[0];
   SHOAL_KEEP_LOOP
   for (int k = 1; k < size; ++k) largest = shoal::max(largest, logits[k]);
   F total{};
+  F weighted{};
   SHOAL_KEEP_LOOP
-  for (int k = 0; k < size; ++k) total += fast_exp(logits[k] - largest);
-  return largest + fast_log(total);
+  for (int k = 0; k < size; ++k) {
+    const F weight = fast_exp(logits[k] - largest);
+    total += weight;
+    weighted += weight * (logits[k] - largest);
+  }
+  const F log_total = fast_log(total);
+  return {largest + log_total, log_total - weighted / total};
 }
 
 /// Draws each head's choice, or takes the likeliest, and calls `choose(head, choice)`. Returns their log-probability.
@@ -44,7 +56,7 @@ SHOAL_FN F choose_action(Outputs<F, kStride> logits, const Heads& heads, bool gr
                          const Choose& choose) {
   F log_prob{};
   for (int head = 0; head < heads.count; logits = logits.from(heads.sizes[head++])) {
-    const F shift = log_sum_exp(logits, heads.sizes[head]);
+    const F shift = softmax_of(logits, heads.sizes[head]).shift;
     F remaining = random.uniform();
     F chosen_log_prob = splat<F>(-kInfinity);
     IntOf<F> chosen{};

@@ -6,6 +6,21 @@
 
 namespace shoal::kernels {
 
+/// One of a net's inputs, for any row.
+struct InputColumn {
+  SHOAL_FN float operator()(int row) const {
+    if (first == nullptr) return ids > 0 && row % ids == id ? 1.f : 0.f;
+    const std::size_t index = rows_per_value > 1 ? row / rows_per_value : row;
+    return normalizer.apply(first[index * stride], mean, scale);
+  }
+
+  Normalizer normalizer;
+  const float* first = nullptr;  // null for an id, and for padding
+  int stride = 0, rows_per_value = 1;
+  float mean = 0, scale = 0;
+  int ids = 0, id = 0;
+};
+
 /// What a net is fed for a row: the normalised observation, the agent's one-hot id, then for a central critic the
 /// normalised state of the row's environment.
 struct Inputs {
@@ -28,13 +43,16 @@ struct Inputs {
   }
   SHOAL_FN const float* state(int row) const { return states + static_cast<std::size_t>(row / agents) * state_size; }
 
-  /// 0 in the columns that follow.
-  SHOAL_FN float at(int row, int column) const {
-    if (column < observation_size) return normalizer.apply(observation(row)[column], column);
-    column -= observation_size;
-    if (column < ids) return row % ids == column ? 1.f : 0.f;
-    column -= ids;
-    return column < state_size ? normalizer.apply(state(row)[column], observation_size + column) : 0.f;
+  /// Those that follow the inputs give 0.
+  SHOAL_FN InputColumn column(int index) const {
+    const auto normalized = [&](const float* first, int size, int rows_per_value, int at) {
+      return InputColumn{normalizer, first, size, rows_per_value, normalizer.mean[at], normalizer.scale[at]};
+    };
+    if (index < observation_size) return normalized(observations + index, observation_size, 1, index);
+    const int id = index - observation_size;
+    if (id < ids) return {.normalizer = normalizer, .ids = ids, .id = id};
+    if (id - ids < state_size) return normalized(states + (id - ids), state_size, agents, index - ids);
+    return {normalizer};
   }
 
   const float* observations;  // [row][observation_size]

@@ -57,7 +57,9 @@ class PpoLoss {
   SHOAL_FN void actor(Outputs<F, kStride> outputs, const Heads& heads, int action_size, const Action& action,
                       F old_log_prob, F raw_advantage, F live, LossSums<F>& sums) const {
     const auto draw = [&](int index) { return detail::bit_cast<F>(action(index)); };
-    const F log_prob = heads.count > 0 ? take_choices(outputs, heads, action) : take_draws(outputs, action_size, draw);
+    Softmax<F> last_head{};
+    const F log_prob =
+        heads.count > 0 ? take_choices(outputs, heads, action, last_head) : take_draws(outputs, action_size, draw);
 
     const F advantage = (raw_advantage - advantage_mean_) * advantage_scale_ * live;
     const F log_ratio = shoal::min((log_prob - old_log_prob) * live, kLargestLogRatio);
@@ -70,8 +72,9 @@ class PpoLoss {
     sums.terms[kClipped] += ratio != bounded ? live : F{};
 
     const F weight = entropy_weight_ * live;
-    sums.terms[kEntropy] += live * (heads.count > 0 ? differentiate_choices(outputs, heads, action, by_log_prob, weight)
-                                                    : differentiate_draws(outputs, action_size, by_log_prob, weight));
+    sums.terms[kEntropy] +=
+        live * (heads.count > 0 ? differentiate_choices(outputs, heads, action, last_head, by_log_prob, weight)
+                                : differentiate_draws(outputs, action_size, by_log_prob, weight));
   }
 
   /// Returns the derivative by the value.
@@ -86,10 +89,8 @@ class PpoLoss {
   SHOAL_FN void actor(Outputs<float> logits, const Heads& heads, const RolloutView& rollout, std::size_t index,
                       const Sample& sample, LossSums<float>& sums) const {
     apply_mask(logits, heads.total, rollout.masks != nullptr ? rollout.masks + index * heads.total : nullptr);
-    const int* action = rollout.actions + index * rollout.action_size;
-    actor(
-        logits, heads, rollout.action_size, [&](int head) { return action[head]; }, sample.log_prob, sample.advantage,
-        1.f, sums);
+    const auto action = [&](int head) { return head == 0 ? sample.first_action : rollout.action(index, head); };
+    actor(logits, heads, rollout.action_size, action, sample.log_prob, sample.advantage, 1.f, sums);
   }
 
  private:
@@ -98,37 +99,37 @@ class PpoLoss {
   // The `take` functions return the action's log-probability. The `differentiate` ones, which follow, return the
   // entropy.
 
-  /// Leaves log-probabilities in place of the logits.
+  /// Leaves the last head's softmax, which spares the commonest case, one head, from taking it again.
   template <class F, int kStride, class Action>
-  SHOAL_FN static F take_choices(Outputs<F, kStride> logits, const Heads& heads, const Action& action) {
+  SHOAL_FN static F take_choices(Outputs<F, kStride> logits, const Heads& heads, const Action& action,
+                                 Softmax<F>& softmax) {
     F log_prob{};
     for (int head = 0; head < heads.count; logits = logits.from(heads.sizes[head++])) {
-      const F shift = log_sum_exp(logits, heads.sizes[head]);
-      SHOAL_KEEP_LOOP
-      for (int k = 0; k < heads.sizes[head]; ++k) logits[k] -= shift;
-      log_prob += pick(logits, heads.sizes[head], action(head));
+      softmax = softmax_of(logits, heads.sizes[head]);
+      log_prob += pick(logits, heads.sizes[head], action(head)) - softmax.shift;
     }
     return log_prob;
   }
 
   template <class F, int kStride, class Action>
   SHOAL_FN static F differentiate_choices(Outputs<F, kStride> logits, const Heads& heads, const Action& action,
-                                          F by_log_prob, F entropy_weight) {
-    F total{};
-    for (int head = 0; head < heads.count; logits = logits.from(heads.sizes[head++])) {
-      F entropy{};
-      SHOAL_KEEP_LOOP
-      for (int k = 0; k < heads.sizes[head]; ++k) entropy -= fast_exp(logits[k]) * logits[k];
-      total += entropy;
+                                          Softmax<F> softmax, F by_log_prob, F entropy_weight) {
+    F entropy{};
+    logits = logits.from(heads.total);
+    for (int head = heads.count - 1; head >= 0; --head) {
+      const int size = heads.sizes[head];
+      logits = logits.from(-size);
+      if (head + 1 < heads.count) softmax = softmax_of(logits, size);
+      entropy += softmax.entropy;
       const IntOf<F> taken = action(head);
       SHOAL_KEEP_LOOP
-      for (int k = 0; k < heads.sizes[head]; ++k) {
-        const F probability = fast_exp(logits[k]);
-        logits[k] = (taken == k ? by_log_prob : F{}) - probability * by_log_prob +
-                    probability * (logits[k] + entropy) * entropy_weight;
+      for (int k = 0; k < size; ++k) {
+        const F log_prob = logits[k] - softmax.shift;
+        logits[k] = (taken == k ? by_log_prob : F{}) +
+                    fast_exp(log_prob) * ((log_prob + softmax.entropy) * entropy_weight - by_log_prob);
       }
     }
-    return total;
+    return entropy;
   }
 
   /// Leaves, in place of each mean, the draw's distance from it in standard deviations.

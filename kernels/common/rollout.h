@@ -5,11 +5,21 @@
 
 namespace shoal::kernels {
 
-/// What the loss needs of a sample besides its observation and action, in one aligned load.
+/// What the loss needs of a sample besides its observation, in one aligned load.
 struct alignas(16) Sample {
   float log_prob;
   float advantage;
   float value_target;
+  int first_action;  // any further values of the action are read from the rollout
+};
+
+/// A record for each sample: its `Sample`, then whatever its network keeps beside it. Minibatches read samples in a
+/// random order, so what lies together costs one trip to memory.
+struct Records {
+  Sample* first;
+  int size = 1;  // in Samples
+
+  SHOAL_FN Sample& operator[](std::size_t sample) const { return first[sample * size]; }
 };
 
 /// An episode in progress, for one row.
@@ -46,14 +56,15 @@ struct RolloutView {
   const float* log_probs;          // [step][row]
   RunningEpisode* running;         // [row]
   float* values;                   // [frame][row]
-  Sample* samples;                 // [step][row]
-  int action_size = 0;
+  Records records;                 // [step][row]
+  int action_size = 1;
   const float* states = nullptr;  // [frame][env][state_size], for a central critic
   float* memory = nullptr;        // [net][row][gru_size], carried from rollout to rollout
   float* first_memory = nullptr;  // the same, as it was before step 0
 
   SHOAL_FN int sample_count() const { return frames.steps * rows; }
   SHOAL_FN int observation_count() const { return frames.count() * rows; }
+  SHOAL_FN int action(std::size_t sample, int index) const { return actions[sample * action_size + index]; }
 };
 
 /// Sums hold nothing but doubles, so that blocks, shards and ranks can add them element by element.
@@ -140,7 +151,7 @@ struct EstimateAdvantages {
       advantage = rollout.rewards[sample] + gamma * next_value - value + gamma * lambda * advantage;
       next_value = value;
       const float target = value + advantage;
-      rollout.samples[sample] = {rollout.log_probs[sample], advantage, target};
+      rollout.records[sample] = {rollout.log_probs[sample], advantage, target, rollout.action(sample, 0)};
       count += 1;
       advantages += advantage;
       advantage_squares += advantage * advantage;

@@ -5,41 +5,41 @@
 
 namespace shoal::kernels {
 
-/// A permutation of [0, size): a four-round Feistel network on the enclosing power of two, reapplied until the result
-/// falls inside (Black and Rogaway's cycle walking), which takes under two tries on average.
+/// A permutation of [0, size): a four-round Feistel network on the rows and columns of a nearly square table, reapplied
+/// where the result falls past the end of its last row (Black and Rogaway's cycle walking), which is seldom.
 class Permutation {
  public:
   SHOAL_FN Permutation(int size, RandomStream<int> random) : size_(size) {
-    int bits = 2;
-    while (bits < 31 && (1 << bits) < size) ++bits;
-    low_bits_ = bits / 2;
-    high_bits_ = bits - low_bits_;
+    while (column_bits_ < 15 && (4 << (2 * column_bits_)) <= size) ++column_bits_;
+    rows_ = (static_cast<std::uint32_t>(size - 1) >> column_bits_) + 1;
     SHOAL_UNROLL
     for (std::uint32_t& key : keys_) key = random.bits();
   }
 
   SHOAL_FN int operator()(int index) const {
-    auto low = static_cast<std::uint32_t>(index) & ((1U << low_bits_) - 1);
-    auto high = static_cast<std::uint32_t>(index) >> low_bits_;
+    auto column = static_cast<std::uint32_t>(index) & ((1U << column_bits_) - 1);
+    auto row = static_cast<std::uint32_t>(index) >> column_bits_;
     while (true) {
       SHOAL_UNROLL
       for (int round = 0; round < 4; round += 2) {
-        high ^= mix(low, keys_[round], high_bits_);
-        low ^= mix(high, keys_[round + 1], low_bits_);
+        row += static_cast<std::uint32_t>(std::uint64_t{mix(column, keys_[round])} * rows_ >> 32);
+        row = shoal::min(row, row - rows_);  // modulo, since a row that is too small wraps to a huge one
+        column ^= mix(row, keys_[round + 1]) >> (32 - column_bits_);
       }
-      const auto result = static_cast<int>(high << low_bits_ | low);
-      if (result < size_) return result;
+      const std::uint32_t result = row << column_bits_ | column;
+      if (result < static_cast<std::uint32_t>(size_)) return static_cast<int>(result);
     }
   }
 
  private:
-  SHOAL_FN static std::uint32_t mix(std::uint32_t half, std::uint32_t key, int bits) {
+  SHOAL_FN static std::uint32_t mix(std::uint32_t half, std::uint32_t key) {
     const std::uint32_t x = (half + key) * 0x9E3779B1U;
-    return ((x ^ (x >> 15)) * 0x85EBCA6BU) >> (32 - bits);
+    return (x ^ (x >> 15)) * 0x85EBCA6BU;
   }
 
   int size_;
-  int low_bits_, high_bits_;
+  int column_bits_ = 1;
+  std::uint32_t rows_;
   std::uint32_t keys_[4];
 };
 

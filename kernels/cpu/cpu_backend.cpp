@@ -9,6 +9,7 @@
 #include "cpu/optimizer.h"
 #include "cpu/parallel.h"
 #include "cpu/rollout_kernels.h"
+#include "cpu/uniform_actions.h"
 
 namespace shoal::kernels::cpu {
 namespace {
@@ -60,9 +61,13 @@ class CpuBackend final : public Backend {
   }
   std::function<void()> record(std::function<void()> work) override { return work; }
 
+  int state_tile(const detail::EnvKernels& kernels, const detail::SimShape&, int) const override {
+    return kernels.lanes;
+  }
+
   std::size_t state_index(const StateAddress& at) const override {
-    const std::size_t chunk = at.env / at.lanes;
-    return (chunk * at.state_words + at.offset + at.index) * at.lanes + at.env % at.lanes;
+    const std::size_t chunk = at.env / at.tile;
+    return (chunk * at.state_words + at.offset + at.index) * at.tile + at.env % at.tile;
   }
 
   void simulate(const detail::EnvKernels& kernels, const void* env, const detail::SimArgs& args) override {
@@ -75,15 +80,8 @@ class CpuBackend final : public Backend {
     });
   }
 
-  void act_uniformly(const ActBatch& shared_batch) override {
-    const int grain = divide_up(64, shared_batch.agents);
-    parallel_ranges(threads_, divide_up(shared_batch.envs, kLanes), grain, [&](IndexRange chunks, int) {
-      detail::vectorized([batch = shared_batch, chunks] {
-        for (int env = chunks.begin * kLanes; env < chunks.end * kLanes; env += kLanes) {
-          for (int slot = 0; slot < batch.agents; ++slot) act_uniformly_in_lanes(batch, env, slot);
-        }
-      });
-    });
+  void act_uniformly(const ActBatch& batch) override {
+    parallel_ranges(threads_, batch.rows(), 512, [&](IndexRange rows, int) { cpu::act_uniformly(batch, rows); });
   }
 
   std::unique_ptr<Network> make_network(Backend& memory, const NetworkShape& shape, ModelView model,
@@ -102,18 +100,6 @@ class CpuBackend final : public Backend {
   }
 
  private:
-  static void act_uniformly_in_lanes(const ActBatch& batch, int first_env, int slot) {
-    auto random = batch.noise.stream(detail::kLaneIndex + first_env, splat<detail::IntLanes>(slot));
-    const int lanes = std::min(kLanes, batch.envs - first_env);
-    for (int index = 0, first_choice = 0; index < batch.action_size; ++index) {
-      const detail::FloatLanes draws = random.uniform();
-      for (int lane = 0; lane < lanes; ++lane) {
-        batch.set_uniform((first_env + lane) * batch.agents + slot, index, first_choice, draws[lane]);
-      }
-      if (index < batch.heads.count) first_choice += batch.heads.sizes[index];
-    }
-  }
-
   int threads_;
 
   Buffer<float> workspaces_;  // by thread

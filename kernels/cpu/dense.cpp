@@ -1,7 +1,6 @@
 #include "cpu/dense.h"
 
-// Accumulators are arrays of vectors, which the sizeless types of SVE and RVV cannot form; Arm takes NEON.
-#define HWY_DISABLED_TARGETS (HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV | HWY_SSSE3)
+#include "cpu/targets.h"
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/dense.cpp"
 #include <hwy/foreach_target.h>  // compiles this file again for each instruction set

@@ -20,7 +20,7 @@ inline void normalize(const Normalizer& normalizer, int first, const float* from
   }
 }
 
-/// `Inputs::at` for a whole row, in vectors. Call it within `vectorized`.
+/// Every `Inputs::column` of a row, in vectors. Call it within `vectorized`.
 inline void gather_row(const Inputs& inputs, int row, float* to) {
   const int observed = inputs.observation_size;
   for (int i = observed / kLanes * kLanes; i < inputs.stride; i += kLanes)

@@ -50,19 +50,24 @@ void Layers::activate(Activation activation, const float* biases, int rows, int 
   cpu::activate(activation, sums, rows * stride);
 }
 
-void Layers::scale_by_slope(Activation activation, const float* outputs, int count, float* deltas) {
-  each_value(1, count, [=](int, int i, auto) {
+void Layers::scale_by_slope(Activation activation, const Layer& layer, int rows, const float* outputs, float* deltas,
+                            const Gradient* gradient) {
+  each_value(1, rows * padded(layer.outputs), [=](int, int i, auto) {
     store_lanes(deltas + i, load_lanes(deltas + i) * activation_slope(activation, load_lanes(outputs + i)));
   });
+  if (gradient != nullptr) add_bias_gradient(layer, rows, deltas, *gradient);
 }
 
-void Layers::add_gradient(const Layer& layer, int rows, const float* deltas, const float* inputs,
-                          const Gradient& gradient) {
+void Layers::add_bias_gradient(const Layer& layer, int rows, const float* deltas, const Gradient& gradient) {
   constexpr float kOne = 1;
   const int width = padded(layer.width());
-  multiply({layer.outputs, layer.stride(), rows, deltas, 1, width, inputs, layer.stride(), gradient.at(layer.weights),
-            layer.stride(), Product::kAccumulate});
   multiply({1, width, rows, &kOne, 0, 0, deltas, width, gradient.at(layer.biases), width, Product::kAccumulate});
+}
+
+void Layers::add_weight_gradient(const Layer& layer, int rows, const float* deltas, const float* inputs,
+                                 const Gradient& gradient) {
+  multiply({layer.outputs, layer.stride(), rows, deltas, 1, padded(layer.width()), inputs, layer.stride(),
+            gradient.at(layer.weights), layer.stride(), Product::kAccumulate});
 }
 
 void Layers::backward(const Weights& weights, const Layer& layer, int rows, const float* deltas, float* earlier,

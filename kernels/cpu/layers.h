@@ -73,6 +73,22 @@ class Layers {
     for (int term = 0; term < kLossTerms; ++term) gradient.terms()[term] += sums.terms[term];
   }
 
+  template <class Function>
+  static void each_output(const layered::OutputRows& outputs, int rows, const Function& function) {
+    for (int row = 0; row < rows; ++row) function(row, outputs.finish(row));
+  }
+
+  template <class Function>
+  static void differentiate(const layered::OutputRows& outputs, int rows, const Function& function, float* deltas,
+                            const Gradient& gradient) {
+    const auto take_row = [&](int row, LossSums<float>& sums) {
+      const Outputs<float> own = outputs.finish(row);
+      function(row, own, sums);
+      layered::store_row(deltas, row, outputs.layer.width(), [&](int k) { return own[k]; });
+    };
+    add_losses(rows, take_row, gradient);
+  }
+
   template <class Source>
   static void gather(const Inputs& inputs, Source source, int rows, float* to) {
     detail::vectorized([=] {
@@ -86,9 +102,12 @@ class Layers {
 
   static void forward(const Weights& weights, const Layer& layer, int rows, const float* inputs, float* sums);
   static void activate(Activation activation, const float* biases, int rows, int stride, float* sums);
-  static void scale_by_slope(Activation activation, const float* outputs, int count, float* deltas);
-  static void add_gradient(const Layer& layer, int rows, const float* deltas, const float* inputs,
-                           const Gradient& gradient);
+  /// Also adds the layer's bias gradient, unless `gradient` is null.
+  static void scale_by_slope(Activation activation, const Layer& layer, int rows, const float* outputs, float* deltas,
+                             const Gradient* gradient);
+  static void add_bias_gradient(const Layer& layer, int rows, const float* deltas, const Gradient& gradient);
+  static void add_weight_gradient(const Layer& layer, int rows, const float* deltas, const float* inputs,
+                                  const Gradient& gradient);
   static void backward(const Weights& weights, const Layer& layer, int rows, const float* deltas, float* earlier,
                        bool accumulate);
   void optimize(const AdamStep& step) const { take_adam_step(threads_, step); }

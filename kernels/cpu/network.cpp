@@ -58,7 +58,8 @@ void for_active_tiles(IndexRange range, const std::uint8_t* active, const Visit&
 class CpuNetwork final : public Network {
  public:
   CpuNetwork(Backend& backend, int threads, NetworkShape shape, ModelView model, NetworkLoad load)
-      : threads_(threads),
+      : Network(backend, load),
+        threads_(threads),
         shape_(std::move(shape)),
         normalizer_(model.normalizer),
         slices_(backend, shape_.parameters, load.minibatch_size / kSliceSamples) {
@@ -145,24 +146,26 @@ class CpuNetwork final : public Network {
       const auto rest = samples.subspan(static_cast<std::size_t>(index) * kTileSamples);
       const auto rows = rest.first(std::min<std::size_t>(rest.size(), kTileSamples));
       for (const std::size_t row : rows) {
-        __builtin_prefetch(rollout.samples + row);
-        if (net == kActor) __builtin_prefetch(rollout.actions + row * action_size);
+        __builtin_prefetch(&rollout.records[row]);
+        if (net == kActor && action_size > 1) __builtin_prefetch(rollout.actions + row * action_size);
       }
       float* outputs = tile.forward(net, inputs, rows);
       if (net == kActor) {
         mask_logits(action_outputs(outputs), rows, rollout.masks);
         for_lanes(action_outputs(outputs), rows, [&](const SampleLanes& lanes) {
           const auto action = [&](int head) {
-            return lanes.gather([&](std::size_t row) { return rollout.actions[row * action_size + head]; });
+            return lanes.gather([&](std::size_t row) {
+              return head == 0 ? rollout.records[row].first_action : rollout.action(row, head);
+            });
           };
           loss.actor(lanes.outputs, shape_.heads, action_size, action,
-                     lanes.gather([&](std::size_t row) { return rollout.samples[row].log_prob; }),
-                     lanes.gather([&](std::size_t row) { return rollout.samples[row].advantage; }), lanes.live(), sums);
+                     lanes.gather([&](std::size_t row) { return rollout.records[row].log_prob; }),
+                     lanes.gather([&](std::size_t row) { return rollout.records[row].advantage; }), lanes.live(), sums);
         });
       }
       if (net == shape_.value_net()) {
         for_lanes(outputs, rows, [&](const SampleLanes& lanes) {
-          const FloatLanes targets = lanes.gather([&](std::size_t row) { return rollout.samples[row].value_target; });
+          const FloatLanes targets = lanes.gather([&](std::size_t row) { return rollout.records[row].value_target; });
           lanes.outputs[0] = loss.critic(lanes.outputs[0], targets, lanes.live(), sums);
         });
       }

@@ -81,13 +81,20 @@ class CudaBackend final : public Backend {
     return options_.graphs ? stream_.capture(work) : work;
   }
 
+  int state_tile(const detail::EnvKernels&, const detail::SimShape& shape, int envs) const override {
+    const detail::SimLaunch launch = plan_simulation(envs, shape);
+    return launch.staged_words > 0 ? launch.envs_per_block : envs;
+  }
+
   std::size_t state_index(const StateAddress& at) const override {
-    return static_cast<std::size_t>(at.offset) * at.envs + static_cast<std::size_t>(at.env) * at.count + at.index;
+    const std::size_t tile = at.env / at.tile;
+    return (tile * at.state_words + at.offset) * at.tile + static_cast<std::size_t>(at.env % at.tile) * at.count +
+           at.index;
   }
 
   void simulate(const detail::EnvKernels& kernels, const void* env, const detail::SimArgs& args) override {
     const DeviceScope scope(ordinal());
-    const detail::SimLaunch launch = plan_simulation(args.envs, args.shape.agents, args.shape.largest_observation);
+    const detail::SimLaunch launch = plan_simulation(args.envs, args.shape);
     check(static_cast<cudaError_t>(kernels.cuda(env, args, launch, stream_.handle())),
           "launch the environment's kernel");
   }

@@ -40,7 +40,7 @@ __global__ void add_kernel(T* total, const T* more, int size) {
 
 /// A block takes 32 columns, and each of its warps a slice of the partials.
 template <class T>
-__global__ void sum_partials_kernel(const T* __restrict__ partials, int count, int size, T* total) {
+__global__ void sum_partials_kernel(const T* __restrict__ partials, int count, int size, T* total, bool accumulate) {
   __shared__ T slice_sums[kSlices][kWarp];
   const int column = blockIdx.x * kWarp + threadIdx.x;
   T sum = 0;
@@ -54,7 +54,7 @@ __global__ void sum_partials_kernel(const T* __restrict__ partials, int count, i
   if (threadIdx.y != 0 || column >= size) return;
 #pragma unroll 1
   for (int slice = 1; slice < blockDim.y; ++slice) sum += slice_sums[slice][threadIdx.x];
-  total[column] = sum;
+  total[column] = accumulate ? total[column] + sum : sum;
 }
 
 }  // namespace
@@ -77,14 +77,14 @@ void add(const Stream& stream, T* total, const T* more, int size) {
 }
 
 template <class T>
-void sum_partials(const Stream& stream, const T* partials, int count, int size, T* total) {
+void sum_partials(const Stream& stream, const T* partials, int count, int size, T* total, bool accumulate) {
   const Grid grid{dim3(divide_up(size, kWarp)), dim3(kWarp, std::min(divide_up(count, 4), kSlices))};
-  launch(stream, sum_partials_kernel<T>, grid, partials, count, size, total);
+  launch(stream, sum_partials_kernel<T>, grid, partials, count, size, total, accumulate);
 }
 
 template void add(const Stream&, float*, const float*, int);
 template void add(const Stream&, double*, const double*, int);
-template void sum_partials(const Stream&, const float*, int, int, float*);
-template void sum_partials(const Stream&, const double*, int, int, double*);
+template void sum_partials(const Stream&, const float*, int, int, float*, bool);
+template void sum_partials(const Stream&, const double*, int, int, double*, bool);
 
 }  // namespace shoal::kernels::cuda

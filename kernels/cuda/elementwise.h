@@ -15,8 +15,9 @@ void find_not_finite(const Stream& stream, const float* values, int size, int* f
 template <class T>
 void add(const Stream& stream, T* total, const T* more, int size);
 
-/// Adds up `partials`, [count][size], in a fixed order, which atomics would not keep.
+/// Adds up `partials`, [count][size], in a fixed order, which atomics would not keep. With `accumulate`, adds that to
+/// `total`.
 template <class T>
-void sum_partials(const Stream& stream, const T* partials, int count, int size, T* total);
+void sum_partials(const Stream& stream, const T* partials, int count, int size, T* total, bool accumulate = false);
 
 }  // namespace shoal::kernels::cuda

@@ -1,5 +1,5 @@
-// Normalises observations, runs one net, and acts or records values, in one kernel. Warps work alone, 32 rows at a
-// time.
+// Normalises observations, acts on them, values them and records them for the update, in one kernel that reads them
+// once. Warps work alone, 32 rows at a time.
 #pragma once
 
 #include "backend.h"
@@ -7,96 +7,112 @@
 
 namespace shoal::kernels::cuda {
 
-inline constexpr int kForwardWarps = 4;
-inline constexpr int kForwardRows = kForwardWarps * kWarp;
-
 struct ForwardArgs {
-  MlpView mlp;
+  MlpView nets[2];    // by Net
+  IndexRange wanted;  // of the nets
   Normalizer normalizer;
   int rows;
   const float* observations;   // [row][size]
   const std::uint8_t* active;  // [row]
-  Bf16* records;               // [row][padded(size)]: the normalised observations, kept for the update
-  int recorded_rows;
-};
-
-struct ChooseActions {
-  ActBatch batch;
+  float* values;               // [row], from the critic
+  Records records;             // [row], for the normalised observations; may be null
+  ActBatch batch;              // for the actor
   bool deterministic;
-
-  __device__ void operator()(int row, Outputs<float> logits) const { batch.choose(row, logits, deterministic); }
 };
 
-struct StoreValues {
-  float* values;
+/// One warp's part of shared memory.
+template <class Size>
+struct ForwardRows {
+  __device__ void clear() {
+#pragma unroll
+    for (int index = 0; index < Size::kIn / kRowPadding; ++index) inputs.octet(lane_index(), index) = uint4{};
+  }
 
-  __device__ void operator()(int row, Outputs<float> outputs) const { values[row] = outputs[0]; }
-};
-
-template <int kIn, int kOut>
-struct ForwardShared {
-  SharedMlp<kIn, kOut> mlp;
-  SharedMatrix<kForwardRows, kIn> inputs;
-  float2 mean_and_scale[kIn];
-  OutputStage<kWarp, kOut> outputs[kForwardWarps];
-
-  /// The warp's rows are contiguous, so it reads them as one run, whatever their length.
-  __device__ void read_rows(const ForwardArgs& args, int first, int count) {
-    const int size = args.mlp.first.inputs;
+  /// The rows are contiguous, so the warp reads them as one run, whatever their length.
+  __device__ void read(const ForwardArgs& args, const float2* mean_and_scale, int first, int count) {
+    const int size = args.nets[kActor].first.inputs;
     const float* run = args.observations + static_cast<std::size_t>(first) * size;
-    Bf16* rows = inputs.values[warp_index() * kWarp];
     const unsigned reciprocal = divide_up(1 << 20, size);  // exact for the indices of a run
 #pragma unroll 6
     for (int i = lane_index(); i < count * size; i += kWarp) {
       const int row = i * reciprocal >> 20;
       const int column = i - row * size;
       const float2 moments = mean_and_scale[column];
-      rows[row * inputs.kStride + column] =
-          __float2bfloat16(args.normalizer.apply(__ldg(run + i), moments.x, moments.y));
+      inputs.values[row][column] = __float2bfloat16(args.normalizer.apply(__ldg(run + i), moments.x, moments.y));
     }
   }
 
-  __device__ void record_rows(const ForwardArgs& args, int first, int count) {
-    const unsigned octets = args.mlp.first.stride() / kRowPadding;
-    uint4* run = reinterpret_cast<uint4*>(args.records) + static_cast<std::size_t>(first) * octets;
+  __device__ void record(const ForwardArgs& args, int first, int count) {
+    const unsigned size = args.records.size;
+    const unsigned reciprocal = divide_up(1 << 20, size);
+    const int octets = args.nets[kActor].first.stride() / kRowPadding;
+    auto* run = reinterpret_cast<uint4*>(&args.records[first]);
 #pragma unroll 1
-    for (unsigned i = lane_index(); i < count * octets; i += kWarp) {
-      run[i] = inputs.octet(warp_index() * kWarp + i / octets, i % octets);
+    for (unsigned i = lane_index(); i < count * size; i += kWarp) {
+      const int row = i * reciprocal >> 20;
+      const int octet = i - row * size - 1;
+      // Writing the Sample's place too makes whole sectors, which the cache need not fetch first.
+      run[i] = octet >= 0 && octet < octets ? inputs.octet(row, octet) : uint4{};
     }
   }
+
+  SharedMatrix<kWarp, Size::kIn> inputs;
+  OutputStage<kWarp> outputs;
 };
 
-template <int kIn, int kOut, class Finish>
-__global__ void __launch_bounds__(kForwardRows)
-    fused_forward_kernel(const __grid_constant__ ForwardArgs args, const __grid_constant__ Finish finish) {
+/// Followed by a ForwardRows for each warp.
+template <class Size>
+struct ForwardShared {
+  __device__ ForwardRows<Size>& rows() { return reinterpret_cast<ForwardRows<Size>*>(this + 1)[warp_index()]; }
+
+  SharedMlp<Size> nets[Size::kNets];
+  float2 mean_and_scale[Size::kIn];
+};
+
+template <class Size>
+__global__ void __launch_bounds__(kBlockThreads, Size::kNets)
+    fused_forward_kernel(const __grid_constant__ ForwardArgs args) {
 #if __CUDA_ARCH__ >= 800
-  auto& shared = dynamic_shared<ForwardShared<kIn, kOut>>();
-  shared.mlp.load(args.mlp);
-  shared.inputs.fill([](int, int) { return uint4{}; });
-  if (threadIdx.x < args.mlp.first.inputs) {
+  auto& shared = dynamic_shared<ForwardShared<Size>>();
+  const int first_net = args.wanted.begin + blockIdx.y;
+  const int nets = Size::kNets == 1 ? 1 : args.wanted.size();
+#pragma unroll 1
+  for (int index = 0; index < nets; ++index) shared.nets[index].start_copy(args.nets[first_net + index]);
+  if (threadIdx.x < args.nets[kActor].first.inputs) {
     shared.mean_and_scale[threadIdx.x] = {args.normalizer.mean[threadIdx.x], args.normalizer.scale[threadIdx.x]};
   }
-  __syncthreads();
+  ForwardRows<Size>& own = shared.rows();
+  own.clear();
+  finish_copies();
 
-  auto& stage = shared.outputs[warp_index()];
-  for (int first = blockIdx.x * kForwardRows + warp_index() * kWarp; first < args.rows;
-       first += gridDim.x * kForwardRows) {
+  for (int first = blockIdx.x * blockDim.x + warp_index() * kWarp; first < args.rows; first += gridDim.x * blockDim.x) {
     const int row = first + lane_index();
     const bool active = row < args.rows && args.active[row] != 0;
     if (!__any_sync(kAllLanes, active)) continue;
-    shared.read_rows(args, first, min(kWarp, args.rows - first));
+    const int count = min(kWarp, args.rows - first);
+    own.read(args, shared.mean_and_scale, first, count);
     __syncwarp();
-    if (first < args.recorded_rows) shared.record_rows(args, first, min(kWarp, args.recorded_rows - first));
 #pragma unroll 1
-    for (int half = 0; half < 2; ++half) {
-      HiddenOutputs hidden;
-      Sums outputs[kOut / kSide];
-      shared.mlp.forward(shared.inputs, 2 * warp_index() + half, args.mlp.activation, hidden, outputs);
-      stage.store(half, outputs);
+    for (int index = 0; index < nets; ++index) {
+      const SharedMlp<Size>& mlp = shared.nets[index];
+      const MlpView& view = args.nets[first_net + index];
+#pragma unroll 1
+      for (int half = 0; half < 2; ++half) {
+        HiddenOutputs<Size> hidden;
+        mlp.forward(own.inputs, half, view.activation, hidden);
+        own.outputs.store(half, 0, mlp.last.forward(hidden.second, 0));
+        if (view.output_blocks() > 1) own.outputs.store(half, 1, mlp.last.forward(hidden.second, 1));
+      }
+      __syncwarp();
+      const Outputs<float> outputs{own.outputs.rows[lane_index()]};
+      if (first_net + index == kActor) {
+        if (active) args.batch.choose(row, outputs, args.deterministic);
+      } else {
+        if (active) args.values[row] = outputs[0];
+        if (args.records.first != nullptr) own.record(args, first, count);
+      }
+      __syncwarp();
     }
-    __syncwarp();
-    if (active) finish(row, {stage.rows[lane_index()]});
-    __syncwarp();
   }
 #endif
 }

@@ -8,16 +8,72 @@
 
 namespace shoal::kernels::cuda {
 
-inline constexpr int kFusedWidth = 64;
-inline constexpr int kHiddenBlocks = kFusedWidth / kSide;
+inline constexpr int kFusedOutputs = 32;
+
+/// The most inputs, and the widest hidden layer, that a set of kernels takes.
+template <int kMostInputs, int kMostWidth>
+struct FusedSize {
+  static constexpr int kIn = kMostInputs;
+  static constexpr int kWidth = kMostWidth;
+  static constexpr int kHiddenBlocks = kWidth / kSide;
+  /// With room for actor and critic, a block reads a sample once for both. Otherwise blockIdx.y is its net.
+  static constexpr int kNets = kIn <= 64 && kWidth <= 64 ? 2 : 1;
+};
 
 /// Where one net's layers lie in the parameters.
 struct MlpView {
+  __device__ int output_blocks() const { return divide_up(last.width(), kSide); }
+
   const float* parameters;
   const Bf16* rounded;
   Layer first, second, last;
   Activation activation;
 };
+
+// Activations, on a pair of values. `chain` multiplies derivatives by the slope at the given outputs.
+
+struct Tanh {
+  __device__ static std::uint32_t of(float2 sums) { return round_pair({rough_tanh(sums.x), rough_tanh(sums.y)}); }
+  __device__ static std::uint32_t chain(float2 derivatives, std::uint32_t outputs) {
+    constexpr std::uint32_t kSigns = 0x80008000;
+    return multiply_add_pairs(round_pair(derivatives), multiply_add_pairs(outputs ^ kSigns, outputs, kPairOfOnes), 0);
+  }
+};
+
+struct Relu {
+  __device__ static std::uint32_t of(float2 sums) {
+    std::uint32_t pair;
+    asm("cvt.rn.relu.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(sums.y), "f"(sums.x));
+    return pair;
+  }
+  __device__ static std::uint32_t chain(float2 derivatives, std::uint32_t outputs) {
+    constexpr std::uint32_t kHuge = 0x7e807e80;  // 2^126, which takes any positive output to 1 or more
+    std::uint32_t slopes;
+    asm("min.bf16x2 %0, %1, %2;" : "=r"(slopes) : "r"(multiply_add_pairs(outputs, kHuge, 0)), "r"(kPairOfOnes));
+    return multiply_add_pairs(round_pair(derivatives), slopes, 0);
+  }
+};
+
+template <class Function>
+__device__ __forceinline__ Operand activated(Function, const Sums& sums) {
+  Operand block;
+#pragma unroll
+  for (int pair = 0; pair < kPairs; ++pair) block.pairs[pair] = Function::of(sums.pairs[pair]);
+  return block;
+}
+
+template <class Function>
+__device__ __forceinline__ Operand chained(Function, const Sums& derivatives, Operand outputs) {
+#pragma unroll
+  for (int pair = 0; pair < kPairs; ++pair)
+    outputs.pairs[pair] = Function::chain(derivatives.pairs[pair], outputs.pairs[pair]);
+  return outputs;
+}
+
+template <class Work>
+__device__ __forceinline__ void with_activation(Activation activation, const Work& work) {
+  activation == Activation::kTanh ? work(Tanh{}) : work(Relu{});
+}
 
 template <int kIn, int kOut>
 struct SharedLayer {
@@ -25,69 +81,27 @@ struct SharedLayer {
   static constexpr int kOutBlocks = kOut / kSide;
 
   /// By the whole block.
-  __device__ void load(const MlpView& view, const Layer& layer) {
-    const auto* octets = reinterpret_cast<const uint4*>(view.rounded + layer.weights);
-    const int row_octets = layer.stride() / kRowPadding;
-    weights.fill([&](int row, int index) {
-      return row < layer.outputs && index < row_octets ? octets[row * row_octets + index] : uint4{};
-    });
+  __device__ void start_copy(const MlpView& view, const Layer& layer) {
+    weights.start_copy(view.rounded + layer.weights, layer.outputs, layer.stride() / kRowPadding);
     if (threadIdx.x < kOut)
       biases[threadIdx.x] = threadIdx.x < layer.width() ? view.parameters[layer.biases + threadIdx.x] : 0;
   }
 
-  __device__ void forward(const Operand (&inputs)[kInBlocks], Sums (&outputs)[kOutBlocks]) const {
-#pragma unroll
-    for (int out = 0; out < kOutBlocks; ++out) {
-      const auto* bias = reinterpret_cast<const float2*>(&biases[out * kSide + pair_column(0)]);
-      outputs[out] = {{bias[0], bias[0], bias[4], bias[4]}};
-#pragma unroll
-      for (int in = 0; in < kInBlocks; ++in) multiply_add(outputs[out], inputs[in], weights.load(out, in));
-    }
+  /// One block of the outputs.
+  __device__ Sums forward(const Operand (&inputs)[kInBlocks], int out) const {
+    const auto* bias = reinterpret_cast<const float2*>(&biases[out * kSide + pair_column(0)]);
+    Sums sums{{bias[0], bias[0], bias[4], bias[4]}};
+    unrolled<kInBlocks>([&](auto in) { multiply_add(sums, inputs[in], weights.template load<0, in>(out, 0)); });
+    return sums;
   }
 
-  __device__ void forward(const Operand (&inputs)[kInBlocks], Activation activation,
-                          Operand (&outputs)[kOutBlocks]) const {
-    Sums sums[kOutBlocks];
-    forward(inputs, sums);
-    const auto apply = [&](auto function) {
-#pragma unroll
-      for (int i = 0; i < kOutBlocks * kPairs; ++i) {
-        const float2 sum = sums[i / kPairs].pairs[i % kPairs];
-        outputs[i / kPairs].pairs[i % kPairs] = round_pair({function(sum.x), function(sum.y)});
-      }
-    };
-    if (activation == Activation::kTanh) {
-      apply([](float x) { return rough_tanh(x); });
-    } else {
-      apply([](float x) { return fmaxf(x, 0); });
-    }
-  }
-
-  /// Replaces the layer's activated inputs by the loss's derivatives by their sums.
-  __device__ void backward(const Operand (&deltas)[kOutBlocks], Activation activation,
-                           Operand (&inputs)[kInBlocks]) const {
-    using Pair = __nv_bfloat162;
-    Sums sums[kInBlocks] = {};
-#pragma unroll
-    for (int in = 0; in < kInBlocks; ++in) {
-#pragma unroll
-      for (int out = 0; out < kOutBlocks; ++out) multiply_add(sums[in], deltas[out], weights.load_transposed(out, in));
-    }
-    const auto apply = [&](auto slope) {
-#pragma unroll
-      for (int i = 0; i < kInBlocks * kPairs; ++i) {
-        std::uint32_t& pair = inputs[i / kPairs].pairs[i % kPairs];
-        const Pair delta = __float22bfloat162_rn(sums[i / kPairs].pairs[i % kPairs]);
-        pair = detail::bit_cast<std::uint32_t>(__hmul2(delta, slope(detail::bit_cast<Pair>(pair))));
-      }
-    };
-    // `activation_slope`, on two values at once.
-    const Pair one = __float2bfloat162_rn(1);
-    if (activation == Activation::kTanh) {
-      apply([&](Pair output) { return __hfma2(__hneg2(output), output, one); });
-    } else {
-      apply([&](Pair output) { return __hmin2(__hmul2(output, __float2bfloat162_rn(0x1p126f)), one); });
-    }
+  /// One block of the loss's derivatives by the inputs. Only `used` blocks of the deltas count.
+  __device__ Sums backward(const Operand (&deltas)[kOutBlocks], int used, int in) const {
+    Sums sums{};
+    unrolled<kOutBlocks>([&](auto out) {
+      if (out == 0 || out < used) multiply_add(sums, deltas[out], weights.template load_transposed<out>(0, in));
+    });
+    return sums;
   }
 
   SharedMatrix<kOut, kIn> weights;
@@ -95,56 +109,64 @@ struct SharedLayer {
 };
 
 /// One warp's outputs, a row for each sample, for the code that takes a sample per thread.
-template <int kRows, int kOut>
+template <int kRows>
 struct OutputStage {
-  __device__ void store(int block_row, const Sums (&sums)[kOut / kSide]) {
+  __device__ void store(int block_row, int block_column, const Sums& sums) {
 #pragma unroll
-    for (int i = 0; i < kOut / kSide * kPairs; ++i) {
-      float* pair = &rows[block_row * kSide + pair_row(i % kPairs)][i / kPairs * kSide + pair_column(i % kPairs)];
-      pair[0] = sums[i / kPairs].pairs[i % kPairs].x;
-      pair[1] = sums[i / kPairs].pairs[i % kPairs].y;
+    for (int pair = 0; pair < kPairs; ++pair) {
+      float* to = &rows[block_row * kSide + pair_row(pair)][block_column * kSide + pair_column(pair)];
+      to[0] = sums.pairs[pair].x;
+      to[1] = sums.pairs[pair].y;
     }
   }
 
-  __device__ void load(Operand (&blocks)[kOut / kSide]) const {
+  __device__ Operand load(int block_column) const {
+    Operand block;
 #pragma unroll
-    for (int i = 0; i < kOut / kSide * kPairs; ++i) {
-      const float* pair = &rows[pair_row(i % kPairs)][i / kPairs * kSide + pair_column(i % kPairs)];
-      blocks[i / kPairs].pairs[i % kPairs] = round_pair({pair[0], pair[1]});
+    for (int pair = 0; pair < kPairs; ++pair) {
+      const float* from = &rows[pair_row(pair)][block_column * kSide + pair_column(pair)];
+      block.pairs[pair] = round_pair({from[0], from[1]});
     }
+    return block;
   }
 
-  float rows[kRows][kOut + 1];  // an odd stride, so that threads walking their rows use different banks
+  float rows[kRows][kFusedOutputs + 1];  // an odd stride, so that threads walking their rows use different banks
 };
 
+template <class Size>
 struct HiddenOutputs {
-  Operand first[kHiddenBlocks], second[kHiddenBlocks];
+  Operand first[Size::kHiddenBlocks], second[Size::kHiddenBlocks];
 };
 
-template <int kIn, int kOut>
+template <class Size, int kOut = kFusedOutputs>
 struct SharedMlp {
-  /// By the whole block, which must synchronise before using it.
-  __device__ void load(const MlpView& view) {
-    first.load(view, view.first);
-    second.load(view, view.second);
-    last.load(view, view.last);
+  /// By the whole block, which must call `finish_copies` before using it.
+  __device__ void start_copy(const MlpView& view) {
+    first.start_copy(view, view.first);
+    second.start_copy(view, view.second);
+    last.start_copy(view, view.last);
   }
 
-  /// Runs rows [16 block_row, 16 block_row + 16) of `inputs`.
+  /// Takes rows [16 block_row, 16 block_row + 16) of `inputs` through the hidden layers.
   template <int kRows>
-  __device__ void forward(const SharedMatrix<kRows, kIn>& inputs, int block_row, Activation activation,
-                          HiddenOutputs& hidden, Sums (&outputs)[kOut / kSide]) const {
-    Operand blocks[kIn / kSide];
+  __device__ void forward(const SharedMatrix<kRows, Size::kIn>& inputs, int block_row, Activation activation,
+                          HiddenOutputs<Size>& hidden) const {
+    Operand blocks[Size::kIn / kSide];
+    inputs.load(block_row, blocks);
+    with_activation(activation, [&](auto function) {
 #pragma unroll
-    for (int block = 0; block < kIn / kSide; ++block) blocks[block] = inputs.load(block_row, block);
-    first.forward(blocks, activation, hidden.first);
-    second.forward(hidden.first, activation, hidden.second);
-    last.forward(hidden.second, outputs);
+      for (int out = 0; out < Size::kHiddenBlocks; ++out)
+        hidden.first[out] = activated(function, first.forward(blocks, out));
+#pragma unroll
+      for (int out = 0; out < Size::kHiddenBlocks; ++out) {
+        hidden.second[out] = activated(function, second.forward(hidden.first, out));
+      }
+    });
   }
 
-  SharedLayer<kIn, kFusedWidth> first;
-  SharedLayer<kFusedWidth, kFusedWidth> second;
-  SharedLayer<kFusedWidth, kOut> last;
+  SharedLayer<Size::kIn, Size::kWidth> first;
+  SharedLayer<Size::kWidth, Size::kWidth> second;
+  SharedLayer<Size::kWidth, kOut> last;
 };
 
 template <class Layout>

@@ -1,10 +1,12 @@
 // A GPU as a device of layered/device.h: a cuBLAS product for each layer, on activations of T.
 #pragma once
 
+#include <bit>
+
 #include "cuda/blas.h"
 #include "cuda/elementwise.h"
-#include "cuda/layer_kernels.cuh"
-#include "cuda/optimizer.h"
+#include "cuda/output_kernels.cuh"
+#include "cuda/value_head.cuh"
 
 namespace shoal::kernels::cuda {
 
@@ -41,7 +43,11 @@ class Layers {
   void reserve(Backend& memory, int chunk_values, int chunks) {
     if (chunks == 0) return;
     ones_ = {memory, std::vector<T>(padded(chunk_values), static_cast<T>(1.f))};
-    block_losses_ = Buffer<LossSums<float>>(memory, grid_for(stream_, chunk_values).blocks.x);
+    const std::size_t blocks = std::min(chunk_values, kOutputBlocksPerMultiprocessor * stream_.multiprocessors());
+    block_losses_ = {memory, blocks};
+    const std::size_t octets = std::max(widest_, 2 * kWidestValueHead + kRowPadding) / kRowPadding;
+    column_sums_ = {memory,
+                    octets * std::min(chunk_values, kColumnBlocksPerMultiprocessor * stream_.multiprocessors())};
   }
 
   /// In bf16, these must be the parameters that it optimises.
@@ -79,12 +85,38 @@ class Layers {
 
   template <class Function>
   void add_losses(int count, const Function& function, const Gradient& /*gradient*/) const {
-    launch(stream_, add_losses_kernel<Function>, grid_for(stream_, count), count, function, block_losses_.data());
+    launch(stream_, add_losses_kernel<Function>, grid_of_rows(count, 0), count, function, block_losses_.data());
+  }
+
+  template <class Function>
+  void each_output(const layered::OutputRows& outputs, int rows, const Function& function) const {
+    const int stride = output_stride(outputs.layer);
+    launch(stream_, each_output_kernel<Function>, grid_of_rows(rows, stride), outputs, rows, stride, function);
+  }
+
+  template <class Function>
+  void differentiate(const layered::OutputRows& outputs, int rows, const Function& function, T* deltas,
+                     const Gradient& /*gradient*/) const {
+    const int stride = output_stride(outputs.layer);
+    launch(stream_, differentiate_kernel<T, Function>, grid_of_rows(rows, stride), outputs, rows, stride, function,
+           deltas, block_losses_.data());
+  }
+
+  void estimate_values(const ValueHead<T>& head, float* values) const {
+    launch(stream_, values_kernel<T>, grid_of(head), head, values);
+  }
+
+  /// `sums` is the gradient of the head's parameters.
+  void add_value_gradient(const ValueHead<T>& head, const layered::RowsOfMinibatch& source, Records records,
+                          float* sums) const {
+    const Grid grid = grid_of(head);
+    launch(stream_, value_gradient_kernel<T>, grid, head, source, records, column_sums_.data(), block_losses_.data());
+    add_column_sums(grid, head.summed_octets(), sums);
   }
 
   template <class Source>
   void gather(const Inputs& inputs, Source source, int rows, T* to) const {
-    launch(stream_, gather_kernel<T, Source>, grid_of_octets(rows * inputs.stride), inputs, source, rows, to);
+    launch(stream_, gather_kernel<T, Source>, grid_of_columns(rows, inputs.stride), inputs, source, rows, to);
   }
 
   /// Leaves the padding of `sums` alone.
@@ -95,20 +127,31 @@ class Layers {
   }
 
   void activate(Activation activation, const float* biases, int rows, int stride, T* sums) const {
-    launch(stream_, activate_kernel<T>, grid_of_octets(rows * stride), sums, biases, rows, stride, activation);
+    const int octets = stride / kRowPadding;
+    launch(stream_, activate_kernel<T>, grid_of_columns(rows, octets), sums, biases, rows, octets, activation);
   }
 
-  void scale_by_slope(Activation activation, const T* outputs, int count, T* deltas) const {
-    launch(stream_, slope_kernel<T>, grid_of_octets(count), deltas, outputs, count / kRowPadding, activation);
+  /// Also adds the layer's bias gradient, unless `gradient` is null.
+  void scale_by_slope(Activation activation, const Layer& layer, int rows, const T* outputs, T* deltas,
+                      const Gradient* gradient) const {
+    const int octets = padded(layer.outputs) / kRowPadding;
+    const Grid grid = grid_of_columns(rows, octets);
+    launch(stream_, slope_kernel<T>, grid, deltas, outputs, rows, octets, activation,
+           gradient != nullptr ? column_sums_.data() : nullptr);
+    if (gradient != nullptr) add_column_sums(grid, octets, gradient->at(layer.biases));
   }
 
-  void add_gradient(const Layer& layer, int rows, const T* deltas, const T* inputs, const Gradient& gradient) const {
+  void add_weight_gradient(const Layer& layer, int rows, const T* deltas, const T* inputs,
+                           const Gradient& gradient) const {
     const int stride = layer.stride();
-    const Matrix by_outputs(deltas, padded(layer.width()));
-    multiply(layer.outputs, stride, rows, by_outputs.transposed(), {inputs, stride},
+    multiply(layer.outputs, stride, rows, Matrix(deltas, padded(layer.width())).transposed(), {inputs, stride},
              {gradient.at(layer.weights), stride}, true);
-    multiply(1, by_outputs.stride, rows, {ones_.data(), static_cast<int>(ones_.size())}, by_outputs,
-             {gradient.at(layer.biases), by_outputs.stride}, true);
+  }
+
+  void add_bias_gradient(const Layer& layer, int rows, const T* deltas, const Gradient& gradient) const {
+    const int width = padded(layer.width());
+    multiply(1, width, rows, {ones_.data(), static_cast<int>(ones_.size())}, {deltas, width},
+             {gradient.at(layer.biases), width}, true);
   }
 
   void backward(const Weights& weights, const Layer& layer, int rows, const T* deltas, T* earlier,
@@ -122,9 +165,27 @@ class Layers {
 
  private:
   static constexpr bool kRounded = std::is_same_v<T, Bf16>;
+  static constexpr int kOutputBlocksPerMultiprocessor = 8;
   static constexpr int kChunkValues = 1 << 24;  // in the widest matrix: enough to fill any card, and a bound on memory
 
-  Grid grid_of_octets(int values) const { return grid_for(stream_, values / kRowPadding); }
+  Grid grid_of_rows(int rows, int staged_stride) const {
+    return {dim3(plan_blocks(rows, kOutputThreads, stream_.multiprocessors(), kOutputBlocksPerMultiprocessor)),
+            kOutputThreads, sizeof(float) * kOutputThreads * staged_stride};
+  }
+
+  Grid grid_of_columns(int rows, int columns) const {
+    const ColumnBlocks plan = plan_columns(rows, columns, stream_.multiprocessors());
+    return {dim3(plan.row_blocks, plan.column_blocks), dim3(plan.across, plan.down)};
+  }
+
+  Grid grid_of(const ValueHead<T>& head) const {
+    return grid_of_columns(head.rows, static_cast<int>(std::bit_ceil<unsigned>(head.octets)));
+  }
+
+  void add_column_sums(const Grid& grid, int octets, float* total) const {
+    sum_partials(stream_, column_sums_.data()->values, static_cast<int>(grid.blocks.x), octets * kRowPadding, total,
+                 true);
+  }
 
   void multiply(int rows, int columns, int depth, Matrix a, Matrix b, Matrix c, bool accumulate) const {
     blas_.multiply(rows, columns, depth, a, b, c, accumulate, tf32_);
@@ -137,6 +198,7 @@ class Layers {
   Optimizer optimizer_;
   Buffer<T> ones_;  // a product with them sums over the rows
   Buffer<LossSums<float>> block_losses_;
+  Buffer<Octet<float>> column_sums_;  // [block][octet]
 };
 
 }  // namespace shoal::kernels::cuda

@@ -7,7 +7,8 @@ namespace shoal::kernels::cuda {
 namespace {
 
 constexpr int kThreads = 512;
-constexpr int kSmallNetwork = 1 << 15;  // parameters
+constexpr int kHeldQuads = 8;
+constexpr int kSmallNetwork = 4 * kHeldQuads * kThreads;  // parameters whose gradient a block holds in registers
 // The same on every card, so that the replicas of a job round the norm alike.
 constexpr int kNormBlocks = 128;
 
@@ -39,40 +40,58 @@ __global__ void __launch_bounds__(kThreads)
   if (threadIdx.x == 0) block_squares[blockIdx.x] = sum;
 }
 
-__global__ void __launch_bounds__(kThreads)
-    adam_kernel(const AdamStep step, const float* block_squares, Bf16* rounded) {
+/// By the whole block, from each thread's part of the gradient's squares.
+__device__ Adam coefficients_of(const AdamStep& step, float squares) {
   __shared__ Reduce::TempStorage storage;
   __shared__ cub::Uninitialized<Adam> coefficients;
-  if (step.samples() == 0) return;
-  float sum = 0;
-  if (block_squares != nullptr) {
-    if (threadIdx.x < kNormBlocks) sum = block_squares[threadIdx.x];
-  } else {
-    for (int i = threadIdx.x; i < step.size / 4; i += kThreads) sum += squares(quad(step.gradient, i));
-  }
-  sum = Reduce(storage).Sum(sum);
+  squares = Reduce(storage).Sum(squares);
   if (threadIdx.x == 0) {
-    const Adam adam(step, sum);
+    const Adam adam(step, squares);
     if (blockIdx.x == 0) adam.record(step);
     coefficients.Alias() = adam;
   }
   __syncthreads();
+  return coefficients.Alias();
+}
 
-  const Adam adam = coefficients.Alias();
-  for_each_index(step.size / 4, [&](int i) {
-    const float4 gradient = quad(step.gradient, i);
-    float4 parameter = quad(step.parameters, i);
-    float4 first = quad(step.first_moment, i);
-    float4 second = quad(step.second_moment, i);
-    adam.apply(gradient.x, parameter.x, first.x, second.x);
-    adam.apply(gradient.y, parameter.y, first.y, second.y);
-    adam.apply(gradient.z, parameter.z, first.z, second.z);
-    adam.apply(gradient.w, parameter.w, first.w, second.w);
-    quad(step.parameters, i) = parameter;
-    quad(step.first_moment, i) = first;
-    quad(step.second_moment, i) = second;
-    if (rounded != nullptr) store_rounded(rounded, i, parameter);
-  });
+__device__ void update_quad(const AdamStep& step, const Adam& adam, int index, float4 gradient, Bf16* rounded) {
+  float4 parameter = quad(step.parameters, index);
+  float4 first = quad(step.first_moment, index);
+  float4 second = quad(step.second_moment, index);
+  adam.apply(gradient.x, parameter.x, first.x, second.x);
+  adam.apply(gradient.y, parameter.y, first.y, second.y);
+  adam.apply(gradient.z, parameter.z, first.z, second.z);
+  adam.apply(gradient.w, parameter.w, first.w, second.w);
+  quad(step.parameters, index) = parameter;
+  quad(step.first_moment, index) = first;
+  quad(step.second_moment, index) = second;
+  if (rounded != nullptr) store_rounded(rounded, index, parameter);
+}
+
+__global__ void __launch_bounds__(kThreads)
+    adam_kernel(const AdamStep step, const float* block_squares, Bf16* rounded) {
+  if (step.samples() == 0) return;
+  const Adam adam = coefficients_of(step, threadIdx.x < kNormBlocks ? block_squares[threadIdx.x] : 0);
+  for_each_index(step.size / 4, [&](int i) { update_quad(step, adam, i, quad(step.gradient, i), rounded); });
+}
+
+/// Each block takes the whole norm itself, which saves a kernel, and updates its share of what it has read.
+__global__ void __launch_bounds__(kThreads) small_adam_kernel(const AdamStep step, Bf16* rounded) {
+  if (step.samples() == 0) return;
+  float4 held[kHeldQuads];
+  float sum = 0;
+#pragma unroll
+  for (int part = 0; part < kHeldQuads; ++part) {
+    const int index = part * kThreads + threadIdx.x;
+    held[part] = index < step.size / 4 ? quad(step.gradient, index) : float4{};
+    sum += squares(held[part]);
+  }
+  const Adam adam = coefficients_of(step, sum);
+#pragma unroll
+  for (int part = 0; part < kHeldQuads; ++part) {
+    const int index = part * kThreads + threadIdx.x;
+    if (part % gridDim.x == blockIdx.x && index < step.size / 4) update_quad(step, adam, index, held[part], rounded);
+  }
 }
 
 }  // namespace
@@ -90,9 +109,9 @@ void Optimizer::refresh_copy() const {
 }
 
 void Optimizer::step(const AdamStep& step) const {
-  if (block_squares_.size() > 0) {
-    launch(stream_, gradient_squares_kernel, {kNormBlocks, kThreads}, step.gradient, step.size, block_squares_.data());
-  }
+  if (block_squares_.size() == 0)
+    return launch(stream_, small_adam_kernel, {dim3(blocks_), kThreads}, step, rounded_.data());
+  launch(stream_, gradient_squares_kernel, {kNormBlocks, kThreads}, step.gradient, step.size, block_squares_.data());
   launch(stream_, adam_kernel, {dim3(blocks_), kThreads}, step, block_squares_.data(), rounded_.data());
 }
 

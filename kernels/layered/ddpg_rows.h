@@ -21,6 +21,7 @@ struct RowsOfTransitions {
   bool at_end;
 
   SHOAL_FN int operator()(int row) const { return at_end ? transitions[row].last : transitions[row].first; }
+  SHOAL_FN RowsOfTransitions resolved() const { return *this; }
 };
 
 /// The last columns of a critic's inputs, or of the derivatives by them.

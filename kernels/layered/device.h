@@ -11,10 +11,15 @@
 //   each(count, function)                     function(index)
 //   each_value(rows, width, function)         function(row, column, F{}), on as many columns as F holds
 //   add_losses(count, function, gradient)     function(index, sums), which go to the gradient's terms
+//   each_output(outputs, rows, function)      function(row, its outputs)
+//   differentiate(outputs, rows, function, deltas, gradient)
+//                                             function(row, its outputs, sums) leaves their derivatives, for `deltas`
 //   gather(inputs, source, rows, to)          row r is that of source(r), or zeros where that is negative
 //   weights(memory, parameters)               as its products read them; `refresh(tower)` follows a change
-//   forward, activate, scale_by_slope, add_gradient, backward, optimize
+//   forward, activate, scale_by_slope, add_weight_gradient, add_bias_gradient, backward, optimize
 #pragma once
+
+#include <climits>
 
 #include "backend.h"
 
@@ -75,28 +80,32 @@ SHOAL_FN void store(float* to, F value) {
   }
 }
 
-// Sources of a chunk's rows.
+// Sources of a chunk's rows. `resolved()`, on the device, gives the same rows at less cost for each.
 
 struct RowsInOrder {
   int first;
 
   SHOAL_FN int operator()(int row) const { return first + row; }
+  SHOAL_FN RowsInOrder resolved() const { return *this; }
 };
 
 struct RowsListed {
   const int* list;
+  int count = INT_MAX;  // rows past it give -1
 
-  SHOAL_FN int operator()(int row) const { return list[row]; }
+  SHOAL_FN int operator()(int row) const { return row < count ? list[row] : -1; }
+  SHOAL_FN RowsListed resolved() const { return *this; }
 };
 
-/// Rows past the minibatch's end, which only the device knows, give -1.
+/// Only the device knows where a minibatch lies, and ends.
 struct RowsOfMinibatch {
   Minibatch minibatch;
   int first;
 
-  SHOAL_FN int operator()(int row) const {
+  SHOAL_FN int operator()(int row) const { return resolved()(row); }
+  SHOAL_FN RowsListed resolved() const {
     const IndexRange range = minibatch.range();
-    return first + row < range.size() ? minibatch.order[range.begin + first + row] : -1;
+    return {minibatch.order + range.begin + shoal::min(first, range.size()), range.size() - first};
   }
 };
 

@@ -135,7 +135,8 @@ class Gru {
       device_.each_value(pass_.rows, size_, GruBackward{step, by_after + offset(t), by_before_.data()});
       if (t > 0) device_.backward(*pass_.weights, of_memory, pass_.rows, step.from_memory, by_before_.data(), true);
     }
-    device_.add_gradient(of_memory, pass_.steps * pass_.rows, from_memory_.data(), before(), gradient);
+    device_.add_weight_gradient(of_memory, pass_.steps * pass_.rows, from_memory_.data(), before(), gradient);
+    device_.add_bias_gradient(of_memory, pass_.steps * pass_.rows, from_memory_.data(), gradient);
     return from_input_.data();
   }
 

@@ -46,11 +46,13 @@ class Mlp {
     return forward_last(features());
   }
 
-  void forward_hidden() const {
-    for (std::size_t depth = 0; depth + 1 < activations_.size(); ++depth) {
+  /// Without `activate_last`, the features are left as bare products.
+  void forward_hidden(bool activate_last = true) const {
+    for (std::size_t depth = 0; depth < hidden_layers(); ++depth) {
       const Layer& layer = tower_->layers[depth];
       Value* sums = activations_[depth + 1].data();
       device_.forward(*weights_, layer, rows_, activations_[depth].data(), sums);
+      if (!activate_last && depth + 1 == hidden_layers()) return;
       device_.activate(activation_, weights_->parameters + layer.biases, rows_, padded(layer.outputs), sums);
     }
   }
@@ -66,27 +68,41 @@ class Mlp {
 
   /// Goes back through `top`, a layer on the features, and the hidden layers.
   const Value* backward_from(const Layer& top, const Value* deltas, const Gradient* gradient) const {
-    const Layer* layer = &top;
-    for (std::size_t depth = activations_.size() - 1;; layer = &tower_->layers[--depth]) {
-      const Value* from = activations_[depth].data();
-      if (gradient != nullptr) device_.add_gradient(*layer, rows_, deltas, from, *gradient);
-      if (gradient != nullptr && depth == 0) return nullptr;
-      Value* earlier = deltas_[deltas == deltas_[0].data() ? 1 : 0].data();
-      device_.backward(*weights_, *layer, rows_, deltas, earlier, false);
-      if (depth == 0) return earlier;
-      device_.scale_by_slope(activation_, from, rows_ * layer->stride(), earlier);
-      deltas = earlier;
-    }
+    if (gradient != nullptr) device_.add_bias_gradient(top, rows_, deltas, *gradient);
+    return descend(&top, hidden_layers(), deltas, gradient);
+  }
+
+  /// Goes on from where the features have been replaced by the last hidden layer's deltas, and its biases dealt with.
+  void backward_hidden(const Gradient& gradient) const {
+    descend(&tower_->layers[hidden_layers() - 1], hidden_layers() - 1, features(), &gradient);
   }
 
   /// Goes back through the last layer alone, which read `from`. Returns the derivatives by that.
   const Value* backward_last(const Value* from, const Gradient& gradient) const {
-    device_.add_gradient(tower_->layers.back(), rows_, output_deltas(), from, gradient);
+    device_.add_weight_gradient(tower_->layers.back(), rows_, output_deltas(), from, gradient);
+    device_.add_bias_gradient(tower_->layers.back(), rows_, output_deltas(), gradient);
     device_.backward(*weights_, tower_->layers.back(), rows_, output_deltas(), deltas_[1].data(), false);
     return deltas_[1].data();
   }
 
  private:
+  std::size_t hidden_layers() const { return activations_.size() - 1; }
+
+  /// From `layer`, which read the activations at `depth`, leaving out its biases.
+  const Value* descend(const Layer* layer, std::size_t depth, const Value* deltas, const Gradient* gradient) const {
+    while (true) {
+      const Value* from = activations_[depth].data();
+      if (gradient != nullptr) device_.add_weight_gradient(*layer, rows_, deltas, from, *gradient);
+      if (gradient != nullptr && depth == 0) return nullptr;
+      Value* earlier = deltas_[deltas == deltas_[0].data() ? 1 : 0].data();
+      device_.backward(*weights_, *layer, rows_, deltas, earlier, false);
+      if (depth == 0) return earlier;
+      layer = &tower_->layers[--depth];
+      device_.scale_by_slope(activation_, *layer, rows_, from, earlier, gradient);
+      deltas = earlier;
+    }
+  }
+
   const Device& device_;
   Activation activation_;
   const Weights* weights_ = nullptr;

@@ -6,20 +6,14 @@
 namespace shoal::kernels::layered {
 
 struct ChooseActions {
-  ChooseActions(const NetworkShape& shape, const ActBatch& batch, int first, OutputRows outputs)
-      : batch(batch),
-        outputs(outputs),
-        first(first),
-        first_output(shape.first_action_output()),
-        deterministic(shape.deterministic()) {}
+  ChooseActions(const NetworkShape& shape, const ActBatch& batch, int first)
+      : batch(batch), first(first), first_output(shape.first_action_output()), deterministic(shape.deterministic()) {}
 
-  SHOAL_FN void operator()(int row) const {
-    if (batch.active[first + row] != 0)
-      batch.choose(first + row, outputs.finish(row).from(first_output), deterministic);
+  SHOAL_FN void operator()(int row, Outputs<float> outputs) const {
+    if (batch.active[first + row] != 0) batch.choose(first + row, outputs.from(first_output), deterministic);
   }
 
   ActBatch batch;
-  OutputRows outputs;
   int first, first_output;
   bool deterministic;
 };
@@ -33,39 +27,36 @@ struct StoreValues {
   SHOAL_FN void operator()(int row) const { values[source(row)] = outputs.finish(row)[0]; }
 };
 
-/// Writes the loss's derivatives by one net's outputs.
-template <class Value, class Source>
+/// Replaces one net's outputs by the loss's derivatives.
+template <class Source>
 struct DifferentiateLoss {
   DifferentiateLoss(const NetworkShape& shape, Net net, const RolloutView& rollout, const Minibatch& minibatch,
-                    Source source, OutputRows outputs, Value* deltas)
+                    Source source)
       : rollout(rollout),
         minibatch(minibatch),
         heads(shape.heads),
         source(source),
-        outputs(outputs),
-        deltas(deltas),
+        width(shape.towers[net].layers.back().width()),
         acts(net == kActor),
         values(net == shape.value_net()) {}
 
-  SHOAL_FN void operator()(int row, LossSums<float>& sums) const {
+  SHOAL_FN void operator()(int row, Outputs<float> outputs, LossSums<float>& sums) const {
     const int index = source(row);
-    const bool live = index >= 0 && rollout.active[index] != 0;
-    const Outputs<float> output = outputs.finish(row);
-    if (live) {
-      const PpoLoss loss(minibatch);
-      const Sample sample = rollout.samples[index];
-      if (acts) loss.actor(output.from(values ? 1 : 0), heads, rollout, index, sample, sums);
-      if (values) output[0] = loss.critic(output[0], sample.value_target, 1.f, sums);
+    if (index < 0 || rollout.active[index] == 0) {
+      for (int k = 0; k < width; ++k) outputs[k] = 0;
+      return;
     }
-    store_row(deltas, row, outputs.layer.width(), [&](int k) { return live ? output[k] : 0.f; });
+    const PpoLoss loss(minibatch);
+    const Sample sample = rollout.records[index];
+    if (acts) loss.actor(outputs.from(values ? 1 : 0), heads, rollout, index, sample, sums);
+    if (values) outputs[0] = loss.critic(outputs[0], sample.value_target, 1.f, sums);
   }
 
   RolloutView rollout;
   Minibatch minibatch;
   Heads heads;
   Source source;
-  OutputRows outputs;
-  Value* deltas;
+  int width;
   bool acts, values;
 };
 

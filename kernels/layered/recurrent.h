@@ -58,7 +58,8 @@ template <class Device>
 class RecurrentNetwork final : public Network {
  public:
   RecurrentNetwork(Backend& memory, Device device, const NetworkShape& shape, ModelView model, NetworkLoad load)
-      : device_(std::move(device)),
+      : Network(memory, load),
+        device_(std::move(device)),
         shape_(shape),
         normalizer_(model.normalizer),
         weights_(device_.weights(memory, model.parameters)),
@@ -91,7 +92,7 @@ class RecurrentNetwork final : public Network {
       copy_memory(count, work.gru.before(), batch.memory, RowsInOrder{first}, batch.ended);
       const OutputRows outputs =
           forward(work, kActor, {shape_, kActor, normalizer_, batch.observations}, RowsInOrder{first}, 1, count);
-      device_.each(count, ChooseActions(shape_, batch, first, outputs));
+      device_.each_output(outputs, count, ChooseActions(shape_, batch, first));
       copy_memory(count, row_of(batch.memory, first), work.gru.after(), RowsInOrder{0});
     });
   }
@@ -123,10 +124,9 @@ class RecurrentNetwork final : public Network {
             const auto net = static_cast<Net>(index);
             const OutputRows outputs =
                 forward_rollout(work, net, rollout, RowsOfMinibatch{minibatch, first}, steps, count);
-            device_.add_losses(steps * count,
-                               DifferentiateLoss(shape_, net, rollout, minibatch, RowsListed{work.samples.data()},
-                                                 outputs, work.mlp.output_deltas()),
-                               sums);
+            device_.differentiate(outputs, steps * count,
+                                  DifferentiateLoss(shape_, net, rollout, minibatch, RowsListed{work.samples.data()}),
+                                  work.mlp.output_deltas(), sums);
             const float* by_gates = work.gru.backward(work.mlp.backward_last(work.gru.after(), sums), sums);
             work.mlp.backward_from(shape_.towers[net].gru[0], by_gates, &sums);
           }

@@ -151,7 +151,7 @@ kernels::RolloutView Problem::load(DeviceArrays& arrays) const {
                                                       : static_cast<int>(value));
     }
     samples.push_back({static_cast<float>(sample.old_log_prob), static_cast<float>(sample.advantage),
-                       static_cast<float>(sample.value_target)});
+                       static_cast<float>(sample.value_target), actions[actions.size() - sample.action.size()]});
   }
   active.resize(std::size_t{1} * frames.count() * rows, frames.steps > 1 ? 1 : 0);
   std::vector<float> memory;
@@ -172,7 +172,7 @@ kernels::RolloutView Problem::load(DeviceArrays& arrays) const {
   rollout.actions = arrays.put(actions);
   rollout.outcomes = arrays.put(outcomes);
   rollout.values = arrays.put(std::vector<float>(active.size()));
-  rollout.samples = arrays.put(samples);
+  rollout.records = {arrays.put(samples)};
   rollout.memory = arrays.put(memory);
   rollout.first_memory = arrays.put(memory);
   return rollout;

@@ -64,7 +64,7 @@ class Authoring : public OnDevice {
 TEST_P(Authoring, NeighboursAreThoseOfBruteForceInItsOrder) {
   Dice dice(1);
   for (int trial = 0; trial < (on_gpu() ? 28 : 280); ++trial) {
-    const int agents = trial % 4 == 0 ? 6 + dice.below(90) : 96 + dice.below(300);
+    const int agents = trial % 4 == 0 ? 6 + dice.below(122) : 128 + dice.below(270);
     const int sought = std::array{1, 3, 8, 10, 19}[dice.below(5)];
     const float radius = std::array{1e18f, 1e18f, 12.f, 2.f}[dice.below(4)];
     const int one_in = std::array{1, 1, 3, 60}[dice.below(4)];

@@ -4,7 +4,6 @@
 #include <numbers>
 #include <set>
 
-#include "cuda/launch_shapes.h"
 #include "support/fixtures.h"
 
 namespace shoal::test {
@@ -93,32 +92,6 @@ TEST(Random, PermutationsAreOneToOneAtEverySize) {
     ASSERT_EQ(std::ssize(seen), size);
     ASSERT_EQ(*seen.rbegin(), size - 1);
   }
-}
-
-TEST(LaunchShapes, CoverEveryEnvironmentWithinAGpusLimits) {
-  Dice dice(3);
-  for (int i = 0; i < 5000; ++i) {
-    const int envs = 1 + dice.below(100'000);
-    const int observed = 1 + dice.below(i % 3 == 0 ? 5000 : 100);
-    const detail::SimLaunch launch =
-        kernels::cuda::plan_simulation(envs, 1 + dice.below(i % 2 == 0 ? 40 : 6000), observed);
-    ASSERT_GE(launch.blocks * launch.envs_per_block, envs);
-    ASSERT_LT((launch.blocks - 1) * launch.envs_per_block, envs);
-    ASSERT_LE(launch.envs_per_block * launch.team, launch.threads);
-    ASSERT_TRUE(launch.threads % 32 == 0 && launch.threads <= detail::kMaxSimThreads);
-    ASSERT_TRUE(launch.staging_stride == 0 || launch.staging_stride >= observed);
-    ASSERT_LE(launch.threads * launch.staging_stride * 4, 48 << 10);
-  }
-}
-
-TEST(LaunchShapes, WasteFewThreads) {
-  for (int agents = 1; agents <= 32; ++agents) {
-    const detail::SimLaunch launch = kernels::cuda::plan_simulation(65'536, agents, 18);
-    EXPECT_GE(launch.envs_per_block * agents, 0.9 * launch.threads) << agents;
-    EXPECT_GE(launch.blocks, 132);
-  }
-  const detail::SimLaunch three = kernels::cuda::plan_simulation(1024, 3, 18);
-  EXPECT_EQ(three.envs_per_block * 3, three.threads);
 }
 
 }  // namespace

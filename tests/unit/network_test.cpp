@@ -17,6 +17,11 @@ std::vector<Architecture> feed_forward() {
           {3, {11, 11}, {20, 7}, Activation::kRelu},
           {50, {3, 5}, {64, 33}, Activation::kTanh},
           {64, {2, 29, 1}, {48, 64}, Activation::kRelu},
+          {128, {9}, {64, 50}, Activation::kTanh},
+          {18, {5}, {128, 128}, Activation::kTanh},
+          {33, {16, 3}, {65, 20}, Activation::kRelu},
+          {121, {2, 30}, {128, 100}, Activation::kTanh},
+          {5, {100}, {300, 260}, Activation::kTanh},
           {7, {4}, {}, Activation::kTanh},
           {70, {40, 3}, {100}, Activation::kRelu},
           {9, {6}, {17, 130, 24}, Activation::kTanh},
@@ -71,8 +76,7 @@ class Networks : public OnDevice {
     Loaded(const Problem& problem, int minibatch_size)
         : model(*backend, problem.weights),
           rollout(problem.load(arrays)),
-          network(
-              model.make_network({problem.rows, rollout.observation_count(), minibatch_size, problem.frames.steps})) {}
+          network(model.make_network({problem.rows, minibatch_size, problem.frames.steps})) {}
 
     kernels::ActBatch act_batch(int step) {
       const kernels::NetworkShape& shape = model.shape();
@@ -91,7 +95,20 @@ class Networks : public OnDevice {
               .log_probs = arrays.put(std::vector<float>(rows)),
               .draws = arrays.put(std::vector<float>(rows * shape.continuous_size)),
               .memory = rollout.memory,
-              .ended = step > 0 ? rollout.outcomes + (step - 1) * rows : nullptr};
+              .ended = step > 0 ? rollout.outcomes + (step - 1) * rows : nullptr,
+              .values = rollout.values + step * rows,
+              .step = step};
+    }
+
+    /// Does what precedes an update, with the problem's samples in place of estimated advantages.
+    void record() {
+      for (int step = 0; step < rollout.frames.steps; ++step) network->act(act_batch(step));
+      network->estimate_values(rollout);
+      constexpr std::size_t kWords = sizeof(kernels::Sample) / sizeof(int);
+      const kernels::Records records = network->records();
+      backend->copy(
+          {records.first, rollout.records.first, kWords, rollout.sample_count(), kWords * records.size, kWords});
+      rollout.records = records;
     }
 
     /// [row][action_size] choices or draws.
@@ -130,7 +147,7 @@ class Networks : public OnDevice {
 
     DeviceArrays& arrays = loaded.arrays;
     float* gradient = arrays.put(std::vector<float>(expected.size()));
-    loaded.network->estimate_values(loaded.rollout);
+    loaded.record();
     for (const int index : {0, minibatches - 1}) {  // the first must leave no trace in the second
       loaded.network->compute_gradient(
           loaded.rollout,

@@ -62,7 +62,7 @@ struct Episodes {
             put(observations),
             put(active),
             nullptr,
-            nullptr,
+            put(std::vector<int>(samples)),
             put(rewards),
             put(outcomes),
             put(terminated),
@@ -70,7 +70,7 @@ struct Episodes {
             put(rewards),
             put(std::vector<kernels::RunningEpisode>(rows)),
             put(values),
-            device_samples.data()};
+            {device_samples.data()}};
   }
 
   int rows, size;

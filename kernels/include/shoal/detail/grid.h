@@ -6,8 +6,8 @@
 
 namespace shoal::detail {
 
-inline constexpr int kFewestForGrid = 96;  // agents; with fewer, looking at them all is quicker
-inline constexpr int kLongestSide = 2000;  // cells; keeps rounding within `GridFrame::kSlack`
+inline constexpr int kFewestForGrid = 128;  // agents; with fewer, looking at them all is quicker
+inline constexpr int kLongestSide = 2000;   // cells; keeps rounding within `GridFrame::kSlack`
 
 struct GridFrame {
   static constexpr float kSlack = 0.002f;  // cells

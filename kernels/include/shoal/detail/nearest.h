@@ -94,8 +94,10 @@ SHOAL_FN void search_nearest(const State& state, const Neighbours& list, Vector2
                              const Emit& emit) {
   if (list.count == 1) {
     search_in_passes<1>(state, list, here, self, emit);
+  } else if (list.count <= 6) {
+    search_in_passes<6>(state, list, here, self, emit);
   } else {
-    search_in_passes<8>(state, list, here, self, emit);
+    search_in_passes<10>(state, list, here, self, emit);
   }
 }
 

@@ -10,6 +10,10 @@ struct Block {
   Word a, b, c, d;
 };
 
+inline constexpr std::uint32_t kPhiloxRounds = 10;
+inline constexpr std::uint32_t kPhiloxFirstFactor = 0xD2511F53, kPhiloxSecondFactor = 0xCD9E8D57;
+inline constexpr std::uint32_t kPhiloxLowStep = 0x9E3779B9, kPhiloxHighStep = 0xBB67AE85;
+
 /// Philox4x32-10 (Salmon, Moraes, Dror and Shaw, 2011).
 SHOAL_FN Block<int> philox(std::uint64_t key, Block<int> counter) {
   Block<std::uint32_t> x{static_cast<std::uint32_t>(counter.a), static_cast<std::uint32_t>(counter.b),
@@ -17,13 +21,13 @@ SHOAL_FN Block<int> philox(std::uint64_t key, Block<int> counter) {
   auto key_low = static_cast<std::uint32_t>(key);
   auto key_high = static_cast<std::uint32_t>(key >> 32);
   SHOAL_UNROLL
-  for (int round = 0; round < 10; ++round) {
-    const std::uint64_t first = std::uint64_t{0xD2511F53} * x.a;
-    const std::uint64_t second = std::uint64_t{0xCD9E8D57} * x.c;
+  for (std::uint32_t round = 0; round < kPhiloxRounds; ++round) {
+    const std::uint64_t first = std::uint64_t{kPhiloxFirstFactor} * x.a;
+    const std::uint64_t second = std::uint64_t{kPhiloxSecondFactor} * x.c;
     x = {static_cast<std::uint32_t>(second >> 32) ^ x.b ^ key_low, static_cast<std::uint32_t>(second),
          static_cast<std::uint32_t>(first >> 32) ^ x.d ^ key_high, static_cast<std::uint32_t>(first)};
-    key_low += 0x9E3779B9;
-    key_high += 0xBB67AE85;
+    key_low += kPhiloxLowStep;
+    key_high += kPhiloxHighStep;
   }
   return {static_cast<int>(x.a), static_cast<int>(x.b), static_cast<int>(x.c), static_cast<int>(x.d)};
 }
@@ -55,10 +59,16 @@ class RandomStream {
   SHOAL_FN RandomStream(std::uint64_t seed, Purpose purpose, int variant, Int env, Int item, Int time)
       : seed_(seed), counter_{env, time, item | (static_cast<int>(purpose) << 24), splat<Int>(variant)} {}
 
+  /// What Philox turns into four draws, that many blocks ahead.
+  SHOAL_FN Block<Int> counter(int block) const {
+    return {counter_.a, counter_.b, counter_.c, counter_.d + (block << 12)};
+  }
+  SHOAL_FN static Real uniform_of(Int bits) { return to_float((bits >> 8) & 0xffffff) * 0x1p-24f; }
+
   SHOAL_FN Int bits() {
     if (drawn_++ % 4 == 0) {
       words_ = philox(seed_, counter_);
-      counter_.d += 1 << 12;
+      counter_ = counter(1);
     }
     const Int next = words_.a;
     words_ = {words_.b, words_.c, words_.d, next};  // rotating, unlike indexing, keeps the words in registers
@@ -66,7 +76,7 @@ class RandomStream {
   }
 
   /// In [0, 1).
-  SHOAL_FN Real uniform() { return to_float((bits() >> 8) & 0xffffff) * 0x1p-24f; }
+  SHOAL_FN Real uniform() { return uniform_of(bits()); }
 
   /// In [0, count), for count up to 2^24.
   template <class Count>

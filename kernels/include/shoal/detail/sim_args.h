@@ -74,14 +74,24 @@ struct StartPool {
   Table<int> values;     // [state][word]
 };
 
+/// The words of state that outlast a step, as a few runs, which may take in some that do not.
+struct KeptWords {
+  static constexpr int kMostRuns = 8;
+
+  int runs = 0;
+  int begin[kMostRuns] = {}, end[kMostRuns] = {};
+};
+
 struct SimShape {
   int agents = 0;
+  int groups = 0;
   int state_words = 0;
   int time_limit = 0;
   int largest_observation = 0;
   int global_state_size = 0;
   EngineFields fields{};
   StartPool pool;
+  KeptWords kept;
 };
 
 enum class Operation { kStep, kReset, kObserve };
@@ -105,6 +115,7 @@ struct SimLaunch {
   int team;
   int envs_per_block;
   int staging_stride;  // floats of shared memory per thread for its observation; 0 writes straight to global memory
+  int staged_words;    // of shared memory for the state of the block's environments; 0 leaves it in global memory
 };
 
 /// Words that a CPU kernel borrows: lanes of one observation, or the order of a neighbour search.

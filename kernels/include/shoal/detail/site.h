@@ -41,6 +41,7 @@ class SiteBase {
   SHOAL_FN const SimArgs& args() const { return *args_; }
 
   SHOAL_FN Seat seat(int agent) const {
+    if (args_->shape.groups == 1) return {0, agent};
     const auto packed = static_cast<unsigned>(look_up(args_->constants + args_->shape.fields.seats.offset, agent));
     return {static_cast<int>(packed % kMaxGroups), static_cast<int>(packed / kMaxGroups)};
   }
