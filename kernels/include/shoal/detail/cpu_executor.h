@@ -6,6 +6,7 @@
 #include <shoal/detail/site.h>
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 namespace shoal::detail {
@@ -139,12 +140,16 @@ class LockstepExecutor {
     template <class T>
     Lanes<T> read(const T* column, std::size_t stride) const {
       const T* first = column + first_env_ * stride;
+      if constexpr (sizeof(T) == 4) {
+        if (whole_ && stride == 1) return load_lanes(first);
+      }
       if (whole_) return per_lane([&](int lane) { return +first[lane * stride]; });
       return per_lane([&](int lane) { return +first[shoal::min(lane, real_lanes_ - 1) * stride]; });
     }
     template <class T, class Values>
     void write(T* column, std::size_t stride, Values values) const {
       T* first = column + first_env_ * stride;
+      if (whole_ && stride == 1) return store_lanes(first, values);
       for_selected(real_lanes_, [&](int lane) { first[lane * stride] = static_cast<T>(values[lane]); });
     }
 
@@ -176,9 +181,8 @@ class LockstepExecutor {
         SHOAL_UNROLL
         for (int lane = 0; lane < kLanes; ++lane) visit(lane);
       } else {
-        for (int lane = 0; lane < lanes; ++lane) {
-          if (selected_[lane] != 0) visit(lane);
-        }
+        for (unsigned left = lane_bits(selected_) & ((1U << lanes) - 1); left != 0; left &= left - 1)
+          visit(std::countr_zero(left));
       }
     }
 
@@ -198,9 +202,10 @@ class LockstepExecutor {
 
   bool select(const auto& test) {
     select_all();
-    site_.selected_ &= test(site_);
-    site_.whole_ &= !any(site_.selected_ == 0);
-    return any(site_.selected_);
+    site_.selected_ = test(site_);
+    const unsigned chosen = lane_bits(site_.selected_);
+    site_.whole_ &= chosen + 1 == 1U << kLanes;
+    return chosen != 0;
   }
   void select_all() {
     site_.selected_ = splat<IntLanes>(-1);
@@ -212,29 +217,39 @@ class LockstepExecutor {
   }
 
   void observe_each(Moment moment, const auto& phase) const {
-    for (int id = 0; id < args().shape.agents; ++id) {
-      phase(site_, id, row_);
-      deliver(site_.seat(id), moment);
+    for (int id = 0; id < args().shape.agents;) {
+      // Agents whose rows follow each other are delivered together, in fewer and wider stores.
+      const Seat first = site_.seat(id);
+      const int size = args().io.groups[first.group].observation_size;
+      int held = 0;
+      do {
+        phase(site_, id++, row_ + held);
+        held += size;
+      } while (id < args().shape.agents && held + size <= kHeldValues && site_.seat(id).group == first.group);
+      deliver(first, held, moment);
     }
   }
 
   void find_neighbours(const Neighbours& list) const { find_neighbours_by_agent(*this, list); }
 
  private:
-  /// Turns `row_`, [value][lane], into a row for each environment.
-  void deliver(Seat seat, Moment moment) const {
+  /// Turns `row_`, [size][lane], into a run of values for each environment, from the seat's row on.
+  void deliver(Seat seat, int size, Moment moment) const {
     const GroupIo& io = args().io.groups[seat.group];
-    const int size = io.observation_size;
-    const std::size_t stride = static_cast<std::size_t>(io.row_stride) * size;
-    float* column = io.observations[moment] + static_cast<std::size_t>(seat.slot) * size;
-    if (!site_.whole_ || size < kLanes) {
-      for (int index = 0; index < size; ++index) site_.write(column + index, stride, row_[index]);
-      return;
-    }
-    for (int done = 0; done < size; done += kLanes) {
-      const int index = shoal::min(done, size - kLanes);  // the last block overlaps the one before
-      transpose_block(reinterpret_cast<const float*>(row_ + index), kLanes, column + site_.first_env_ * stride + index,
-                      stride);
+    const std::size_t stride = static_cast<std::size_t>(io.row_stride) * io.observation_size;
+    float* rows =
+        io.observations[moment] + site_.first_env_ * stride + static_cast<std::size_t>(seat.slot) * io.observation_size;
+    if (site_.whole_ && size >= 4) {
+      std::ptrdiff_t done = 0;
+      for (; done + kLanes <= size; done += kLanes) {
+        transpose_block(reinterpret_cast<const float*>(row_ + done), kLanes, rows + done, stride);
+      }
+      if (size - done > 4) transpose_four(row_ + done, rows + done, stride);
+      if (size > done) transpose_four(row_ + size - 4, rows + size - 4, stride);  // may overlap those before
+    } else {
+      site_.for_selected(site_.real_lanes_, [&](int lane) {
+        for (int index = 0; index < size; ++index) rows[lane * stride + index] = row_[index][lane];
+      });
     }
   }
 

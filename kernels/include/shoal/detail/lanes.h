@@ -39,13 +39,14 @@ SHOAL_FN To bit_cast(const From& from) {
   return to;
 }
 
-/// `value` in every lane. Subtracting zero, unlike adding it, keeps the sign of -0.
+/// `value` in every lane. It goes through integers, where GCC finds the one instruction.
 template <class Wide, class T>
 SHOAL_FN Wide splat(T value) {
   if constexpr (std::is_arithmetic_v<Wide>) {
     return static_cast<Wide>(value);
   } else if constexpr (std::is_arithmetic_v<T>) {
-    return static_cast<std::remove_cvref_t<decltype(Wide{}[0])>>(value) - Wide{};
+    const auto word = bit_cast<int>(static_cast<std::remove_cvref_t<decltype(Wide{}[0])>>(value));
+    return reinterpret_cast<Wide>(word + decltype(Wide{} < Wide{}){});
   } else {
     return value;
   }
@@ -62,6 +63,12 @@ SHOAL_FN int wrapping_add(int a, int b) {
 #ifndef __CUDACC__
 using FloatLanes = float __attribute__((vector_size(4 * kLanes)));
 using IntLanes = int __attribute__((vector_size(4 * kLanes)));
+
+using Quad = float __attribute__((vector_size(16)));
+
+struct Halves {
+  Quad low, high;
+};
 
 template <class T>
 using Lanes = std::conditional_t<std::is_floating_point_v<T>, FloatLanes, IntLanes>;
@@ -100,18 +107,53 @@ inline FloatLanes square_root(FloatLanes x) {
   return load_lanes(values);
 }
 
-inline bool any(IntLanes condition) {
-  using Words = std::uint64_t __attribute__((vector_size(4 * kLanes)));
-  const auto words = bit_cast<Words>(condition);
-  return (words[0] | words[1] | words[2] | words[3]) != 0;
-}
-
 inline IntLanes wrapping_add(IntLanes a, IntLanes b) {
   using Words = unsigned __attribute__((vector_size(4 * kLanes)));
   return bit_cast<IntLanes>(bit_cast<Words>(a) + bit_cast<Words>(b));
 }
 
 inline float sum_lanes(FloatLanes x) { return ((x[0] + x[4]) + (x[2] + x[6])) + ((x[1] + x[5]) + (x[3] + x[7])); }
+
+/// Bit i is set where lane i of a comparison's result is.
+inline unsigned lane_bits(IntLanes condition) {
+#ifdef __x86_64__
+  const auto [low, high] = bit_cast<Halves>(condition);
+  return __builtin_ia32_movmskps(low) | __builtin_ia32_movmskps(high) << 4;
+#else
+  unsigned bits = 0;
+  for (int lane = 0; lane < kLanes; ++lane) bits |= condition[lane] & 1 << lane;
+  return bits;
+#endif
+}
+
+inline bool any(IntLanes condition) { return lane_bits(condition != 0) != 0; }
+
+/// The low byte of each lane.
+inline void store_lanes(std::uint8_t* to, IntLanes lanes) {
+  using Bytes = std::uint8_t __attribute__((vector_size(4 * kLanes)));
+  const auto bytes = bit_cast<Bytes>(lanes);
+  const auto low = __builtin_shufflevector(bytes, bytes, 0, 4, 8, 12, 16, 20, 24, 28);
+  memcpy(to, &low, kLanes);
+}
+
+/// to[lane][r] = from[r][lane] for four vectors.
+inline void transpose_four(const FloatLanes* from, float* to, std::size_t to_stride) {
+  const auto low = [](FloatLanes a, FloatLanes b) { return __builtin_shufflevector(a, b, 0, 8, 1, 9, 4, 12, 5, 13); };
+  const auto high = [](FloatLanes a, FloatLanes b) {
+    return __builtin_shufflevector(a, b, 2, 10, 3, 11, 6, 14, 7, 15);
+  };
+  const FloatLanes pairs[4] = {low(from[0], from[2]), low(from[1], from[3]), high(from[0], from[2]),
+                               high(from[1], from[3])};
+  SHOAL_UNROLL
+  for (int lane = 0; lane < 4; ++lane) {
+    const FloatLanes* two = pairs + lane / 2 * 2;
+    const FloatLanes rows =
+        lane % 2 == 0 ? low(two[0], two[1]) : high(two[0], two[1]);  // of this lane, and of lane + 4
+    const auto halves = bit_cast<Halves>(rows);
+    memcpy(to + lane * to_stride, &halves.low, sizeof(Quad));
+    memcpy(to + (lane + 4) * to_stride, &halves.high, sizeof(Quad));
+  }
+}
 
 /// to[c][r] = from[r][c] for an 8 x 8 block.
 inline void transpose_block(const float* from, std::size_t from_stride, float* to, std::size_t to_stride) {

@@ -33,7 +33,36 @@ SHOAL_FN Block<int> philox(std::uint64_t key, Block<int> counter) {
 }
 
 #ifndef __CUDACC__
-inline Block<IntLanes> philox(std::uint64_t key, const Block<IntLanes>& counter) {
+#ifdef __x86_64__
+/// The widening product takes every other lane, so the even and the odd go apart, each in the low half of a pair.
+__attribute__((target("avx2"))) inline void philox_avx2(std::uint64_t key, Block<IntLanes>& words) {
+  using Pairs = std::uint64_t __attribute__((vector_size(4 * kLanes)));
+  auto even = bit_cast<Block<Pairs>>(words);
+  Block<Pairs> odd{even.a >> 32, even.b >> 32, even.c >> 32, even.d >> 32};
+  SHOAL_UNROLL
+  for (std::uint32_t round = 0; round < kPhiloxRounds; ++round) {
+    SHOAL_UNROLL
+    for (int half = 0; half < 2; ++half) {
+      Block<Pairs>& x = half == 0 ? even : odd;
+      const auto first = Pairs(__builtin_ia32_pmuludq256(IntLanes(x.a), IntLanes(Pairs{} + kPhiloxFirstFactor)));
+      const auto second = Pairs(__builtin_ia32_pmuludq256(IntLanes(x.c), IntLanes(Pairs{} + kPhiloxSecondFactor)));
+      x = {second >> 32 ^ x.b ^ (key + std::uint64_t{round} * kPhiloxLowStep), second,
+           first >> 32 ^ x.d ^ ((key >> 32) + std::uint64_t{round} * kPhiloxHighStep), first};
+    }
+  }
+  constexpr std::uint64_t kLow = 0xffffffff;
+  words = {IntLanes((even.a & kLow) | odd.a << 32), IntLanes((even.b & kLow) | odd.b << 32),
+           IntLanes((even.c & kLow) | odd.c << 32), IntLanes((even.d & kLow) | odd.d << 32)};
+}
+#endif
+
+inline Block<IntLanes> philox(std::uint64_t key, Block<IntLanes> counter) {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx2")) {
+    philox_avx2(key, counter);
+    return counter;
+  }
+#endif
   int words[4][kLanes];  // as plain arrays, so that the compiler vectorises the widening multiplications
   memcpy(words, &counter, sizeof words);
   for (int lane = 0; lane < kLanes; ++lane) {

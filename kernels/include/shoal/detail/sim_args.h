@@ -118,9 +118,12 @@ struct SimLaunch {
   int staged_words;    // of shared memory for the state of the block's environments; 0 leaves it in global memory
 };
 
-/// Words that a CPU kernel borrows: lanes of one observation, or the order of a neighbour search.
+inline constexpr int kHeldValues = 128;  // of observations, that environments in lockstep gather before writing them
+
+/// Words that a CPU kernel borrows: lanes of observations, or the order of a neighbour search.
 inline std::size_t workspace_words(const SimShape& shape, int lanes) {
-  return lanes > 1 ? std::size_t{kLanes} * shape.largest_observation : std::size_t{4} * shape.agents + 4;
+  return lanes > 1 ? std::size_t{kLanes} * shoal::max(shape.largest_observation, kHeldValues)
+                   : std::size_t{4} * shape.agents + 4;
 }
 
 class Auditor;
