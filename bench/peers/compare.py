@@ -1,0 +1,78 @@
+#!/usr/bin/env python3
+"""Installs pinned peers, measures them and shoal on the same work, and prints the ratios against their targets."""
+
+import argparse
+import json
+import subprocess
+import sys
+from dataclasses import asdict
+from pathlib import Path
+
+import chart
+import table
+from contenders import HERE, Lab
+from machine import Machine
+from measure import measure
+from plan import comparisons_for
+
+LEAST_SECONDS = 0.2  # time enough to sample a run's memory
+
+
+def run(*command: object) -> str:
+    words = [str(word) for word in command]
+    result = subprocess.run(words, capture_output=True, text=True)
+    if result.returncode != 0:
+        sys.exit(f"{' '.join(words)} failed with status {result.returncode}:\n{result.stdout}{result.stderr}")
+    return result.stdout
+
+
+def install(scratch: Path, machine: Machine) -> Path:
+    """Returns an interpreter that has the peers."""
+    venv = scratch / "venv"
+    print(f"Installing the peers in {venv}", file=sys.stderr)
+    if not (venv / "bin/pip").exists():
+        run(sys.executable, "-m", "venv", venv)
+    pins = HERE / ("requirements-gpu.txt" if machine.gpu else "requirements.txt")
+    run(venv / "bin/python", "-m", "pip", "install", "--quiet", "--no-compile", "--only-binary=:all:", "-r", pins)
+    return venv / "bin/python"
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--shoal", type=Path, required=True, metavar="PATH", help="the program")
+    parser.add_argument("--scratch", type=Path, required=True, metavar="DIR", help="where the peers are installed")
+    parser.add_argument("--chart", type=Path, metavar="FILE.svg", help="draw the chart")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="write every run's figures")
+    parser.add_argument("--rounds", type=int, default=5, help="runs to take the best of (default: 5)")
+    parser.add_argument("--seconds", type=float, default=2, help="length of a timed run (default: 2)")
+    parser.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N (default: auto)")
+    arguments = parser.parse_args()
+    if arguments.rounds < 1 or not arguments.seconds >= LEAST_SECONDS:
+        parser.error(f"--rounds must be at least 1, and --seconds at least {LEAST_SECONDS}")
+    if not arguments.shoal.is_file():
+        parser.error(f"{arguments.shoal} is not a file")
+    for output in (arguments.chart, arguments.json):
+        if output and not output.parent.is_dir():
+            parser.error(f"{output.parent} is not a folder")
+    return arguments
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    shoal = arguments.shoal.resolve()
+    machine = Machine.chosen_by(json.loads(run(shoal, "devices", "--device", arguments.device, "--json")))
+    lab = Lab(shoal, install(arguments.scratch.resolve(), machine), machine, arguments.seconds)
+    rows = measure(lab, comparisons_for(machine), arguments.rounds)
+
+    caption = f"{machine.name}. Best of {arguments.rounds}, interleaved, compile time apart."
+    print(table.markdown(rows, caption), end="")
+    if arguments.chart:
+        arguments.chart.write_text(chart.svg(rows, caption), encoding="utf-8")
+    if arguments.json:
+        records = [asdict(row) | {"ratio": row.ratio, "met": row.met} for row in rows]
+        report = {"hardware": machine.name, "seconds": arguments.seconds, "rows": records}
+        arguments.json.write_text(json.dumps(report, indent=2) + "\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,120 @@
+"""The comparisons to make, and their targets."""
+
+from dataclasses import dataclass
+
+import recipe
+from contenders import Bench, Contender, Peer, Training
+from machine import Machine
+
+SPREAD = "bench/configs/spread_ippo.yaml"
+RATE = "env steps/s"
+CPU_ENVS = 1024
+GPU_ENVS = 65536
+GPU_ROLLOUT_STEPS = 16
+SHORT_ROLLOUT_STEPS = 8
+
+
+@dataclass(frozen=True)
+class Side:
+    """A contender's best `figure`, times `scale`."""
+
+    contender: Contender
+    figure: str = "rate"
+    scale: float = 1
+    name: str = ""  # a peer gives its own
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`least` and `most` bound the ratio of ours to theirs, or ours itself where it stands alone."""
+
+    work: str
+    unit: str
+    ours: Side
+    theirs: Side | None = None
+    least: float | None = None
+    most: float | None = None
+
+
+def simulation(config: str, envs: int, cores: int = 1) -> Side:
+    return Side(Bench(config, "sim", cores, (f"num_envs={envs}",)))
+
+
+def ippo(cores: int, envs: int = recipe.ENVS, steps: int = recipe.ROLLOUT_STEPS) -> Bench:
+    return Bench(SPREAD, "train", cores, (f"num_envs={envs}", f"train.rollout_steps={steps}"))
+
+
+def jaxmarl_simulation(envs: int, cores: int = 1) -> Side:
+    return Side(Peer("peer_jaxmarl_sim.py", cores, (envs,)))
+
+
+def jaxmarl_ippo(cores: int, envs: int = recipe.ENVS, steps: int = recipe.ROLLOUT_STEPS) -> Side:
+    return Side(Peer("peer_jaxmarl_ippo.py", cores, (envs, steps)))
+
+
+def simulations() -> list[Comparison]:
+    spread, cartpole = simulation(SPREAD, CPU_ENVS), simulation("configs/cartpole.yaml", CPU_ENVS)
+    spread_work, cartpole_work = (f"{task} simulation, {CPU_ENVS:,} envs, one core" for task in ("Spread", "CartPole"))
+    return [
+        Comparison(spread_work, RATE, spread, jaxmarl_simulation(CPU_ENVS), least=60),
+        Comparison(spread_work, RATE, spread, Side(Peer("peer_mpe2.py", 1), name="one env")),
+        Comparison(cartpole_work, RATE, cartpole, Side(Peer("peer_cartpole.py", 1, ("Gymnasium", CPU_ENVS)))),
+        Comparison(cartpole_work, RATE, cartpole, Side(Peer("peer_cartpole.py", 1, ("EnvPool", CPU_ENVS)))),
+        # Twice the 33M of PufferLib's C CartPole on one core of an AMD EPYC. Its wheel lacks it, so it is not run.
+        Comparison(cartpole_work, RATE, cartpole, least=66e6),
+    ]
+
+
+def training(two_cores: bool) -> list[Comparison]:
+    flops = Side(ippo(1), scale=recipe.flops_per_env_step())
+    comparisons = [
+        Comparison("Stock IPPO, one core", RATE, Side(ippo(1)), jaxmarl_ippo(1), least=2),
+        Comparison("Stock IPPO, one core", "FLOP/s", flops, Side(Peer("peer_openblas.py", 1), name="sgemm"), least=0.7),
+    ]
+    if two_cores:
+        comparisons += [
+            Comparison("Stock IPPO, two cores", RATE, Side(ippo(2)), jaxmarl_ippo(2)),
+            Comparison("Stock IPPO, two cores", RATE, Side(ippo(2)), Side(ippo(1), name="one core"), least=1.7),
+        ]
+    return comparisons
+
+
+def learning(two_cores: bool) -> list[Comparison]:
+    run = Training("configs/mpe_spread.yaml", 2 if two_cores else 1)
+    work = f"`{run.config}` from start to exit, {'two cores' if two_cores else 'one core'}"
+    return [
+        Comparison(work, "s", Side(run, "seconds"), most=5),
+        Comparison(work, "return", Side(run, "return"), least=-10),
+    ]
+
+
+def growth(envs: int, steps: int) -> list[Comparison]:
+    few, many = ippo(1, envs, steps), ippo(1, 10 * envs, steps)
+    work, name = f"IPPO, {10 * envs:,} envs, rollouts of {steps}, one core", f"{envs:,} envs"
+    return [
+        Comparison(work, "µs/env step", Side(many, "cost", 1e6), Side(few, "cost", 1e6, name), most=1.3),
+        Comparison(work, "peak MiB", Side(many, "bytes", 2**-20), Side(few, "bytes", 2**-20, name), most=10),
+    ]
+
+
+def on_gpu(cores: int) -> list[Comparison]:
+    size = GPU_ENVS, GPU_ROLLOUT_STEPS
+    spread = simulation(SPREAD, GPU_ENVS, cores), jaxmarl_simulation(GPU_ENVS, cores)
+    learners = Side(ippo(cores, *size)), jaxmarl_ippo(cores, *size)
+    return [
+        Comparison(f"Spread simulation, {GPU_ENVS:,} envs", RATE, *spread),
+        Comparison(f"IPPO, {GPU_ENVS:,} envs, rollouts of {GPU_ROLLOUT_STEPS}, default precisions", RATE, *learners),
+    ]
+
+
+def comparisons_for(machine: Machine) -> list[Comparison]:
+    if machine.gpu:
+        return on_gpu(len(machine.cores))
+    two_cores = len(machine.cores) > 1
+    return [
+        *simulations(),
+        *training(two_cores),
+        *learning(two_cores),
+        *growth(recipe.ENVS, recipe.ROLLOUT_STEPS),
+        *growth(CPU_ENVS, SHORT_ROLLOUT_STEPS),
+    ]
