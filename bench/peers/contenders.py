@@ -30,9 +30,9 @@ class Lab:
     seconds: float
 
     def run_shoal(self, cores: int, *arguments: object) -> tuple[dict[str, Any], int]:
-        """Returns the result, and the peak resident set in bytes."""
+        """Returns the result, and the peak resident set in bytes before the program began to exit."""
         command = [self.shoal, *arguments, f"threads={cores}", "--device", self.machine.device, "--json"]
-        peak = 0
+        peaks = []
         with self.machine.start(command, cores, subprocess.PIPE) as process:
             while True:
                 try:
@@ -41,10 +41,11 @@ class Lab:
                 except subprocess.TimeoutExpired:
                     # Not ru_maxrss, which is at least this interpreter's size at the fork: more than a small run's.
                     if mark := re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{process.pid}/status").read_text()):
-                        peak = int(mark[1]) * 1024
+                        peaks.append(int(mark[1]) * 1024)
         if process.returncode != 0:
             sys.exit(f"{' '.join(map(str, command))} failed with status {process.returncode}:\n{errors}")
-        return dict(json.loads(output)), peak
+        # The last sample may fall in the exit, where a CUDA build briefly grows by enough to hide the run's own size.
+        return dict(json.loads(output)), max(peaks[:-1], default=0)
 
 
 @dataclass(frozen=True)

@@ -93,7 +93,9 @@ def growth(envs: int, steps: int) -> list[Comparison]:
     work, name = f"IPPO, {10 * envs:,} envs, rollouts of {steps}, one core", f"{envs:,} envs"
     return [
         Comparison(work, "µs/env step", Side(many, "cost", 1e6), Side(few, "cost", 1e6, name), most=1.3),
-        Comparison(work, "peak MiB", Side(many, "bytes", 2**-20), Side(few, "bytes", 2**-20, name), most=10),
+        Comparison(
+            work, "peak MiB before exit", Side(many, "bytes", 2**-20), Side(few, "bytes", 2**-20, name), most=10
+        ),
     ]
 
 
