@@ -59,15 +59,19 @@ int run_bench(const Arguments& arguments) {
   const double env_rate = static_cast<double>(result.env_steps) / result.seconds;
   const double agent_rate = static_cast<double>(result.agent_steps) / result.seconds;
   if (arguments.json) {
+    Json stages = Json::object();
+    for (const StageShare& stage : result.stages) stages[stage.name] = stage.share;
     print_json({{"env_steps_per_second", env_rate},
                 {"agent_steps_per_second", agent_rate},
                 {"env_steps", result.env_steps},
                 {"agent_steps", result.agent_steps},
                 {"seconds", result.seconds},
-                {"mode", arguments.mode}});
+                {"mode", arguments.mode},
+                {"stages", stages}});
   } else {
     fmt::print("{}: {} env steps/s, {} agent steps/s, over {:.1f} s\n", arguments.mode, abbreviate(env_rate),
                abbreviate(agent_rate), result.seconds);
+    for (const StageShare& stage : result.stages) fmt::print("  {:<11}{:5.1f}%\n", stage.name, 100 * stage.share);
   }
   return 0;
 }

@@ -1,6 +1,6 @@
 add_library(shoal_kernels OBJECT
   cpu/cpu_backend.cpp cpu/dense.cpp cpu/layered.cpp cpu/layers.cpp cpu/network.cpp cpu/optimizer.cpp
-  cpu/rollout_kernels.cpp cpu/tile.cpp cpu/uniform_actions.cpp)
+  cpu/parallel.cpp cpu/rollout_kernels.cpp cpu/tile.cpp cpu/uniform_actions.cpp)
 shoal_set_flags(shoal_kernels)
 target_include_directories(shoal_kernels PUBLIC . include)
 target_link_libraries(shoal_kernels PRIVATE fmt::fmt hwy::hwy OpenMP::OpenMP_CXX)

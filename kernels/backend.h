@@ -13,6 +13,7 @@
 #include "common/inputs.h"
 #include "common/replay.h"
 #include "common/shuffle.h"
+#include "common/stage_clock.h"
 #include "common/value_scale.h"
 
 namespace shoal::kernels {
@@ -109,6 +110,10 @@ class Backend {
 
   /// Returns a function that queues what `work` does, the same way each time. `work` must not upload or download.
   virtual std::function<void()> record(std::function<void()> work) = 0;
+  virtual void switch_stage(StageClock* clock, Stage stage) = 0;
+  /// Name, for a profiler, what this thread queues between them.
+  virtual void push_label(const char* /*name*/) {}
+  virtual void pop_label() {}
 
   /// How many environments lie together in the state, which has room for a whole number of such tiles.
   virtual int state_tile(const detail::EnvKernels& kernels, const detail::SimShape& shape, int envs) const = 0;

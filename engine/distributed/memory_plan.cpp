@@ -46,6 +46,7 @@ class Tally final : public Backend {
   void add(float*, const float*, int) override {}
   void add(double*, const double*, int) override {}
   std::function<void()> record(std::function<void()>) override { return {}; }
+  void switch_stage(StageClock*, Stage) override {}
   std::size_t state_index(const StateAddress&) const override { return 0; }
   void simulate(const detail::EnvKernels&, const void*, const detail::SimArgs&) override {}
   void act_uniformly(const ActBatch&) override {}

@@ -4,6 +4,7 @@ namespace shoal::learn {
 
 Optimizer::Optimizer(const Pupil& pupil, kernels::IndexRange parameters)
     : backend_(pupil.peers.backend),
+      stages_(pupil.peers.stages),
       settings_(pupil.policy.adam),
       parameters_(pupil.model.view().parameters + parameters.begin),
       device_schedule_(backend_, 1),
@@ -19,7 +20,9 @@ void Optimizer::prepare(const kernels::Schedule& schedule) {
 
 kernels::AdamStep Optimizer::gather(int update, kernels::UpdateSums* sums,
                                     const std::function<void(int, float*)>& write) const {
+  stages_.enter(kernels::kGradient);
   sum_gradients_(gradient_.data(), write);
+  stages_.enter(kernels::kOptimizer);
   return {static_cast<int>(first_moment_.size()),
           parameters_,
           gradient_.data(),
@@ -43,6 +46,7 @@ InputStatistics::InputStatistics(const Pupil& pupil)
 void InputStatistics::update() const {
   const kernels::NetworkShape& shape = pupil_.model.shape();
   if (!shape.normalize_observations) return;
+  pupil_.peers.stages.enter(kernels::kOtherWork);
   const kernels::Normalizer normalizer = pupil_.model.view().normalizer;
   sum_shards_(sums_.data(), [&](int index, kernels::ShiftedSums* part) {
     const Experience& shard = pupil_.shards[index];

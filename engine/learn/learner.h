@@ -55,6 +55,7 @@ class Optimizer {
 
  private:
   kernels::Backend& backend_;
+  StageTimer& stages_;
   const config::AdamSettings& settings_;
   float* parameters_;
   kernels::Schedule schedule_{};

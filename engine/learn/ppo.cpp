@@ -33,6 +33,7 @@ class Ppo final : public Learner {
   }
 
   void update(UpdateReport* report) const override {
+    pupil_.peers.stages.enter(kernels::kAdvantages);
     estimate_advantages(&report->advantages);
     if (pupil_.model.shape().normalize_values) rescale_values(&report->advantages);
     for (int epoch = 0; epoch < settings_.epochs; ++epoch) {
@@ -84,6 +85,7 @@ class Ppo final : public Learner {
   }
 
   void shuffle(int epoch) const {
+    pupil_.peers.stages.enter(kernels::kOtherWork);
     for (std::size_t index = 0; index < orders_.size(); ++index) {
       const Experience& shard = pupil_.shards[index];
       const Order& order = orders_[index];

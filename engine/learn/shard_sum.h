@@ -2,6 +2,7 @@
 
 #include "backend.h"
 #include "distributed/reducer.h"
+#include "learn/stage_timer.h"
 
 namespace shoal::learn {
 
@@ -10,6 +11,7 @@ struct Peers {
   kernels::Backend& backend;
   int shards;                     // on this device
   distributed::Reducer* reducer;  // null where it is the only device
+  StageTimer& stages;
 };
 
 /// Adds up a vector that each shard computes: first on this device, then over all.
@@ -26,7 +28,10 @@ class ShardSum {
       write(shard, next_.data());
       peers_.backend.add(total, next_.data(), size_);
     }
-    if (peers_.reducer != nullptr) peers_.reducer->sum(total, size_);
+    if (peers_.reducer == nullptr) return;
+    const kernels::Stage before = peers_.stages.enter(kernels::kAllReduce);
+    peers_.reducer->sum(total, size_);
+    peers_.stages.enter(before);
   }
 
  private:

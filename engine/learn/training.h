@@ -20,6 +20,11 @@ class Training {
 
   /// Once it has thrown Diverged, which it does on every rank, it goes on doing so.
   Metrics iterate();
+  /// Makes the iterations from now on time their stages. Every rank must call it.
+  void time_stages() {
+    job_->on_each_device([&](int index) { workers_[index]->record(true); });
+  }
+  std::vector<StageShare> stage_shares() const { return workers_.front()->stage_shares(); }
   WeightsByName weights() const { return workers_.front()->download_weights(); }
   /// Throws unless every device of every rank has the same weights.
   void check_replicas();

@@ -29,10 +29,11 @@ Worker::Worker(const config::Settings& settings, const WeightsByName& weights, k
                const std::vector<kernels::IndexRange>& shards, distributed::Reducer* reducer)
     : settings_(settings),
       backend_(backend),
+      stages_(backend),
       first_step_(backend, 1),
       reports_(backend, settings.policies.size() + settings.environment->spec.metrics.size()),
-      sum_episodes_({backend, static_cast<int>(shards.size()), reducer}) {
-  const Peers peers{backend, static_cast<int>(shards.size()), reducer};
+      sum_episodes_({backend, static_cast<int>(shards.size()), reducer, stages_}) {
+  const Peers peers{backend, static_cast<int>(shards.size()), reducer, stages_};
   idle_episodes_ = {backend, static_cast<std::size_t>(std::ranges::max(shards, {}, &kernels::IndexRange::size).size())};
   const bool keeps_states = std::ranges::any_of(settings.policies, [](const config::PolicySettings& policy) {
     return policy.learns() && policy.architecture.state_size > 0;
@@ -64,15 +65,19 @@ Worker::Worker(const config::Settings& settings, const WeightsByName& weights, k
 }
 
 void Worker::collect_rollout(std::size_t shard) {
+  stages_.enter(kernels::kSimulating);
   shards_[shard].observe();
   for (const Replica& policy : policies_) policy.shards[shard].begin_rollout();
   for (int step = 0; step < settings_.rollout_steps; ++step) {
+    stages_.enter(kernels::kActing);
     for (const Replica& policy : policies_) {
       const kernels::ActBatch batch = policy.shards[shard].act(step, first_step_.data());
       if (policy.learner) policy.learner->explore(shard, batch);
     }
+    stages_.enter(kernels::kSimulating);
     shards_[shard].step(step);
   }
+  stages_.enter(kernels::kOtherWork);
   shards_[shard].join_observations();
 }
 
@@ -88,6 +93,7 @@ void Worker::queue_iteration() {
       policy.proven->copy_from(*policy.before_update);
       policy.before_update->copy_from(*policy.model);
       policy.learner->update(&report->learning);
+      stages_.enter(kernels::kOtherWork);
       policy.model->find_not_finite(&report->has_bad_weight);
     }
     ++report;
@@ -106,8 +112,8 @@ void Worker::queue_iteration() {
   }
 }
 
-void Worker::record() {
-  replay_ = backend_.record([this] { queue_iteration(); });
+void Worker::record(bool timed) {
+  replay_ = stages_.record("iteration", timed, [this] { queue_iteration(); });
 }
 
 Metrics Worker::iterate(std::int64_t iteration) {

@@ -21,8 +21,10 @@ class Worker {
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
 
-  /// Call once, before the first iteration. Every device of a job must finish it before any goes on.
-  void record();
+  /// Call before the first iteration, and again to start or stop timing the stages. Every device of a job must finish
+  /// it before any goes on.
+  void record(bool timed = false);
+  std::vector<StageShare> stage_shares() const { return stages_.shares(); }
   /// `iteration` counts those before it. Leaves the counts of the metrics to the caller. Where a loss or a weight turns
   /// out not to be finite, it puts back the last good weights and throws Diverged.
   Metrics iterate(std::int64_t iteration);
@@ -54,6 +56,7 @@ class Worker {
 
   const config::Settings& settings_;
   kernels::Backend& backend_;
+  StageTimer stages_;
   std::deque<sim::Shard> shards_;
   std::deque<Replica> policies_;
   kernels::Buffer<std::uint32_t> first_step_;

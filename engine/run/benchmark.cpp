@@ -8,21 +8,29 @@
 namespace shoal {
 namespace {
 
-/// `iterate` returns once its work is done.
+using Clock = std::chrono::steady_clock;
+
+double seconds_since(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
+
+/// `iterate` returns once its work is done. After `time_stages`, it also times them.
 Throughput measure(const config::Settings& settings, distributed::Job& job, double seconds,
-                   const std::function<void()>& iterate) {
-  using Clock = std::chrono::steady_clock;
+                   const std::function<void()>& iterate, const std::function<void()>& time_stages) {
+  const auto repeat = [&](double duration, std::optional<std::int64_t> count) {
+    job.any_rank(false);  // all start together
+    const Clock::time_point start = Clock::now();
+    std::int64_t done = 0;
+    do {
+      iterate();
+      ++done;
+    } while (!job.any_rank(count ? done >= *count : seconds_since(start) >= duration));
+    return std::pair(done, seconds_since(start));
+  };
   iterate();
-  job.any_rank(false);  // all start together
-  const Clock::time_point start = Clock::now();
-  const auto elapsed = [&] { return std::chrono::duration<double>(Clock::now() - start).count(); };
-  std::int64_t iterations = 0;
-  do {
-    iterate();
-    ++iterations;
-  } while (!job.any_rank(settings.given_iterations ? iterations >= *settings.given_iterations : elapsed() >= seconds));
+  const auto [iterations, elapsed] = repeat(seconds, settings.given_iterations);
+  time_stages();
+  repeat(settings.given_iterations ? 0 : seconds / 10, {});
   const std::int64_t env_steps = iterations * settings.env_steps_per_iteration();
-  return {env_steps, env_steps * settings.environment->spec.agents, elapsed(), job.rank(), job.description()};
+  return {env_steps, env_steps * settings.environment->spec.agents, elapsed, job.rank(), job.description(), {}};
 }
 
 /// One device's shards under random actions.
@@ -33,9 +41,16 @@ class RandomPlay {
         steps_(settings.rollout_steps),
         shards_(sim::shards_by_group(settings, backend_, device.shards)),
         first_step_(backend_, 1),
-        replay_(backend_.record([this] {
-          for (sim::Shard& shard : shards_) queue_steps(shard);
-        })) {}
+        stages_(backend_) {
+    record(false);
+  }
+
+  void record(bool timed) {
+    replay_ = stages_.record("steps", timed, [this] {
+      for (sim::Shard& shard : shards_) queue_steps(shard);
+    });
+  }
+  std::vector<StageShare> stage_shares() const { return stages_.shares(); }
 
   void iterate() {
     first_step_.upload(backend_, {&time_, 1});
@@ -45,11 +60,13 @@ class RandomPlay {
   }
 
  private:
-  void queue_steps(sim::Shard& shard) const {
+  void queue_steps(sim::Shard& shard) {
     for (int step = 0; step < steps_; ++step) {
+      stages_.enter(kernels::kActing);
       for (int team = 0; team < std::ssize(shard.teams()); ++team) {
         backend_.act_uniformly(shard.teams()[team].act_batch(0, shard.noise(team, first_step_.data(), step)));
       }
+      stages_.enter(kernels::kSimulating);
       shard.step();
     }
   }
@@ -58,6 +75,7 @@ class RandomPlay {
   int steps_;
   std::deque<sim::Shard> shards_;
   kernels::Buffer<std::uint32_t> first_step_;
+  learn::StageTimer stages_;
   std::function<void()> replay_;
   std::uint32_t time_ = 0;
 };
@@ -68,15 +86,21 @@ Throughput benchmark(const Config& config, const BenchmarkOptions& options) {
   config::Settings settings = config::read_settings(config);
   if (options.mode == BenchmarkOptions::Mode::kTrain) {
     learn::Training training(std::move(settings), ".");
-    Throughput result = measure(training.settings(), training.job(), options.seconds, [&] { training.iterate(); });
+    Throughput result = measure(
+        training.settings(), training.job(), options.seconds, [&] { training.iterate(); },
+        [&] { training.time_stages(); });
+    result.stages = training.stage_shares();
     result.device = training.description();
     return result;
   }
   distributed::Job job(settings, {distributed::Job::Scope::kRanks, sim::footprint_by_group(settings)});
   std::vector<std::optional<RandomPlay>> plays(job.size());
   job.on_each_device([&](int index) { plays[index].emplace(settings, job.device(index)); });
-  return measure(settings, job, options.seconds,
-                 [&] { job.on_each_device([&](int index) { plays[index]->iterate(); }); });
+  Throughput result = measure(
+      settings, job, options.seconds, [&] { job.on_each_device([&](int index) { plays[index]->iterate(); }); },
+      [&] { job.on_each_device([&](int index) { plays[index]->record(true); }); });
+  result.stages = plays.front()->stage_shares();
+  return result;
 }
 
 }  // namespace shoal

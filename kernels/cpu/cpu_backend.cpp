@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <chrono>
 #include <cstdlib>
 #include <stdexcept>
 
@@ -59,7 +60,14 @@ class CpuBackend final : public Backend {
   void add(double* total, const double* more, int size) override {
     for (int i = 0; i < size; ++i) total[i] += more[i];
   }
-  std::function<void()> record(std::function<void()> work) override { return work; }
+
+  std::function<void()> record(std::function<void()> work) override {
+    return [threads = threads_, work] { with_threads(threads, work); };
+  }
+
+  void switch_stage(StageClock* clock, Stage stage) override {
+    clock->switch_to(stage, std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count());
+  }
 
   int state_tile(const detail::EnvKernels& kernels, const detail::SimShape&, int) const override {
     return kernels.lanes;

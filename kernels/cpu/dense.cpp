@@ -25,9 +25,7 @@ HWY_INLINE void multiply_block(D d, const Product& p, int row, int column) {
   for (int r = 0; r < kRows; ++r) {
     SHOAL_UNROLL
     for (int v = 0; v < kVectors; ++v) {
-      sums[r][v] = p.start == Product::kAccumulate ? hn::LoadU(d, c + r * p.c_stride + v * lanes)
-                   : p.start == Product::kRowBias  ? hn::Set(d, p.row_bias[row + r])
-                                                   : hn::Zero(d);
+      sums[r][v] = p.start == Product::kRowBias ? hn::Set(d, p.row_bias[row + r]) : hn::Zero(d);
     }
   }
   const float* a = p.a + row * p.a_row_stride;
@@ -43,11 +41,23 @@ HWY_INLINE void multiply_block(D d, const Product& p, int row, int column) {
       for (int v = 0; v < kVectors; ++v) sums[r][v] = hn::MulAdd(left, right[v], sums[r][v]);
     }
   }
-  SHOAL_UNROLL
-  for (int r = 0; r < kRows; ++r) {
+  const auto store = [&](const auto& finish) HWY_ATTR {
     SHOAL_UNROLL
-    for (int v = 0; v < kVectors; ++v) hn::StoreU(sums[r][v], d, c + r * p.c_stride + v * lanes);
+    for (int r = 0; r < kRows; ++r) {
+      SHOAL_UNROLL
+      for (int v = 0; v < kVectors; ++v) {
+        float* to = c + r * p.c_stride + v * lanes;
+        hn::StoreU(finish(sums[r][v], hn::LoadU(d, to)), d, to);
+      }
+    }
+  };
+  if (p.start == Product::kAccumulate)
+    return store([](auto sum, auto before) HWY_ATTR { return hn::Add(sum, before); });
+  if (!p.chain) return store([](auto sum, auto) HWY_ATTR { return sum; });
+  if (*p.chain == Activation::kTanh) {
+    return store([](auto sum, auto output) HWY_ATTR { return hn::NegMulAdd(hn::Mul(sum, output), output, sum); });
   }
+  store([d](auto sum, auto output) HWY_ATTR { return hn::IfThenElseZero(hn::Gt(output, hn::Zero(d)), sum); });
 }
 
 /// A strip of `kVectors` vectors, from `row` down: blocks of `kRows`, then ever smaller ones.
@@ -62,6 +72,10 @@ void multiply_kernel(const Product& shared) {
   const Full d;
   const int lanes = static_cast<int>(hn::Lanes(d));
   int column = 0;
+  if constexpr (kAccumulators == 24) {
+    for (; column < p.columns && p.columns % (4 * lanes) == 0; column += 4 * lanes)
+      multiply_strip<6, 4>(d, p, 0, column);
+  }
   // Four vectors left make two strips of two, since a strip of one loads too much for its arithmetic.
   for (; p.columns - column >= 3 * lanes && p.columns - column != 4 * lanes; column += 3 * lanes) {
     multiply_strip<kAccumulators / 3, 3>(d, p, 0, column);
@@ -82,9 +96,13 @@ HWY_INLINE V tanh_of(D d, V unbounded) {
   const V u = hn::Mul(x, x);
   V p = hn::MulAdd(u, hn::Set(d, 3.993757057e-6f), hn::Set(d, 2.292678715e-3f));
   V q = hn::MulAdd(u, hn::Set(d, 1.439370965e-4f), hn::Set(d, 2.114989884e-2f));
-  p = hn::MulAdd(u, hn::MulAdd(u, p, hn::Set(d, 1.232170991e-1f)), hn::Set(d, 1.f));
+  p = hn::Mul(x, hn::MulAdd(u, hn::MulAdd(u, p, hn::Set(d, 1.232170991e-1f)), hn::Set(d, 1.f)));
   q = hn::MulAdd(u, hn::MulAdd(u, q, hn::Set(d, 4.565437218e-1f)), hn::Set(d, 1.f));
-  return hn::Div(hn::Mul(x, p), q);
+  if constexpr (hn::MaxLanes(d) < 16) return hn::Div(p, q);
+  // AVX-512's divider is slower than all the rest together, and its estimate needs only one correction.
+  const V reciprocal = hn::ApproximateReciprocal(q);
+  const V rough = hn::Mul(p, reciprocal);
+  return hn::MulAdd(hn::NegMulAdd(rough, q, p), reciprocal, rough);
 }
 
 template <class D>
@@ -101,6 +119,23 @@ void activate_kernel(Activation activation, float* values, int count) {
   activate_vectors(Narrow(), activation, rest, values + count);
 }
 
+void dot_rows_kernel(const float* a, int a_rows, const float* b, int b_rows, float* parts, bool accumulate) {
+  const Full d;
+  constexpr std::ptrdiff_t kStep = hn::MaxLanes(d);
+  for (std::ptrdiff_t j = 0; j < b_rows; ++j) {
+    hn::Vec<Full> right[kTileSamples / kStep];
+    for (int v = 0; v < kTileSamples / kStep; ++v) right[v] = hn::LoadU(d, b + j * kTileSamples + v * kStep);
+    for (std::ptrdiff_t i = 0; i < a_rows; ++i) {
+      float* to = parts + (j * a_rows + i) * kDotParts;
+      auto sum = accumulate ? hn::LoadU(d, to) : hn::Zero(d);
+      SHOAL_UNROLL
+      for (int v = 0; v < kTileSamples / kStep; ++v)
+        sum = hn::MulAdd(hn::LoadU(d, a + i * kTileSamples + v * kStep), right[v], sum);
+      hn::StoreU(sum, d, to);
+    }
+  }
+}
+
 }  // namespace shoal::kernels::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -109,11 +144,16 @@ namespace shoal::kernels::cpu {
 
 HWY_EXPORT(multiply_kernel);
 HWY_EXPORT(activate_kernel);
+HWY_EXPORT(dot_rows_kernel);
 
 void multiply(const Product& product) { HWY_DYNAMIC_DISPATCH(multiply_kernel)(product); }
 
 void activate(Activation activation, float* values, int count) {
   HWY_DYNAMIC_DISPATCH(activate_kernel)(activation, values, count);
+}
+
+void dot_rows(const float* a, int a_rows, const float* b, int b_rows, float* parts, bool accumulate) {
+  HWY_DYNAMIC_DISPATCH(dot_rows_kernel)(a, a_rows, b, b_rows, parts, accumulate);
 }
 
 }  // namespace shoal::kernels::cpu

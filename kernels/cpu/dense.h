@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 
 #include "common/network_shape.h"
 
@@ -21,12 +22,22 @@ struct Product {
   std::ptrdiff_t c_stride;
   Start start;
   const float* row_bias = nullptr;
+  /// With kZero alone: `c` holds that activation's outputs, and the result is multiplied by the slopes at them.
+  std::optional<Activation> chain = {};
 };
 
 void multiply(const Product& product);
 
 /// In place, over `count` values, a multiple of kRowPadding. tanh is within 2e-6.
 void activate(Activation activation, float* values, int count);
+
+/// Six AVX2 or three AVX-512 vectors. A layer of width 64 then takes 12 KB of the first-level cache.
+inline constexpr int kTileSamples = 48;
+inline constexpr int kDotParts = 16;
+
+/// The dot products of rows of kTileSamples, as [b_rows][a_rows][kDotParts] parts that are yet to be added up. It
+/// leaves alone the parts beyond one vector.
+void dot_rows(const float* a, int a_rows, const float* b, int b_rows, float* parts, bool accumulate);
 
 /// to[column][row] = from[row][column]. Both counts are multiples of kLanes.
 inline void transpose(const float* from, std::size_t from_stride, float* to, std::size_t to_stride, int rows,

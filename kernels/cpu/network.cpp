@@ -62,7 +62,9 @@ class CpuNetwork final : public Network {
         threads_(threads),
         shape_(std::move(shape)),
         normalizer_(model.normalizer),
-        slices_(backend, shape_.parameters, load.minibatch_size / kSliceSamples) {
+        layout_(shape_),
+        sums_(backend, load.minibatch_size > 0 ? layout_.size() + kLossTerms : 0),
+        slices_(backend, layout_.size(), load.minibatch_size / kSliceSamples) {
     tiles_.reserve(threads);
     for (int thread = 0; thread < threads; ++thread) tiles_.emplace_back(backend, shape_, model.parameters);
   }
@@ -83,14 +85,13 @@ class CpuNetwork final : public Network {
 
   void estimate_values(const RolloutView& rollout) override {
     const Inputs inputs(shape_, shape_.value_net(), normalizer_, rollout);
-    // A frame at a time, because the last frames are mostly inactive and would leave a thread idle.
-    parallel_ranges(threads_, rollout.rows, 1, [&](IndexRange share, int thread) {
-      for (int first = 0; first < rollout.observation_count(); first += rollout.rows) {
-        for_active_tiles({first + share.begin, first + share.end}, rollout.active, [&](std::span<const int> rows) {
-          const float* values = tiles_[thread].forward(shape_.value_net(), inputs, rows);
-          for (std::size_t i = 0; i < rows.size(); ++i) rollout.values[rows[i]] = values[i];
-        });
-      }
+    const int count = rollout.observation_count();
+    parallel_for(threads_, divide_up(count, kSliceSamples), [&](int slice, int thread) {
+      const int first = slice * kSliceSamples;
+      for_active_tiles({first, std::min(first + kSliceSamples, count)}, rollout.active, [&](std::span<const int> rows) {
+        const float* values = tiles_[thread].forward(shape_.value_net(), inputs, rows);
+        for (std::size_t i = 0; i < rows.size(); ++i) rollout.values[rows[i]] = values[i];
+      });
     });
   }
 
@@ -109,9 +110,12 @@ class CpuNetwork final : public Network {
       const int slice = item % slices;
 
       sum_slice(item < slices ? kActor : kCritic, tiles_[thread], rollout, loss, samples,
-                even_part(tiles, slice, slices), slices_.sums(slice, gradient));
+                even_part(tiles, slice, slices), slices_.sums(slice, sums_.data()));
     });
-    slices_.add_up(threads_, slices, shape_.parameters + kLossTerms, gradient);
+    slices_.add_up(threads_, slices, layout_.size() + kLossTerms, sums_.data());
+    parallel_for(threads_, shape_.nets(),
+                 [&](int net, int) { layout_.unpack(static_cast<Net>(net), sums_.data(), gradient); });
+    std::copy_n(sums_.data() + layout_.size(), kLossTerms, gradient + shape_.parameters);
   }
 
   void optimize(const AdamStep& step) override { take_adam_step(threads_, step); }
@@ -136,7 +140,7 @@ class CpuNetwork final : public Network {
                  });
   }
 
-  /// Writes `net`'s gradient and loss terms over some tiles of the samples.
+  /// Writes `net`'s transposed gradient and loss terms over some tiles of the samples.
   void sum_slice(Net net, Tile& tile, const RolloutView& rollout, const PpoLoss& loss, std::span<const int> samples,
                  IndexRange tiles, float* gradient) const {
     const Inputs inputs(shape_, net, normalizer_, rollout);
@@ -169,17 +173,19 @@ class CpuNetwork final : public Network {
           lanes.outputs[0] = loss.critic(lanes.outputs[0], targets, lanes.live(), sums);
         });
       }
-      tile.backward(net, gradient, index > tiles.begin);
+      tile.backward(net, layout_, gradient, index > tiles.begin);
     }
     for (int term = 0; term < kLossTerms; ++term) {
       if (net == (term == kValueLoss ? shape_.value_net() : kActor))
-        gradient[shape_.parameters + term] = detail::sum_lanes(sums.terms[term]);
+        gradient[layout_.size() + term] = detail::sum_lanes(sums.terms[term]);
     }
   }
 
   int threads_;
   NetworkShape shape_;
   Normalizer normalizer_;
+  TransposedGradient layout_;
+  Buffer<float> sums_;
   GradientSlices slices_;
   std::vector<Tile> tiles_;  // by thread
 };

@@ -1,23 +1,37 @@
+// Loops over OpenMP's threads.
 #pragma once
 
-#include <omp.h>
-
 #include <algorithm>
+#include <functional>
 
 #include "common/prelude.h"
 
 namespace shoal::kernels::cpu {
 
-/// Calls `work(item, thread)` for each item, with thread < threads. `work` must not throw.
+/// Runs `work` on this thread, with the others standing by for its loops.
+///
+/// An iteration has hundreds of short loops. OpenMP would end each by waiting for every thread, so one that another
+/// program has pushed off its core would stall them all. Here the items of a thread that is late go to the others.
+void with_threads(int threads, const std::function<void()>& work);
+
+struct Loop {
+  int items;
+  const void* work;
+  void (*call)(const void* work, int item, int thread);
+};
+
+void run_loop(int threads, const Loop& loop);
+
+/// Calls `work(item, thread)` for each item, with thread < threads. Any thread may get any item. `work` must not throw,
+/// or start a loop.
 template <class Work>
 void parallel_for(int threads, int items, const Work& work) {
-  if (threads == 1 || items == 1) {
+  if (threads == 1 || items <= 1) {
     for (int item = 0; item < items; ++item) work(item, 0);
     return;
   }
-  // Always the whole team: OpenMP ends and restarts threads when its size changes.
-#pragma omp parallel for num_threads(threads) schedule(static)
-  for (int item = 0; item < items; ++item) work(item, omp_get_thread_num());
+  run_loop(threads, {items, &work,
+                     [](const void* own, int item, int thread) { (*static_cast<const Work*>(own))(item, thread); }});
 }
 
 /// Calls `work(range, thread)` on an even share of `total` for each thread that can get `grain` items. For work whose

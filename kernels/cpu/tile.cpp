@@ -2,68 +2,88 @@
 
 #include <algorithm>
 
-#include "cpu/dense.h"
 #include "cpu/inputs.h"
 
 namespace shoal::kernels::cpu {
+
 namespace {
 
-using detail::FloatLanes;
-using detail::load_lanes;
-using detail::store_lanes;
-using detail::vectorized;
+bool is_narrow(const Layer& layer) { return layer.width() < kRowPadding; }
 
-void sum_over_samples(const float* deltas, int features, int columns, float* sums, bool accumulate) {
-  vectorized([=] {
-    for (std::ptrdiff_t feature = 0; feature < features; ++feature) {
-      FloatLanes total{};
-      for (int column = 0; column < columns; column += kLanes) {
-        total += load_lanes(deltas + feature * kTileSamples + column);
+void unpack_narrow(const Layer& layer, const float* parts, float* gradient) {
+  detail::vectorized([&] {
+    for (int out = 0; out < layer.width(); ++out) {
+      for (int in = 0; in <= layer.inputs; ++in, parts += kDotParts) {
+        const float sum = detail::sum_lanes(detail::load_lanes(parts) + detail::load_lanes(parts + kLanes));
+        if (in == layer.inputs) {
+          gradient[layer.biases + out] = sum;
+        } else if (out < layer.outputs) {
+          gradient[layer.weights + out * layer.stride() + in] = sum;
+        }
       }
-      sums[feature] = (accumulate ? sums[feature] : 0) + detail::sum_lanes(total);
     }
   });
 }
 
-void scale_by_slope(Activation activation, const float* outputs, float* deltas, int features, int columns) {
-  vectorized([=] {
-    for (int row = 0; row < features * kTileSamples; row += kTileSamples) {
-      for (int i = row; i < row + columns; i += kLanes) {
-        store_lanes(deltas + i, load_lanes(deltas + i) * activation_slope(activation, load_lanes(outputs + i)));
-      }
-    }
-  });
+void unpack_wide(const Layer& layer, const float* from, float* gradient) {
+  float* to = gradient + layer.weights;
+  const std::ptrdiff_t width = padded(layer.width());
+  const std::ptrdiff_t stride = layer.stride();
+  const int whole_inputs = layer.inputs / kLanes * kLanes;
+  const int whole_outputs = layer.outputs / kLanes * kLanes;
+  transpose(from, width, to, stride, whole_inputs, whole_outputs);
+  for (int out = 0; out < layer.outputs; ++out) {
+    for (int in = out < whole_outputs ? whole_inputs : 0; in < layer.inputs; ++in)
+      to[out * stride + in] = from[in * width + out];
+  }
+  std::copy_n(from + layer.inputs * width, layer.width(), gradient + layer.biases);
+}
+
+/// Zeros the columns past the samples, where an earlier tile may have left anything.
+void clear_spare_columns(float* rows, int count, int samples) {
+  for (std::ptrdiff_t row = 0; row < count && samples < kTileSamples; ++row) {
+    std::fill(rows + row * kTileSamples + samples, rows + (row + 1) * kTileSamples, 0.f);
+  }
 }
 
 }  // namespace
 
+TransposedGradient::TransposedGradient(const NetworkShape& shape) : shape_(shape) {
+  for (const Tower& tower : shape.towers) {
+    offsets_.emplace_back();
+    for (const Layer& layer : tower.layers) {
+      offsets_.back().push_back(size_);
+      const int row = is_narrow(layer) ? layer.width() * kDotParts : padded(layer.width());
+      size_ += round_up((layer.inputs + 1) * row, 16);  // whole cache lines
+    }
+  }
+}
+
+void TransposedGradient::unpack(Net net, const float* sums, float* gradient) const {
+  for (std::size_t depth = 0; depth < offsets_[net].size(); ++depth) {
+    const Layer& layer = shape_.towers[net].layers[depth];
+    const float* from = sums + offsets_[net][depth];
+    is_narrow(layer) ? unpack_narrow(layer, from, gradient) : unpack_wide(layer, from, gradient);
+  }
+}
+
 Tile::Tile(Backend& backend, const NetworkShape& shape, const float* parameters)
     : shape_(shape), parameters_(parameters) {
   const auto make = [&](int width) { return Buffer<float>(backend, std::size_t{kTileSamples} * padded(width)); };
-  for (const Layer& layer : shape.towers.back().layers) activations_.push_back(make(layer.inputs));
+  for (const Layer& layer : shape.towers.back().layers) activations_.push_back(make(layer.inputs + 1));
   activations_.push_back(make(shape.towers[kActor].layers.back().width()));
-  inputs_by_sample_ = make(shape.towers.back().inputs());
-  hidden_by_sample_ = make(shape.widest);
-  deltas_ = {make(shape.widest), make(shape.widest)};
+  by_sample_ = make(shape.widest);
 }
 
 void Tile::gather(const Inputs& inputs, std::span<const int> rows) {
   const std::size_t stride = inputs.stride;
-  float* to = inputs_by_sample_.data();
-  const bool only_observes = shape_.agent_ids + shape_.state_size == 0;  // then the padding stays zero
-  vectorized([=] {
+  float* to = by_sample_.data();
+  detail::vectorized([=] {
     for (const int row : rows) {
       for (int i = 0; i < inputs.observation_size; i += 16) __builtin_prefetch(inputs.observation(row) + i);
       __builtin_prefetch(inputs.observation(row) + inputs.observation_size - 1);
     }
-    for (std::size_t sample = 0; sample < rows.size(); ++sample) {
-      if (only_observes) {
-        normalize(inputs.normalizer, 0, inputs.observation(rows[sample]), inputs.observation_size,
-                  to + sample * stride);
-      } else {
-        gather_row(inputs, rows[sample], to + sample * stride);
-      }
-    }
+    for (std::size_t sample = 0; sample < rows.size(); ++sample) gather_row(inputs, rows[sample], to + sample * stride);
   });
   // What an earlier tile left here would depend on the thread, and a NaN in it would survive a product with zero.
   std::fill(to + samples_ * stride, to + padded(samples_) * stride, 0.f);
@@ -88,25 +108,27 @@ float* Tile::forward(Net net, const Inputs& inputs, std::span<const int> rows) {
   return activations_.back().data();
 }
 
-void Tile::backward(Net net, float* gradient, bool accumulate) {
-  const int columns = padded(samples_);
+void Tile::backward(Net net, const TransposedGradient& layout, float* sums, bool accumulate) {
   const std::vector<Layer>& layers = shape_.towers[net].layers;
-  const float* deltas = activations_.back().data();
   for (std::size_t depth = layers.size(); depth-- > 0;) {
     const Layer& layer = layers[depth];
-    const float* inputs = activations_[depth].data();
-    if (depth > 0) transpose(inputs, kTileSamples, hidden_by_sample_.data(), layer.stride(), layer.stride(), columns);
-    multiply({layer.outputs, layer.stride(), samples_, deltas, kTileSamples, 1,
-              (depth > 0 ? hidden_by_sample_ : inputs_by_sample_).data(), layer.stride(), gradient + layer.weights,
-              layer.stride(), accumulate ? Product::kAccumulate : Product::kZero});
-    sum_over_samples(deltas, layer.width(), columns, gradient + layer.biases, accumulate);
+    const int width = padded(layer.width());
+    float* deltas = activations_[depth + 1].data();
+    float* own = sums + layout.offset(net, depth);
+    float* inputs = activations_[depth].data();
+    std::fill_n(inputs + std::ptrdiff_t{layer.inputs} * kTileSamples, kTileSamples, 1.f);
+    if (is_narrow(layer)) {
+      clear_spare_columns(inputs, layer.inputs, samples_);
+      clear_spare_columns(deltas, layer.width(), samples_);
+      dot_rows(inputs, layer.inputs + 1, deltas, layer.width(), own, accumulate);
+    } else {
+      transpose(deltas, kTileSamples, by_sample_.data(), width, width, padded(samples_));
+      multiply({layer.inputs + 1, width, samples_, inputs, kTileSamples, 1, by_sample_.data(), width, own, width,
+                accumulate ? Product::kAccumulate : Product::kZero});
+    }
     if (depth == 0) break;
-
-    float* earlier = deltas_[depth % 2].data();
-    multiply({layer.inputs, columns, layer.outputs, parameters_ + layer.weights, 1, layer.stride(), deltas,
-              kTileSamples, earlier, kTileSamples, Product::kZero});
-    scale_by_slope(shape_.activation, inputs, earlier, layer.inputs, columns);
-    deltas = earlier;
+    multiply({layer.inputs, padded(samples_), layer.outputs, parameters_ + layer.weights, 1, layer.stride(), deltas,
+              kTileSamples, inputs, kTileSamples, Product::kZero, nullptr, shape_.activation});
   }
 }
 

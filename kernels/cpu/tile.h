@@ -2,11 +2,28 @@
 #pragma once
 
 #include "backend.h"
+#include "cpu/dense.h"
 
 namespace shoal::kernels::cpu {
 
-/// Six AVX2 or three AVX-512 vectors. A layer of width 64 then takes 12 KB of the first-level cache.
-inline constexpr int kTileSamples = 48;
+/// A gradient as tiles sum it: each layer is [inputs + 1][padded(width)], whose last row is the biases'. Vectors then
+/// run along the outputs, so few inputs waste no lanes, and the biases need no pass of their own. A layer with only a
+/// few outputs is [width][inputs + 1][kDotParts], with vectors along the samples.
+class TransposedGradient {
+ public:
+  explicit TransposedGradient(const NetworkShape& shape);
+
+  /// The loss terms follow.
+  int size() const { return size_; }
+  int offset(Net net, std::size_t depth) const { return offsets_[net][depth]; }
+  /// Writes one net's part of `sums` as the parameters lie.
+  void unpack(Net net, const float* sums, float* gradient) const;
+
+ private:
+  const NetworkShape& shape_;
+  std::vector<std::vector<int>> offsets_;
+  int size_ = 0;
+};
 
 /// Activations are [feature][sample], so vectors run across samples: weights need no repacking, narrow output layers
 /// waste no lanes, and the loss is vectorised too. One thread uses a tile at a time.
@@ -18,9 +35,8 @@ class Tile {
   /// Returns [output][kTileSamples], where samples beyond the rows hold finite values.
   float* forward(Net net, const Inputs& inputs, std::span<const int> rows);
 
-  /// Once the outputs are replaced by the loss's derivatives, zero beyond the rows, writes `net`'s part of `gradient`
-  /// or adds to it.
-  void backward(Net net, float* gradient, bool accumulate);
+  /// Once the outputs are replaced by the loss's derivatives, writes `net`'s part of `sums` or adds to it.
+  void backward(Net net, const TransposedGradient& layout, float* sums, bool accumulate);
 
  private:
   void gather(const Inputs& inputs, std::span<const int> rows);
@@ -28,10 +44,8 @@ class Tile {
   const NetworkShape& shape_;
   const float* parameters_;
   int samples_ = 0;
-  std::vector<Buffer<float>> activations_;  // by layer, its inputs; last the outputs
-  Buffer<float> inputs_by_sample_;          // [sample][padded(inputs)]
-  Buffer<float> hidden_by_sample_;          // [sample][padded(width)]
-  std::array<Buffer<float>, 2> deltas_;
+  std::vector<Buffer<float>> activations_;  // by layer, its inputs and a row for ones; last the outputs
+  Buffer<float> by_sample_;                 // [sample][padded(width)]: inputs, or a layer's deltas
 };
 
 }  // namespace shoal::kernels::cpu

@@ -4,6 +4,10 @@
 
 #include <stdexcept>
 
+#if __has_include(<nvtx3/nvToolsExt.h>)  // a package of its own in conda
+#include <nvtx3/nvToolsExt.h>
+#endif
+
 #include "cuda/elementwise.h"
 #include "cuda/launch_shapes.h"
 #include "cuda/networks.h"
@@ -80,6 +84,13 @@ class CudaBackend final : public Backend {
   std::function<void()> record(std::function<void()> work) override {
     return options_.graphs ? stream_.capture(work) : work;
   }
+
+  void switch_stage(StageClock* clock, Stage stage) override { cuda::switch_stage(stream_, clock, stage); }
+
+#ifdef NVTX_VERSION
+  void push_label(const char* name) override { nvtxRangePushA(name); }
+  void pop_label() override { nvtxRangePop(); }
+#endif
 
   int state_tile(const detail::EnvKernels&, const detail::SimShape& shape, int envs) const override {
     const detail::SimLaunch launch = plan_simulation(envs, shape);

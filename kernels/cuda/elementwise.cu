@@ -33,6 +33,12 @@ __global__ void find_not_finite_kernel(const float* values, int size, int* found
   });
 }
 
+__global__ void switch_stage_kernel(StageClock* clock, Stage stage) {
+  std::uint64_t nanoseconds;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(nanoseconds));
+  clock->switch_to(stage, nanoseconds);
+}
+
 template <class T>
 __global__ void add_kernel(T* total, const T* more, int size) {
   for_each_index(size, [&](int i) { total[i] += more[i]; });
@@ -69,6 +75,10 @@ void copy_rows(const Stream& stream, const RowCopy& copy) {
 
 void find_not_finite(const Stream& stream, const float* values, int size, int* found) {
   launch(stream, find_not_finite_kernel, grid_for(stream, size), values, size, found);
+}
+
+void switch_stage(const Stream& stream, StageClock* clock, Stage stage) {
+  launch(stream, switch_stage_kernel, {1, 1}, clock, stage);
 }
 
 template <class T>

@@ -11,6 +11,8 @@ void act_uniformly(const Stream& stream, const ActBatch& batch);
 void copy_rows(const Stream& stream, const RowCopy& copy);
 void find_not_finite(const Stream& stream, const float* values, int size, int* found);
 
+void switch_stage(const Stream& stream, StageClock* clock, Stage stage);
+
 /// total[i] += more[i], for float or double.
 template <class T>
 void add(const Stream& stream, T* total, const T* more, int size);

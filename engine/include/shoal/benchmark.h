@@ -3,6 +3,8 @@
 #include <shoal/config.h>
 
 #include <cstdint>
+#include <string>
+#include <vector>
 
 namespace shoal {
 
@@ -17,6 +19,12 @@ struct BenchmarkOptions {
   double seconds = 3;
 };
 
+/// A stage of an iteration: `act`, `step`, `advantages`, `gradient`, `all_reduce`, `optimizer` or `other`.
+struct StageShare {
+  std::string name;
+  double share = 0;  ///< Of the time.
+};
+
 /// The work done on all devices and ranks, after one iteration of warm-up.
 struct Throughput {
   std::int64_t env_steps = 0;
@@ -24,6 +32,8 @@ struct Throughput {
   double seconds = 0;
   int rank = 0;
   std::string device;  ///< Where it ran, and why, for people to read.
+  /// On this rank's first device, from further iterations, since timing the stages slows them a little.
+  std::vector<StageShare> stages;
 };
 
 Throughput benchmark(const Config& config, const BenchmarkOptions& options = {});

@@ -1,0 +1,116 @@
+#include "cpu/parallel.h"
+
+#include <omp.h>
+
+#include <atomic>
+#include <chrono>
+#include <exception>
+#include <thread>
+#include <vector>
+
+namespace shoal::kernels::cpu {
+namespace {
+
+/// Spins at first, then offers the core to others, and in a long wait sleeps.
+void wait_until(const auto& ready) {
+  constexpr int kSpins = 512, kYields = 8192;
+  for (int tries = 0; !ready(); tries = std::min(tries + 1, kYields)) {
+    if (tries == kYields) {
+      std::this_thread::sleep_for(std::chrono::microseconds(50));
+    } else if (tries >= kSpins) {
+      std::this_thread::yield();
+    } else {
+#ifdef __x86_64__
+      __builtin_ia32_pause();
+#endif
+    }
+  }
+}
+
+/// Thread 0 deals out each loop's items. A thread takes its own share first, which keeps its data in its cache.
+class Team {
+ public:
+  explicit Team(int threads) : shares_(threads) {}
+
+  void lead(const Loop& loop) {
+    const int parts = std::min(loop.items, size());
+    loop_ = loop;
+    unfinished_.store(loop.items, std::memory_order_relaxed);
+    for (int thread = parts - 1; thread >= 0; --thread) {
+      shares_[thread].items.store(even_part(loop.items, thread, parts), std::memory_order_release);
+    }
+    for (int owner = 0; owner < parts; ++owner) work_on(owner, 0);
+    wait_until([&] { return unfinished_.load(std::memory_order_acquire) == 0; });
+  }
+
+  void follow(int thread) {
+    while (!dismissed_.load(std::memory_order_relaxed)) {
+      wait_until([&] {
+        return shares_[thread].items.load(std::memory_order_relaxed).size() > 0 ||
+               dismissed_.load(std::memory_order_relaxed);
+      });
+      if (work_on(thread, thread) > 1) work_on(thread - 1, thread);
+    }
+  }
+
+  void dismiss() { dismissed_.store(true, std::memory_order_relaxed); }
+
+ private:
+  static constexpr std::size_t kCacheLine = 64;
+
+  struct alignas(kCacheLine) Share {
+    std::atomic<IndexRange> items{{0, 0}};
+  };
+
+  int size() const { return static_cast<int>(shares_.size()); }
+
+  /// Returns how many items it did. While a thread holds one the loop cannot end, so `loop_` is that item's.
+  int work_on(int owner, int thread) {
+    std::atomic<IndexRange>& share = shares_[owner].items;
+    int done = 0;
+    for (IndexRange left = share.load(std::memory_order_relaxed); left.size() > 0;) {
+      if (!share.compare_exchange_weak(left, {left.begin + 1, left.end}, std::memory_order_acquire)) continue;
+      loop_.call(loop_.work, left.begin++, thread);
+      ++done;
+    }
+    if (done > 0) unfinished_.fetch_sub(done, std::memory_order_release);
+    return done;
+  }
+
+  std::vector<Share> shares_;
+  alignas(kCacheLine) std::atomic<bool> dismissed_ = false;
+  alignas(kCacheLine) std::atomic<int> unfinished_ = 0;
+  Loop loop_{};
+};
+
+thread_local Team* led_team = nullptr;
+
+}  // namespace
+
+void with_threads(int threads, const std::function<void()>& work) {
+  if (threads == 1 || led_team != nullptr) return work();
+  Team team(threads);
+  std::exception_ptr failure;
+  // Always all of them: OpenMP ends and restarts threads when their number changes.
+#pragma omp parallel num_threads(threads)
+  if (const int thread = omp_get_thread_num(); thread > 0) {
+    team.follow(thread);
+  } else {
+    led_team = &team;
+    try {
+      work();
+    } catch (...) {
+      failure = std::current_exception();
+    }
+    led_team = nullptr;
+    team.dismiss();
+  }
+  if (failure) std::rethrow_exception(failure);
+}
+
+void run_loop(int threads, const Loop& loop) {
+  if (led_team != nullptr) return led_team->lead(loop);
+  with_threads(threads, [&] { led_team->lead(loop); });
+}
+
+}  // namespace shoal::kernels::cpu
