@@ -17,7 +17,7 @@ export INSTALL JOBS
 export SHOAL_GPU_EMULATOR := $(GPU_EMULATOR)
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all run test test-full results lint format gpu-bundle install clean
+.PHONY: all run test test-full bench bench-peers results lint format gpu-bundle install clean
 .NOTPARALLEL:
 
 all:
@@ -35,6 +35,15 @@ test:
 test-full: test
 	@scripts/python-tool.sh $(BUILD) tests/full/requirements.txt
 	SHOAL_BUILD=$(BUILD) $(BUILD)/tools/bin/pytest -v -rs --durations=0 tests/full
+
+bench:
+	@scripts/dependencies.sh $(needs) test
+	@scripts/build.sh $(BUILD) shoal_stages $(options) -DSHOAL_TESTS=ON $(CMAKE_FLAGS)
+	$(BUILD)/shoal_stages
+
+bench-peers: all
+	@scripts/dependencies.sh venv
+	bench/peers/compare.py --shoal $(BUILD)/shoal --scratch $(BUILD)/peers --chart docs/media/peers.svg
 
 results: all
 	bench/results.py --build $(BUILD) --write docs/results.md device=cpu

@@ -17,4 +17,5 @@ dependencies:
   - libhwy
   - gtest
   - gmock
+  - benchmark
   - pytest

@@ -19,6 +19,7 @@ shoal_require(nlohmann_json nlohmann-json3-dev)
 shoal_require(CLI11 libcli11-dev)
 if(SHOAL_TESTS)
   shoal_require(GTest "libgtest-dev and libgmock-dev")
+  shoal_require(benchmark libbenchmark-dev)
 endif()
 
 if(NOT TARGET yaml-cpp::yaml-cpp) # before 0.8

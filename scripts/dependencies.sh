@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# dependencies.sh (build | mpi | test | lint)...
+# dependencies.sh (build | mpi | test | venv | lint)...
 # Finds what those jobs lack by trying it, so that a module or a conda environment counts. Installs it with apt where
 # it can do so without waiting for a password that nobody could type, and otherwise lists it.
 set -euo pipefail
@@ -33,15 +33,18 @@ missing_mpi() { has mpicxx || has mpicc || has mpiicpx || has_header mpi.h || ec
 missing_test() {
   has_header gtest/gtest.h || echo libgtest-dev
   has_header gmock/gmock.h || echo libgmock-dev
+  has_header benchmark/benchmark.h || echo libbenchmark-dev
   has pytest || has pytest-3 || echo python3-pytest
 }
+
+missing_venv() { python3 -c 'import ensurepip' 2>/dev/null || echo python3-venv; }
 
 missing_lint() {
   has git || echo git
   has clang-format || echo clang-format
   has clang-tidy || echo clang-tidy
   has shellcheck || echo shellcheck
-  python3 -c 'import ensurepip' 2>/dev/null || echo python3-venv
+  missing_venv
 }
 
 list_missing() { for job in "$@"; do "missing_$job"; done | xargs; }

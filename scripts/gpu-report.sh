@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs shoal's GPU tests, compute-sanitizer and benchmarks, and writes one report.
+# Runs shoal's GPU tests, compute-sanitizer, benchmarks and Nsight Compute, and writes one report.
 #
 #   run.sh [--quick] [REPORT]     --quick takes tiny benchmarks, to try this script; REPORT defaults to report.txt
 set -uo pipefail
@@ -67,8 +67,22 @@ measure() {
 }
 
 learn() {
-  "$shoal" train "$here/configs/$1.yaml" "train.iterations=$($quick && echo 1 || echo auto)" --device cuda \
-    --out "$scratch/$1" && "$shoal" eval "$scratch/$1" --episodes "$($quick && echo 4 || echo 1000)" --device cuda
+  local run=$scratch/${1##*/} size=()
+  if $quick; then size=(num_envs=4 train.rollout_steps=2 train.iterations=1); fi
+  "$shoal" train "$here/configs/$1.yaml" "${size[@]}" --device cuda --out "$run" &&
+    "$shoal" eval "$run" --episodes "$($quick && echo 2 || echo 1000)" --device cuda
+}
+
+time_stages() {
+  local filter=.
+  if $quick; then filter='^(step|optimizer)/envs:16/.*width:64'; fi
+  "$here/bin/shoal_stages" "--benchmark_filter=$filter" --benchmark_min_time=0.1 device=cuda
+}
+
+# The first launch of each kernel, outside a graph so that the profiler can replay it.
+profile() {
+  ncu --set basic --filter-mode per-launch-config --launch-count 1 "$shoal" bench "$here/configs/bench/$1.yaml" \
+    "num_envs=$2" train.rollout_steps=4 train.iterations=1 cuda_graphs=false --device cuda:0
 }
 
 main() {
@@ -82,15 +96,22 @@ main() {
   else
     summary+=("skipped  compute-sanitizer: it is not on PATH")
   fi
-  section "learning mpe_spread" learn mpe_spread
-  section "learning tag_continuous" learn tag_continuous
-  section "throughput of mpe_spread" measure mpe_spread 65536 policies.agent.epochs=4 policies.agent.minibatches=4
+  section "learning mpe_spread" learn gpu/mpe_spread
+  section "learning tag_continuous" learn gpu/tag_continuous
+  section "throughput of stock IPPO" measure bench/spread_ippo 65536 train.rollout_steps=16
   section "throughput of tag_gridworld" measure tag_gridworld 65536
   section "throughput of tag_continuous" measure tag_continuous 8192
-  section "throughput through cuBLAS" measure tag_continuous 8192 'policies.runner.hidden=[256,256]'
+  section "throughput through cuBLAS" measure bench/tag_105 400
   section "throughput with a GRU" measure mpe_spread 16384 policies.agent.gru_size=64 policies.agent.minibatches=4
   section "throughput of TD3" measure pendulum_td3 4096 policies.agent.batch_size=8192 policies.agent.updates=2
-  device=cuda section "throughput on all GPUs" measure mpe_spread auto policies.agent.epochs=4 policies.agent.minibatches=4
+  device=cuda section "throughput on all GPUs" measure bench/spread_ippo auto train.rollout_steps=16
+  section "stages" time_stages
+  if command -v ncu >/dev/null && ! $quick; then
+    section "profile of stock IPPO" profile spread_ippo 65536
+    section "profile through cuBLAS" profile tag_105 400
+  else
+    summary+=("skipped  ncu: it is not on PATH, or the run is quick")
+  fi
   printf '\n== summary\n'
   printf '%s\n' "${summary[@]}"
   ((failures == 0))

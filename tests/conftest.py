@@ -16,16 +16,17 @@ BUILD = Path(os.environ.get("SHOAL_BUILD", ROOT / "build")).resolve()
 class Shoal:
     """The program, started in a scratch folder that has the shipped `configs`."""
 
-    def __init__(self, folder, prefix=(), env=None):
+    def __init__(self, folder, prefix=(), env=None, binary=BUILD / "shoal"):
         self.folder = folder
         self.prefix = list(prefix)
         self.env = env or {}
+        self.binary = binary
 
     def under(self, *prefix, **env):
-        return Shoal(self.folder, [*self.prefix, *prefix], {**self.env, **env})
+        return Shoal(self.folder, [*self.prefix, *prefix], {**self.env, **env}, self.binary)
 
     def start(self, *arguments, **options):
-        command = [str(word) for word in [*self.prefix, BUILD / "shoal", *arguments]]
+        command = [str(word) for word in [*self.prefix, self.binary, *arguments]]
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
         return subprocess.Popen(command, cwd=self.folder, env={**os.environ, **self.env}, text=True, **options)
 

@@ -1,14 +1,20 @@
 """peer_openblas.py: the flops of a large single-precision matrix product, in the OpenBLAS that NumPy bundles."""
 
+import os
 import sys
+from pathlib import Path
 
-import numpy as np
 from worker import serve
 
 SIZE = 2048
 
 
 def main() -> None:
+    # OpenBLAS takes its AVX2 kernels on a model that it does not know, at half the rate.
+    if "avx512bw" in Path("/proc/cpuinfo").read_text().split():
+        os.environ.setdefault("OPENBLAS_CORETYPE", "SkylakeX")
+    import numpy as np
+
     blas = np.show_config(mode="dicts")["Build Dependencies"]["blas"]
     if "openblas" not in blas["name"]:
         sys.exit(f"NumPy uses {blas['name']}, not OpenBLAS")

@@ -74,7 +74,7 @@ class CpuNetwork final : public Network {
 
   void act(const ActBatch& batch) override {
     const Inputs inputs(shape_, kActor, normalizer_, batch.observations);
-    parallel_ranges(threads_, batch.rows(), kTileSamples, [&](IndexRange range, int thread) {
+    parallel_ranges(threads_, batch.rows(), kTileSamples / 2, [&](IndexRange range, int thread) {
       for_active_tiles(range, batch.active, [&](std::span<const int> rows) {
         float* outputs = action_outputs(tiles_[thread].forward(kActor, inputs, rows));
         mask_logits(outputs, rows, batch.masks);

@@ -143,6 +143,9 @@ def test_bench_counts_its_steps(shoal, mode):
     result = shoal.json("bench", SPREAD, *BRIEF, "--mode", mode)
     assert (result["env_steps"], result["agent_steps"]) == (300, 900)
     assert result["agent_steps_per_second"] == pytest.approx(900 / result["seconds"])
+    stages = {"act", "step"} | ({"advantages", "gradient", "optimizer", "other"} if mode == "train" else set())
+    assert set(result["stages"]) == stages
+    assert sum(result["stages"].values()) == pytest.approx(1)
 
 
 def test_check_fails_on_a_trace_that_differs(shoal, root):

@@ -51,5 +51,10 @@ def test_the_shipped_configs_take_the_fused_path(counted):
         assert "graph_launches" not in counts
 
 
+def test_bench_times_the_stages_on_every_gpu(gpus):
+    stages = gpus(2).json("bench", *SPREAD, "train.iterations=1")["stages"]
+    assert set(stages) == {"act", "step", "advantages", "gradient", "all_reduce", "optimizer", "other"}
+
+
 def test_a_gpu_failure_ends_with_a_message(emulated):
     assert "CUDA failed" in emulated("--fail-at", 5).run("train", *SPREAD, status=1).stderr

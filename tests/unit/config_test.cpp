@@ -118,7 +118,8 @@ TEST(Configs, SchedulesAreLinearBetweenPoints) {
 }
 
 TEST(Configs, EveryShippedOneResolvesToItself) {
-  for (const auto& file : std::filesystem::directory_iterator(source_file("configs"))) {
+  for (const auto& file : std::filesystem::recursive_directory_iterator(source_file("configs"))) {
+    if (file.is_directory()) continue;
     const std::string resolved = Config::load(file).resolved();
     EXPECT_EQ(Config::parse(resolved).resolved(), resolved);
   }

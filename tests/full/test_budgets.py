@@ -1,0 +1,100 @@
+"""What one more iteration costs a GPU, by the emulator's exact counts."""
+
+import re
+from collections import Counter, defaultdict
+
+import pytest
+
+STEPS, UPDATES = 8, 16
+IPPO = ["bench/configs/spread_ippo.yaml", "num_envs=1024", f"train.rollout_steps={STEPS}"]
+TAG = "bench/configs/tag_105.yaml"
+SUMMED = ["launches", "warp_instructions", "thread_instructions", "sector_bytes", "load_bytes", "store_bytes"]
+
+
+@pytest.fixture
+def train(counted, root):
+    def run(config, *overrides, iterations=1, options=()):
+        words = ["train", root / config, *overrides, f"train.iterations={iterations}", "train.checkpoint_every=0"]
+        return counted(*words, options=["--sms", 1, *options])
+
+    return run
+
+
+@pytest.fixture
+def one_more(train):
+    """Gives the counters of each kernel that a further iteration runs, and the longer run's own."""
+
+    def run(*config):
+        shorter, longer = (train(*config, iterations=count) for count in (1, 2))
+        kernels = defaultdict(Counter)
+        for sign, counts in ((-1, shorter), (1, longer)):
+            for kernel in counts["kernels"]:
+                kernels[kernel["name"]].update({name: sign * kernel[name] for name in SUMMED})
+                kernels[kernel["name"]]["stack_bytes"] = kernel["stack_bytes"]
+        return {name: kernel for name, kernel in kernels.items() if kernel["launches"] > 0}, longer
+
+    return run
+
+
+def total(kernels, counter):
+    return sum(kernel[counter] for kernel in kernels.values())
+
+
+def test_stock_ippo_is_within_its_budgets(one_more):
+    kernels, process = one_more(*IPPO)
+    agent_steps = 1024 * STEPS * 3
+    assert 0 < total(kernels, "warp_instructions") <= 600 * agent_steps
+    assert 0 < total(kernels, "sector_bytes") <= 1000 * agent_steps
+    assert "cublas_calls" not in process
+    assert total(kernels, "stack_bytes") == 0
+
+    (environment,) = (kernel for name, kernel in kernels.items() if "environment_kernel" in name)
+    assert environment["thread_instructions"] >= 0.8 * 32 * environment["warp_instructions"]
+    assert environment["sector_bytes"] <= 1.25 * (environment["load_bytes"] + environment["store_bytes"])
+
+
+@pytest.mark.parametrize(
+    ("more", "added"), [(f"train.rollout_steps={STEPS + 1}", 1), ("policies.agent.minibatches=5", 4)]
+)
+def test_a_step_or_a_minibatch_takes_three_kernels_at_most(one_more, more, added):
+    before, after = (total(one_more(*IPPO, "num_envs=64", *extra)[0], "launches") for extra in ([], [more]))
+    assert added <= after - before <= 3 * added
+
+
+@pytest.mark.parametrize("agents", [3, 21], ids=["18 observed", "126 observed"])
+@pytest.mark.parametrize("width", [64, 128])
+def test_the_fused_kernels_take_wide_networks_without_spilling(train, agents, width):
+    size = ["num_envs=4", f"env.N={agents}", f"policies.agent.hidden=[{width},{width}]"]
+    counts = train(*IPPO, *size)
+    assert "cublas_calls" not in counts
+    assert [kernel["name"] for kernel in counts["kernels"] if kernel["stack_bytes"] > 0] == []
+
+
+def test_a_card_with_less_shared_memory_takes_width_128_through_cublas(train):
+    assert train(*IPPO, "num_envs=4", "policies.agent.hidden=[128,128]", options=["--arch", 86])["cublas_calls"] > 0
+
+
+def needed_megabytes(emulated, config, *overrides):
+    """As the refusal on a tiny card gives it."""
+    refusal = emulated("--memory-mb", 64, "--sms", 132).run("train", config, *overrides, status=2).stderr
+    size, unit = re.search(r"needs ([\d.]+) ([MG])B", refusal).groups()
+    return float(size) * (1000 if unit == "G" else 1)
+
+
+def test_warpdrives_benchmark_fits_a_card_of_8_gb(emulated, root):
+    assert needed_megabytes(emulated, root / TAG) < 7000  # leaves the driver and cuBLAS a gigabyte
+
+
+def test_the_memory_of_wide_networks_does_not_follow_the_rollout(emulated, root):
+    def cost_of_width(steps):
+        runs = [[f"train.rollout_steps={steps}", f"policies.runner.hidden=[{w},{w}]"] for w in (256, 512)]
+        narrow, wide = (needed_megabytes(emulated, root / TAG, *run) for run in runs)
+        return wide - narrow
+
+    assert 0 < cost_of_width(250) <= cost_of_width(50) + 2  # each figure is rounded up
+
+
+@pytest.mark.parametrize("name", ["mpe_spread", "tag_gridworld", "tag_continuous"])
+def test_the_configs_for_a_card_fit_8_gb_and_take_the_fused_path(emulated, train, root, name):
+    assert needed_megabytes(emulated, root / f"configs/gpu/{name}.yaml") < 7000
+    assert "cublas_calls" not in train(f"configs/gpu/{name}.yaml", "num_envs=2", "train.rollout_steps=2")
