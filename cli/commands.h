@@ -25,6 +25,7 @@ struct Arguments {
 
   std::string out;
   bool overwrite = false;
+  bool resume = false;
   EvalOptions eval;
   std::string mode = "train";
   double seconds = BenchmarkOptions().seconds;

@@ -20,6 +20,8 @@ class CommandLine {
     CLI::App* train = add("train", "Train a config's policies", run_train, "CONFIG", "A YAML file");
     train->add_option("--out", arguments_.out, "The run's folder (default: a new one in runs/)")->type_name("DIR");
     train->add_flag("--overwrite", arguments_.overwrite, "Replace the run that the folder holds");
+    train->add_flag("--resume", arguments_.resume, "Go on from the folder's latest checkpoint, if it has one")
+        ->excludes("--overwrite");
 
     CLI::App* eval = add("eval", "Score a run's policies", run_eval, "DIR", "A run's folder");
     eval->add_option("--episodes", arguments_.eval.episodes, "Whole episodes to play")->capture_default_str();

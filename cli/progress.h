@@ -3,37 +3,51 @@
 #include <shoal/metrics.h>
 
 #include <chrono>
+#include <deque>
 #include <map>
 
 namespace shoal::cli {
 
-/// A line on standard error: redrawn in place on a terminal, otherwise printed every ten seconds.
+/// To standard error, which must not end a run by being closed or full.
+void show(const std::string& text);
+
+/// A display that is redrawn in place on a terminal; otherwise a line every ten seconds.
 class Progress {
  public:
-  /// With a `label`, several share the stream, and so none redraws.
-  explicit Progress(std::string label);
-  Progress(const Progress&) = delete;
-  Progress& operator=(const Progress&) = delete;
-  ~Progress();
+  /// `start` has the counts so far. With a `label`, several share the stream, and so none redraws.
+  Progress(std::string label, const Metrics& start, std::int64_t iterations);
 
-  void update(const Metrics& metrics, std::int64_t iterations);
+  /// `is_last` shows it whatever the time.
+  void update(const Metrics& metrics, bool is_last);
 
  private:
   using Clock = std::chrono::steady_clock;
 
-  /// Sums in which older episodes fade.
   struct Returns {
+    std::string text() const;
+
+    // Sums in which older episodes fade.
     double sum = 0;
     double episodes = 0;
+    std::map<std::int64_t, double> curve;  // by which part of the run
   };
 
-  std::string line(const Metrics& metrics, std::int64_t iterations);
+  struct Mark {
+    Clock::time_point time;
+    std::int64_t iteration, env_steps;
+  };
+
+  void remember(const Metrics& metrics);
+  std::string pace() const;
+  std::string plain_line(const Metrics& metrics) const;
+  std::vector<std::string> panel(const Metrics& metrics, std::size_t columns, std::size_t rows) const;
+  void draw(const Metrics& metrics);
 
   std::string label_;
+  std::int64_t first_iteration_, iterations_;
   bool on_terminal_;
-  bool line_open_ = false;
-  Clock::time_point start_ = Clock::now();
-  Clock::time_point shown_ = start_;
+  std::size_t lines_drawn_ = 0;
+  std::deque<Mark> marks_;  // of the last half minute's showings
   std::map<std::string, Returns> returns_;
 };
 

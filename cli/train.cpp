@@ -1,8 +1,10 @@
+#include <algorithm>
 #include <chrono>
 
 #include "commands.h"
 #include "output.h"
 #include "progress.h"
+#include "signals.h"
 
 namespace shoal::cli {
 namespace {
@@ -10,12 +12,65 @@ namespace {
 namespace fs = std::filesystem;
 using IfTaken = RunOptions::IfTaken;
 
+/// The last of NAME, NAME-2, NAME-3 and so on that exists, or else the first.
+fs::path latest_numbered(const fs::path& name) {
+  fs::path latest = name;
+  for (int number = 2; fs::exists(fmt::format("{}-{}", name.string(), number)); ++number)
+    latest = fmt::format("{}-{}", name.string(), number);
+  return latest;
+}
+
 RunOptions folder_for(const Arguments& arguments) {
-  if (!arguments.out.empty()) return {arguments.out, arguments.overwrite ? IfTaken::kOverwrite : IfTaken::kRefuse};
+  if (!arguments.out.empty()) {
+    return {arguments.out, arguments.resume      ? IfTaken::kResume
+                           : arguments.overwrite ? IfTaken::kOverwrite
+                                                 : IfTaken::kRefuse};
+  }
   const fs::path config = fs::absolute(arguments.target).lexically_normal();
   const fs::path name = config.stem() == "config" ? config.parent_path().filename() : config.stem();
-  return {"runs" / (name.empty() ? "run" : name), IfTaken::kRenumber};
+  const fs::path folder = "runs" / (name.empty() ? "run" : name);
+  if (!arguments.resume) return {folder, IfTaken::kRenumber};
+  const bool is_a_runs_own = config.stem() == "config" && fs::exists(config.parent_path() / "metrics.jsonl");
+  return {is_a_runs_own ? fs::proximate(config.parent_path()) : latest_numbered(folder), IfTaken::kResume};
 }
+
+/// Tells of the runs on standard error, from rank 0.
+class Narrator {
+ public:
+  explicit Narrator(fs::path folder) : folder_(std::move(folder)) {}
+
+  void start(const Run& run, const Trainer& trainer) {
+    if (run.rank != 0) return add_notes(run);
+    show(fmt::format("Training {}\n{} iterations, into {}\n", trainer.description(), trainer.iterations(),
+                     run.folder.string()));
+    add_notes(run);
+    if (run.resumed_from_iteration > 0) {
+      show(fmt::format("Resumed from iteration {}{}\n", run.resumed_from_iteration,
+                       run.finished ? ", which spends the budget; raise it to train on" : ""));
+    }
+    const bool is_one_of_several = run.folder != folder_ && run.folder.filename() == fmt::format("seed-{}", run.seed);
+    progress_.try_emplace(run.seed, is_one_of_several ? fmt::format("seed {}: ", run.seed) : "", run.metrics,
+                          trainer.iterations());
+  }
+
+  void update(const Run& run) {
+    if (run.rank == 0) progress_.at(run.seed).update(run.metrics, run.finished || stop_requested());
+  }
+
+  /// Those that it has not shown yet.
+  void add_notes(const Run& run) {
+    for (std::size_t& shown = notes_shown_[run.seed]; shown < run.notes.size(); ++shown) {
+      // Other ranks read other files of a checkpoint, and would otherwise only repeat the first.
+      const std::string& note = run.notes[shown];
+      if (run.rank == 0 || note.starts_with(run.folder.string())) show(fmt::format("  note: {}\n", note));
+    }
+  }
+
+ private:
+  fs::path folder_;
+  std::map<std::uint64_t, Progress> progress_;  // by seed
+  std::map<std::uint64_t, std::size_t> notes_shown_;
+};
 
 Json to_json(const std::vector<Run>& runs, double seconds) {
   Json json{{"iterations", runs.front().metrics.iteration},
@@ -24,12 +79,16 @@ Json to_json(const std::vector<Run>& runs, double seconds) {
             {"seconds", seconds},
             {"world_size", runs.front().world_size},
             {"replicas", runs.front().replicas},
-            {"resumed_from_iteration", 0}};
+            {"resumed_from_iteration", runs.front().resumed_from_iteration},
+            {"finished", std::ranges::all_of(runs, &Run::finished)}};
   for (const Run& run : runs) {
     json["env_steps"] = json["env_steps"].get<std::int64_t>() + run.metrics.env_steps;
     json["agent_steps"] = json["agent_steps"].get<std::int64_t>() + run.metrics.agent_steps;
-    json["runs"].push_back(
-        {{"seed", run.seed}, {"folder", run.folder.string()}, {"iterations", run.metrics.iteration}});
+    json["runs"].push_back({{"seed", run.seed},
+                            {"folder", run.folder.string()},
+                            {"iterations", run.metrics.iteration},
+                            {"resumed_from_iteration", run.resumed_from_iteration},
+                            {"finished", run.finished}});
   }
   return json;
 }
@@ -40,21 +99,19 @@ int run_train(const Arguments& arguments) {
   const auto start = std::chrono::steady_clock::now();
   const Config config = arguments.configure(Config::load(arguments.target));
   RunOptions options = folder_for(arguments);
-  std::map<std::uint64_t, Progress> progress;  // by seed
+  Narrator narrator(options.folder);
   options.on_start = [&](const Run& run, const Trainer& trainer) {
-    if (run.rank != 0) return;
-    fmt::print(stderr, "Training {}\n{} iterations, into {}\n", trainer.description(), trainer.iterations(),
-               run.folder.string());
-    const bool is_one_of_several =
-        run.folder != options.folder && run.folder.filename() == fmt::format("seed-{}", run.seed);
-    progress.try_emplace(run.seed, is_one_of_several ? fmt::format("seed {}: ", run.seed) : "");
+    catch_stop_signals();
+    narrator.start(run, trainer);
   };
-  options.on_iteration = [&](const Run& run, const Trainer& trainer) {
-    if (run.rank == 0) progress.at(run.seed).update(run.metrics, trainer.iterations());
+  options.on_iteration = [&](const Run& run, const Trainer&) {
+    narrator.update(run);
     return true;
   };
+  options.stop = &stop_requested();
+  ignore_output_signals();
   const std::vector<Run> runs = train(config, options);
-  progress.clear();
+  for (const Run& run : runs) narrator.add_notes(run);
   if (runs.empty() || runs.front().rank != 0) return 0;
 
   const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
@@ -63,6 +120,11 @@ int run_train(const Arguments& arguments) {
     return 0;
   }
   for (const Run& run : runs) {
+    if (!run.finished) {
+      fmt::print("Stopped after iteration {} in {}. Pass --resume to go on.\n", run.metrics.iteration,
+                 run.folder.string());
+      continue;
+    }
     fmt::print("Trained for {} env steps ({} agent steps) in {:.1f} s. Score it with: shoal eval {}\n",
                abbreviate(static_cast<double>(run.metrics.env_steps)),
                abbreviate(static_cast<double>(run.metrics.agent_steps)), seconds, run.folder.string());

@@ -13,6 +13,13 @@ ROOT = Path(__file__).resolve().parents[1]
 BUILD = Path(os.environ.get("SHOAL_BUILD", ROOT / "build")).resolve()
 
 
+def float_tensors(data):
+    """The F32 tensors in the bytes of a safetensors file, each as a flat list."""
+    start = 8 + int.from_bytes(data[:8], "little")
+    spans = {name: entry["data_offsets"] for name, entry in json.loads(data[8:start]).items() if entry.get("dtype") == "F32"}
+    return {name: [x for (x,) in struct.iter_unpack("<f", data[start + a : start + b])] for name, (a, b) in spans.items()}
+
+
 class Shoal:
     """The program, started in a scratch folder that has the shipped `configs`."""
 
@@ -54,10 +61,7 @@ class Shoal:
 
     def parameters(self, run):
         """Every weight and bias, in one list."""
-        data = self.weights(run)
-        start = 8 + int.from_bytes(data[:8], "little")
-        spans = [entry["data_offsets"] for entry in json.loads(data[8:start]).values() if entry.get("dtype") == "F32"]
-        return [value for a, b in spans for (value,) in struct.iter_unpack("<f", data[start + a : start + b])]
+        return [value for values in float_tensors(self.weights(run)).values() for value in values]
 
     def has(self, feature):
         return feature in self.run("--version").stdout
@@ -132,3 +136,15 @@ def mpirun(program):
         "FI_PROVIDER": "shm",
     }
     return lambda base, count: base.under("mpirun", "-np", count, **settings)
+
+
+@pytest.fixture
+def ranks_under():
+    """`ranks_under(pid)` gives the processes that a launcher has started."""
+
+    def leaves(pid):
+        tasks = Path(f"/proc/{pid}/task").iterdir()
+        children = [int(child) for task in tasks for child in (task / "children").read_text().split()]
+        return [rank for child in children for rank in leaves(child) or [child]]
+
+    return leaves

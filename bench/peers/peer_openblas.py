@@ -2,29 +2,29 @@
 
 import os
 import sys
-from pathlib import Path
 
+from threadpoolctl import ThreadpoolController
 from worker import serve
 
 SIZE = 2048
 
 
 def main() -> None:
-    # OpenBLAS takes its AVX2 kernels on a model that it does not know, at half the rate.
-    if "avx512bw" in Path("/proc/cpuinfo").read_text().split():
-        os.environ.setdefault("OPENBLAS_CORETYPE", "SkylakeX")
+    # These can hold it to the kernels of an older processor, at half the rate.
+    for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
+        os.environ.pop(name, None)
     import numpy as np
 
-    blas = np.show_config(mode="dicts")["Build Dependencies"]["blas"]
-    if "openblas" not in blas["name"]:
-        sys.exit(f"NumPy uses {blas['name']}, not OpenBLAS")
+    blas = ThreadpoolController().select(internal_api="openblas").info()
+    if not blas:
+        sys.exit("NumPy does not use OpenBLAS")
     left, right, product = np.random.default_rng(0).random((3, SIZE, SIZE), dtype=np.float32)
 
     def multiply() -> int:
         np.matmul(left, right, out=product)
         return 2 * SIZE**3
 
-    serve(f"OpenBLAS {'.'.join(blas['version'].split('.')[:3])}", multiply)
+    serve(f"OpenBLAS {'.'.join(blas[0]['version'].split('.')[:3])} for {blas[0]['architecture']}", multiply)
 
 
 if __name__ == "__main__":

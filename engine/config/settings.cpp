@@ -34,6 +34,7 @@ void read_budget(Section& train, Settings& settings) {
   train.require(settings.num_envs == 0 || settings.iterations() < kMostInt || settings.given_iterations, "env_steps",
                 "takes over 2^31 iterations; lower it or raise num_envs");
   settings.checkpoint_every = train.integer("checkpoint_every", 100, {0, kMostInt});
+  settings.keep_checkpoints = train.integer("keep_checkpoints", 3, {1, kMostInt});
 }
 
 }  // namespace

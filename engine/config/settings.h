@@ -27,6 +27,7 @@ struct Settings {
   std::int64_t env_steps = 0;
   std::optional<int> given_iterations;
   int checkpoint_every = 0;
+  int keep_checkpoints = 0;
   std::vector<PolicySettings> policies;
 
   Value resolved;

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <set>
 
-#include "config/yaml.h"
+#include "config/portable_keys.h"
 #include "distributed/folder_exchange.h"
 #include "distributed/nccl.h"
 #include "run/hash.h"
@@ -33,22 +33,9 @@ struct Introduction {
   NLOHMANN_DEFINE_TYPE_INTRUSIVE(Introduction, problem, is_mistake, host, gpu, why, nccl_problem, nccl_id, config)
 };
 
-void flatten(const config::Value& section, const std::string& prefix, std::map<std::string, std::string>& keys) {
-  for (const config::Value& item : section.items) {
-    if (prefix.empty() && std::ranges::count(config::kLocalKeys, item.key) > 0) continue;
-    if (item.kind == config::Value::Kind::kMap) {
-      flatten(item, prefix + item.key + ".", keys);
-      continue;
-    }
-    std::string text = config::emit_yaml(item);
-    text.pop_back();
-    keys[prefix + item.key] = text.size() <= 80 ? text : fmt::format("a value with hash {:x}", run::hash_bytes(text));
-  }
-}
-
 std::map<std::string, std::string> what_must_agree(const config::Settings& settings) {
-  std::map<std::string, std::string> keys{{"shoal's version", version()}};
-  flatten(settings.resolved, "", keys);
+  std::map<std::string, std::string> keys = config::portable_keys(settings.resolved);
+  keys["shoal's version"] = version();
   keys["distributed.transport"] = settings.resolved.find("distributed")->find("transport")->text;
   keys["the environment's tables"] =
       fmt::format("of hash {:x}", run::hash_values<int>(settings.environment->constants));

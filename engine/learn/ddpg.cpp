@@ -25,6 +25,23 @@ class Replay {
   }
   float* noise() const { return noise_.data(); }
 
+  /// Only the slots that `steps` have filled.
+  void list(Inventory& inventory, const std::string& name, const Experience& shard, std::int64_t steps) const {
+    const kernels::RolloutView& rollout = shard.rollout();
+    const auto add = [&](const char* part, auto* values, std::int64_t layers, std::int64_t size) {
+      inventory.add_per_env(name + part, values, shard.shard().envs(), layers, size * rollout.agents);
+    };
+    const kernels::ReplayView ring = view();
+    const std::int64_t filled = std::min<std::int64_t>(steps, slots_);
+    add(".replay.observations", ring.observations, filled, rollout.observation_size);
+    add(".replay.next_observations", ring.next_observations, filled, rollout.observation_size);
+    add(".replay.actions", ring.actions, filled, rollout.action_size);
+    add(".replay.rewards", ring.rewards, filled, 1);
+    add(".replay.outcomes", ring.outcomes, filled, 1);
+    add(".replay.active", ring.active, filled, 1);
+    add(".noise", noise(), 1, rollout.action_size);
+  }
+
  private:
   std::size_t entries() const { return static_cast<std::size_t>(slots_) * rows_; }
 
@@ -111,6 +128,15 @@ class Ddpg final : public Learner {
                                     terms[kernels::kTarget], terms[kernels::kTargetSquares]}),
             .gradient_norm = std::hypot(mean_gradient_norm(report.actor), mean_gradient_norm(report.critics)),
             .learning_rate = actor_.schedule().learning_rate};
+  }
+
+  void list(Inventory& inventory, const std::string& name, std::int64_t iterations) const override {
+    const kernels::NetworkShape& shape = pupil_.model.shape();
+    actor_.list(inventory, name);
+    critics_.list(inventory, name);
+    inventory.add_parameters(name + ".target", targets_.data(), shape, {0, shape.parameters});
+    for (std::size_t shard = 0; shard < replays_.size(); ++shard)
+      replays_[shard].list(inventory, name, pupil_.shards[shard], iterations * pupil_.run.rollout_steps);
   }
 
  private:

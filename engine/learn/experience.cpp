@@ -3,7 +3,7 @@
 namespace shoal::learn {
 
 Experience::Experience(const sim::Shard& shard, int team, const config::PolicySettings& policy, const Model* model)
-    : shard_(shard), team_(team) {
+    : shard_(shard), team_(team), gru_size_(policy.architecture.gru_size) {
   kernels::Backend& backend = shard.backend();
   const sim::TeamArrays& arrays = shard.teams()[team];
   const Architecture& network = policy.architecture;
@@ -59,6 +59,18 @@ kernels::ActBatch Experience::act(int step, const std::uint32_t* first_step) con
   batch.memory = memory_.data();
   network_ ? network_->act(batch) : shard_.backend().act_uniformly(batch);
   return batch;
+}
+
+void Experience::list(Inventory& inventory, const std::string& name) const {
+  const sim::TeamArrays& arrays = shard_.teams()[team_];
+  const std::int64_t agents = arrays.team.agents;
+  const kernels::IndexRange envs = shard_.envs();
+  inventory.add_per_env(name + ".episodes", reinterpret_cast<std::uint32_t*>(running_.data()), envs, 1, 2 * agents);
+  inventory.add_per_env(name + ".ended", arrays.outcomes.data() + arrays.outcomes.size() - arrays.rows, envs, 1,
+                        agents);
+  if (memory_.size() == 0) return;
+  const std::int64_t size = agents * gru_size_;
+  inventory.add_per_env(name + ".memory", memory_.data(), envs, std::ssize(memory_) / size / envs.size(), size);
 }
 
 }  // namespace shoal::learn

@@ -15,6 +15,7 @@ class Experience {
   void begin_rollout() const { first_memory_.copy_from(shard_.backend(), memory_); }
   /// `first_step`, on the device, counts the steps of earlier rollouts.
   kernels::ActBatch act(int step, const std::uint32_t* first_step) const;
+  void list(Inventory& inventory, const std::string& name) const;
 
   bool agents_leave() const { return shard_.environment().shape.fields.present.count > 0; }
   /// What minibatches are made of: samples, or for a recurrent policy rows.
@@ -27,7 +28,7 @@ class Experience {
 
  private:
   const sim::Shard& shard_;
-  int team_;
+  int team_, gru_size_;
   kernels::Buffer<kernels::RunningEpisode> running_;
   kernels::Buffer<float> log_probs_, draws_, values_, memory_, first_memory_;
 

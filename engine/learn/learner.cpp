@@ -6,6 +6,8 @@ Optimizer::Optimizer(const Pupil& pupil, kernels::IndexRange parameters)
     : backend_(pupil.peers.backend),
       stages_(pupil.peers.stages),
       settings_(pupil.policy.adam),
+      shape_(pupil.model.shape()),
+      range_(parameters),
       parameters_(pupil.model.view().parameters + parameters.begin),
       device_schedule_(backend_, 1),
       gradient_(backend_, parameters.size() + kernels::kLossTerms),
@@ -35,6 +37,11 @@ kernels::AdamStep Optimizer::gather(int update, kernels::UpdateSums* sums,
           device_schedule(),
           update,
           sums};
+}
+
+void Optimizer::list(Inventory& inventory, const std::string& name) const {
+  inventory.add_parameters(name + ".first_moment", first_moment_.data(), shape_, range_);
+  inventory.add_parameters(name + ".second_moment", second_moment_.data(), shape_, range_);
 }
 
 InputStatistics::InputStatistics(const Pupil& pupil)

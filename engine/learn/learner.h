@@ -35,6 +35,8 @@ class Learner {
   /// Learns from the shards' rollouts. `report` is on the device, and zeroed.
   virtual void update(UpdateReport* report) const = 0;
   virtual UpdateMetrics metrics(const UpdateReport& report) const = 0;
+  /// Its own state, as it is after that many iterations.
+  virtual void list(Inventory& inventory, const std::string& name, std::int64_t iterations) const = 0;
 };
 
 std::unique_ptr<Learner> make_ppo(const Pupil& pupil);
@@ -52,11 +54,14 @@ class Optimizer {
   /// Queues `write(shard, gradient)` for each shard, and the sum. Returns the step that the kernels are to take with
   /// it.
   kernels::AdamStep gather(int update, kernels::UpdateSums* sums, const std::function<void(int, float*)>& write) const;
+  void list(Inventory& inventory, const std::string& name) const;
 
  private:
   kernels::Backend& backend_;
   StageTimer& stages_;
   const config::AdamSettings& settings_;
+  const kernels::NetworkShape& shape_;
+  kernels::IndexRange range_;
   float* parameters_;
   kernels::Schedule schedule_{};
   kernels::Buffer<kernels::Schedule> device_schedule_;

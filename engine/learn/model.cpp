@@ -53,6 +53,14 @@ Weights Model::download() const {
   return weights;
 }
 
+void Model::list(Inventory& inventory, const std::string& name) const {
+  inventory.add_parameters(name, floats_.data(), shape_, {0, shape_.parameters});
+  // Deriving these from the moments again might round differently from the device.
+  inventory.add_shared(name + ".scaling", view().normalizer.mean, {2 * normalized_inputs() + 2});
+  inventory.add_shared(name + ".moments", reinterpret_cast<double*>(moments()),
+                       {normalized_inputs() + 1, kernels::kTerms<Moments>});
+}
+
 Weights starting_weights(const config::PolicySettings& policy, std::uint64_t seed) {
   if (policy.loaded) return *policy.loaded;
   return initial_weights(policy.architecture, seed, policy.team.groups.front(), policy.ppo.initial_std);

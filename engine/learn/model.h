@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backend.h"
+#include "learn/inventory.h"
 #include "learn/weights.h"
 
 namespace shoal::config {
@@ -27,6 +28,7 @@ class Model {
   /// Sets `*found`, on the device, to 1 if a weight or a statistic is infinite or NaN.
   void find_not_finite(int* found) const;
   Weights download() const;
+  void list(Inventory& inventory, const std::string& name) const;
 
  private:
   int normalized_inputs() const { return shape_.observation_size + shape_.state_size; }

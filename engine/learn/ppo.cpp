@@ -57,6 +57,10 @@ class Ppo final : public Learner {
             .clip_fraction = mean_of(report.actor, kernels::kClipped)};
   }
 
+  void list(Inventory& inventory, const std::string& name, std::int64_t /*iterations*/) const override {
+    optimizer_.list(inventory, name);
+  }
+
  private:
   /// What counts of one shard's rollout.
   struct Order {

@@ -57,23 +57,47 @@ void Training::fit(config::Settings& settings, int runs_per_device) {
                                         .runs_per_device = runs_per_device});
 }
 
-Metrics Training::iterate() {
+Metrics Training::iterate(bool timed) {
   Metrics metrics;
   if (!divergence_.empty()) throw Diverged(divergence_);
   job_->on_each_device([&](int index) {  // every worker has the sums over all, and comes to the same end
     try {
-      Metrics own = workers_[index]->iterate(iteration_);
+      Metrics own = workers_[index]->iterate(iteration_, timed);
       if (index == 0) metrics = std::move(own);
     } catch (const Diverged& error) {
       if (index == 0) divergence_ = error.what();
     }
   });
   if (!divergence_.empty()) throw Diverged(divergence_);
-  metrics.iteration = ++iteration_;
-  metrics.env_steps = iteration_ * settings_.env_steps_per_iteration();
-  metrics.agent_steps = metrics.env_steps * settings_.environment->spec.agents;
+  ++iteration_;
+  Metrics counted = counts();
+  counted.policies = std::move(metrics.policies);
+  counted.environment = std::move(metrics.environment);
+  return counted;
+}
 
-  return metrics;
+Metrics Training::counts() const {
+  const std::int64_t env_steps = iteration_ * settings_.env_steps_per_iteration();
+  return {iteration_, env_steps, env_steps * settings_.environment->spec.agents, {}, {}};
+}
+
+std::vector<kernels::IndexRange> Training::own_envs() const {
+  std::vector<kernels::IndexRange> envs;
+  for (int index = 0; index < job_->size(); ++index)
+    std::ranges::copy(job_->device(index).shards, std::back_inserter(envs));
+  return envs;
+}
+
+std::vector<Inventory> Training::inventories() {
+  std::vector<Inventory> all;
+  all.reserve(workers_.size());
+  for (const auto& worker : workers_) all.push_back(worker->inventory(iteration_));
+  return all;
+}
+
+void Training::restore(std::int64_t iteration, const std::function<void(const Inventory::Item&)>& fill) {
+  job_->on_each_device([&](int index) { workers_[index]->restore(iteration, fill); });
+  iteration_ = iteration;
 }
 
 void Training::check_replicas() {

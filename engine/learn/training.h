@@ -19,13 +19,21 @@ class Training {
   static Trainer as_trainer(std::shared_ptr<Training> training) { return Trainer(std::move(training)); }
 
   /// Once it has thrown Diverged, which it does on every rank, it goes on doing so.
-  Metrics iterate();
-  /// Makes the iterations from now on time their stages. Every rank must call it.
-  void time_stages() {
+  Metrics iterate(bool timed = false);
+  /// Allows iterations that time their stages. Every rank must call it.
+  void prepare_timing() {
     job_->on_each_device([&](int index) { workers_[index]->record(true); });
   }
   std::vector<StageShare> stage_shares() const { return workers_.front()->stage_shares(); }
   WeightsByName weights() const { return workers_.front()->download_weights(); }
+  /// Of the iterations so far, with nothing else.
+  Metrics counts() const;
+  /// This process's shards, a device after another.
+  std::vector<kernels::IndexRange> own_envs() const;
+  /// By device.
+  std::vector<Inventory> inventories();
+  /// `fill` is called from every device's thread.
+  void restore(std::int64_t iteration, const std::function<void(const Inventory::Item&)>& fill);
   /// Throws unless every device of every rank has the same weights.
   void check_replicas();
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 
@@ -72,6 +73,33 @@ std::string fault_of(const Architecture& network) {
   return parameters * std::max(1 + network.q_critics, 2) > kMaxParameters
              ? fmt::format("more than {} parameters", kMaxParameters)
              : "";
+}
+
+std::vector<TensorPlace> tensors_of(const kernels::NetworkShape& shape) {
+  std::vector<TensorPlace> tensors;
+  const auto add = [&](const std::string& prefix, const Layer& layer, kernels::IndexRange rows,
+                       const char* suffix = "") {
+    tensors.push_back({prefix + ".weight" + suffix,
+                       {rows.size(), layer.inputs},
+                       layer.weights + rows.begin * layer.stride(),
+                       layer.stride()});
+    tensors.push_back({prefix + ".bias" + suffix, {rows.size()}, layer.biases + rows.begin, 1});
+  };
+  for (int net = 0; net < shape.nets(); ++net) {
+    const kernels::Tower& tower = shape.towers[net];
+    const std::string name = std::array{"actor", "critic", "critic2"}.at(net);
+    for (std::size_t depth = 0; depth < tower.layers.size(); ++depth) {
+      const Layer& layer = tower.layers[depth];
+      const bool has_value = shape.shared_layers && depth == shape.hidden.size();
+      if (has_value) add(fmt::format("critic.{}", depth), layer, {0, 1});
+      add(fmt::format("{}.{}", name, depth), layer, {has_value ? 1 : 0, layer.outputs});
+      if (layer.constants > 0)
+        tensors.push_back({name + ".log_std", {layer.constants}, layer.biases + layer.outputs, 1});
+    }
+    for (std::size_t i = 0; i < tower.gru.size(); ++i)
+      add(name + ".gru", tower.gru[i], {0, tower.gru[i].outputs}, i == 0 ? "_ih" : "_hh");
+  }
+  return tensors;
 }
 
 std::uint64_t hash_of(const Weights& weights) {

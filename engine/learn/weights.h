@@ -26,6 +26,18 @@ struct Weights {
   kernels::Moments values = {};           // of the critic's targets, where it normalises them
 };
 
+/// Where a tensor's rows lie in the parameters.
+struct TensorPlace {
+  std::string name;
+  std::vector<std::int64_t> shape;
+  std::int64_t offset, stride;
+
+  std::int64_t row_length() const { return shape.size() == 2 ? shape[1] : 1; }
+};
+
+/// As files name them, without the padding.
+std::vector<TensorPlace> tensors_of(const kernels::NetworkShape& shape);
+
 std::uint64_t hash_of(const Weights& weights);
 
 /// Orthogonal weights (Saxe et al., 2014) and zero biases, with the same bits on any machine. The actor starts nearly

@@ -14,48 +14,11 @@
 namespace shoal::learn {
 namespace {
 
-using kernels::Layer;
 using run::Safetensors;
 
 constexpr const char* kFormat = "shoal-policy";
 constexpr const char* kVersion = "1";
 constexpr std::size_t kMaxFileBytes = std::size_t{4} << 30;
-
-/// Where a tensor's rows lie in the parameters.
-struct TensorPlace {
-  std::string name;
-  Safetensors::Shape shape;
-  std::int64_t offset, stride;
-
-  std::int64_t row_length() const { return shape.size() == 2 ? shape[1] : 1; }
-};
-
-std::vector<TensorPlace> tensors_of(const kernels::NetworkShape& shape) {
-  std::vector<TensorPlace> tensors;
-  const auto add = [&](const std::string& prefix, const Layer& layer, kernels::IndexRange rows,
-                       const char* suffix = "") {
-    tensors.push_back({prefix + ".weight" + suffix,
-                       {rows.size(), layer.inputs},
-                       layer.weights + rows.begin * layer.stride(),
-                       layer.stride()});
-    tensors.push_back({prefix + ".bias" + suffix, {rows.size()}, layer.biases + rows.begin, 1});
-  };
-  for (int net = 0; net < shape.nets(); ++net) {
-    const kernels::Tower& tower = shape.towers[net];
-    const std::string name = std::array{"actor", "critic", "critic2"}.at(net);
-    for (std::size_t depth = 0; depth < tower.layers.size(); ++depth) {
-      const Layer& layer = tower.layers[depth];
-      const bool has_value = shape.shared_layers && depth == shape.hidden.size();
-      if (has_value) add(fmt::format("critic.{}", depth), layer, {0, 1});
-      add(fmt::format("{}.{}", name, depth), layer, {has_value ? 1 : 0, layer.outputs});
-      if (layer.constants > 0)
-        tensors.push_back({name + ".log_std", {layer.constants}, layer.biases + layer.outputs, 1});
-    }
-    for (std::size_t i = 0; i < tower.gru.size(); ++i)
-      add(name + ".gru", tower.gru[i], {0, tower.gru[i].outputs}, i == 0 ? "_ih" : "_hh");
-  }
-  return tensors;
-}
 
 /// Calls `visit(name, moments)` for each kind that the policy keeps.
 void for_each_statistic(auto& weights, const auto& visit) {
@@ -82,7 +45,7 @@ void for_each_field(auto& architecture, const auto& visit) {
   visit("q_critics", architecture.q_critics);
 }
 
-nlohmann::json put_policy(Safetensors& file, const std::string& name, const Weights& weights) {
+nlohmann::json put_policy(run::SafetensorsWriter& file, const std::string& name, const Weights& weights) {
   for (const TensorPlace& tensor : tensors_of(kernels::NetworkShape(weights.architecture))) {
     std::vector<float> values;
     for (std::int64_t row = 0; row < tensor.shape[0]; ++row) {
@@ -186,7 +149,7 @@ WeightsByName get_policies(Safetensors file) {
 }  // namespace
 
 void save_weights(const std::filesystem::path& file, const WeightsByName& policies) {
-  Safetensors tensors;
+  run::SafetensorsWriter tensors;
   nlohmann::json descriptions = nlohmann::json::object();
   for (const auto& [name, weights] : policies) descriptions[name] = put_policy(tensors, name, weights);
   tensors.metadata = {{"format", kFormat}, {"version", kVersion}, {"policies", descriptions.dump()}};

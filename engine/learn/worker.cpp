@@ -113,17 +113,17 @@ void Worker::queue_iteration() {
 }
 
 void Worker::record(bool timed) {
-  replay_ = stages_.record("iteration", timed, [this] { queue_iteration(); });
+  (timed ? timed_replay_ : replay_) = stages_.record("iteration", timed, [this] { queue_iteration(); });
 }
 
-Metrics Worker::iterate(std::int64_t iteration) {
+Metrics Worker::iterate(std::int64_t iteration, bool timed) {
   const auto first_step = static_cast<std::uint32_t>(iteration * settings_.rollout_steps);
   first_step_.upload(backend_, {&first_step, 1});
   for (Replica& policy : policies_) {
     if (policy.learner) policy.learner->prepare(iteration);
   }
 
-  replay_();
+  timed ? timed_replay_() : replay_();
 
   const std::vector<Report> reports = reports_.download(backend_);
   Metrics all;
@@ -159,6 +159,28 @@ void Worker::expect_finite(const Replica& policy, const Report& report, std::int
       fmt::format("{} of the policy {} is not finite in iteration {}; the last good weights are kept; lower its "
                   "learning_rate or the rewards, or look for NaN with `shoal check`",
                   has_bad_loss ? "the loss" : "a weight or an input's variance", policy.settings.name, iteration + 1));
+}
+
+Inventory Worker::inventory(std::int64_t iterations) {
+  Inventory inventory(backend_);
+  for (sim::Shard& shard : shards_) inventory.add_state(shard);
+  for (const Replica& policy : policies_) {
+    const std::string name = "policies." + policy.settings.name;
+    for (const Experience& shard : policy.shards) shard.list(inventory, name);
+    if (policy.model) policy.model->list(inventory, name);
+    if (!policy.learner) continue;
+    policy.before_update->list(inventory, name + ".previous");
+    policy.learner->list(inventory, name, iterations);
+  }
+  return inventory;
+}
+
+void Worker::restore(std::int64_t iterations, const std::function<void(const Inventory::Item&)>& fill) {
+  std::ranges::for_each(inventory(iterations).items(), fill);
+  for (const Replica& policy : policies_) {
+    if (!policy.model) continue;
+    for (const Experience& shard : policy.shards) shard.network().parameters_changed();
+  }
 }
 
 WeightsByName Worker::download_weights() const {

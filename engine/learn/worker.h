@@ -21,13 +21,17 @@ class Worker {
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
 
-  /// Call before the first iteration, and again to start or stop timing the stages. Every device of a job must finish
-  /// it before any goes on.
+  /// Call before the first iteration of either kind: timing the stages slows a GPU a little. Every device of a job
+  /// must finish it before any goes on.
   void record(bool timed = false);
   std::vector<StageShare> stage_shares() const { return stages_.shares(); }
   /// `iteration` counts those before it. Leaves the counts of the metrics to the caller. Where a loss or a weight turns
   /// out not to be finite, it puts back the last good weights and throws Diverged.
-  Metrics iterate(std::int64_t iteration);
+  Metrics iterate(std::int64_t iteration, bool timed = false);
+  /// As it is after that many iterations.
+  Inventory inventory(std::int64_t iterations);
+  /// `fill` must write each item that it is given.
+  void restore(std::int64_t iterations, const std::function<void(const Inventory::Item&)>& fill);
   WeightsByName download_weights() const;
   const Experience& experience(std::size_t policy, std::size_t shard) const { return policies_[policy].shards[shard]; }
   /// A line for each policy.
@@ -63,7 +67,7 @@ class Worker {
   kernels::Buffer<Report> reports_;
   ShardStatistics<kernels::EpisodeSums> sum_episodes_;
   kernels::Buffer<kernels::RunningEpisode> idle_episodes_;  // [env], for scanning metrics, which carry no sum over
-  std::function<void()> replay_;
+  std::function<void()> replay_, timed_replay_;
 };
 
 /// Every policy that is not random.

@@ -86,9 +86,13 @@ Throughput benchmark(const Config& config, const BenchmarkOptions& options) {
   config::Settings settings = config::read_settings(config);
   if (options.mode == BenchmarkOptions::Mode::kTrain) {
     learn::Training training(std::move(settings), ".");
+    bool timed = false;
+    const auto time_stages = [&] {
+      training.prepare_timing();
+      timed = true;
+    };
     Throughput result = measure(
-        training.settings(), training.job(), options.seconds, [&] { training.iterate(); },
-        [&] { training.time_stages(); });
+        training.settings(), training.job(), options.seconds, [&] { training.iterate(timed); }, time_stages);
     result.stages = training.stage_shares();
     result.device = training.description();
     return result;

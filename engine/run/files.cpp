@@ -4,6 +4,8 @@
 #include <fmt/format.h>
 #include <shoal/error.h>
 #include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
@@ -13,6 +15,23 @@
 #include <system_error>
 
 namespace shoal::run {
+namespace {
+
+/// Makes a rename outlast a power cut, before anything older is removed. Not every file system can.
+void flush_folder(const std::filesystem::path& folder) {
+  const int descriptor = ::open(folder.empty() ? "." : folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (descriptor < 0) return;
+  ::fsync(descriptor);
+  ::close(descriptor);
+}
+
+bool is_named(int descriptor, const std::filesystem::path& path) {
+  struct stat held {};
+  struct stat named {};
+  return ::fstat(descriptor, &held) == 0 && ::stat(path.c_str(), &named) == 0 && held.st_ino == named.st_ino;
+}
+
+}  // namespace
 
 std::string read_file(const std::filesystem::path& path, std::size_t limit) {
   const auto refuse = [&](const std::string& reason) {
@@ -35,11 +54,11 @@ std::string read_file(const std::filesystem::path& path, std::size_t limit) {
   return contents;
 }
 
-void replace_file(const std::filesystem::path& path, std::string_view contents) {
-  const std::filesystem::path partial = path.string() + ".partial";
+void replace_file(const std::filesystem::path& path, const std::function<void(OutputFile&)>& write) {
+  const std::filesystem::path partial = path.string() + kPartialSuffix;
   try {
     OutputFile file(partial);
-    file.write(contents);
+    write(file);
     file.flush_to_disk();
     std::filesystem::rename(partial, path);
   } catch (...) {
@@ -47,6 +66,16 @@ void replace_file(const std::filesystem::path& path, std::string_view contents) 
     std::filesystem::remove(partial, ignored);
     throw;
   }
+  flush_folder(path.parent_path());
+}
+
+void replace_file(const std::filesystem::path& path, std::string_view contents) {
+  replace_file(path, [&](OutputFile& file) { file.write(contents); });
+}
+
+void remove_file(const std::filesystem::path& path) {
+  if (::unlink(path.c_str()) != 0 && errno != ENOENT && errno != ESTALE)
+    throw std::system_error(errno, std::generic_category(), "cannot remove " + path.string());
 }
 
 bool create_folder(const std::filesystem::path& path) {
@@ -56,12 +85,17 @@ bool create_folder(const std::filesystem::path& path) {
   return created;
 }
 
-FolderLock::FolderLock(const std::filesystem::path& folder)
-    : file_(folder / ".lock"), descriptor_(::open(file_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)) {
-  if (descriptor_ < 0) throw std::system_error(errno, std::generic_category(), "cannot write in " + folder.string());
-  if (::flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) return;
-  ::close(descriptor_);
-  throw ConfigError(fmt::format("another run is using {}; choose another folder with --out", folder.string()));
+FolderLock::FolderLock(const std::filesystem::path& folder) : file_(folder / ".lock") {
+  for (;;) {
+    descriptor_ = ::open(file_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    if (descriptor_ < 0) throw std::system_error(errno, std::generic_category(), "cannot write in " + folder.string());
+    const bool locked = ::flock(descriptor_, LOCK_EX | LOCK_NB) == 0;
+    if (!locked && errno != EWOULDBLOCK) return;
+    if (locked && is_named(descriptor_, file_)) return;  // and not one that its last holder has just removed
+    ::close(descriptor_);
+    if (!locked)
+      throw ConfigError(fmt::format("another run is using {}; choose another folder with --out", folder.string()));
+  }
 }
 
 FolderLock::~FolderLock() {
@@ -69,8 +103,26 @@ FolderLock::~FolderLock() {
   ::close(descriptor_);
 }
 
-OutputFile::OutputFile(std::filesystem::path path)
-    : path_(std::move(path)), descriptor_(::open(path_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)) {
+MappedFile::MappedFile(const std::filesystem::path& path) {
+  const int descriptor = ::open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC);  // a pipe would wait for a writer
+  struct stat status {};
+  const bool opened = descriptor >= 0 && ::fstat(descriptor, &status) == 0;
+  size_ = status.st_size;
+  if (size_ > 0) start_ = ::mmap(nullptr, size_, PROT_READ, MAP_SHARED, descriptor, 0);
+  const int error = errno;
+  if (descriptor >= 0) ::close(descriptor);
+  if (!opened || start_ == MAP_FAILED)
+    throw std::system_error(error, std::generic_category(), "cannot read " + path.string());
+}
+
+MappedFile::~MappedFile() {
+  if (size_ > 0) ::munmap(start_, size_);
+}
+
+OutputFile::OutputFile(std::filesystem::path path, Mode mode)
+    : path_(std::move(path)),
+      descriptor_(
+          ::open(path_.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | (mode == kAppend ? O_APPEND : O_TRUNC), 0666)) {
   if (descriptor_ < 0) fail();
 }
 

@@ -2,33 +2,42 @@
 #pragma once
 
 #include <cstdint>
-#include <cstring>
+#include <functional>
 #include <map>
-#include <string>
-#include <vector>
+
+#include "run/bytes.h"
 
 namespace shoal::run {
 
-/// Whatever is missing or malformed throws a ConfigError that says what, but not in which file.
-class Safetensors {
- public:
+struct TensorType {
   using Shape = std::vector<std::int64_t>;
 
-  static Safetensors parse(const std::string& bytes);
-  /// Equal contents give equal bytes.
-  std::string serialize() const;
-
   template <class T>
-  void put(const std::string& name, const Shape& shape, const std::vector<T>& values) {
-    tensors_[name] = {dtype(T{}), shape, {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T)}};
+  static TensorType of(Shape shape) {
+    const char* kind = std::is_floating_point_v<T> ? "F" : std::is_signed_v<T> ? "I" : "U";
+    return {kind + std::to_string(8 * sizeof(T)), sizeof(T), std::move(shape)};
   }
+
+  std::size_t bytes() const;
+
+  std::string dtype;
+  std::size_t item_bytes;
+  Shape shape;
+};
+
+/// A view of a file's bytes, which must outlive it. Whatever is missing or malformed throws a ConfigError that says
+/// what, but not in which file.
+class Safetensors {
+ public:
+  using Shape = TensorType::Shape;
+
+  static Safetensors parse(std::string_view bytes);
+
+  std::string_view find(const std::string& name, const TensorType& type) const;
 
   template <class T>
   std::vector<T> get(const std::string& name, const Shape& shape) const {
-    const std::string& bytes = find(name, dtype(T{}), sizeof(T), shape);
-    std::vector<T> values(bytes.size() / sizeof(T));
-    if (!values.empty()) std::memcpy(values.data(), bytes.data(), bytes.size());
-    return values;
+    return values_of<T>(find(name, TensorType::of<T>(shape)));
   }
 
   std::map<std::string, std::string> metadata;
@@ -37,13 +46,37 @@ class Safetensors {
   struct Tensor {
     std::string dtype;
     Shape shape;
-    std::string bytes;
+    std::string_view bytes;
   };
 
-  static const char* dtype(float) { return "F32"; }
-  static const char* dtype(double) { return "F64"; }
-  const std::string& find(const std::string& name, const std::string& dtype, std::size_t item_bytes,
-                          const Shape& shape) const;
+  std::map<std::string, Tensor> tensors_;
+};
+
+/// Writes wider types first, so that every tensor is aligned, and otherwise by name. Equal contents give equal bytes.
+class SafetensorsWriter {
+ public:
+  using Sink = std::function<void(std::string_view)>;
+
+  /// `produce` is called when the tensor's turn comes, so that a large file need never be in memory.
+  void put(const std::string& name, TensorType type, std::function<void(const Sink&)> produce) {
+    tensors_[name] = {std::move(type), std::move(produce)};
+  }
+
+  template <class T>
+  void put(const std::string& name, const TensorType::Shape& shape, const std::vector<T>& values) {
+    put(name, TensorType::of<T>(shape), [bytes = bytes_of(values)](const Sink& sink) { sink(bytes); });
+  }
+
+  void write(const Sink& sink) const;
+  std::string serialize() const;
+
+  std::map<std::string, std::string> metadata;
+
+ private:
+  struct Tensor {
+    TensorType type;
+    std::function<void(const Sink&)> produce;
+  };
 
   std::map<std::string, Tensor> tensors_;
 };

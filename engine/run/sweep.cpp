@@ -2,12 +2,11 @@
 
 #include <fmt/format.h>
 
-#include <fstream>
 #include <future>
 #include <mutex>
 
 #include "devices/request.h"
-#include "run/json.h"
+#include "run/resumption.h"
 #include "run/single_run.h"
 
 namespace shoal::run {
@@ -17,20 +16,6 @@ namespace fs = std::filesystem;
 using Transport = config::MachineSettings::Transport;
 
 constexpr int kRunsPerGpu = 8;  // at once; more would add nothing to a card's use
-
-/// The counts on the last whole line, or zeros.
-Metrics latest_counts(const fs::path& file) {
-  constexpr std::streamoff kTail = 1 << 16;
-  std::ifstream stream(file, std::ios::ate);
-  stream.seekg(std::max<std::streamoff>(stream.tellg() - kTail, 0));
-  Metrics counts;
-  for (std::string line; std::getline(stream, line);) {
-    const auto json = nlohmann::json::parse(line, nullptr, false);
-    if (json.is_object() && json.contains("agent_steps"))
-      counts = {json["iteration"], json["env_steps"], json["agent_steps"], {}, {}};
-  }
-  return counts;
-}
 
 class Sweep {
  public:
@@ -51,6 +36,8 @@ class Sweep {
     for (std::size_t i = launch_.rank; i < settings_.seeds.size(); i += launch_.world_size)
       seeds_.push_back(settings_.seeds[i]);
     threads_ = placement.threads;
+    // Every rank settles `num_envs: auto` as it was, also for seeds that have not started.
+    for (std::size_t i = 0; i < settings_.seeds.size() && settings_.num_envs == 0; ++i) adopt_size(settings_.seeds[i]);
     if (!seeds_.empty()) plan_lanes(placement.devices.empty() ? threads_ : kRunsPerGpu);
   }
 
@@ -72,26 +59,39 @@ class Sweep {
     }
     for (std::future<void>& lane : lanes) lane.get();
     for (std::size_t index = 0; index < errors.size(); ++index) rethrow(errors[index], seeds_[index]);
-    const auto is_complete = [&](const Run& run) { return run.metrics.iteration == settings_.iterations(); };
-    if (launch_.rank == 0 && launch_.has_peers() && std::ranges::all_of(runs, is_complete)) await_other_ranks(runs);
+    if (launch_.rank == 0 && launch_.has_peers() && std::ranges::all_of(runs, &Run::finished)) await_other_ranks(runs);
     return runs;
   }
 
  private:
   fs::path folder_of(int seed) const { return options_.folder / fmt::format("seed-{}", seed); }
 
+  bool is_stopped() const { return options_.stop != nullptr && *options_.stop; }
+
+  config::Settings with_seed(int seed) const {
+    config::Settings settings = settings_;
+    settings.seed = seed;
+    settings.resolved.put("seed", config::Value::plain(std::to_string(seed)));
+    settings.resolved.put("seeds", config::Value::list({}));
+    return settings;
+  }
+
   /// The recorded config keeps the user's keys for the machine.
   config::Settings settings_of(int index) const {
-    config::Settings settings = settings_;
+    config::Settings settings = with_seed(seeds_[index]);
     const int ordinal = devices_.for_index(index);
     settings.machine.device = ordinal < 0 ? "cpu" : fmt::format("cuda:{}", ordinal);
     settings.machine.threads = std::max(threads_ / std::min(lanes_, static_cast<int>(seeds_.size())), 1);
     settings.machine.pin_threads = false;
     settings.machine.transport = Transport::kNone;
-    settings.seed = seeds_[index];
-    settings.resolved.put("seed", config::Value::plain(std::to_string(settings.seed)));
-    settings.resolved.put("seeds", config::Value::list({}));
     return settings;
+  }
+
+  void adopt_size(int seed) {
+    if (options_.if_taken != RunOptions::IfTaken::kResume) return;
+    config::Settings trial = with_seed(seed);
+    Resumption(folder_of(seed)).adapt(trial);
+    if (trial.num_envs > 0) settings_.set_num_envs(trial.num_envs);
   }
 
   /// Settles one `num_envs` for all, with as many runs on a device at once as fit.
@@ -115,7 +115,7 @@ class Sweep {
 
   void claim_folders() {
     if (options_.if_taken == RunOptions::IfTaken::kRenumber) {
-      options_.folder = RunFolder::create_numbered(options_.folder);
+      options_.folder = RunFolder::numbered(options_.folder, RunFolder::create_numbered(options_.folder));
       options_.if_taken = RunOptions::IfTaken::kRefuse;
     }
     for (const int seed : seeds_) RunFolder(folder_of(seed), options_.if_taken).path();  // refuse before any starts
@@ -127,8 +127,16 @@ class Sweep {
     return run;
   }
 
+  /// A run that this process does not train.
+  Run as_logged(int seed) const {
+    Run run{folder_of(seed), static_cast<std::uint64_t>(seed), 0, 1, 1, latest_counts(folder_of(seed))};
+    run.finished = run.metrics.iteration >= settings_.iterations();
+    return in_launch(run);
+  }
+
   Run train_one(int index) {
-    RunOptions options{folder_of(seeds_[index]), options_.if_taken};
+    if (is_stopped()) return as_logged(seeds_[index]);
+    RunOptions options{.folder = folder_of(seeds_[index]), .if_taken = options_.if_taken, .stop = options_.stop};
     options.on_start = [this](const Run& run, const Trainer& trainer) {
       const std::scoped_lock lock(calling_);
       if (options_.on_start) options_.on_start(in_launch(run), trainer);
@@ -144,19 +152,18 @@ class Sweep {
   void await_other_ranks(std::vector<Run>& runs) const {
     const std::size_t own = runs.size();
     for (const int seed : settings_.seeds) {
-      if (std::ranges::count(seeds_, seed) == 0)
-        runs.push_back(in_launch({folder_of(seed), static_cast<std::uint64_t>(seed), 0, 1, 1, {}}));
+      if (std::ranges::count(seeds_, seed) == 0) runs.push_back(as_logged(seed));
     }
     for (distributed::Deadline deadline(settings_.machine.timeout);;
          std::this_thread::sleep_for(std::chrono::milliseconds(100))) {
       const Run* unfinished = nullptr;
       for (Run& run : std::span(runs).subspan(own)) {
         const std::int64_t before = run.metrics.iteration;
-        run.metrics = latest_counts(run.folder / RunFolder::kMetrics);
+        run = as_logged(static_cast<int>(run.seed));
         if (run.metrics.iteration != before) deadline = distributed::Deadline(settings_.machine.timeout);
-        if (run.metrics.iteration < settings_.iterations()) unfinished = &run;
+        if (!run.finished) unfinished = &run;
       }
-      if (unfinished == nullptr) return;
+      if (unfinished == nullptr || is_stopped()) return;
       if (deadline.has_passed())
         throw std::runtime_error(deadline.message(fmt::format("seed {} made no progress", unfinished->seed)));
     }

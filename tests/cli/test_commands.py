@@ -1,6 +1,10 @@
+import fcntl
 import json
 import os
 import pty
+import re
+import struct
+import termios
 
 import pytest
 
@@ -90,14 +94,31 @@ def test_without_a_gpu_auto_says_why_and_cuda_fails(shoal):
     assert not (shoal.folder / "none").exists()
 
 
-def test_progress_is_redrawn_only_on_a_terminal(shoal):
-    assert "\x1b" not in shoal.run("train", SPREAD, *BRIEF).stderr
+def on_terminal(program, columns, *arguments):
     screen, terminal = pty.openpty()
-    with shoal.start("train", SPREAD, *BRIEF, stderr=terminal) as process:
+    fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", 24, columns, 0, 0))
+    with program.start("train", *arguments, stderr=terminal) as process:
         process.communicate()
-    assert b"\r100%" in os.read(screen, 4096)
+    text = os.read(screen, 1 << 16).decode()
     os.close(terminal)
     os.close(screen)
+    return text
+
+
+def test_progress_is_redrawn_only_on_a_terminal(shoal):
+    assert "\x1b" not in shoal.run("train", SPREAD, *BRIEF).stderr
+    assert "\x1b" not in on_terminal(shoal.under(TERM="dumb"), 80, SPREAD, *BRIEF)
+    wide = on_terminal(shoal.under(TERM="xterm", LC_ALL="C.UTF-8"), 80, SPREAD, *BRIEF)
+    assert re.search(r"\x1b\[2A\r100%  0:00 left  \S+ env steps/s +█{24}\x1b\[K\s+agent: return -\d", wide)
+    narrow = on_terminal(shoal.under(TERM="xterm", LC_ALL="C"), 30, SPREAD, *BRIEF)
+    assert {len(line) for line in re.findall(r"\r([^\r]*)\x1b\[K", narrow)} == {29}
+
+
+def test_a_run_outlives_its_reader(shoal):
+    with shoal.start("train", SPREAD, *BRIEF, "--out", "run") as process:
+        process.stderr.close()
+        assert process.wait() == 0
+    assert len(shoal.metrics("run")) == 3
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,6 @@ import math
 import os
 import signal
 import time
-from pathlib import Path
 
 import pytest
 
@@ -36,13 +35,6 @@ def wait_for_training(folder):
     while not ((folder / "metrics.jsonl").exists() and (folder / "metrics.jsonl").stat().st_size > 0):
         assert time.monotonic() < deadline
         time.sleep(0.05)
-
-
-def ranks_under(pid):
-    children = [
-        int(child) for task in Path(f"/proc/{pid}/task").iterdir() for child in (task / "children").read_text().split()
-    ]
-    return [rank for child in children for rank in ranks_under(child) or [child]]
 
 
 class FullBatch:
@@ -149,7 +141,7 @@ def test_bench_counts_all_ranks_once(shoal, mpirun, mode):
 
 
 @pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "frozen"])
-def test_a_lost_mpi_rank_ends_the_job(shoal, mpirun, blow):
+def test_a_lost_mpi_rank_ends_the_job(shoal, mpirun, ranks_under, blow):
     job = mpirun(shoal, 2).start("train", *ENDLESS, "distributed.timeout_seconds=5")
     wait_for_training(shoal.folder / "run")
     os.kill(ranks_under(job.pid)[-1], blow)
@@ -176,8 +168,8 @@ def test_without_mpi_ranks_meet_in_the_folder(gpus, shoal):
     first, second = outcomes(torchrun(gpus(2), *[[*SMALL, "--out", "run", "--json"]] * 2))
     assert (json.loads(first[0])["world_size"], first[2]) == (2, 0)
     assert second == ("", "", 0)
-    assert sorted(os.listdir(shoal.folder / "run")) == ["config.yaml", "metrics.jsonl", "policy.safetensors"]
     gpus(2).run("train", *SMALL, "--out", "threads")
+    assert len(os.listdir(shoal.folder / "run")) == len(os.listdir(shoal.folder / "threads"))
     assert shoal.weights("run") == shoal.weights("threads")
 
     for _, err, status in outcomes(torchrun(gpus(2), *[[*SMALL, "--out", "run"]] * 2)):

@@ -13,7 +13,7 @@ using namespace shoal;
 std::string serialize(const learn::Experience& experience, int state_size) {
   const kernels::RolloutView& rollout = experience.rollout();
   const sim::TeamArrays& arrays = experience.shard().teams().front();
-  run::Safetensors file;
+  run::SafetensorsWriter file;
   const auto put = [&]<class T>(const std::string& name, const T* data, const run::Safetensors::Shape& shape) {
     std::vector<T> values(shape[0] * shape[1] * shape[2]);
     if (values.empty()) return;

@@ -3,17 +3,22 @@
 
 #include <shoal/trainer.h>
 
+#include <atomic>
 #include <functional>
 
 namespace shoal {
 
 struct Run {
-  std::filesystem::path folder;  ///< Only rank 0 writes to it, and only there is a renumbered name right.
+  std::filesystem::path folder;
   std::uint64_t seed = 0;
   int rank = 0;
   int world_size = 1;
   int replicas = 1;  ///< Devices, over all ranks. At the end their weights are checked to be identical.
-  Metrics metrics;   ///< Of the latest iteration.
+  Metrics metrics;   ///< Of the latest iteration. Before this process's first, only the counts.
+  std::int64_t resumed_from_iteration = 0;
+  bool finished = false;  ///< It has spent its budget.
+  /// For people to read, such as that a checkpoint was damaged. The list only grows.
+  std::vector<std::string> notes = {};
 };
 
 struct RunOptions {
@@ -21,6 +26,7 @@ struct RunOptions {
     kRefuse,
     kOverwrite,
     kRenumber,  ///< Take the first of FOLDER, FOLDER-2, FOLDER-3 and so on that does not exist.
+    kResume,    ///< Go on from its latest intact checkpoint, or start afresh where there is none yet.
   };
 
   std::filesystem::path folder;
@@ -29,6 +35,9 @@ struct RunOptions {
   std::function<void(const Run&, const Trainer&)> on_start = {};
   /// Return false, on any rank, to save and stop.
   std::function<bool(const Run&, const Trainer&)> on_iteration = {};
+  /// Once it is set, on any rank, every run saves and stops after its iteration, and no further seed starts. A signal
+  /// handler may set it.
+  const std::atomic<bool>* stop = nullptr;
 };
 
 /// Returns the one run, or with `seeds` those of this process; rank 0 adds the counts of the other ranks' runs.

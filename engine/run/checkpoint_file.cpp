@@ -1,0 +1,131 @@
+#include "run/checkpoint_file.h"
+
+#include <fmt/format.h>
+
+#include "config/settings.h"
+#include "config/wording.h"
+#include "run/crc32c.h"
+#include "run/json.h"
+
+namespace shoal::run {
+namespace {
+
+using kernels::IndexRange;
+using Item = learn::Inventory::Item;
+using Json = nlohmann::json;
+
+constexpr const char* kFormat = "shoal-checkpoint";
+constexpr const char* kVersion = "1";
+constexpr const char* kChecksum = "~crc32c";  // a name and a type that put it last in the file
+constexpr std::int64_t kChecksumBytes = 4;
+
+TensorType over(const std::vector<IndexRange>& envs, TensorType type) {
+  std::int64_t count = 0;
+  for (const IndexRange range : envs) count += range.size();
+  type.shape.insert(type.shape.begin(), count);
+  return type;
+}
+
+std::string to_text(const CheckpointLabel& label) {
+  Json json{{"iteration", label.iteration}, {"config", label.config}};
+  for (const IndexRange range : label.envs) json["envs"].push_back({range.begin, range.end});
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+int count_within(const Json& number, int least, int most) {
+  if (number.is_number_unsigned() && number >= least && number <= most) return number;
+  throw ConfigError("its label has a count out of range");
+}
+
+CheckpointLabel parse_label(const std::string& text) {
+  const Json json = parse_json(text);
+  CheckpointLabel label{count_within(json.at("iteration"), 1, std::numeric_limits<int>::max()), json.at("config"), {}};
+  for (const Json& range : json.at("envs")) {
+    const int begin = count_within(range.at(0), 0, config::kMaxEnvs);
+    label.envs.push_back({begin, count_within(range.at(1), begin + 1, config::kMaxEnvs)});
+  }
+  return label;
+}
+
+}  // namespace
+
+void write_checkpoint(const std::filesystem::path& file, const CheckpointLabel& label,
+                      const std::vector<learn::Inventory>& inventories) {
+  std::map<std::string, std::vector<const Item*>> parts;  // by name, a shard after another
+  for (const learn::Inventory& inventory : inventories) {
+    for (const Item& item : inventory.items()) {
+      if (item.envs || &inventory == &inventories.front()) parts[item.name].push_back(&item);
+    }
+  }
+  SafetensorsWriter tensors;
+  tensors.metadata = {{"format", kFormat}, {"version", kVersion}, {"label", to_text(label)}};
+  for (const auto& [name, items] : parts) {
+    const Item& first = *items.front();
+    tensors.put(name, first.envs ? over(label.envs, first.type) : first.type, [&items = items](const auto& sink) {
+      for (const Item* item : items) sink(item->read());
+    });
+  }
+  std::uint32_t checksum = 0;
+  tensors.put(kChecksum, TensorType::of<std::uint8_t>({kChecksumBytes}),
+              [&](const auto& sink) { sink(bytes_of(checksum)); });
+  replace_file(file, [&](OutputFile& output) {
+    tensors.write([&](std::string_view bytes) {
+      checksum = crc32c(bytes, checksum);
+      output.write(bytes);
+    });
+  });
+}
+
+CheckpointFile::CheckpointFile(const std::filesystem::path& path) : path_(path), file_(path) {
+  try {
+    tensors_ = Safetensors::parse(file_.bytes());
+    if (tensors_.metadata["format"] != kFormat) throw ConfigError("it is no checkpoint of shoal's");
+    if (tensors_.metadata["version"] == kVersion) {
+      label_ = parse_label(tensors_.metadata["label"]);
+      return;
+    }
+  } catch (const ConfigError& error) {
+    fail(error.what());
+  } catch (const Json::exception&) {
+    fail("its label is malformed");
+  }
+  verify();
+  throw ConfigError(fmt::format("{} has format version {}, and this shoal reads {}; upgrade shoal", path_.string(),
+                                config::quote(tensors_.metadata["version"]), kVersion));
+}
+
+void CheckpointFile::verify() {
+  const std::string_view bytes = file_.bytes();
+  const std::size_t covered = bytes.size() - kChecksumBytes;  // the header alone is longer
+  verified_ = verified_ || crc32c(bytes.substr(0, covered)) == value_at<std::uint32_t>(bytes.substr(covered));
+  if (!verified_) fail("its checksum does not match");
+}
+
+std::string_view CheckpointFile::shared(const Item& item) const { return find(item.name, item.type); }
+
+void CheckpointFile::copy_envs(const Item& item, std::string& bytes) const {
+  std::string_view stored = find(item.name, over(label_.envs, item.type));
+  const IndexRange wanted = item.envs.value_or(IndexRange{});
+  const std::size_t each = item.type.bytes();
+  for (const IndexRange held : label_.envs) {
+    const IndexRange both{std::max(held.begin, wanted.begin), std::min(held.end, wanted.end)};
+    if (both.size() > 0)
+      stored.copy(&bytes[(both.begin - wanted.begin) * each], both.size() * each, (both.begin - held.begin) * each);
+    stored.remove_prefix(held.size() * each);
+  }
+}
+
+std::string_view CheckpointFile::find(const std::string& name, const TensorType& type) const {
+  try {
+    return tensors_.find(name, type);
+  } catch (const ConfigError& error) {
+    throw ConfigError(fmt::format("cannot resume from {}: {}; if env.plugin has changed, build it as it was",
+                                  path_.string(), error.what()));
+  }
+}
+
+void CheckpointFile::fail(const std::string& reason) const {
+  throw DamagedCheckpoint(fmt::format("{} is damaged: {}", path_.string(), reason));
+}
+
+}  // namespace shoal::run

@@ -1,0 +1,49 @@
+// One process's part of a checkpoint. docs/resuming.md describes the format.
+#pragma once
+
+#include "learn/inventory.h"
+#include "run/files.h"
+
+namespace shoal::run {
+
+struct CheckpointLabel {
+  std::int64_t iteration = 0;
+  std::map<std::string, std::string> config;  // its portable keys
+  std::vector<kernels::IndexRange> envs;      // in the order of the tensors' first axis
+};
+
+/// `inventories` are by device, and hold just the label's environments.
+void write_checkpoint(const std::filesystem::path& file, const CheckpointLabel& label,
+                      const std::vector<learn::Inventory>& inventories);
+
+class DamagedCheckpoint : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+class CheckpointFile {
+ public:
+  /// Reads the label alone. Throws DamagedCheckpoint, or a ConfigError for an intact file of a later format.
+  explicit CheckpointFile(const std::filesystem::path& path);
+
+  /// Reads the whole file, the first time. Throws DamagedCheckpoint.
+  void verify();
+
+  const CheckpointLabel& label() const { return label_; }
+  /// The bytes of an item that all devices hold alike.
+  std::string_view shared(const learn::Inventory::Item& item) const;
+  /// Copies those of an item's environments that it has to their places in `bytes`.
+  void copy_envs(const learn::Inventory::Item& item, std::string& bytes) const;
+
+ private:
+  std::string_view find(const std::string& name, const TensorType& type) const;
+  [[noreturn]] void fail(const std::string& reason) const;
+
+  std::filesystem::path path_;
+  MappedFile file_;
+  Safetensors tensors_;
+  CheckpointLabel label_;
+  bool verified_ = false;
+};
+
+}  // namespace shoal::run

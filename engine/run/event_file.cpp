@@ -1,0 +1,101 @@
+// A file is a row of TFRecords, each holding an Event in protobuf's wire format. The few fields that scalars need are
+// encoded here, which spares every user a dependency on protobuf.
+#include "run/event_file.h"
+
+#include <fmt/format.h>
+
+#include <chrono>
+
+#include "run/bytes.h"
+#include "run/crc32c.h"
+
+namespace shoal::run {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kPrefix = "events.out.tfevents.";
+constexpr std::string_view kSuffix = ".shoal";
+
+enum WireType { kVarint = 0, kFixed64 = 1, kDelimited = 2, kFixed32 = 5 };
+enum EventField { kWallTime = 1, kStep = 2, kFileVersion = 3, kSummary = 5, kSessionLog = 7 };
+constexpr int kSummaryValue = 1, kValueTag = 1, kValueNumber = 2, kSessionStatus = 1, kSessionStart = 1;
+
+// A record: its length, a checksum, the event, a checksum. An event here starts with its time, then its step.
+constexpr std::size_t kEventOffset = 12;
+constexpr std::size_t kFramingBytes = 16;
+constexpr std::size_t kStepOffset = 10;
+
+std::string varint(std::uint64_t value) {
+  std::string bytes;
+  for (; value >= 0x80; value >>= 7) bytes += static_cast<char>(value | 0x80);
+  return bytes + static_cast<char>(value);
+}
+
+std::uint64_t read_varint(std::string_view bytes) {
+  std::uint64_t value = 0;
+  for (std::size_t i = 0; i < std::min<std::size_t>(bytes.size(), 9); ++i) {
+    value |= std::uint64_t{bytes[i] & 0x7fU} << 7 * i;
+    if ((bytes[i] & 0x80) == 0) break;
+  }
+  return value;
+}
+
+std::string field(int number, WireType type, const std::string& bytes) {
+  return varint(number << 3 | type) + (type == kDelimited ? varint(bytes.size()) : "") + bytes;
+}
+
+std::string with_checksum(std::string_view bytes) {
+  return std::string(bytes) + bytes_of(std::rotr(crc32c(bytes), 15) + 0xa282ead8U);
+}
+
+/// The bytes of the whole records up to that step.
+std::size_t length_through(const fs::path& path, std::uint64_t step) {
+  const MappedFile file(path);
+  std::string_view rest = file.bytes();
+  while (rest.size() > kFramingBytes + kStepOffset) {
+    const auto length = value_at<std::uint64_t>(rest);
+    if (length <= kStepOffset || length > rest.size() - kFramingBytes) break;
+    if (read_varint(rest.substr(kEventOffset + kStepOffset)) > step) break;
+    rest.remove_prefix(length + kFramingBytes);
+  }
+  return file.bytes().size() - rest.size();
+}
+
+fs::path make_room(const fs::path& folder, std::int64_t step) {
+  for (const fs::path& path : std::vector<fs::path>{fs::directory_iterator(folder), fs::directory_iterator()}) {
+    if (!path.filename().string().starts_with(kPrefix) || path.extension() != kSuffix) continue;
+    const std::size_t kept = length_through(path, step);
+    kept > 0 ? fs::resize_file(path, kept) : remove_file(path);
+  }
+  // TensorBoard reads the files in the order of their names.
+  const auto now =
+      std::chrono::duration_cast<std::chrono::microseconds>(std::chrono::system_clock::now().time_since_epoch());
+  return folder / fmt::format("{}{}.{:06}{}", kPrefix, now.count() / 1'000'000, now.count() % 1'000'000, kSuffix);
+}
+
+}  // namespace
+
+EventFile::EventFile(const fs::path& folder, std::int64_t step) : file_(make_room(folder, step)) {
+  // A reader that has seen the later steps forgets them at this start.
+  add_event(step + 1, field(kFileVersion, kDelimited, "brain.Event:2"));
+  add_event(step + 1, field(kSessionLog, kDelimited, field(kSessionStatus, kVarint, varint(kSessionStart))));
+}
+
+void EventFile::add(std::int64_t step, const Scalars& scalars) {
+  std::string summary;
+  for (const auto& [tag, value] : scalars) {
+    summary +=
+        field(kSummaryValue, kDelimited,
+              field(kValueTag, kDelimited, tag) + field(kValueNumber, kFixed32, bytes_of(static_cast<float>(value))));
+  }
+  add_event(step, field(kSummary, kDelimited, summary));
+}
+
+void EventFile::add_event(std::int64_t step, const std::string& content) {
+  const double now = std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
+  const std::string event = field(kWallTime, kFixed64, bytes_of(now)) + field(kStep, kVarint, varint(step)) + content;
+  file_.write(with_checksum(bytes_of(std::uint64_t{event.size()})) + with_checksum(event));
+}
+
+}  // namespace shoal::run

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "run/files.h"
+
+namespace shoal::run {
+
+/// Scalars for TensorBoard. Each start of a run writes a new file, which a TensorBoard that is open picks up.
+class EventFile {
+ public:
+  using Scalars = std::vector<std::pair<std::string, double>>;
+
+  /// Takes what lies beyond `step` out of the folder's earlier files, and all of it where that is 0.
+  EventFile(const std::filesystem::path& folder, std::int64_t step);
+
+  void add(std::int64_t step, const Scalars& scalars);
+
+ private:
+  void add_event(std::int64_t step, const std::string& content);
+
+  OutputFile file_;
+};
+
+}  // namespace shoal::run

@@ -1,0 +1,126 @@
+#include "run/run_log.h"
+
+#include <charconv>
+#include <fstream>
+#include <nlohmann/json.hpp>
+#include <utility>
+
+#include "run/run_folder.h"
+
+namespace shoal::run {
+namespace {
+
+namespace fs = std::filesystem;
+using Json = nlohmann::ordered_json;
+
+constexpr std::chrono::seconds kTimingPeriod{1};
+
+Json or_null(std::optional<double> value) { return value ? Json(*value) : Json(); }
+
+Json to_json(const PolicyMetrics& policy) {
+  Json json{{"episodes", policy.episodes},
+            {"return_mean", or_null(policy.return_mean)},
+            {"episode_length", or_null(policy.episode_length)}};
+  if (const auto& update = policy.update) {
+    const auto measured = [&](std::optional<double> value) { return update->samples > 0 ? or_null(value) : Json(); };
+    json.update({{"samples", update->samples},
+                 {"policy_loss", measured(update->policy_loss)},
+                 {"value_loss", measured(update->value_loss)},
+                 {"value_target", measured(update->value_target)},
+                 {"entropy", measured(update->entropy)},
+                 {"approx_kl", measured(update->approx_kl)},
+                 {"clip_fraction", measured(update->clip_fraction)},
+                 {"explained_variance", measured(update->explained_variance)},
+                 {"gradient_norm", measured(update->gradient_norm)},
+                 {"learning_rate", update->learning_rate}});
+  }
+  return json;
+}
+
+/// Cuts the file before the first line that is torn or of a later iteration.
+const fs::path& cut_after(const fs::path& path, std::int64_t last_iteration) {
+  if (!fs::exists(path)) return path;
+  const MappedFile file(path);
+  std::string_view rest = file.bytes();
+  for (std::size_t end = 0; (end = rest.find('\n')) != std::string_view::npos; rest.remove_prefix(end + 1)) {
+    const std::size_t digits = std::min(rest.find_first_of("0123456789"), end);  // the first value is the iteration
+    std::int64_t iteration = 0;
+    std::from_chars(rest.data() + digits, rest.data() + end, iteration);
+    if (iteration == 0 || iteration > last_iteration) break;
+  }
+  fs::resize_file(path, file.bytes().size() - rest.size());
+  return path;
+}
+
+/// Returns a function that gives a number of the last whole line by its key.
+auto last_line_of(const fs::path& file) {
+  constexpr std::streamoff kTail = 1 << 16;
+  std::ifstream stream(file, std::ios::ate);
+  stream.seekg(std::max<std::streamoff>(stream.tellg() - kTail, 0));
+  Json last = Json::object();
+  for (std::string line; std::getline(stream, line);) {
+    if (Json json = Json::parse(line, nullptr, false); json.is_object()) last = std::move(json);
+  }
+  return [last = std::move(last)]<class T>(const char* key, T otherwise) {
+    return last.contains(key) && last[key].is_number() ? last[key].template get<T>() : otherwise;
+  };
+}
+
+}  // namespace
+
+RunLog::RunLog(const fs::path& folder, const Metrics& start)
+    : metrics_(cut_after(folder / RunFolder::kMetrics, start.iteration), OutputFile::kAppend),
+      timing_(cut_after(folder / RunFolder::kTiming, start.iteration), OutputFile::kAppend),
+      events_(folder, start.env_steps),
+      latest_(start),
+      timed_env_steps_(start.env_steps) {
+  const auto timing = last_line_of(folder / RunFolder::kTiming);
+  seconds_ = timing("seconds", 0.0);
+  checkpoint_seconds_ = timing("checkpoint_seconds", 0.0);
+}
+
+void RunLog::add(const Metrics& metrics) {
+  Json line{{"iteration", metrics.iteration}, {"env_steps", metrics.env_steps}, {"agent_steps", metrics.agent_steps}};
+  EventFile::Scalars scalars;
+  for (const PolicyMetrics& policy : metrics.policies) {
+    const Json& values = line["policies"][policy.name] = to_json(policy);
+    for (const auto& [key, value] : values.items()) {
+      if (value.is_number()) scalars.emplace_back(policy.name + "/" + key, value);
+    }
+  }
+  for (const auto& [name, mean] : metrics.environment) {
+    line["environment"][name] = mean;
+    scalars.emplace_back("environment/" + name, mean);
+  }
+  metrics_.write(line.dump() + "\n");
+  events_.add(metrics.env_steps, scalars);
+  latest_ = metrics;
+  if (Clock::now() - timed_at_ >= kTimingPeriod) add_timing();
+}
+
+void RunLog::add_timing() {
+  const std::int64_t steps = latest_.env_steps - std::exchange(timed_env_steps_, latest_.env_steps);
+  if (steps == 0) return;
+  const Clock::time_point now = Clock::now();
+  const double took = std::chrono::duration<double>(now - std::exchange(timed_at_, now)).count();
+  Json line{{"iteration", latest_.iteration},
+            {"env_steps", latest_.env_steps},
+            {"seconds", seconds_ += took},
+            {"checkpoint_seconds", checkpoint_seconds_}};
+  for (const StageShare& stage : stages_) line["stages"][stage.name] = stage.share;
+  timing_.write(line.dump() + "\n");
+  events_.add(latest_.env_steps, {{"speed/env_steps_per_second", static_cast<double>(steps) / took}});
+}
+
+void RunLog::flush_to_disk() {
+  add_timing();
+  metrics_.flush_to_disk();
+}
+
+Metrics latest_counts(const fs::path& folder) {
+  const auto count = last_line_of(folder / RunFolder::kMetrics);
+  constexpr std::int64_t kNone = 0;
+  return {count("iteration", kNone), count("env_steps", kNone), count("agent_steps", kNone), {}, {}};
+}
+
+}  // namespace shoal::run

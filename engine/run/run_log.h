@@ -1,0 +1,43 @@
+#pragma once
+
+#include <shoal/benchmark.h>
+#include <shoal/metrics.h>
+
+#include <chrono>
+
+#include "run/event_file.h"
+
+namespace shoal::run {
+
+/// What a run appends to as it goes: its metrics, its timing and TensorBoard's events.
+class RunLog {
+ public:
+  using Clock = std::chrono::steady_clock;
+
+  /// Goes on after `start`, dropping whatever an earlier process logged beyond it.
+  RunLog(const std::filesystem::path& folder, const Metrics& start);
+
+  void add(const Metrics& metrics);
+  void set_stages(std::vector<StageShare> stages) { stages_ = std::move(stages); }
+  void count_checkpoint(Clock::duration took) { checkpoint_seconds_ += std::chrono::duration<double>(took).count(); }
+  /// A checkpoint must never be ahead of the log, so call this first.
+  void flush_to_disk();
+
+ private:
+  void add_timing();
+
+  OutputFile metrics_, timing_;
+  EventFile events_;
+  std::vector<StageShare> stages_;
+  Metrics latest_;
+  // As of the last line of timing.
+  Clock::time_point timed_at_ = Clock::now();
+  std::int64_t timed_env_steps_;
+  double seconds_ = 0;
+  double checkpoint_seconds_ = 0;
+};
+
+/// The counts on the last whole line of a run's metrics, or zeros.
+Metrics latest_counts(const std::filesystem::path& folder);
+
+}  // namespace shoal::run
