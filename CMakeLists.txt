@@ -28,7 +28,8 @@ include(cmake/flags.cmake)
 include(cmake/shoal-environment.cmake)
 
 # A plug-in shares these headers' layouts with the engine, so it must have been built from the very same.
-file(GLOB_RECURSE plugin_headers kernels/include/* engine/include/shoal/detail/* engine/include/shoal/s[ep]*.h)
+file(GLOB_RECURSE plugin_headers kernels/include/* engine/include/shoal/detail/* engine/include/shoal/s[ep]*.h
+     engine/include/shoal/canvas.h)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${plugin_headers})
 foreach(header IN LISTS plugin_headers)
   file(SHA256 ${header} hash)

@@ -15,6 +15,7 @@ dependencies:
   - cli11
   - nlohmann_json
   - libhwy
+  - giflib
   - gtest
   - gmock
   - benchmark

@@ -27,6 +27,8 @@ struct Arguments {
   bool overwrite = false;
   bool resume = false;
   EvalOptions eval;
+  ReplayOptions replay;
+  std::vector<std::string> folders;
   std::string mode = "train";
   double seconds = BenchmarkOptions().seconds;
   CheckOptions check;
@@ -35,6 +37,8 @@ struct Arguments {
 
 int run_train(const Arguments& arguments);
 int run_eval(const Arguments& arguments);
+int run_replay(const Arguments& arguments);
+int run_report(const Arguments& arguments);
 int run_bench(const Arguments& arguments);
 int run_check(const Arguments& arguments);
 int run_envs(const Arguments& arguments);

@@ -27,6 +27,18 @@ class CommandLine {
     eval->add_option("--episodes", arguments_.eval.episodes, "Whole episodes to play")->capture_default_str();
     eval->add_flag("--greedy", arguments_.eval.greedy, "Take the likeliest action, or the mean, in place of a draw");
 
+    CLI::App* replay = add("replay", "Draw episodes of a run's policies", run_replay, "DIR", "A run's folder");
+    replay->add_option("--out", arguments_.out, "A player (.html), an animation (.gif) or data (.json)")
+        ->type_name("FILE")
+        ->required();
+    replay->add_option("--episodes", arguments_.replay.episodes, "Episodes to play")->capture_default_str();
+    replay->add_flag("--greedy", arguments_.replay.greedy, eval->get_option("--greedy")->get_description());
+
+    CLI::App* report = add("report", "Plot and compare runs", run_report, "DIR", "");
+    for (const char* option : {"DIR", "OVERRIDES", "--device"}) report->remove_option(report->get_option(option));
+    report->add_option("DIR", arguments_.folders, "Folders of runs or of sweeps")->required();
+    report->add_option("--out", arguments_.out, "The page to write (.html)")->type_name("FILE")->required();
+
     CLI::App* bench = add("bench", "Measure throughput", run_bench, "CONFIG", "A YAML file");
     bench->add_option("--mode", arguments_.mode, "Random actions alone, or training")
         ->check(CLI::IsMember({"sim", "train"}))

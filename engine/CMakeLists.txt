@@ -35,7 +35,7 @@ target_include_directories(shoal PRIVATE .)
 target_link_libraries(shoal
   PUBLIC shoal_headers
   PRIVATE shoal_kernels fmt::fmt nlohmann_json::nlohmann_json yaml-cpp::yaml-cpp OpenMP::OpenMP_CXX Threads::Threads
-          ${CMAKE_DL_LIBS})
+          GIF::GIF ${CMAKE_DL_LIBS})
 if(SHOAL_WITH_MPI)
   target_link_libraries(shoal PRIVATE MPI::MPI_CXX)
 endif()
@@ -44,3 +44,15 @@ if(SHOAL_WITH_NCCL)
     INCLUDE_DIRECTORIES ${NCCL_INCLUDE_DIR} COMPILE_DEFINITIONS SHOAL_NCCL_LIBRARY="${NCCL_LIBRARY}")
   target_link_libraries(shoal PRIVATE CUDA::cudart)
 endif()
+
+# Reports and replays carry their HTML, CSS and scripts within them.
+foreach(part page.html page.css common.js picture.js player.js replay.js chart.js report.js)
+  string(MAKE_C_IDENTIFIER ${part} variable)
+  file(READ show/page/${part} ${variable})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS show/page/${part})
+endforeach()
+configure_file(show/page/files.h.in page_files.h @ONLY)
+set_source_files_properties(show/page.cpp PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
+# These work on every pixel or byte.
+set_source_files_properties(show/image.cpp show/palette.cpp show/gif_encoder.cpp show/log_reader.cpp
+  PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)

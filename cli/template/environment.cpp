@@ -54,6 +54,14 @@ struct Game {
     agent.observe(offset_to(agent, nearest_berry(agent)));
   }
 
+  // Optional: what `shoal replay` and reports show.
+  void draw(shoal::Canvas& canvas) const {
+    canvas.view({-1.1f, -1.1f}, {1.1f, 1.1f});
+    canvas.rectangle({-1, -1}, {1, 1}, shoal::colours::kGreen.faded(0.1f));
+    for (int i = 0; i < berries; ++i) canvas.circle(canvas.get(berry, i), 0.035f, shoal::colours::kRed);
+    for (int i = 0; i < foragers; ++i) canvas.circle(canvas.get(position, i), 0.065f, shoal::colours::kBlue);
+  }
+
   SHOAL_FN static shoal::Vec2 anywhere(auto& entity) { return {entity.uniform(-1, 1), entity.uniform(-1, 1)}; }
 
   SHOAL_FN shoal::Vec2 offset_to(auto& agent, int index) const { return agent.get(berry, index) - agent.get(position); }

@@ -56,6 +56,7 @@ std::shared_ptr<const Environment> read_environment(config::Section& section) {
   env->spec.name = entry.name;
   env->spec.summary = entry.summary;
   env->kernels = entry.kernels;
+  env->draw = entry.draw;
   Declarations declarations(section, *env);
   env->object = entry.construct(declarations);
   declarations.finish();

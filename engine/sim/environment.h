@@ -21,6 +21,7 @@ struct Environment {
 
   EnvSpec spec;
   detail::EnvKernels kernels{};
+  detail::DrawHook* draw = nullptr;
   std::shared_ptr<const void> object;
   detail::SimShape shape;
   std::vector<int> constants;

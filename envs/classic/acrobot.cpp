@@ -50,6 +50,20 @@ class Acrobot {
     for (int i = 2; i < 4; ++i) chain.observe(chain.get(state_, i));
   }
 
+  void draw(Canvas& canvas) const {
+    const float upper = canvas.get(state_, 0) - kPi / 2;  // both angles are 0 when it hangs
+    const Vec2 knee = unit_vector(upper);
+    const Vec2 tip = knee + unit_vector(upper + canvas.get(state_, 1));
+    canvas.view({-2.3f, -2.3f}, {2.3f, 2.3f});
+    canvas.rectangle({-2.3f, 1}, {2.3f, 2.3f}, colours::kGreen.faded(0.08f));
+    canvas.line({-2.3f, 1}, {2.3f, 1}, 0.02f, colours::kGreen);
+    canvas.line({0, 0}, knee, 0.14f, colours::kBlue);
+    canvas.line(knee, tip, 0.14f, colours::kBlue);
+    canvas.circle({0, 0}, 0.1f, colours::kWhite);
+    canvas.circle(knee, 0.12f, colours::kYellow);
+    canvas.circle(tip, 0.1f, tip.y > 1 ? colours::kGreen : colours::kWhite);
+  }
+
  private:
   /// One step of the classical Runge-Kutta method.
   template <Real F>

@@ -42,6 +42,19 @@ class CartPole {
     for (int i = 0; i < 4; ++i) cart.observe(cart.get(state_, i));
   }
 
+  void draw(Canvas& canvas) const {
+    const Vec2 hinge{canvas.get(state_, 0), 0.3f};
+    const Vec2 tip = hinge + unit_vector(kPi / 2 - canvas.get(state_, 2)) * (2 * kHalfPole);
+    canvas.view({-2.8f, -0.6f}, {2.8f, 1.9f});
+    canvas.rectangle({-2.8f, -0.6f}, {2.8f, 0}, colours::kWhite.faded(0.06f));
+    canvas.line({-2.4f, 0}, {2.4f, 0}, 0.02f, colours::kGrey);
+    for (const float end : {-2.4f, 2.4f}) canvas.line({end, -0.1f}, {end, 0.1f}, 0.03f, colours::kRed);
+    canvas.rectangle(hinge - Vec2{0.3f, 0.22f}, hinge + Vec2{0.3f, 0.04f}, colours::kBlue);
+    for (const float axle : {-0.18f, 0.18f}) canvas.circle({hinge.x + axle, 0.08f}, 0.07f, colours::kWhite);
+    canvas.line(hinge, tip, 0.08f, colours::kYellow);
+    canvas.circle(hinge, 0.05f, colours::kWhite);
+  }
+
  private:
   static constexpr float kGravity = 9.8f, kMass = 1.1f, kPoleMass = 0.1f, kHalfPole = 0.5f;
   static constexpr float kForce = 10, kTimeStep = 0.02f;

@@ -39,6 +39,19 @@ class Pendulum {
     rod.observe(rod.get(state_, 1));
   }
 
+  void draw(Canvas& canvas) const {
+    const auto tip = [&](float steps_ago) {
+      return unit_vector(kPi / 2 + canvas.get(state_, 0) - steps_ago * kTimeStep * canvas.get(state_, 1));
+    };
+    canvas.view({-1.35f, -1.35f}, {1.35f, 1.35f});
+    canvas.circle({0, 0}, 1, colours::kWhite.faded(0.05f));
+    canvas.circle({0, 1}, 0.19f, colours::kGreen.faded(0.25f));
+    for (const float steps_ago : {1.5f, 1.f, 0.5f}) canvas.circle(tip(steps_ago), 0.12f, colours::kYellow.faded(0.15f));
+    canvas.line({0, 0}, tip(0), 0.07f, colours::kBlue);
+    canvas.circle(tip(0), 0.13f, colours::kYellow);
+    canvas.circle({0, 0}, 0.06f, colours::kWhite);
+  }
+
  private:
   static constexpr float kTimeStep = 0.05f;
 

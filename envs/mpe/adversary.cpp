@@ -2,6 +2,7 @@
 #include <shoal/environment.h>
 
 #include "physics.h"
+#include "picture.h"
 
 namespace shoal::mpe {
 namespace {
@@ -43,6 +44,16 @@ class Adversary {
     if (agent.id() != 0) agent.observe(to_goal(agent));
     bodies_.observe_landmarks(agent);
     bodies_.observe_others(agent, count_ + 1);
+  }
+
+  void draw(Canvas& canvas) const {
+    draw_floor(canvas);
+    for (int id = 0; id <= count_; ++id)
+      draw_agent(canvas, bodies_, id, 0.15f, id == 0 ? colours::kRed : colours::kBlue);
+    for (int id = 0; id < count_; ++id) {
+      draw_landmark(canvas, bodies_.landmark(canvas, id), 0.05f,
+                    id == canvas.get(goal_) ? colours::kGreen : colours::kWhite);
+    }
   }
 
  private:

@@ -54,6 +54,14 @@ class Reference {
     speech_.listen(agent);
   }
 
+  /// An agent has the colour of the landmark that it must reach.
+  void draw(Canvas& canvas) const {
+    draw_floor(canvas);
+    draw_coloured_landmarks(canvas, bodies_);
+    for (int id = 0; id < 2; ++id) draw_agent(canvas, bodies_, id, 0.06f, colour_of(canvas.get(goal_, 1 - id)));
+    for (int id = 0; id < 2; ++id) speech_.draw(canvas, bodies_, id);
+  }
+
  private:
   static constexpr int kWords = 10;
 

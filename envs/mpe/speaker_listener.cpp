@@ -48,8 +48,17 @@ class SpeakerListener {
     speech_.listen(agent);
   }
 
+  /// The listener has the colour of the landmark that it must reach.
+  void draw(Canvas& canvas) const {
+    draw_floor(canvas);
+    draw_coloured_landmarks(canvas, bodies_);
+    draw_agent(canvas, bodies_, kSpeaker, 0.075f, colours::kGrey);
+    draw_agent(canvas, bodies_, kListener, 0.075f, colour_of(canvas.get(goal_)));
+    speech_.draw(canvas, bodies_, kSpeaker);
+  }
+
  private:
-  static constexpr int kListener = 1;
+  static constexpr int kSpeaker = 0, kListener = 1;
   static constexpr int kWords = 3;
 
   bool continuous_;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "physics.h"
+#include "picture.h"
 
 namespace shoal::mpe {
 
@@ -29,6 +30,19 @@ class Speech {
     for (int word = 0; word < words_; ++word) agent.observe(agent.get(said_, (1 - agent.id()) * words_ + word));
   }
 
+  /// The agent's loudest word, as a letter in a bubble above it.
+  void draw(Canvas& canvas, const Bodies& bodies, int agent) const {
+    const auto weight = [&](int word) { return canvas.get(said_, agent * words_ + word); };
+    int loudest = 0;
+    for (int word = 1; word < words_; ++word) loudest = weight(word) > weight(loudest) ? word : loudest;
+    if (weight(loudest) <= 0) return;
+    const Vec2 bubble = canvas.get(bodies.pos, agent) + Vec2{0.1f, 0.19f};
+    canvas.view(bubble - Vec2{0.1f, 0.1f}, bubble + Vec2{0.1f, 0.1f});
+    canvas.polygon({bubble - Vec2{0.07f, 0.11f}, bubble - Vec2{0.06f, 0}, bubble - Vec2{0, 0.06f}}, colours::kWhite);
+    canvas.circle(bubble, 0.075f, colours::kWhite);
+    canvas.text(bubble, 0.11f, {static_cast<char>('A' + loudest)}, Colour{});
+  }
+
  private:
   int words_ = 0;
   bool mute_ = false;
@@ -39,6 +53,14 @@ class Speech {
 SHOAL_FN void observe_colour(auto& agent, auto landmark, float bright, float dim) {
   for (int channel = 0; channel < kColours; ++channel)
     agent.observe(landmark == channel ? agent.real(bright) : agent.real(dim));
+}
+
+inline Colour colour_of(int landmark) {
+  return landmark == 0 ? colours::kRed : landmark == 1 ? colours::kGreen : colours::kBlue;
+}
+
+inline void draw_coloured_landmarks(Canvas& canvas, const Bodies& bodies) {
+  for (int id = 0; id < kColours; ++id) draw_landmark(canvas, bodies.landmark(canvas, id), 0.05f, colour_of(id));
 }
 
 }  // namespace shoal::mpe

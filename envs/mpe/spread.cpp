@@ -2,6 +2,7 @@
 #include <shoal/environment.h>
 
 #include "physics.h"
+#include "picture.h"
 
 namespace shoal::mpe {
 namespace {
@@ -52,6 +53,12 @@ class Spread {
     bodies_.observe_landmarks(agent);
     bodies_.observe_others(agent, count_);
     for_others(agent, count_, [&](int) { agent.observe(Vec2{0, 0}); });  // their messages: here they never speak
+  }
+
+  void draw(Canvas& canvas) const {
+    draw_floor(canvas);
+    for (int id = 0; id < count_; ++id) draw_agent(canvas, bodies_, id, kTouching / 2, colours::kBlue);
+    for (int id = 0; id < count_; ++id) draw_landmark(canvas, bodies_.landmark(canvas, id), 0.04f, colours::kYellow);
   }
 
  private:

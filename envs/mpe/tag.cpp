@@ -2,6 +2,7 @@
 #include <shoal/environment.h>
 
 #include "physics.h"
+#include "picture.h"
 
 namespace shoal::mpe {
 namespace {
@@ -55,6 +56,16 @@ class Tag {
     bodies_.observe_others(agent, agents());
     for (int other = chasers_; other < agents(); ++other) {
       if (other != agent.id()) agent.observe(agent.get(bodies_.vel, other));
+    }
+  }
+
+  void draw(Canvas& canvas) const {
+    draw_floor(canvas);
+    for (int id = 0; id < bodies_.landmarks; ++id) {
+      canvas.circle(bodies_.landmark(canvas, id), kObstacleRadius, colours::kGrey.faded(0.5f));
+    }
+    for (int id = 0; id < agents(); ++id) {
+      draw_agent(canvas, bodies_, id, radius(id), chases(id) ? colours::kRed : colours::kGreen);
     }
   }
 

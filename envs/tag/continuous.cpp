@@ -99,6 +99,17 @@ class Continuous {
     observe_own(to_float(agent.time()) / to_float(rules_.episode_length));
   }
 
+  void draw(Canvas& canvas) const {
+    const Vec2 corner{rules_.edge, rules_.edge};
+    canvas.view(corner * -0.035f, corner * 1.035f);
+    canvas.rectangle({0, 0}, corner, colours::kWhite.faded(0.05f));
+    for (const bool taggers : {false, true}) {
+      for (int id = 0; id < rules_.agents(); ++id) {
+        if (is_tagger(canvas, id) == taggers) draw_player(canvas, id);
+      }
+    }
+  }
+
  private:
   static constexpr float kTurn = 2 * kPi;
 
@@ -171,6 +182,28 @@ class Continuous {
   SHOAL_FN float run_to_wall(float coordinate, float rate) const {
     if (shoal::abs(rate) < 1e-6f) return diagonal();
     return (rate > 0 ? rules_.edge - coordinate : coordinate) / shoal::abs(rate);
+  }
+
+  /// A dart with a wake. A halo shows a tagger's reach, flashes on a tag, and then marks the place.
+  void draw_player(Canvas& canvas, int id) const {
+    const bool tags = is_tagger(canvas, id);
+    const float size =
+        rules_.edge * shoal::min(0.02f, 0.2f / shoal::sqrt(to_float(rules_.agents()))) * (tags ? 1.25f : 1);
+    const Vec2 here = position(canvas, id);
+    const Vec2 ahead = unit_vector(canvas.get(direction_, id)) * size;
+    const Vec2 left = Vec2{-ahead.y, ahead.x} * 0.7f;
+    const Colour colour = (tags ? colours::kRed : colours::kBlue).faded(to_float(canvas.get(in_game_, id)));
+    if (canvas.get(in_game_, id)) {
+      canvas.circle(here, rules_.tag_radius, colour.faded(tags ? 0.25f : 0));
+    } else if (canvas.get(visible_, id)) {
+      canvas.circle(here, 2.2f * size, colours::kYellow.faded(0.85f));
+    } else {
+      canvas.circle(here, 0.35f * size, colours::kYellow.faded(0.55f));
+    }
+    const float wake = shoal::min(4 * canvas.get(speed_, id) / size, 6.f);
+    canvas.polygon({here + left * 0.6f, here - left * 0.6f, here - ahead * wake}, colour.faded(0.25f));
+    canvas.polygon({here + ahead * 1.2f, here - ahead * 0.8f + left, here - ahead * 0.35f, here - ahead * 0.8f - left},
+                   colour);
   }
 
   ContinuousRules rules_;

@@ -102,6 +102,28 @@ class Gridworld {
     agent.allow(kDown, agent.get(y_) > 0);
   }
 
+  void draw(Canvas& canvas) const {
+    constexpr int kMostRuledCells = 50;
+    const float side = to_float(edge_ + 1);
+    const float radius = shoal::max(0.36f, side / 100);
+    canvas.view(Vec2{side, side} * -0.03f, Vec2{side, side} * 1.03f);
+    canvas.rectangle({0, 0}, {side, side}, colours::kWhite.faded(0.05f));
+    for (int rule = 1; edge_ <= kMostRuledCells && rule <= edge_; ++rule) {
+      canvas.line({to_float(rule), 0}, {to_float(rule), side}, side / 400, colours::kWhite.faded(0.1f));
+      canvas.line({0, to_float(rule)}, {side, to_float(rule)}, side / 400, colours::kWhite.faded(0.1f));
+    }
+    const auto cell = [&](int id) {
+      return Vec2{to_float(canvas.get(x_, id)) + 0.5f, to_float(canvas.get(y_, id)) + 0.5f};
+    };
+    bool is_tagged = false;
+    for (int tagger = 0; tagger < taggers_; ++tagger) {
+      canvas.circle(cell(tagger), radius, colours::kRed.faded(0.85f));
+      is_tagged |= length(cell(tagger) - cell(runner())) == 0;
+    }
+    canvas.circle(cell(runner()), 2 * radius, colours::kYellow.faded(is_tagged ? 0.4f : 0));
+    canvas.circle(cell(runner()), 0.75f * radius, colours::kBlue);
+  }
+
  private:
   static constexpr int kRight = 1, kLeft = 2, kUp = 3, kDown = 4;  // and 0 stays
   static constexpr Range<float> kAmount{0, kMaxAmount};

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 from conftest import Shoal
+from pages import data_of
 
 BRIEF = ["train.iterations=1", "num_envs=2"]
 
@@ -86,3 +87,16 @@ def test_code_in_a_run_folder_loads_only_when_trusted(shoal, project):
             assert "file=" + str(shoal.folder) not in message
     assert "file=" + str(shoal.folder) in watched.run("eval", "theirs", "--trust-plugin").stderr
     shoal.run("eval", "theirs", f"env.plugin={project / 'berry-race.so'}")
+
+
+def test_a_report_replays_a_plugin_only_when_trusted(shoal, project):
+    shoal.run("train", project / "config.yaml", *BRIEF, "--out", "theirs")
+    config = shoal.folder / "theirs/config.yaml"
+    shutil.copy(project / "berry-race.so", shoal.folder / "theirs")
+    config.write_text(re.sub("plugin: .*", "plugin: berry-race.so", config.read_text()))
+    report = ["report", "theirs", "--out", "page.html"]
+    assert "file=" + str(shoal.folder) not in shoal.under(LD_DEBUG="files").run(*report).stderr
+    assert "--trust-plugin" in data_of(shoal.folder / "page.html")["variants"][0]["whyNoReplay"]
+    shoal.run(*report, "--trust-plugin")
+    drawing = data_of(shoal.folder / "page.html")["variants"][0]["replay"]["episodes"][0]["drawings"][0]
+    assert len(drawing) == 1 + 5 + 3  # the field, the berries and the foragers

@@ -10,6 +10,7 @@
 extern "C" const shoal::detail::EnvEntry* shoal_environment_test_clock();
 extern "C" const shoal::detail::EnvEntry* shoal_environment_test_crowd();
 extern "C" const shoal::detail::EnvEntry* shoal_environment_test_faulty();
+extern "C" const shoal::detail::EnvEntry* shoal_environment_test_easel();
 extern "C" const shoal::detail::EnvEntry* shoal_environment_test_metronome();
 extern "C" const shoal::detail::EnvEntry* shoal_environment_recall();
 
@@ -18,8 +19,9 @@ namespace {
 
 class TestEnvironments : public testing::Environment {
   void SetUp() override {
-    for (const auto entry : {shoal_environment_test_clock, shoal_environment_test_crowd, shoal_environment_test_faulty,
-                             shoal_environment_test_metronome, shoal_environment_recall}) {
+    for (const auto entry :
+         {shoal_environment_test_clock, shoal_environment_test_crowd, shoal_environment_test_faulty,
+          shoal_environment_test_easel, shoal_environment_test_metronome, shoal_environment_recall}) {
       sim::register_environment(entry());
     }
   }

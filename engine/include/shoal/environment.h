@@ -8,12 +8,14 @@
 //     SHOAL_FN void step(auto& world) const;            // phases that move, reward and terminate
 //     SHOAL_FN void before_observe(auto& world) const;  // optional phases that derive what `observe` reads
 //     SHOAL_FN void observe(auto& agent) const;
+//     void draw(shoal::Canvas& canvas) const;           // optional: shapes for replays, on the host
 //   };
 //   SHOAL_ENVIRONMENT(Game)
 //
 // The struct holds only numbers and handles, because it is copied to the GPU.
 #pragma once
 
+#include <shoal/canvas.h>
 #include <shoal/detail/entry.h>
 #include <shoal/entity.h>
 #include <shoal/math.h>

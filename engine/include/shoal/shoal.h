@@ -8,6 +8,8 @@
 #include <shoal/evaluate.h>
 #include <shoal/placement.h>
 #include <shoal/policy.h>
+#include <shoal/replay.h>
+#include <shoal/report.h>
 #include <shoal/run.h>
 #include <shoal/trainer.h>
 #include <shoal/version.h>

@@ -27,11 +27,22 @@
 namespace shoal::detail {
 
 template <class Env>
+DrawHook* draw_hook() {
+  if constexpr (requires(Env writable, Canvas & canvas) { writable.draw(canvas); }) {
+    static_assert(
+        requires(const Env env, Canvas& canvas) { env.draw(canvas); }, "declare draw const");
+    return [](const void* env, Canvas& canvas) { static_cast<const Env*>(env)->draw(canvas); };
+  }
+  return nullptr;
+}
+
+template <class Env>
 EnvEntry make_entry(const char* name, CudaKernel* cuda) {
   static_assert(std::is_trivially_copyable_v<Env>, "an environment is copied to the GPU: keep lists in a Table");
   static_assert(sizeof(Env) <= kMaxEnvBytes, "an environment's struct holds at most 1 KB: keep large data in a Table");
   const auto construct = [](Setup& setup) -> std::shared_ptr<const void> { return std::make_shared<Env>(setup); };
-  return {name, Env::summary, construct, {Lockstep<Env> ? kLanes : 1, &run_on_cpu<Env>, cuda, &run_audited<Env>}};
+  const EnvKernels kernels{Lockstep<Env> ? kLanes : 1, &run_on_cpu<Env>, cuda, &run_audited<Env>};
+  return {name, Env::summary, construct, kernels, draw_hook<Env>()};
 }
 
 }  // namespace shoal::detail

@@ -5,7 +5,13 @@
 
 #include <memory>
 
+namespace shoal {
+class Canvas;
+}
+
 namespace shoal::detail {
+
+using DrawHook = void(const void* env, Canvas& canvas);
 
 /// All that the engine knows of a compiled environment.
 struct EnvEntry {
@@ -13,6 +19,7 @@ struct EnvEntry {
   const char* summary;
   std::shared_ptr<const void> (*construct)(Setup& setup);
   EnvKernels kernels;
+  DrawHook* draw;  // null where the environment has none
 };
 
 }  // namespace shoal::detail

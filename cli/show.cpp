@@ -1,0 +1,34 @@
+// `shoal replay` and `shoal report`.
+#include "commands.h"
+#include "output.h"
+
+namespace shoal::cli {
+
+int run_replay(const Arguments& arguments) {
+  const Config config = arguments.configure(Config::from_run(arguments.target));
+  const ReplaySummary replay = write_replay(config, arguments.out, arguments.replay);
+  fmt::print(stderr, "Ran on {}\n", replay.device);
+  for (const std::string& note : replay.notes) fmt::print(stderr, "note: {}\n", note);
+  if (arguments.json) {
+    print_json({{"file", arguments.out},
+                {"episodes", replay.episodes},
+                {"env_steps", replay.env_steps},
+                {"notes", replay.notes}});
+    return 0;
+  }
+  fmt::print("Wrote {} episode{}, {} env steps in all, to {}\n", replay.episodes, replay.episodes > 1 ? "s" : "",
+             replay.env_steps, arguments.out);
+  return 0;
+}
+
+int run_report(const Arguments& arguments) {
+  write_report({arguments.folders.begin(), arguments.folders.end()}, arguments.out, {arguments.trust_plugin});
+  if (arguments.json) {
+    print_json({{"file", arguments.out}});
+    return 0;
+  }
+  fmt::print("Wrote {}\n", arguments.out);
+  return 0;
+}
+
+}  // namespace shoal::cli

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "show/recording.h"
+
+namespace shoal::show {
+
+/// The JSON of docs/watching.md. Each float is written with the fewest digits that give its bits back.
+std::string episode_data_of(const Recording& recording);
+
+}  // namespace shoal::show

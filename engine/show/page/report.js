@@ -1,0 +1,310 @@
+// The page of `shoal report`. A variant is the runs that differ only in their seed and their machine.
+
+const metricOrder = [
+  "episode_length",
+  "entropy",
+  "explained_variance",
+  "value_loss",
+  "policy_loss",
+  "approx_kl",
+  "clip_fraction",
+  "gradient_norm",
+];
+const stageOrder = ["gradient", "act", "step", "advantages", "optimizer", "all_reduce", "checkpoints", "other"];
+
+const { variants } = pageData;
+const allRuns = variants.flatMap((variant) => variant.runs);
+const paths = [...new Set(variants.flatMap((variant) => Object.keys(variant.curves)))];
+const returnPaths = paths.filter((path) => path.endsWith(".return_mean"));
+const charts = [];
+const chartView = { axis: "env steps", smoothing: 0.03, zoom: null };
+
+const policyOf = (path) => path.split(".")[1];
+const metricOf = (path) => path.split(".").at(-1);
+const inWords = (name) => name.replaceAll("_", " ");
+const nameOf = (variant) => [swatch(variant.colour), variant.name];
+const section = (title, ...content) => html("section", {}, html("h2", {}, title), content);
+const rankIn = (order, name) => (order.includes(name) ? order.indexOf(name) : order.length);
+
+/** A sweep is named by its folder, and a variant by no more of its path than tells it from the others. */
+function nameVariants() {
+  const named = variants.map(({ runs }) => {
+    const folders = runs.map((run) => run.folder.split("/").filter((part) => part && part !== "."));
+    const parent = folders[0].slice(0, -1);
+    const isInSweep = (parts) => parts.at(-1)?.startsWith("seed-") && parts.slice(0, -1).join("/") === parent.join("/");
+    if (runs.length > 1 && parent.length > 0 && folders.every(isInSweep)) return { parts: parent, suffix: "" };
+    const parts = folders[0].length > 0 ? folders[0] : [runs[0].folder];
+    return { parts, suffix: runs.length > 1 ? ` and ${runs.length - 1} more` : "" };
+  });
+  const shortest = named[0].parts.at(-1).startsWith("seed-") ? 2 : 1;
+  const longest = Math.max(...named.map(({ parts }) => parts.length));
+  const namesAt = (depth) => named.map(({ parts, suffix }) => parts.slice(-depth).join("/") + suffix);
+  let depth = shortest;
+  while (depth < longest && new Set(namesAt(depth)).size < variants.length) ++depth;
+  namesAt(depth).forEach((name, index) => Object.assign(variants[index], { name, colour: seriesColour(index) }));
+}
+
+function formatDuration(seconds) {
+  if (seconds < 120) return `${formatNumber(seconds, 3)} s`;
+  return seconds < 7200 ? `${formatNumber(seconds / 60, 3)} min` : `${formatNumber(seconds / 3600, 3)} h`;
+}
+
+function table(kind, headings, rows) {
+  const head = html(
+    "thead",
+    {},
+    html(
+      "tr",
+      {},
+      headings.map((heading) => html("th", { class: "key" }, heading)),
+    ),
+  );
+  const body = rows.map(([name, ...cells]) =>
+    html(
+      "tr",
+      {},
+      html("th", { class: "key" }, name),
+      cells.map((cell) => html("td", {}, cell)),
+    ),
+  );
+  return html("div", { class: "scrolls" }, html("table", { class: kind }, head, html("tbody", {}, body)));
+}
+
+function summary() {
+  const cell = (runs, read, format = formatNumber) => {
+    const values = runs.map(read).filter(Number.isFinite);
+    if (values.length === 0) return "–";
+    const [low, high] = extent(values).map((value) => format(value));
+    return [format(mean(values)), low !== high && html("div", { class: "muted small" }, `${low} to ${high}`)];
+  };
+  const headings = [
+    "Run",
+    "Seeds",
+    ...returnPaths.map((path) => `Final return, ${policyOf(path)}`),
+    "Iterations",
+    "Env steps",
+    "Agent steps",
+    "Time",
+    "Env steps/s",
+  ];
+  const rows = variants.map(({ runs, ...variant }) => [
+    nameOf(variant),
+    runs.length > 6 ? plural(runs.length, "run") : runs.map((run) => run.seed).join(", "),
+    ...returnPaths.map((path) => cell(runs, (run) => run.finalReturns[path])),
+    cell(runs, (run) => run.iterations),
+    cell(runs, (run) => run.envSteps),
+    cell(runs, (run) => run.agentSteps),
+    cell(runs, (run) => run.seconds, formatDuration),
+    cell(
+      runs,
+      (run) => run.envStepsPerSecond,
+      (rate) => formatNumber(rate, 3),
+    ),
+  ]);
+  return [
+    html("div", { class: "card" }, table("figures", headings, rows)),
+    allRuns.flatMap((run) => run.notes.map((text) => note(`${run.folder}: ${text}`))),
+  ];
+}
+
+/** Turns env steps into seconds of training. Past the last timing, the mean pace goes on. */
+function clockOf(timings) {
+  return (steps) => {
+    const after = timings.findIndex(([x]) => x >= steps);
+    const [x0, y0] = timings[after - 1] ?? [0, 0];
+    const [x1, y1] = timings.at(after);
+    return y0 + ((steps - x0) / (x1 - x0 || 1)) * (y1 - y0);
+  };
+}
+
+function seriesOf(path) {
+  return variants
+    .filter((variant) => !variant.isHidden && variant.curves[path])
+    .map(({ name, colour, curves }) => {
+      const place = chartView.axis === "seconds" ? clockOf(curves.seconds) : (steps) => steps;
+      const points = curves[path].map(([x, y, low = y, high = y, runs = 1]) => ({ x: place(x), y, low, high, runs }));
+      return { name, colour, points };
+    });
+}
+
+const resetZoom = html("button", { hidden: "", click: () => changeView({ zoom: null }) }, "Reset zoom");
+
+function changeView(change) {
+  Object.assign(chartView, change);
+  resetZoom.hidden = !chartView.zoom;
+  for (const chart of charts) chart.draw();
+}
+
+function chartOf(path, title, subtitle = "") {
+  const view = () => ({ ...chartView, series: seriesOf(path) });
+  charts.push(new Chart(title, subtitle, view, (zoom) => changeView({ zoom })));
+  return charts.at(-1).element;
+}
+
+function toolbar() {
+  const toggle = (variant) => (event) => {
+    variant.isHidden = !variant.isHidden;
+    event.currentTarget.setAttribute("aria-pressed", !variant.isHidden);
+    changeView({});
+  };
+  const legend = variants.map((variant) =>
+    html("button", { class: "key", "aria-pressed": true, click: toggle(variant) }, nameOf(variant)),
+  );
+  const smoothing = html("input", {
+    type: "range",
+    max: 0.2,
+    step: 0.005,
+    value: chartView.smoothing,
+    input: () => changeView({ smoothing: smoothing.valueAsNumber }),
+  });
+  const axis = menu("Horizontal axis", ["env steps", "seconds"], () => changeView({ axis: axis.value, zoom: null }));
+  return html(
+    "div",
+    { class: "toolbar row" },
+    variants.length > 1 && html("div", { class: "row" }, legend),
+    html("label", {}, "Smoothing", smoothing),
+    variants.every((variant) => variant.curves.seconds) && html("label", {}, "Against", axis),
+    resetZoom,
+    html("span", { class: "muted small" }, "Drag across a chart to zoom."),
+  );
+}
+
+function learning() {
+  const returns = returnPaths.map((path) => chartOf(path, "Return", policyOf(path)));
+  const own = paths
+    .filter((path) => path.startsWith("environment."))
+    .map((path) => chartOf(path, metricOf(path), "in an episode"));
+  const band =
+    allRuns.length > variants.length
+      ? " A line is the mean over seeds, and its band runs from the lowest to the highest."
+      : "";
+  return section(
+    "Learning",
+    html(
+      "p",
+      { class: "muted small" },
+      "A return is one agent's sum of rewards over an episode, and a final one is the mean over the last tenth of training." +
+        band,
+    ),
+    returns.length === 0 && note("No episode has ended yet, so there are no returns."),
+    html("div", { class: "charts large" }, returns, own),
+  );
+}
+
+function timeShares(variant) {
+  const timed = variant.runs.map((run) => run.timeShares).filter((shares) => Object.keys(shares).length > 0);
+  if (timed.length === 0) return null;
+  const stages = [...new Set(timed.flatMap(Object.keys))].map((name) => ({
+    name: inWords(name),
+    colour: seriesColour(rankIn(stageOrder, name)),
+    percent: 100 * mean(timed.map((shares) => shares[name] ?? 0)),
+  }));
+  stages.sort((a, b) => b.percent - a.percent);
+  return html(
+    "div",
+    {},
+    variants.length > 1 && html("div", { class: "key" }, variant.name),
+    html(
+      "div",
+      { class: "shares" },
+      stages.map(({ name, colour, percent }) =>
+        html("span", { title: name, style: `width: ${percent}%; background: ${colour}` }),
+      ),
+    ),
+    html(
+      "div",
+      { class: "row small" },
+      stages.map(({ name, colour, percent }) => html("span", {}, swatch(colour), `${name} ${percent.toFixed(1)}%`)),
+    ),
+  );
+}
+
+function speed() {
+  if (!paths.includes("env_steps_per_second")) return section("Speed", note("No timing has been logged."));
+  const shares = variants.map(timeShares).filter(Boolean);
+  return section(
+    "Speed",
+    html(
+      "div",
+      { class: "charts large" },
+      chartOf("env_steps_per_second", "Throughput", "env steps per second"),
+      html(
+        "div",
+        { class: "card stack" },
+        html("h3", {}, "Where the time went"),
+        shares.length > 0 ? shares : html("p", { class: "muted" }, "The stages have not been timed."),
+      ),
+    ),
+  );
+}
+
+function otherMetrics() {
+  const others = paths.filter((path) => path.startsWith("policies.") && !returnPaths.includes(path));
+  others.sort((a, b) => rankIn(metricOrder, metricOf(a)) - rankIn(metricOrder, metricOf(b)));
+  const policies = [...new Set(others.map(policyOf))].map((policy, index) =>
+    html(
+      "details",
+      { class: "policy", ...(index === 0 && { open: "" }) },
+      html("summary", {}, policy),
+      html(
+        "div",
+        { class: "charts" },
+        others.filter((path) => policyOf(path) === policy).map((path) => chartOf(path, inWords(metricOf(path)))),
+      ),
+    ),
+  );
+  return policies.length > 0 && section("Each policy's metrics", policies);
+}
+
+function replays() {
+  const attempted = variants.filter((variant) => variant.replay || variant.whyNoReplay);
+  const panes = attempted.map(({ replay, whyNoReplay }) => {
+    if (!replay) return note(`There is no replay: ${whyNoReplay}`);
+    const player = new Player(replay);
+    player.element.addEventListener("keydown", (event) => player.handleKey(event));
+    return player.element;
+  });
+  const showChosen = () => panes.forEach((pane, index) => (pane.hidden = index !== choice.selectedIndex));
+  const choice = menu(
+    "Run to replay",
+    attempted.map(({ runs }) => runs[0].folder),
+    showChosen,
+  );
+  showChosen();
+  return section("Replay", allRuns.length > 1 && html("p", {}, choice), panes);
+}
+
+function settings(rows) {
+  const cells = ({ key, values }) => [key, ...values.map((distinct) => distinct.join(", ") || "–")];
+  return table("settings", ["Key", ...variants.map(nameOf)], rows.map(cells));
+}
+
+function differences() {
+  const rows = pageData.config.filter((row) => row.differs);
+  return rows.length > 0 && section("Keys that differ", html("div", { class: "card" }, settings(rows)));
+}
+
+function config() {
+  const all = html(
+    "details",
+    { class: "card", ...(variants.length === 1 && { open: "" }) },
+    html("summary", {}, "Every key"),
+    settings(pageData.config),
+  );
+  return section("Config", all);
+}
+
+nameVariants();
+const environments = [...new Set(variants.map((variant) => variant.environment))].filter(Boolean);
+showPage(
+  variants.length > 3 ? `${variants.length} configs` : variants.map((variant) => variant.name).join(" against "),
+  [...environments, plural(allRuns.length, "run"), `shoal ${pageData.version}`].join(" · "),
+  summary(),
+  differences(),
+  toolbar(),
+  learning(),
+  replays(),
+  speed(),
+  otherMetrics(),
+  config(),
+);

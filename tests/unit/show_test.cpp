@@ -1,0 +1,119 @@
+#include <numbers>
+#include <set>
+
+#include "cpu/cpu_backend.h"
+#include "show/image.h"
+#include "show/palette.h"
+#include "show/recording.h"
+#include "show/report.h"
+#include "support/fixtures.h"
+
+namespace shoal::show {
+namespace {
+
+using test::refuses;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+constexpr Colour kBlack{0, 0, 0}, kWhite{255, 255, 255};
+
+Recording watch(const std::string& env, int most_steps = 100, std::int64_t most_values = 10'000'000) {
+  const config::Settings settings = config::read_settings(Config::parse("env: " + env));
+  return record(settings, *kernels::cpu::make_backend(1), {.episodes = 2},
+                {RecordingPlan::Purpose::kWatching, most_steps, most_values});
+}
+
+double painted_area(const Shape& shape) {
+  Image image(64, 64, kBlack);
+  image.paint(shape);
+  double area = 0;
+  for (const std::uint32_t pixel : image.pixels()) area += (pixel & 255) / 255.0;
+  return area;
+}
+
+TEST(Drawing, ReadsTheStateOfEachStepAndLeavesOutWhatIsNotFinite) {
+  const Episode episode = watch("{name: test_easel}").episodes.back();
+  ASSERT_EQ(episode.drawings.size(), 4);
+  for (int time = 0; const Drawing& drawing : episode.drawings) {
+    ASSERT_EQ(drawing.size(), 2);
+    EXPECT_THAT(drawing[0].points, ElementsAre(testing::FieldsAre(2 * time, 11)));
+    EXPECT_EQ(drawing[0].size, 0.25f);
+    EXPECT_EQ(drawing[1].text, "</script>" + std::to_string(time++));
+  }
+  EXPECT_NEAR(episode.view.low.x, -0.5, 0.2);  // it asked for no view, so its shapes give one
+  EXPECT_NEAR(episode.view.high.x, 6.5, 0.2);
+}
+
+TEST(Drawing, NamesABadRead) {
+  EXPECT_THAT([] { watch("{name: test_easel, mistake: scratch}"); }, refuses("reads spare", "kScratch"));
+  EXPECT_THAT([] { watch("{name: test_easel, mistake: index}"); }, refuses("position at index 2", "2 entries"));
+  EXPECT_THAT([] { watch("{name: test_easel, mistake: table}"); }, refuses("table", "index -1"));
+}
+
+TEST(Drawing, AnEnvironmentWithoutOneShowsItsValues) {
+  const Episode episode = watch("{name: test_metronome}").episodes.front();
+  std::vector<std::string> texts;
+  for (const Shape& shape : episode.drawings.back()) {
+    if (!shape.text.empty()) texts.push_back(shape.text);
+  }
+  const int period = episode.words.front().front();
+  EXPECT_THAT(texts, ElementsAre("state: period", std::to_string(period), "actions: agent", "0", "rewards: agent",
+                                 4 % period == 0 ? "5" : "0"));
+}
+
+TEST(Recording, StopsAtItsLimitsAndSaysSo) {
+  const Recording brief = watch("{name: test_easel}", 4);
+  EXPECT_EQ(brief.episodes[0].ending, Episode::kTruncated);
+  EXPECT_EQ(brief.episodes[1].ending, Episode::kCut);
+  EXPECT_THAT(brief.notes, ElementsAre("Stopped after step 1 of episode 2, at the limit of 4 steps."));
+  EXPECT_THAT(watch("{name: test_easel}", 6).notes, testing::IsEmpty());
+
+  const Recording flooded = watch("{name: test_easel, mistake: flood}", 100, 1000);
+  EXPECT_EQ(flooded.steps(), 1);
+  EXPECT_EQ(flooded.episodes[0].drawings[0].size(), 100'000);
+  EXPECT_THAT(flooded.notes, ElementsAre(HasSubstr("1000 values"), HasSubstr("100000 shapes")));
+  EXPECT_THAT([] { watch("{name: test_easel}", 100, 10); }, refuses("one step of test_easel", "smaller"));
+}
+
+TEST(Image, ShapesCoverTheirArea) {
+  constexpr double kPi = std::numbers::pi;
+  EXPECT_NEAR(painted_area(Shape::circle({30.3f, 31.8f}, 10.4f, kWhite)), kPi * 10.4 * 10.4, 1);
+  EXPECT_NEAR(painted_area(Shape::circle({0, 64}, 20, kWhite.faded(0.2f))), 0.2 * kPi * 100, 1);
+  EXPECT_NEAR(painted_area(Shape::line({10, 10}, {40, 50}, 3, kWhite)), 150 + kPi * 2.25, 1);
+  EXPECT_NEAR(painted_area(Shape::polygon({{5.5f, 5.25f}, {45.5f, 5.25f}, {20, 30.25f}}, kWhite)), 500, 1);
+  EXPECT_NEAR(painted_area(Shape::polygon({{0, 0}, {20, 20}, {20, 0}, {0, 20}}, kWhite)), 200, 1);
+  EXPECT_EQ(painted_area(Shape::polygon({{-1e6f, -1e6f}, {1e6f, -1e6f}, {0, 1e6f}}, kWhite)), 64 * 64);
+  EXPECT_EQ(painted_area(Shape::circle({-1e6f, 1e6f}, 5, kWhite)), 0);
+}
+
+TEST(Image, EveryPrintableCharacterLooksDifferent) {
+  std::set<std::vector<std::uint32_t>> pictures;
+  for (char character = ' '; character <= '~'; ++character) {
+    Image image(16, 24, kBlack);
+    image.paint(Shape::label({8, 12}, 18, {character}, kWhite));
+    pictures.insert(image.pixels());
+  }
+  EXPECT_EQ(pictures.size(), 95);
+}
+
+TEST(Palette, KeepsFlatColoursAndASmallBrightOne) {
+  Palette palette({{0x101010, 100'000}, {0x111111, 500}, {0x121212, 500}, {0xff0000, 3}}, 2);
+  EXPECT_THAT(palette.colours(), ElementsAre(0x101010, 0xff0000));
+  EXPECT_THAT(palette.match({0x121212, 0x121212, 0xe01010, 0}), ElementsAre(0, 0, 1, 0));
+}
+
+TEST(RunReport, ReplaysAnOrdinaryRunAndSparesAHugeOne) {
+  const auto report_of = [](const std::string& yaml) {
+    const test::TemporaryFolder scratch;
+    train(Config::parse(yaml + "\ndevice: cpu\nnum_envs: 1\ntrain: {iterations: 1, rollout_steps: 1}"),
+          {scratch / "run"});
+    write_run_report(scratch / "run");
+    return test::read_bytes(scratch / "run" / kRunReport);
+  };
+  EXPECT_THAT(report_of("env: {name: test_easel}"), HasSubstr("\\u003c/script>3"));
+  EXPECT_THAT(report_of("env: {name: mpe_spread, N: 400}\npolicies: {agent: {epochs: 1}}"),
+              HasSubstr("too large to play"));
+}
+
+}  // namespace
+}  // namespace shoal::show
