@@ -4,7 +4,7 @@
 
 namespace shoal::show {
 
-/// The JSON of docs/watching.md. Each float is written with the fewest digits that give its bits back.
+/// The JSON of docs/watching.md. Each float is written with the fewest digits that give it back.
 std::string episode_data_of(const Recording& recording);
 
 }  // namespace shoal::show

@@ -25,7 +25,7 @@ struct Effort {
   std::int64_t values;           // recorded
 };
 
-constexpr Effort kBrief{2 << 20, 8 << 20, 4e8, 300'000};
+constexpr Effort kBrief{2 << 20, 8 << 20, 2e9, 300'000};
 constexpr Effort kThorough{64 << 20, 256 << 20, 2e10, 2'000'000};
 constexpr std::size_t kMostReplays = 4;
 constexpr int kMostReplayedSteps = 1500;
@@ -57,10 +57,12 @@ std::vector<Variant> read_variants(const std::vector<fs::path>& runs, std::int64
 /// Of one env step, roughly: the networks, and for the simulation some dozens for each value that it writes.
 double operations_per_step(const config::Settings& settings) {
   constexpr double kOperationsPerValue = 64;
+  constexpr int kFewestRows = 16;  // a network is no quicker for fewer
   double operations = kOperationsPerValue * settings.environment->shape.state_words;
   for (const config::PolicySettings& policy : settings.policies) {
     const double weights = policy.loaded ? static_cast<double>(policy.loaded->parameters.size()) : 0;
-    operations += policy.team.agents * (weights + kOperationsPerValue * policy.team.observation_size);
+    operations +=
+        std::max(policy.team.agents, kFewestRows) * (weights + kOperationsPerValue * policy.team.observation_size);
   }
   return operations;
 }

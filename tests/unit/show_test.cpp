@@ -111,7 +111,7 @@ TEST(RunReport, ReplaysAnOrdinaryRunAndSparesAHugeOne) {
     return test::read_bytes(scratch / "run" / kRunReport);
   };
   EXPECT_THAT(report_of("env: {name: test_easel}"), HasSubstr("\\u003c/script>3"));
-  EXPECT_THAT(report_of("env: {name: mpe_spread, N: 400}\npolicies: {agent: {epochs: 1}}"),
+  EXPECT_THAT(report_of("env: {name: mpe_spread, N: 700}\npolicies: {agent: {epochs: 1}}"),
               HasSubstr("too large to play"));
 }
 

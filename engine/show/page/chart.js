@@ -2,6 +2,14 @@
 
 const margins = { left: 52, right: 14, top: 8, bottom: 36 };
 
+const seriesColours = ["#2b8fdd", "#ee7b30", "#2fae74", "#d9508a", "#8f6fe0", "#c9a400", "#20b2c0", "#8a94a6"];
+
+function seriesColour(index) {
+  return seriesColours[index] ?? `hsl(${(index * 137.5) % 360} 55% 55%)`;
+}
+
+const swatch = (colour) => html("span", { class: "swatch", style: `background: ${colour}` });
+
 /** Round numbers within a range, about `count` of them. */
 function ticks([low, high], count) {
   const rough = (high - low) / Math.max(count, 1);

@@ -2,12 +2,6 @@
 
 const pageData = JSON.parse(document.getElementById("data").textContent);
 
-const seriesColours = ["#2b8fdd", "#ee7b30", "#2fae74", "#d9508a", "#8f6fe0", "#c9a400", "#20b2c0", "#8a94a6"];
-
-function seriesColour(index) {
-  return seriesColours[index] ?? `hsl(${(index * 137.5) % 360} 55% 55%)`;
-}
-
 /** An attribute whose value is a function is a listener. Children may be nested lists, and false ones are left out. */
 function furnish(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
@@ -36,7 +30,6 @@ function showPage(title, subtitle, ...sections) {
   refill(document.querySelector("main"), html("h1", {}, title), html("p", { class: "muted" }, subtitle), sections);
 }
 
-const swatch = (colour) => html("span", { class: "swatch", style: `background: ${colour}` });
 const note = (text) => html("p", { class: "note" }, text);
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 const mean = (values) => values.reduce((sum, value) => sum + value, 0) / values.length;

@@ -27,7 +27,7 @@ const menu = (label, options, change) =>
 
 /** One policy's return over an episode, with a mark at the step shown. */
 class Score {
-  constructor({ name, source }, returns, colour) {
+  constructor({ name, source }, returns) {
     this.returns = returns;
     const [low, high] = extent(returns);
     const points = returns.map((value, time) => [time, high > low ? (100 * (high - value)) / (high - low) : 50]);
@@ -36,11 +36,11 @@ class Score {
     this.element = html(
       "div",
       {},
-      html("div", { class: "score" }, html("span", { class: "key" }, swatch(colour), name), this.value),
+      html("div", { class: "score" }, html("span", { class: "key" }, name), this.value),
       svg(
         "svg",
         { class: "spark", viewBox: `0 -8 ${returns.length - 1} 116`, preserveAspectRatio: "none" },
-        svg("path", { d: pathThrough(points), stroke: colour, "stroke-width": 2 }),
+        svg("path", { d: pathThrough(points), stroke: "var(--accent)", "stroke-width": 2 }),
         this.mark,
       ),
       html("div", { class: "muted small key" }, `${formatNumber(returns.at(-1))} in the end · ${source}`),
@@ -174,7 +174,7 @@ class Player {
     this.scrubber.max = steps;
     this.canvas.style.aspectRatio = width / height;
     this.outcome.textContent = `${greedy ? "Greedy" : "Sampled"} actions, ${endings[ending]}`;
-    this.scores = policies.map((policy, place) => new Score(policy, returns[place], seriesColour(place)));
+    this.scores = policies.map((policy, place) => new Score(policy, returns[place]));
     refill(
       this.scoreList,
       this.scores.map((score) => score.element),
