@@ -7,6 +7,7 @@ set(SHOAL_MPI AUTO CACHE STRING "Use MPI between processes: AUTO, ON or OFF")
 set_property(CACHE SHOAL_CUDA SHOAL_NCCL SHOAL_MPI PROPERTY STRINGS AUTO ON OFF)
 option(SHOAL_TESTS "Build the tests and the benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(SHOAL_WERROR "Treat warnings as errors" OFF)
+option(SHOAL_SANITIZE "Build with AddressSanitizer and UBSan, and build the fuzzers" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)
   if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -25,6 +26,7 @@ include(cmake/dependencies.cmake)
 include(cmake/cuda.cmake)
 include(cmake/collectives.cmake)
 include(cmake/flags.cmake)
+include(cmake/sanitizers.cmake)
 include(cmake/shoal-environment.cmake)
 
 # A plug-in shares these headers' layouts with the engine, so it must have been built from the very same.

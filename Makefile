@@ -33,6 +33,7 @@ test:
 	@scripts/test.sh $(BUILD)
 
 test-full: test
+	@scripts/dependencies.sh full
 	@scripts/python-tool.sh $(BUILD) tests/full/requirements.txt
 	SHOAL_BUILD=$(BUILD) $(BUILD)/tools/bin/pytest -v -rs --durations=0 tests/full
 

@@ -11,6 +11,9 @@ namespace shoal::cli {
 inline constexpr int kFailure = 1;
 inline constexpr int kMistake = 2;
 
+/// `Config::load`, with the config's notes printed to standard error.
+Config load_config(const std::filesystem::path& file);
+
 struct Arguments {
   /// `base` with the overrides and --device applied.
   Config configure(Config base) const;

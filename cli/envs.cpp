@@ -64,7 +64,7 @@ Config config_of(const std::filesystem::path& target) {
   const bool is_built_in = std::ranges::count(known, target.string(), &EnvSpec::name) > 0;
   if (is_built_in || !std::filesystem::exists(target)) return Config().set("env.name", target.string());
   if (target.extension() == ".so") return Config().set("env.plugin", Json(target.string()).dump());
-  return Config::load(std::filesystem::is_directory(target) ? target / "config.yaml" : target);
+  return load_config(std::filesystem::is_directory(target) ? target / "config.yaml" : target);
 }
 
 }  // namespace

@@ -120,7 +120,7 @@ Config Arguments::configure(Config base) const {
 
 Config Arguments::configure_optional() const {
   if (target.empty()) return configure({});
-  if (target.find('=') == std::string::npos || std::filesystem::exists(target)) return configure(Config::load(target));
+  if (target.find('=') == std::string::npos || std::filesystem::exists(target)) return configure(load_config(target));
   Arguments shifted = *this;
   shifted.overrides.insert(shifted.overrides.begin(), target);
   return shifted.configure({});

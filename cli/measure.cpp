@@ -52,7 +52,7 @@ int run_eval(const Arguments& arguments) {
 
 int run_bench(const Arguments& arguments) {
   const Throughput result = benchmark(
-      arguments.configure(Config::load(arguments.target)),
+      arguments.configure(load_config(arguments.target)),
       {arguments.mode == "sim" ? BenchmarkOptions::Mode::kSim : BenchmarkOptions::Mode::kTrain, arguments.seconds});
   if (result.rank != 0) return 0;
   fmt::print(stderr, "Ran on {}\n", result.device);
@@ -79,7 +79,7 @@ int run_bench(const Arguments& arguments) {
 int run_check(const Arguments& arguments) {
   if (!arguments.trace.empty()) return run_trace_check(arguments);
   if (arguments.target.empty()) throw ConfigError("check needs a config, or --trace FILE");
-  const CheckResult result = check(arguments.configure(Config::load(arguments.target)), arguments.check);
+  const CheckResult result = check(arguments.configure(load_config(arguments.target)), arguments.check);
   fmt::print(stderr, "Ran on {}\n", result.device);
   const std::string hash = fmt::format("{:016x}", result.trajectory_hash);
   if (arguments.json) {

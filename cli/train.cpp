@@ -97,7 +97,7 @@ Json to_json(const std::vector<Run>& runs, double seconds) {
 
 int run_train(const Arguments& arguments) {
   const auto start = std::chrono::steady_clock::now();
-  const Config config = arguments.configure(Config::load(arguments.target));
+  const Config config = arguments.configure(load_config(arguments.target));
   RunOptions options = folder_for(arguments);
   Narrator narrator(options.folder);
   options.on_start = [&](const Run& run, const Trainer& trainer) {

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# dependencies.sh (build | mpi | test | venv | lint)...
+# dependencies.sh (build | mpi | test | venv | lint | full)...
 # Finds what those jobs lack by trying it, so that a module or a conda environment counts. Installs it with apt where
 # it can do so without waiting for a password that nobody could type, and otherwise lists it.
 set -euo pipefail
@@ -46,6 +46,19 @@ missing_lint() {
   has clang-tidy || echo clang-tidy
   has shellcheck || echo shellcheck
   missing_venv
+}
+
+missing_full() {
+  local program='extern "C" int LLVMFuzzerTestOneInput() { return 0; }'
+  links_with() { clang++ "$1" -x c++ - -o /dev/null &>/dev/null <<<"$program$2"; }
+  has clang++ || echo clang
+  links_with -fsanitize=fuzzer,address,undefined '' || echo libclang-rt-dev
+  links_with -fopenmp 'int main() {}' || echo libomp-dev
+  has llvm-symbolizer || echo llvm
+  [[ -e /usr/share/i18n/locales/de_DE ]] || echo locales
+  has chromium || echo chromium
+  has qemu-aarch64 || echo qemu-user
+  has aarch64-linux-gnu-g++ || echo g++-aarch64-linux-gnu
 }
 
 list_missing() { for job in "$@"; do "missing_$job"; done | xargs; }

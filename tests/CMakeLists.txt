@@ -31,6 +31,14 @@ foreach(name print_starts dump_training)
   target_link_libraries(${name} PRIVATE shoal::shoal)
 endforeach()
 
+if(SHOAL_SANITIZE)
+  # This build exists only to be tested, so its time counts as the tests' own.
+  target_precompile_headers(shoal PRIVATE <filesystem> <fmt/format.h> <fmt/ranges.h> <nlohmann/json.hpp>)
+  target_precompile_headers(shoal_tests PRIVATE <filesystem> <random> <gmock/gmock.h>)
+  set_source_files_properties(support/reference.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+  add_subdirectory(fuzz)
+endif()
+
 # A test needs a GPU if its name says "cuda".
 gtest_discover_tests(shoal_tests TEST_FILTER "-*cuda*" NO_PRETTY_VALUES DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 600)
 gtest_discover_tests(shoal_tests TEST_FILTER "*cuda*" NO_PRETTY_VALUES DISCOVERY_TIMEOUT 60

@@ -5,6 +5,7 @@
 
 #include <cmath>
 
+#include "check/rehearsal.h"
 #include "config/wording.h"
 #include "distributed/job.h"
 #include "run/files.h"
@@ -16,6 +17,7 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr std::size_t kMaxTraceBytes = 256 << 20;
+constexpr std::size_t kMaxParameters = 1000;
 constexpr std::size_t kMostProblems = 10;
 constexpr double kTolerance = 1e-4;
 
@@ -27,18 +29,34 @@ const Spec* find_named(const std::vector<Spec>& specs, const std::string& name) 
   return found != specs.end() ? &*found : nullptr;
 }
 
+void expect_layout(const Json& trace) {
+  const auto expect = [&](const char* key, Json::value_t type, const char* kind) {
+    if (!trace.contains(key) || trace[key].type() != type) throw ConfigError(fmt::format("{} must be {}", key, kind));
+  };
+  expect("env", Json::value_t::string, "an environment's name");
+  for (const char* key : {"params", "initial_state"}) expect(key, Json::value_t::object, "an object");
+  for (const char* key : {"initial_obs", "steps"}) expect(key, Json::value_t::array, "a list");
+  if (trace["steps"].empty()) throw ConfigError("it has no steps to compare");
+  if (trace["params"].size() > kMaxParameters)
+    throw ConfigError(fmt::format("it has more than {} params", kMaxParameters));
+}
+
 /// The trace's environment, with the keys of `base` on top.
 Config config_for(const Json& trace, const Config& base) {
   const config::Value* overrides = tree_of(base).find("env");
   Config config = base;
   const auto offer = [&](const std::string& key, const Json& value) {
     if (key == "plugin") throw ConfigError("a trace may not name a plug-in; pass env.plugin=PATH");
+    if (key == "start_states") throw ConfigError("a trace may not name start_states; it has its own initial_state");
     if (overrides == nullptr || overrides->find(key) == nullptr) config.set("env." + key, value.dump());
   };
   offer("name", trace.at("env"));
   for (const auto& [key, value] : trace.at("params").items()) offer(key, value);
-  // What an episode starts from may be a parameter here, such as the agents' roles.
   const EnvSpec spec = config.environment();
+  // Before the agents are allocated, so that memory follows what the file really holds.
+  if (const auto recorded = std::ssize(trace.at("initial_obs")); recorded != spec.agents)
+    throw ConfigError(fmt::format("initial_obs has {} agents, and the environment {}", recorded, spec.agents));
+  // What an episode starts from may be a parameter here, such as the agents' roles.
   for (const auto& [key, value] : trace.at("initial_state").items()) {
     if (find_named(spec.parameters, key) != nullptr) offer(key, value);
   }
@@ -47,7 +65,8 @@ Config config_for(const Json& trace, const Config& base) {
 
 class Replay {
  public:
-  explicit Replay(const Config& config) : batch_(config, {.auto_reset = false}), spec_(batch_.spec()) {}
+  Replay(const Config& config, const std::shared_ptr<const sim::Environment>& env)
+      : batch_(config, {.auto_reset = false}), spec_(batch_.spec()), rehearsal_(env) {}
 
   TraceResult run(const Json& trace) {
     load(trace.at("initial_state"));
@@ -73,7 +92,20 @@ class Replay {
     return {values.begin(), values.end()};
   }
 
+  /// Only whole numbers serve as indices. What has the wrong size is left for the batch to refuse.
+  void rehearse(const Json& recorded) {
+    checking::Rehearsal::State indices;
+    for (int index = 0; index < std::ssize(spec_.state); ++index) {
+      const StateSpec& state = spec_.state[index];
+      if (!state.is_integer || !recorded.contains(state.name)) continue;
+      std::vector<int> words = flatten<int>(recorded[state.name]);
+      if (std::ssize(words) == state.count * state.components) indices[index] = std::move(words);
+    }
+    if (!indices.empty()) rehearsal_.expect_in_range(indices);
+  }
+
   void load(const Json& recorded) {
+    rehearse(recorded);
     for (const auto& [name, values] : recorded.items()) {
       if (const StateSpec* state = find_named(spec_.state, name); state != nullptr && state->is_integer) {
         batch_.set_state(name, flatten<int>(values));
@@ -140,6 +172,7 @@ class Replay {
 
   Batch batch_;
   const EnvSpec& spec_;
+  checking::Rehearsal rehearsal_;
   TraceResult result_;
 };
 
@@ -147,20 +180,22 @@ class Replay {
 
 TraceResult check_trace(const std::filesystem::path& trace, const Config& config) {
   const std::string text = run::read_file(trace, kMaxTraceBytes);
-  const auto unusable = [&](const std::exception& error) {
-    return ConfigError(fmt::format("cannot replay {}: {}", trace.string(), error.what()));
+  const auto unusable = [&](std::string_view reason) {
+    return ConfigError(fmt::format("cannot replay {}: {}", trace.string(), reason));
   };
   try {
     const Json json = run::parse_json(text);
+    expect_layout(json);
     const Config replayed = config_for(json, config);
-    TraceResult result = Replay(replayed).run(json);
     config::Settings settings = config::read_settings(replayed);
+    TraceResult result = Replay(replayed, settings.environment).run(json);
     result.device = distributed::Job(settings, {distributed::Job::Scope::kOneShard}).description();
     return result;
   } catch (const Json::exception& error) {
-    throw unusable(error);
+    const std::string_view reason = error.what();
+    throw unusable(reason.substr(reason.find(' ') + 1));  // without the library's code for it
   } catch (const std::invalid_argument& error) {
-    throw unusable(error);
+    throw unusable(error.what());
   }
 }
 

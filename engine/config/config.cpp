@@ -4,6 +4,7 @@
 #include "config/network_settings.h"
 #include "config/scalars.h"
 #include "config/settings.h"
+#include "config/warpdrive.h"
 #include "config/wording.h"
 #include "config/yaml.h"
 #include "run/files.h"
@@ -36,6 +37,7 @@ Config::Config(Value tree) {
   if (tree.kind != Value::Kind::kMap && tree.kind != Value::Kind::kNull) {
     config::refuse_at(tree.origin, "a config must hold lines of the form `key: value`, not " + tree.describe());
   }
+  if (config::is_warpdrive(tree)) tree = config::translate_warpdrive(tree, notes_);
   tree_ = std::make_shared<Value>(std::move(tree));
 }
 
@@ -72,6 +74,9 @@ Config& Config::set(const std::string& key, const std::string& yaml) {
   Value value;
   try {
     value = config::parse_yaml(yaml, "");
+    const bool is_bare = value.kind == Value::Kind::kPlain || value.kind == Value::Kind::kNull;
+    if (is_bare && std::ranges::count(yaml, '#') > std::ranges::count(value.text, '#'))
+      throw ConfigError("# would start a comment; put the value in quotes");
   } catch (const ConfigError& error) {
     throw ConfigError(fmt::format("cannot set {} to {}: {}", key, config::quote(yaml), error.what()));
   }

@@ -4,7 +4,6 @@
 #include <shoal/error.h>
 
 #include "config/network_settings.h"
-#include "config/scalars.h"
 #include "config/wording.h"
 #include "learn/weights_file.h"
 
@@ -103,7 +102,7 @@ std::vector<PolicySettings> read_policies(Section& section, const PolicyContext&
   std::vector<PolicySettings> policies;
   std::vector<std::string> drivers(env.groups.size());
   const auto read = [&](const std::string& name) {
-    section.require(is_name(name), name, "needs a name of 1 to 64 ASCII letters, digits, _ and -");
+    section.require_name(name);
     section.section(name, [&](Section& keys) {
       PolicySettings& policy = policies.emplace_back();
       policy.name = name;

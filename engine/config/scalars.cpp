@@ -2,13 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <charconv>
 #include <cmath>
 
 namespace shoal::config {
 namespace {
-
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
 /// The number as `from_chars` reads it: no plus sign or underscores between digits, and a suffix as an exponent.
 std::string normalize(std::string_view text) {
@@ -25,9 +24,9 @@ std::string normalize(std::string_view text) {
 }
 
 template <class T>
-std::optional<T> read_whole(const std::string& text) {
+std::optional<T> read_whole(std::string_view text, auto... base) {
   T value{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value, base...);
   return error == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
 }
 
@@ -45,10 +44,17 @@ std::optional<double> parse_real(std::string_view text) {
 }
 
 std::optional<std::int64_t> parse_integer(std::string_view text) {
+  if (text.starts_with("0x") && !text.starts_with("0x-")) return read_whole<std::int64_t>(text.substr(2), 16);
+  if (may_group_thousands(text)) return std::nullopt;
   if (const auto exact = read_whole<std::int64_t>(normalize(text))) return exact;
   const std::optional<double> value = parse_real(text);
   if (!value || *value != std::floor(*value) || std::abs(*value) >= 0x1p53) return std::nullopt;
   return static_cast<std::int64_t>(*value);
+}
+
+bool may_group_thousands(std::string_view text) {
+  return text.ends_with(".000") && !text.starts_with('0') && text.find('.') <= 3 &&
+         std::ranges::all_of(text, [](char c) { return is_digit(c) || c == '.'; });
 }
 
 std::optional<bool> parse_flag(std::string_view text) {
@@ -60,6 +66,8 @@ std::optional<bool> parse_flag(std::string_view text) {
 
 std::string format_real(double value) { return with_point(fmt::format("{}", value)); }
 std::string format_real(float value) { return with_point(fmt::format("{}", value)); }
+
+bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
 bool is_name(std::string_view text) {
   constexpr std::string_view kAllowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-";

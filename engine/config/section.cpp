@@ -1,7 +1,9 @@
 #include "config/section.h"
 
 #include <fmt/format.h>
+#include <shoal/error.h>
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -13,17 +15,7 @@ namespace {
 
 using Kind = Value::Kind;
 
-Value to_value(std::int64_t number) { return Value::plain(std::to_string(number)); }
-Value to_value(int number) { return Value::plain(std::to_string(number)); }
-Value to_value(float number) { return Value::plain(format_real(number)); }
-Value to_value(const std::string& text) { return Value::quoted(text); }
-
-template <class T>
-Value to_value(const std::vector<T>& values) {
-  Value list = Value::list({});
-  for (const T& value : values) list.items.push_back(to_value(value));
-  return list;
-}
+constexpr std::size_t kMaxCurvePoints = 10'000;
 
 std::vector<std::string> keys_of(const Value& map) {
   std::vector<std::string> keys;
@@ -31,7 +23,40 @@ std::vector<std::string> keys_of(const Value& map) {
   return keys;
 }
 
+/// The dotted path of the first key of that name below `map`, or empty.
+std::string find_below(const Value& map, const std::string& name) {
+  for (const Value& item : map.items) {
+    if (item.kind != Kind::kMap) continue;
+    const std::string rest = item.find(name) != nullptr ? name : find_below(item, name);
+    if (!rest.empty()) return item.key + "." + rest;
+  }
+  return "";
+}
+
+/// Why a value that looks like a number or a flag was not taken for one, or empty.
+std::string diagnose(const Value& value) {
+  if (value.kind == Kind::kQuoted) return parse_real(value.text) || parse_flag(value.text) ? "; remove the quotes" : "";
+  if (may_group_thousands(value.text)) return "; a point does not group digits, so leave it out or write 1_000";
+  std::string digits = value.text;
+  std::erase_if(digits, [](char c) { return c == ',' || c == '.'; });
+  return value.text.find(',') != std::string::npos && parse_real(digits) ? std::string("; ") + kNoCommas : "";
+}
+
 }  // namespace
+
+Value to_value(bool flag) { return Value::plain(flag ? "true" : "false"); }
+Value to_value(int number) { return Value::plain(std::to_string(number)); }
+Value to_value(std::int64_t number) { return Value::plain(std::to_string(number)); }
+Value to_value(float number) { return Value::plain(format_real(number)); }
+Value to_value(const std::string& text) { return Value::quoted(text); }
+
+Value to_value(const Curve& curve) {
+  if (curve.points.size() == 1) return to_value(curve.at(0));
+  Value list = Value::list({});
+  for (const Curve::Point& point : curve.points)
+    list.items.push_back(Value::list({to_value(point.env_steps), to_value(static_cast<float>(point.value))}));
+  return list;
+}
 
 std::string describe(Range<std::int64_t> range) {
   return fmt::format("a whole number from {} to {}", range.low, range.high);
@@ -46,11 +71,7 @@ Value Section::read(const Value* given, const std::string& path, const std::func
   }
   Section section(given, path);
   read(section);
-  for (const std::string& key : section.keys()) {
-    if (section.resolved_.find(key) != nullptr || std::ranges::count(section.ignored_, key) > 0) continue;
-    refuse_at(given->find(key)->origin,
-              fmt::format("unknown key {}; {}", quote(section.path_to(key)), suggest(key, keys_of(section.resolved_))));
-  }
+  for (const std::string& key : section.unread_keys()) section.refuse_unknown(key, section.advice_on(key));
   return std::move(section.resolved_);
 }
 
@@ -63,22 +84,63 @@ bool Section::has(const std::string& key) const { return find(key) != nullptr; }
 
 std::vector<std::string> Section::keys() const { return given_ ? keys_of(*given_) : std::vector<std::string>{}; }
 
+std::vector<std::string> Section::read_keys() const { return keys_of(resolved_); }
+
+std::vector<std::string> Section::unread_keys() const {
+  std::vector<std::string> unread = keys();
+  std::erase_if(unread, [&](const std::string& key) {
+    return resolved_.find(key) != nullptr || std::ranges::count(ignored_, key) > 0;
+  });
+  return unread;
+}
+
 void Section::rule_out(const std::string& key, const std::string& reason) {
   require(!has(key), key, reason + "; leave it out or set it to null");
   ignore(key);
 }
 
-void Section::refuse(const std::string& key, const std::string& requirement) const {
+void Section::refuse_misspelt(const std::vector<std::string>& required) const {
+  if (std::ranges::any_of(required, [&](const std::string& key) { return has(key); })) return;
+  for (const std::string& key : keys()) {
+    const std::string meant = nearest(key, required);
+    if (!meant.empty() && meant != key) refuse_unknown(key, suggest(key, required));
+  }
+}
+
+void Section::require_name(const std::string& key) const {
+  require(is_name(key), key, "needs a name of 1 to 64 ASCII letters, digits, _ and -");
+}
+
+std::string Section::origin_of(const std::string& key) const {
   const Value* blamed = has(key) ? find(key) : given_;
-  refuse_at(blamed != nullptr ? blamed->origin : "", path_to(key) + " " + requirement);
+  return blamed != nullptr ? blamed->origin : "";
+}
+
+std::string Section::remark(const std::string& key, const std::string& predicate) const {
+  const std::string origin = origin_of(key);
+  return fmt::format("{}{}{} {}", origin, origin.empty() ? "" : ": ", path_to(is_name(key) ? key : quote(key)),
+                     predicate);
+}
+
+void Section::refuse(const std::string& key, const std::string& requirement) const {
+  throw ConfigError(remark(key, requirement));
+}
+
+void Section::refuse_unknown(const std::string& key, const std::string& advice) const {
+  refuse_at(given_->find(key)->origin, fmt::format("unknown key {}; {}", quote(path_to(key)), advice));
+}
+
+std::string Section::advice_on(const std::string& unknown) const {
+  if (resolved_.find(unknown.substr(0, unknown.find('.'))) != nullptr)
+    return "dotted keys are for the command line; in a file, indent each part under the one before";
+  if (const std::string path = find_below(resolved_, unknown); !path.empty())
+    return fmt::format("did you mean {}?", path_to(path));
+  return suggest(unknown, read_keys());
 }
 
 void Section::refuse_value(const std::string& key, const Value& value, const std::string& expected) const {
-  std::string pointed = value.text;
-  std::replace(pointed.begin(), pointed.end(), ',', '.');
-  const bool has_comma = pointed != value.text && parse_real(pointed);
-  refuse(key, fmt::format("must be {}, not {}{}", expected, value.describe(),
-                          has_comma ? "; numbers take a decimal point and no commas" : ""));
+  refuse_at(value.origin.empty() ? origin_of(key) : value.origin,
+            fmt::format("{} must be {}, not {}{}", path_to(key), expected, value.describe(), diagnose(value)));
 }
 
 std::int64_t Section::to_integer(const std::string& key, const Value& value, Range<std::int64_t> range) const {
@@ -123,7 +185,7 @@ bool Section::flag(const std::string& key, bool fallback) {
     flag = value->kind == Kind::kPlain ? parse_flag(value->text) : std::nullopt;
     if (!flag) refuse_value(key, *value, "true or false");
   }
-  record(key, Value::plain(*flag ? "true" : "false"));
+  record(key, to_value(*flag));
   return *flag;
 }
 
@@ -159,10 +221,12 @@ Curve Section::curve(const std::string& key, float fallback, Range<float> range,
   const std::string form =
       "must be a number, or [env steps, value] points in rising order, as in [[0, 0.01], [100%, 0]]";
   require(value->kind == Kind::kList && !value->items.empty(), key, form);
+  require(value->items.size() <= kMaxCurvePoints, key, fmt::format("may have {} points", kMaxCurvePoints));
   Curve curve;
   Value resolved = Value::list({});
   for (const Value& point : value->items) {
-    require(point.kind == Kind::kList && point.items.size() == 2, key, form);
+    require(point.kind == Kind::kList && point.items.size() >= 2, key, form);
+    require(point.items.size() == 2, key, fmt::format("has a point of {} numbers; {}", point.items.size(), kNoCommas));
     const std::string& when = point.items[0].text;
     const bool is_share = when.ends_with('%');
     const double percent = is_share ? parse_real(when.substr(0, when.size() - 1)).value_or(-1) : 0;
@@ -196,7 +260,7 @@ std::vector<float> Section::reals(const std::string& key, int count, Range<float
   const Value* value = find(key);
   if (value != nullptr) {
     if (value->kind != Kind::kList || std::ssize(value->items) != count) {
-      refuse_value(key, *value, fmt::format("a list of {} numbers", count));
+      refuse_value(key, *value, fmt::format("a list of {} numbers, with decimal points", count));
     }
     for (const Value& item : value->items) numbers.push_back(to_real(key, item, range));
   }

@@ -44,6 +44,10 @@ class Section {
   bool has(const std::string& key) const;
   /// In the order written.
   std::vector<std::string> keys() const;
+  /// Those that have been asked for, whether or not they are given.
+  std::vector<std::string> read_keys() const;
+  /// Those given that have been neither asked for nor ignored.
+  std::vector<std::string> unread_keys() const;
   /// Replaces what was recorded for a key.
   void record(const std::string& key, Value value) { resolved_.put(key, std::move(value)); }
 
@@ -52,7 +56,16 @@ class Section {
   /// For a known key that does not apply: refuses it unless it is absent.
   void rule_out(const std::string& key, const std::string& reason);
 
-  /// The message reads "`path` `requirement`".
+  /// Where one of `required` must be given and none is, refuses a key that resembles one, as the likelier mistake.
+  void refuse_misspelt(const std::vector<std::string>& required) const;
+  /// For a key that the user makes up.
+  void require_name(const std::string& key) const;
+
+  /// The key's file and line, or else the section's.
+  std::string origin_of(const std::string& key) const;
+  /// "file:line: `path` `predicate`".
+  std::string remark(const std::string& key, const std::string& predicate) const;
+  /// Throws such a remark.
   [[noreturn]] void refuse(const std::string& key, const std::string& requirement) const;
   void require(bool holds, const std::string& key, const std::string& requirement) const {
     if (!holds) refuse(key, requirement);
@@ -62,6 +75,8 @@ class Section {
   Section(const Value* given, std::string path) : given_(given), path_(std::move(path)) {}
 
   std::string path_to(const std::string& key) const { return path_.empty() ? key : path_ + "." + key; }
+  [[noreturn]] void refuse_unknown(const std::string& key, const std::string& advice) const;
+  std::string advice_on(const std::string& unknown) const;
   [[noreturn]] void refuse_value(const std::string& key, const Value& value, const std::string& expected) const;
   std::int64_t to_integer(const std::string& key, const Value& value, Range<std::int64_t> range) const;
   float to_real(const std::string& key, const Value& value, Range<float> range) const;
@@ -71,6 +86,22 @@ class Section {
   Value resolved_ = Value::map();
   std::vector<std::string> ignored_;
 };
+
+/// As a config would hold it.
+Value to_value(bool flag);
+Value to_value(int number);
+Value to_value(std::int64_t number);
+Value to_value(float number);
+Value to_value(const std::string& text);
+Value to_value(const char* text) = delete;  // it would be taken for a flag
+Value to_value(const Curve& curve);
+
+template <class T>
+Value to_value(const std::vector<T>& values) {
+  Value list = Value::list({});
+  for (const T& value : values) list.items.push_back(to_value(value));
+  return list;
+}
 
 /// "a whole number from 1 to 8".
 std::string describe(Range<std::int64_t> range);

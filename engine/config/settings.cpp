@@ -11,10 +11,18 @@ namespace {
 constexpr int kMostInt = std::numeric_limits<int>::max();
 constexpr std::size_t kMaxSeeds = 1024;
 
+void read_env(Section& root, Settings& settings) {
+  root.refuse_misspelt({"env"});
+  root.section("env", [&](Section& env) {
+    env.refuse_misspelt({"name", "plugin"});
+    settings.environment = sim::read_environment(env);
+  });
+}
+
 void read_seeds(Section& root, Settings& settings) {
   settings.seed = root.long_integer("seed", 0, {0, std::numeric_limits<std::int64_t>::max()});
   const std::vector<int>& seeds = settings.seeds = root.integers("seeds", {}, {0, kMostInt});
-  root.require(seeds.size() <= kMaxSeeds, "seeds", "may list 1024");
+  root.require(seeds.size() <= kMaxSeeds, "seeds", "may list 1024 seeds");
   root.require(std::set(seeds.begin(), seeds.end()).size() == seeds.size(), "seeds", "lists a seed twice");
 }
 
@@ -52,7 +60,7 @@ std::int64_t Settings::iterations() const {
 Settings read_settings(const Config& config) {
   Settings settings;
   settings.resolved = Section::read(&tree_of(config), "", [&](Section& root) {
-    root.section("env", [&](Section& env) { settings.environment = sim::read_environment(env); });
+    read_env(root, settings);
     settings.num_envs = root.has("num_envs") ? root.integer_or_auto("num_envs", {1, kMaxEnvs}).value_or(0)
                                              : root.integer("num_envs", 64, {1, kMaxEnvs});
     settings.shards = root.integer_or_auto("shards", {1, 65'536});

@@ -8,6 +8,7 @@
 namespace shoal::config {
 
 inline constexpr int kMaxEnvs = 1 << 30;
+inline constexpr std::int64_t kMaxEnvSteps = 1'000'000'000'000'000;
 
 struct Settings {
   /// Settles `num_envs: auto`.

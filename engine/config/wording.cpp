@@ -4,23 +4,33 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
 #include <numeric>
+#include <utility>
 
 namespace shoal::config {
 namespace {
 
 constexpr std::size_t kLongestQuote = 80;
 
-/// Levenshtein's, with letter case ignored.
+/// What comes with text pasted from a web page, and how a message shows it.
+constexpr std::array<std::array<std::string_view, 2>, 4> kInvisible{{{"\u00a0", "<no-break space>"},
+                                                                     {"\u202f", "<no-break space>"},
+                                                                     {"\u200b", "<zero-width space>"},
+                                                                     {"\ufeff", "<byte-order mark>"}}};
+
+/// Letters to add, drop, change or swap with the next, with their case ignored.
 std::size_t edit_distance(std::string_view a, std::string_view b) {
+  const auto same = [&](std::size_t i, std::size_t j) { return (a[i - 1] | 0x20) == (b[j - 1] | 0x20); };
   std::vector<std::size_t> row(b.size() + 1);
   std::iota(row.begin(), row.end(), 0);
-  for (const char letter : a) {
-    std::size_t diagonal = row[0]++;
-    for (std::size_t j = 0; j < b.size(); ++j) {
-      const std::size_t replaced = diagonal + ((letter | 0x20) == (b[j] | 0x20) ? 0 : 1);
-      diagonal = row[j + 1];
-      row[j + 1] = std::min({replaced, row[j] + 1, row[j + 1] + 1});
+  std::vector<std::size_t> above = row;
+  for (std::size_t i = 1; i <= a.size(); ++i) {
+    const std::vector<std::size_t> two_above = std::exchange(above, row);
+    row[0] = i;
+    for (std::size_t j = 1; j <= b.size(); ++j) {
+      row[j] = std::min({above[j - 1] + (same(i, j) ? 0 : 1), row[j - 1] + 1, above[j] + 1});
+      if (i > 1 && j > 1 && same(i, j - 1) && same(i - 1, j)) row[j] = std::min(row[j], two_above[j - 2] + 1);
     }
   }
   return row.back();
@@ -35,6 +45,10 @@ std::string quote(std::string_view text) {
   for (const unsigned char byte : text.substr(0, length)) {
     quoted += byte < 0x20 || byte == 0x7f ? fmt::format("\\x{:02x}", byte) : std::string(1, static_cast<char>(byte));
   }
+  for (const auto& [character, name] : kInvisible) {
+    for (std::size_t at = 0; (at = quoted.find(character, at)) != std::string::npos;)
+      quoted.replace(at, character.size(), name);
+  }
   return quoted + (length < text.size() ? "...'" : "'");
 }
 
@@ -43,15 +57,16 @@ std::string list_words(const std::vector<std::string>& words, std::string_view c
   return fmt::format("{} {} {}", fmt::join(words.begin(), words.end() - 1, ", "), conjunction, words.back());
 }
 
-std::string suggest(std::string_view given, const std::vector<std::string>& names) {
+std::string nearest(std::string_view given, const std::vector<std::string>& names) {
   given = given.substr(0, kLongestQuote);
-  const auto nearest = std::min_element(names.begin(), names.end(), [&](const auto& a, const auto& b) {
-    return edit_distance(given, a) < edit_distance(given, b);
-  });
-  if (nearest != names.end() && edit_distance(given, *nearest) <= (given.size() + 2) / 3) {
-    return fmt::format("did you mean {}?", *nearest);
-  }
-  return "choose from " + list_words(names);
+  const auto distance = [&](const std::string& name) { return edit_distance(given, name); };
+  const auto best = std::ranges::min_element(names, {}, distance);
+  return best != names.end() && distance(*best) <= (given.size() + 2) / 3 ? *best : "";
+}
+
+std::string suggest(std::string_view given, const std::vector<std::string>& names) {
+  const std::string meant = nearest(given, names);
+  return meant.empty() ? "choose from " + list_words(names) : fmt::format("did you mean {}?", meant);
 }
 
 }  // namespace shoal::config

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <fstream>
 
 #include "config/scalars.h"
 #include "config/wording.h"
@@ -146,6 +147,15 @@ WeightsByName get_policies(Safetensors file) {
   return policies;
 }
 
+/// Spares reading gigabytes of something else. What cannot be opened is left for `read_file` to explain.
+void expect_safetensors(const std::filesystem::path& file) {
+  std::error_code unreadable;
+  if (std::filesystem::is_other(file, unreadable)) throw ConfigError("it is a device or a pipe, not a file");
+  std::string start(9, '\0');  // the header's length, and its first character
+  if (!std::ifstream(file, std::ios::binary).read(start.data(), std::ssize(start)) || start.back() == '{') return;
+  throw ConfigError("it is not a safetensors file; shoal reads the weights that it wrote, and not PyTorch's");
+}
+
 }  // namespace
 
 void save_weights(const std::filesystem::path& file, const WeightsByName& policies) {
@@ -159,12 +169,16 @@ void save_weights(const std::filesystem::path& file, const WeightsByName& polici
 WeightsByName load_weights(const std::filesystem::path& path) {
   std::error_code unreadable;
   const auto file = std::filesystem::is_directory(path, unreadable) ? path / run::RunFolder::kWeights : path;
+  const auto naming_the_file = [&](const auto& step) {
+    try {
+      return step();
+    } catch (const ConfigError& error) {
+      throw ConfigError(fmt::format("cannot use {}: {}", file.string(), error.what()));
+    }
+  };
+  naming_the_file([&] { expect_safetensors(file); });
   const std::string bytes = run::read_file(file, kMaxFileBytes);
-  try {
-    return get_policies(Safetensors::parse(bytes));
-  } catch (const ConfigError& error) {
-    throw ConfigError(fmt::format("cannot use {}: {}", file.string(), error.what()));
-  }
+  return naming_the_file([&] { return get_policies(Safetensors::parse(bytes)); });
 }
 
 const Weights& pick_weights(const WeightsByName& policies, const std::string& name) {

@@ -8,10 +8,13 @@
 
 namespace shoal::run {
 
-/// Refuses deep nesting, which would overflow the stack of whatever copies or prints the result.
+/// Refuses deep nesting, which would overflow the stack of whatever copies or prints the result, and a count
+/// of values whose tree would take many times the memory of the text.
 inline nlohmann::json parse_json(std::string_view text) {
   constexpr int kMaxDepth = 32;
+  constexpr int kMaxValues = 1 << 25;
   int depth = 0;
+  int values = 0;
   bool in_string = false;
   for (std::size_t i = 0; i < text.size(); ++i) {
     if (in_string && text[i] == '\\') {
@@ -21,6 +24,8 @@ inline nlohmann::json parse_json(std::string_view text) {
     } else if (!in_string) {
       depth += static_cast<int>(text[i] == '[' || text[i] == '{') - static_cast<int>(text[i] == ']' || text[i] == '}');
       if (depth > kMaxDepth) throw ConfigError("its JSON is nested more than 32 deep");
+      values += static_cast<int>(text[i] == '[' || text[i] == '{' || text[i] == ',');
+      if (values > kMaxValues) throw ConfigError("its JSON holds more than 2^25 values");
     }
   }
   return nlohmann::json::parse(text);

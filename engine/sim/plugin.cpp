@@ -2,13 +2,39 @@
 
 #include <dlfcn.h>
 #include <fmt/format.h>
+#include <link.h>
 #include <shoal/error.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <cstring>
+#include <fstream>
+
 namespace shoal::sim {
 
 namespace fs = std::filesystem;
+
+namespace {
+
+/// The loader maps what the headers promise, and the process dies on touching a page that the file lacks. What is no
+/// library for this machine is left for the loader to refuse.
+bool is_cut_short(const fs::path& file) {
+  std::ifstream stream(file, std::ios::binary);
+  const auto read = [&](auto& record) { return !stream.read(reinterpret_cast<char*>(&record), sizeof record).fail(); };
+  ElfW(Ehdr) header{};
+  if (!read(header) || std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_phentsize != sizeof(ElfW(Phdr)))
+    return false;
+  const std::uintmax_t size = fs::file_size(file);
+  const auto lacks = [&](std::uintmax_t start, std::uintmax_t bytes) { return start > size || bytes > size - start; };
+  stream.seekg(static_cast<std::streamoff>(header.e_phoff));
+  for (int index = 0; index < header.e_phnum; ++index) {
+    ElfW(Phdr) segment{};
+    if (!read(segment) || lacks(segment.p_offset, segment.p_filesz)) return true;
+  }
+  return lacks(header.e_shoff, std::uintmax_t{header.e_shnum} * header.e_shentsize);
+}
+
+}  // namespace
 
 const detail::EnvEntry& load_plugin(const fs::path& file) {
   std::error_code unreadable;
@@ -16,6 +42,8 @@ const detail::EnvEntry& load_plugin(const fs::path& file) {
     throw ConfigError(fmt::format(
         "names {}, which is no file; in its project, run: cmake -B build && cmake --build build", file.string()));
   }
+  if (is_cut_short(file))
+    throw ConfigError(fmt::format("names {}, which is cut short; copy or build it again", file.string()));
   void* library = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (library == nullptr) throw ConfigError(fmt::format("cannot be loaded: {}; build it on this machine", dlerror()));
   const auto interface = reinterpret_cast<const char* (*)()>(dlsym(library, "shoal_plugin_interface"));

@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "config/scalars.h"
+#include "config/text.h"
 #include "config/wording.h"
 #include "devices/variables.h"
 #include "run/files.h"
@@ -19,6 +20,7 @@ namespace shoal::sim {
 namespace {
 
 constexpr std::size_t kMaxFileBytes = 512 << 20;
+constexpr std::size_t kMaxHeaderBytes = 1 << 16;
 constexpr std::string_view kNumpyMagic = "\x93NUMPY";
 constexpr auto kEnd = std::string_view::npos;
 
@@ -52,13 +54,11 @@ void read_row(std::string_view row, const char* separator, std::vector<float>& v
 }
 
 NumberTable read_text(std::string_view text) {
-  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
-  if (text.find('\0') != kEnd) throw ConfigError("it is neither .npy nor plain text; save it as UTF-8");
   NumberTable table;
   const char* separator = nullptr;
   for (int line = 1; !text.empty(); ++line) {
-    const std::string_view whole = text.substr(0, text.find_first_of("\r\n"));
-    text.remove_prefix(std::min(whole.size() + (text.substr(whole.size()).starts_with("\r\n") ? 2 : 1), text.size()));
+    const std::string_view whole = text.substr(0, text.find('\n'));
+    text.remove_prefix(std::min(whole.size() + 1, text.size()));
     const std::string_view row = trim(whole.substr(0, whole.find('#')));
     if (row.empty()) continue;
     const std::size_t before = table.values.size();
@@ -101,6 +101,7 @@ NumberTable read_numpy(std::string_view bytes) {
   const bool is_first_version = bytes[6] == 1;
   const auto length =
       static_cast<std::size_t>((is_first_version ? decode<std::uint16_t> : decode<std::uint32_t>)(&bytes[8]));
+  if (length > kMaxHeaderBytes) throw ConfigError("its .npy header is damaged");
   bytes.remove_prefix(is_first_version ? 10 : 12);
   const std::string_view header = bytes.substr(0, length);
   bytes.remove_prefix(header.size());
@@ -118,6 +119,7 @@ NumberTable read_numpy(std::string_view bytes) {
     ++axes;
   }
   if (axes == 0) throw ConfigError("it holds one number, not an array");
+  if (rows * columns * item_bytes < bytes.size()) throw ConfigError("it holds more than its .npy header describes");
   const bool by_columns = header.find("'fortran_order': True") != kEnd;
   if (by_columns && axes > 2) throw ConfigError("it is in Fortran's order; save numpy.ascontiguousarray of it");
 
@@ -136,7 +138,7 @@ NumberTable read_numpy(std::string_view bytes) {
 NumberTable read_table_file(const std::filesystem::path& file) {
   const std::string bytes = run::read_file(file, kMaxFileBytes);
   try {
-    NumberTable table = bytes.starts_with(kNumpyMagic) ? read_numpy(bytes) : read_text(bytes);
+    NumberTable table = bytes.starts_with(kNumpyMagic) ? read_numpy(bytes) : read_text(config::decode_text(bytes));
     if (table.values.empty()) throw ConfigError("it holds no numbers");
     return table;
   } catch (const ConfigError& error) {

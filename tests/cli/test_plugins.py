@@ -61,6 +61,10 @@ def test_a_plugin_that_does_not_fit_is_refused(shoal, project, build):
     older = re.sub(rb"\d", b"0", version)
     (shoal.folder / "old.so").write_bytes((project / "berry-race.so").read_bytes().replace(version, older))
     assert f"was built for shoal {older.decode()}" in refusal("old.so")
+    whole = (project / "berry-race.so").read_bytes()
+    for length in (100, 5000, len(whole) // 2, len(whole) - 1):
+        (shoal.folder / "cut.so").write_bytes(whole[:length])
+        assert "cut short" in refusal("cut.so")
     assert "cmake --build" in refusal("missing.so")
     assert "cannot be loaded" in refusal("configs/cartpole.yaml")
     assert "not a shoal plug-in" in refusal(next(build.glob("**/libshoal.so")))

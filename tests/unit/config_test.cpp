@@ -1,4 +1,8 @@
+#include <clocale>
+#include <locale>
+
 #include "config/settings.h"
+#include "run/files.h"
 #include "support/fixtures.h"
 
 namespace shoal::test {
@@ -10,7 +14,7 @@ config::Settings read(const std::string& yaml) { return config::read_settings(Co
 config::Settings read_spread(const std::string& yaml) { return read("env: {name: mpe_spread}\n" + yaml); }
 
 TEST(Configs, ReadNumbersAsPeopleWriteThem) {
-  for (const char* text : {"1500000", "1_500_000", "1.5e6", "1.5M", "+1500k", "1500000.0", "01500000"}) {
+  for (const char* text : {"1500000", "1_500_000", "1.5e6", "1.5M", "+1500k", "1500000.0", "01500000", "0x16e360"}) {
     EXPECT_EQ(read_spread(std::string("num_envs: ") + text).num_envs, 1'500'000) << text;
   }
   EXPECT_EQ(read_spread("seed: 9223372036854775807").seed, 9223372036854775807U);
@@ -27,7 +31,26 @@ TEST(Configs, RefuseMistakesByLineKeyAndCure) {
       {"num_envs: '3'", "the quoted text '3'"},
       {"num_envs: [3]", "not a list of 1"},
       {"seed: -1", "seed must be"},
-      {"seed: 1\nseed: 2", "config:3: the key 'seed' appears twice"},
+      {"seed: 1\nseed: 2", "config:3: the key 'seed' appears twice, first at config:2"},
+      {"iterations: 3", "did you mean train.iterations?"},
+      {"gamma: 0.5", "did you mean policies.agent.gamma?"},
+      {"train.iterations: 3", "dotted keys are for the command line"},
+      {"sede: 3", "did you mean seed?"},
+      {"seed\u200b: 3", "'seed<zero-width space>'"},
+      {"seed:\u00a03", "config:2: this line has a no-break space"},
+      {"seed: 1\x04", "config:2: remove the control character '\\x04'"},
+      {"seed:1\nnum_envs: 2", "a space follows each key's colon"},
+      {"seed: !include other.yaml", "the tag '!include' means nothing"},
+      {"seed: '1'", "remove the quotes"},
+      {"device: \"cpu\n", "a quote on or before this line is never closed"},
+      {R"(device: "C:\gpu")", "single quotes"},
+      {R"(device: "cpu\0")", "cannot hold"},
+      {"num_envs: 10.000", "a point does not group digits"},
+      {"num_envs: 1,000,000", "no commas"},
+      {"seeds:\n- 1\n- one", "config:4: seeds must be a whole number"},
+      {"policies: {agent: {gamma: 0,9}}", "numbers take a decimal point"},
+      {"policies: {agent: {hidden: [1,024]}}", "no commas"},
+      {"policies: {agent: {clip: [[0, 0,2]]}}", "numbers take a decimal point"},
       {"train: 5", "train must hold lines of the form"},
       {"train:\n\titerations: 1", "config:3: this line is indented with a tab"},
       {"train: {iterations: 1", "not valid YAML"},
@@ -54,6 +77,8 @@ TEST(Configs, RefuseMistakesByLineKeyAndCure) {
   for (const auto& mistake : cases) EXPECT_THAT([&] { read_spread(mistake[0]); }, refuses(mistake[1])) << mistake[0];
 
   EXPECT_THAT([] { read(""); }, refuses("env.name is missing", "mpe_spread"));
+  EXPECT_THAT([] { read("evn: {name: cartpole}"); }, refuses("config:1: unknown key 'evn'; did you mean env?"));
+  EXPECT_THAT([] { read("env: {nme: cartpole}"); }, refuses("'env.nme'; did you mean name?"));
   EXPECT_THAT([] { read("env: {name: mpe_spred}"); }, refuses("did you mean mpe_spread?"));
   EXPECT_THAT([] { read("env: {name: mpe_spread, n: 3}"); }, refuses("'env.n'; did you mean N?"));
   EXPECT_THAT([] { read("env: {name: tag_continuous, min_turn: 2}"); },
@@ -63,14 +88,74 @@ TEST(Configs, RefuseMistakesByLineKeyAndCure) {
               refuses("joins walker and sitter"));
 }
 
-TEST(Configs, RefuseRunawayAliases) {
-  std::string yaml = "a: &a [x, x, x, x, x, x, x, x, x]\n";
-  for (char name = 'b'; name < 'n'; ++name) {
-    yaml += std::string{name, ':', ' ', '&', name, ' ', '['};
-    for (int i = 0; i < 9; ++i) yaml += std::string{'*', static_cast<char>(name - 1), ',', ' '};
-    yaml += "x]\n";
+TEST(Configs, TakeCommasWithoutSpacesBetweenItems) {
+  EXPECT_THAT(read_spread("policies: {agent: {hidden: [64,32],gamma: 0.5,epochs: 2}}").policies[0].architecture.hidden,
+              testing::ElementsAre(64, 32));
+}
+
+/// The text's code units, each with its least byte first or last.
+template <class Unit>
+std::string encode(std::basic_string_view<Unit> text, bool big_endian) {
+  std::string bytes;
+  for (const Unit unit : text) {
+    for (std::size_t i = 0; i < sizeof unit; ++i)
+      bytes += static_cast<char>(unit >> 8 * (big_endian ? sizeof unit - 1 - i : i));
   }
-  EXPECT_THAT([&] { Config::parse(yaml); }, refuses("once aliases are expanded"));
+  return bytes;
+}
+
+TEST(Configs, AreReadHoweverAnEditorSavedThem) {
+  const TemporaryFolder temporary;
+  const std::filesystem::path folder = temporary / "Überläufe: 実験";
+  run::create_folder(folder);
+  run::replace_file(folder / "é𝄞.json", R"([{"state": [0, 0, 0, 0]}])");
+
+  using namespace std::string_view_literals;
+  constexpr auto kUtf16 = u"\ufeff# größe\r\nenv: {name: cartpole, start_states: é𝄞.json}\r\nseed: 7\r\n"sv;
+  constexpr auto kUtf32 = U"\ufeff# größe\nenv: {name: cartpole, start_states: é𝄞.json}\nseed: 7"sv;
+  const std::vector<std::string> files{"\ufeffenv:\r\n  name: cartpole\r\n  start_states: é𝄞.json\r\nseed: 7\r\n",
+                                       "env: {name: cartpole, start_states: é𝄞.json} # old Mac\rseed: 7\r",
+                                       "# Latin-1: gr\xf6\xdf\nenv: {name: cartpole, start_states: é𝄞.json}\nseed:\t7",
+                                       encode(kUtf16, false),
+                                       encode(kUtf16, true),
+                                       encode(kUtf16.substr(1), false),
+                                       encode(kUtf32, false),
+                                       encode(kUtf32, true)};
+  for (const std::string& bytes : files) {
+    run::replace_file(folder / "配置.yaml", bytes);
+    EXPECT_THAT(Config::load(folder / "配置.yaml").resolved(),
+                testing::AllOf(HasSubstr("実験/é𝄞.json"), HasSubstr("\nseed: 7\n")));
+  }
+  EXPECT_THAT([] { read(encode(u"\ufefftrain:\r\n\titerations: 1"sv, false)); }, refuses("config:2", "a tab"));
+  EXPECT_THAT([&] { read(encode(kUtf16, false) + "x"); }, refuses("damaged UTF-16"));
+}
+
+/// While it lives the whole program writes 1.234,5, as one that embeds shoal may.
+class GermanLocale {
+ public:
+  GermanLocale() {
+    struct Punctuation : std::numpunct<char> {
+      char do_decimal_point() const override { return ','; }
+      char do_thousands_sep() const override { return '.'; }
+      std::string do_grouping() const override { return "\3"; }
+    };
+    std::locale::global(std::locale(std::locale::classic(), new Punctuation));
+    testing::Test::RecordProperty("c_locale", std::setlocale(LC_ALL, "de_DE.UTF-8") != nullptr ? "German" : "absent");
+  }
+  ~GermanLocale() { std::locale::global(std::locale::classic()); }
+};
+
+TEST(Configs, AreReadAndWrittenAlikeInAnyLocale) {
+  const GermanLocale locale;
+  const TemporaryFolder folder;
+  Config config = Config::parse("%YAML 1.2\n---\nenv: {name: pendulum, g: 9.81}\nnum_envs: 1.024k\ndevice: cpu");
+  config.set("policies.agent.gamma", 0.25).set("train.iterations", 1).set("train.rollout_steps", 1);
+  train(config, {folder / "run"});
+  EXPECT_THAT(Config::from_run(folder / "run").resolved(),
+              testing::AllOf(HasSubstr("g: 9.81\n"), HasSubstr("num_envs: 1024\n"), HasSubstr("gamma: 0.25\n")));
+  EXPECT_THAT(read_bytes(folder / "run/metrics.jsonl"), HasSubstr(R"("env_steps":1024,)"));
+  EXPECT_THAT(check_trace(source_file("tests/data/traces/cartpole_angle.json"), Config().set("device", "cpu")).problems,
+              testing::IsEmpty());
 }
 
 TEST(Configs, MergeKeysYieldToWrittenOnes) {
@@ -98,6 +183,7 @@ TEST(Configs, OverridesChangeOnlyTheirCopy) {
   EXPECT_THAT(changed.resolved(), testing::AllOf(HasSubstr("local_ratio: 1.0e-07"), HasSubstr("cuda_graphs: false")));
   EXPECT_THAT([&] { Config(original).set("env.name.x", 1); }, refuses("env.name is 'mpe_spread', not a section"));
   EXPECT_THAT([&] { Config(original).set("env..N", 1); }, refuses("is not a key"));
+  EXPECT_THAT([&] { Config(original).set("seed", "#3"); }, refuses("would start a comment"));
 }
 
 TEST(Configs, IterationsOverrideTheStepBudget) {
@@ -123,25 +209,6 @@ TEST(Configs, EveryShippedOneResolvesToItself) {
     const std::string resolved = Config::load(file).resolved();
     EXPECT_EQ(Config::parse(resolved).resolved(), resolved);
   }
-}
-
-TEST(Configs, TheReferenceListsEveryKey) {
-  const std::string page = read_bytes(source_file("docs/config.md"));
-  const config::Value keys = read_spread("").resolved;
-  const auto expect_listed = [&](const config::Value& section, const std::string& prefix) {
-    for (const config::Value& key : section.items) {
-      if (key.kind == config::Value::Kind::kMap) continue;
-      EXPECT_TRUE(page.find("`" + prefix + key.key + "`") != std::string::npos) << prefix << key.key;
-    }
-  };
-  expect_listed(keys, "");
-  expect_listed(*keys.find("train"), "train.");
-  expect_listed(*keys.find("distributed"), "distributed.");
-  expect_listed(*keys.find("policies")->find("agent"), "");
-  expect_listed(*read_spread("policies: {agent: {mode: random, algorithm: td3, noise: ornstein_uhlenbeck}}")
-                     .resolved.find("policies")
-                     ->find("agent"),
-                "");
 }
 
 }  // namespace

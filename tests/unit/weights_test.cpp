@@ -59,6 +59,20 @@ TEST_F(WeightsFiles, OfALaterVersionAskForAnUpgrade) {
   EXPECT_THAT([&] { learn::load_weights(file_); }, refuses("version '9'", "upgrade"));
 }
 
+TEST_F(WeightsFiles, OfAnotherKindAreRefusedUnread) {
+  run::replace_file(file_, "PK\3\4");
+  std::filesystem::resize_file(file_, std::uintmax_t{5} << 30);  // over the limit, which reading it would report
+  EXPECT_THAT([&] { learn::load_weights(file_); }, refuses("not a safetensors file", "PyTorch"));
+  EXPECT_THAT([] { learn::load_weights("/dev/zero"); }, refuses("a device or a pipe"));
+}
+
+TEST_F(WeightsFiles, WithAShapeThatIsNoCountAreRefused) {
+  std::string bytes = read_bytes(file_);
+  bytes.replace(bytes.find("[5,3]"), 5, "[1.5]");
+  run::replace_file(file_, bytes);
+  EXPECT_THAT([&] { learn::load_weights(file_); }, refuses("shape of its tensor", "damaged"));
+}
+
 TEST_F(WeightsFiles, MustFitTheAgents) {
   const Config config = Config::parse("env: {name: mpe_spread}").set("policies.agent.load", file_.string());
   EXPECT_THAT([&] { config.resolved(); }, refuses("3 observed values", "these agents have 18"));

@@ -7,6 +7,7 @@
 #include <memory>
 #include <string>
 #include <type_traits>
+#include <vector>
 
 namespace shoal {
 
@@ -19,6 +20,7 @@ class Config {
  public:
   Config();
 
+  /// Both also take WarpDrive's run configs, and translate them.
   static Config load(const std::filesystem::path& file);
   static Config parse(const std::string& yaml);
   /// A run's config, with no tie to the machine that it ran on. Unless you set `mode` or `load`, each policy is frozen
@@ -43,6 +45,8 @@ class Config {
   std::string resolved() const;
   /// The environment, as the `env` keys shape it.
   EnvSpec environment() const;
+  /// For people to read: the keys of a translated config that have no effect here, or another one.
+  const std::vector<std::string>& notes() const { return notes_; }
 
  private:
   friend const config::Value& tree_of(const Config& config);
@@ -53,6 +57,7 @@ class Config {
 
   std::shared_ptr<const config::Value> tree_;
   std::filesystem::path run_;  // set by `from_run`
+  std::vector<std::string> notes_;
 };
 
 }  // namespace shoal

@@ -1,0 +1,134 @@
+// The expected values are worked out by hand from what WarpDrive's keys mean.
+#include "config/settings.h"
+#include "support/fixtures.h"
+
+namespace shoal::test {
+namespace {
+
+using config::Algorithm;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+config::Settings read(const std::string& yaml) { return config::read_settings(Config::parse(yaml)); }
+
+TEST(WarpDrive, ARunKeepsItsSizesAndItsLearner) {
+  const config::Settings run = read(R"(
+name: single_acrobot
+env: {episode_length: 300}
+trainer: {num_envs: 30, num_gpus: 2, train_batch_size: 1000, num_episodes: 25, seed: 9}
+policy:
+  shared:
+    to_train: True
+    gamma: 0.9
+    lr: [[100, 0.5], [300, 0.25]]
+    vf_loss_coeff: 0.25
+    clip_grad_norm: False
+    normalize_advantage: True
+    model: {fc_dims: [24, 8]}
+saving: {model_params_save_freq: 3}
+)");
+  EXPECT_EQ(run.environment->spec.name, "acrobot");
+  EXPECT_EQ(run.environment->spec.time_limit, 300);
+  EXPECT_EQ(run.num_envs, 60);
+  EXPECT_EQ(run.rollout_steps, 33);
+  EXPECT_EQ(run.iterations(), 7);
+  EXPECT_EQ(run.seed, 9);
+  EXPECT_EQ(run.checkpoint_every, 3);
+  const config::PolicySettings& policy = run.policies.at(0);
+  EXPECT_TRUE(policy.learns());
+  EXPECT_EQ(policy.algorithm, Algorithm::kA2c);
+  EXPECT_EQ(policy.gamma, 0.9f);
+  EXPECT_EQ(policy.adam.learning_rate.at(200), 0.375f);
+  EXPECT_EQ(policy.adam.max_gradient_norm, 0);
+  EXPECT_EQ(policy.ppo.value_weight.at(0), 0.5f);
+  EXPECT_TRUE(policy.ppo.normalize_advantages);
+  EXPECT_THAT(policy.architecture.hidden, ElementsAre(24, 8));
+  EXPECT_TRUE(policy.architecture.shared_layers);
+  EXPECT_EQ(policy.architecture.activation, kernels::Activation::kRelu);
+}
+
+TEST(WarpDrive, MissingKeysTakeItsDefaults) {
+  const config::Settings run =
+      read("name: tag_continuous\npolicy: {tagger: {to_train: yes, algorithm: PPO}, runner: }");
+  EXPECT_EQ(run.num_envs, 10);
+  EXPECT_EQ(run.rollout_steps, 1000);
+  EXPECT_EQ(run.iterations(), 100);
+  const config::PolicySettings& tagger = run.policies.at(0);
+  EXPECT_EQ(tagger.algorithm, Algorithm::kPpo);
+  EXPECT_EQ(tagger.ppo.epochs * tagger.ppo.minibatches, 1);
+  EXPECT_EQ(tagger.ppo.lambda, 1);
+  EXPECT_EQ(tagger.gamma, 0.98f);
+  EXPECT_EQ(tagger.adam.learning_rate.at(0), 1e-4f);
+  EXPECT_EQ(tagger.adam.max_gradient_norm, 0.5f);
+  EXPECT_EQ(tagger.ppo.entropy_weight.at(0), 0.05f);
+  EXPECT_FALSE(run.policies.at(1).learns());
+}
+
+TEST(WarpDrive, TheSharedPolicyDrivesAllAgents) {
+  const config::Settings run = read("name: tag_gridworld_with_reset_pool\nenv: {num_taggers: 2}\npolicy: {shared: }");
+  ASSERT_EQ(run.policies.size(), 1);
+  EXPECT_EQ(run.policies[0].team.agents, 3);
+  EXPECT_EQ(run.resolved.find("env")->find("random_starts")->text, "true");
+}
+
+TEST(WarpDrive, DdpgLearnsFromTheLatestStepsWithNoiseInTheActionsUnits) {
+  const config::Settings run = read(R"(
+name: single_pendulum
+trainer: {num_envs: 20, train_batch_size: 80, n_step: 3}
+policy:
+  shared: {to_train: true, algorithm: DDPG, tau: 0.125, lr: {actor: 0.5, critic: 0.25}, model: {actor: {fc_dims: [9]}}}
+sampler:
+  params: {damping: 0.75, stddev: 3, scale: [[0, 1], [10, 0.5]]}
+)");
+  const config::PolicySettings& policy = run.policies.at(0);
+  EXPECT_EQ(policy.algorithm, Algorithm::kDdpg);
+  EXPECT_THAT(policy.architecture.hidden, ElementsAre(9));
+  EXPECT_EQ(policy.adam.learning_rate.at(0), 0.5f);
+  const config::DdpgSettings& ddpg = policy.ddpg;
+  EXPECT_EQ(ddpg.critic_learning_rate.at(0), 0.25f);
+  EXPECT_EQ(ddpg.replay_size, 120);
+  EXPECT_EQ(ddpg.batch_size, 80);
+  EXPECT_EQ(ddpg.updates, 1);
+  EXPECT_EQ(ddpg.n_step, 3);
+  EXPECT_EQ(ddpg.tau, 0.125f);
+  EXPECT_EQ(ddpg.noise_theta, 0.75f);
+  EXPECT_EQ(ddpg.noise_std.at(0), 1.5f);  // torques reach 2
+  EXPECT_EQ(ddpg.noise_std.at(10), 0.75f);
+}
+
+TEST(WarpDrive, NotesNameEachKeyWithNoEffect) {
+  const Config config = Config::parse(R"(name: single_cartpole
+env: {reset_pool_size: 5}
+trainer: {num_env: 4, n_step: 2}
+policy: {shared: {tau: 1}}
+sampler: {params: {stddev: 1}}
+saving: {basedir: /somewhere, model_params_save_freq: 1}
+)");
+  EXPECT_THAT(config.notes(), testing::UnorderedElementsAre(
+                                  HasSubstr("config:2: env.reset_pool_size has no effect"),
+                                  HasSubstr("config:3: trainer.num_env has no effect; did you mean num_envs?"),
+                                  HasSubstr("config:3: trainer.n_step has no effect"),
+                                  HasSubstr("config:4: policy.shared.tau has no effect"),
+                                  HasSubstr("config:4: policy.shared.to_train is not true"),
+                                  HasSubstr("config:5: sampler.params has no effect"),
+                                  HasSubstr("config:6: saving.basedir has no effect; --out")));
+}
+
+TEST(WarpDrive, MistakesAreNamedAsTheyWereWritten) {
+  const std::vector<std::array<std::string, 2>> cases{
+      {"trainer: {num_envs: 0}", "config:2: trainer.num_envs must be a whole number"},
+      {"trainer: {num_envs: 8, train_batch_size: 7}", "trainer.train_batch_size must be at least num_envs"},
+      {"trainer: {num_episodes: 1e12, train_batch_size: 10}", "trainer.num_episodes takes over"},
+      {"policy:\n shared:\n  lr: 0,1", "config:4: policy.shared.lr must be a number"},
+      {"policy: {shared: {algorithm: SAC}}", "policy.shared.algorithm cannot be 'SAC'"},
+      {"policy:\n taggers: {}", "config:3: policies.taggers.groups"},
+      {"policy: {shared: {model: {model_ckpt_filepath: /no/such.state_dict}}}", "cannot read /no/such.state_dict"},
+      {"saving:\nenv: {num_tagger: 3}", "config:3: unknown key 'env.num_tagger'; did you mean num_taggers?"}};
+  for (const auto& mistake : cases)
+    EXPECT_THAT([&] { read("name: tag_gridworld\n" + mistake[0]); }, refuses(mistake[1])) << mistake[0];
+  EXPECT_THAT([] { read("trainer: {}"); }, refuses("name is missing"));
+  EXPECT_THAT([] { read("env: {name: cartpole}\npolicy: {}"); }, refuses("unknown key 'policy'", "policies"));
+}
+
+}  // namespace
+}  // namespace shoal::test
