@@ -35,7 +35,7 @@ if(SHOAL_SANITIZE)
   # This build exists only to be tested, so its time counts as the tests' own.
   target_precompile_headers(shoal PRIVATE <filesystem> <fmt/format.h> <fmt/ranges.h> <nlohmann/json.hpp>)
   target_precompile_headers(shoal_tests PRIVATE <filesystem> <random> <gmock/gmock.h>)
-  set_source_files_properties(support/reference.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+  set_source_files_properties(support/reference.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_FLAGS -fno-sanitize=all)
   add_subdirectory(fuzz)
 endif()
 

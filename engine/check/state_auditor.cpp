@@ -136,9 +136,8 @@ int StateAuditor::access(Access access, int offset, int index, int count, int op
              offset < each.offset + std::max(count * each.spec.components, 1);
     });
     const std::string name = region != env_->regions.end() ? region->spec.name : "a field that was never declared";
-    stray_index_ = fmt::format("{} {} {} at index {}, but it has {} entries", describe_caller(caller_), verb(access),
-                               name, index, count);
-    report("range " + name, stray_index_);
+    report("range " + name, fmt::format("{} {} {} at index {}, but it has {} entries", describe_caller(caller_),
+                                        verb(access), name, index, count));
     return 0;
   }
   const int word = offset + index;
@@ -214,8 +213,7 @@ bool StateAuditor::in_range(detail::Bound bound, int index, int size) {
                              "masks choice",
                              "writes global state value"};
   const char* use = kUses.at(static_cast<int>(bound));
-  stray_index_ = fmt::format("{} {} {}, but there are {}", describe_caller(caller_), use, index, size);
-  report(use, stray_index_);
+  report(use, fmt::format("{} {} {}, but there are {}", describe_caller(caller_), use, index, size));
   return false;
 }
 

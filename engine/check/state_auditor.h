@@ -16,8 +16,6 @@ class StateAuditor final : public detail::Auditor {
   /// The same environment, run through this auditor, which must outlive it.
   std::shared_ptr<const sim::Environment> audited();
   void set_step(int step) { step_ = step; }
-  /// The latest use of an index out of range, in words, or empty.
-  const std::string& stray_index() const { return stray_index_; }
 
   void begin_stage(detail::Purpose stage) override;
   void name_phase(int number, bool over_agents) override;
@@ -63,7 +61,6 @@ class StateAuditor final : public detail::Auditor {
   std::shared_ptr<const sim::Environment> env_;
   std::vector<std::string>& problems_;
   std::set<std::string> kinds_;
-  std::string stray_index_;
   std::vector<int> region_of_word_;
   std::vector<Shadow> shadows_;
 

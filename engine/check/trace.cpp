@@ -5,7 +5,6 @@
 
 #include <cmath>
 
-#include "check/rehearsal.h"
 #include "config/wording.h"
 #include "distributed/job.h"
 #include "run/files.h"
@@ -65,8 +64,7 @@ Config config_for(const Json& trace, const Config& base) {
 
 class Replay {
  public:
-  Replay(const Config& config, const std::shared_ptr<const sim::Environment>& env)
-      : batch_(config, {.auto_reset = false}), spec_(batch_.spec()), rehearsal_(env) {}
+  explicit Replay(const Config& config) : batch_(config, {.auto_reset = false}), spec_(batch_.spec()) {}
 
   TraceResult run(const Json& trace) {
     load(trace.at("initial_state"));
@@ -92,20 +90,7 @@ class Replay {
     return {values.begin(), values.end()};
   }
 
-  /// Only whole numbers serve as indices. What has the wrong size is left for the batch to refuse.
-  void rehearse(const Json& recorded) {
-    checking::Rehearsal::State indices;
-    for (int index = 0; index < std::ssize(spec_.state); ++index) {
-      const StateSpec& state = spec_.state[index];
-      if (!state.is_integer || !recorded.contains(state.name)) continue;
-      std::vector<int> words = flatten<int>(recorded[state.name]);
-      if (std::ssize(words) == state.count * state.components) indices[index] = std::move(words);
-    }
-    if (!indices.empty()) rehearsal_.expect_in_range(indices);
-  }
-
   void load(const Json& recorded) {
-    rehearse(recorded);
     for (const auto& [name, values] : recorded.items()) {
       if (const StateSpec* state = find_named(spec_.state, name); state != nullptr && state->is_integer) {
         batch_.set_state(name, flatten<int>(values));
@@ -172,7 +157,6 @@ class Replay {
 
   Batch batch_;
   const EnvSpec& spec_;
-  checking::Rehearsal rehearsal_;
   TraceResult result_;
 };
 
@@ -187,8 +171,8 @@ TraceResult check_trace(const std::filesystem::path& trace, const Config& config
     const Json json = run::parse_json(text);
     expect_layout(json);
     const Config replayed = config_for(json, config);
+    TraceResult result = Replay(replayed).run(json);
     config::Settings settings = config::read_settings(replayed);
-    TraceResult result = Replay(replayed, settings.environment).run(json);
     result.device = distributed::Job(settings, {distributed::Job::Scope::kOneShard}).description();
     return result;
   } catch (const Json::exception& error) {

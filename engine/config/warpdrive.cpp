@@ -133,18 +133,18 @@ class Translation {
     const int envs_each = trainer.integer("num_envs", 10, {1, kMaxEnvs / gpus});
     const int batch = trainer.integer("train_batch_size", 10'000, {1, kMostInt});
     trainer.require(batch >= envs_each, "train_batch_size", fmt::format("must be at least num_envs, {}", envs_each));
-    num_envs_ = envs_each * gpus;
-    rollout_steps_ = batch / envs_each;
+    const int rollout_steps = batch / envs_each;
+    const std::int64_t steps_per_update = std::int64_t{envs_each} * gpus * rollout_steps;
     const std::int64_t episodes = trainer.long_integer("num_episodes", 10'000, {1, kMaxEpisodes});
     const std::int64_t updates = std::max<std::int64_t>(episodes * env_.time_limit / batch, 1);
-    trainer.require(updates < kMostInt && updates <= kMaxEnvSteps / steps_per_update(), "num_episodes",
+    trainer.require(updates < kMostInt && updates <= kMaxEnvSteps / steps_per_update, "num_episodes",
                     "takes over 2^31 updates or 10^15 env steps; lower it");
-    budget_ = updates * steps_per_update();
+    budget_ = updates * steps_per_update;
     if (has_ddpg_) n_step_ = trainer.integer("n_step", 1, {1, 1000});
 
-    put("num_envs", num_envs_);
+    put("num_envs", envs_each * gpus);
     put("seed", trainer.long_integer("seed", 0, {0, std::numeric_limits<std::int64_t>::max()}));
-    put("train.rollout_steps", to_value(rollout_steps_), trainer, "train_batch_size");
+    put("train.rollout_steps", to_value(rollout_steps), trainer, "train_batch_size");
     put("train.env_steps", to_value(budget_), trainer, "num_episodes");
     if (gpus > 1) note(trainer, "num_gpus", "only multiplies num_envs; --device picks the GPUs");
     no_effect(trainer, "env_backend", "--device picks the back end");
@@ -176,7 +176,6 @@ class Translation {
     put(to + "algorithm", to_value(algorithm), policy, "algorithm");
     put(to + "gamma", policy.real("gamma", 0.98f, {0, 1}));
     put(to + "activation", std::string("relu"));
-    put(to + "normalize_observations", false);
     put(to + "adam_epsilon", 1e-8f);
     const bool clips = policy.flag("clip_grad_norm", true);
     if (!clips) no_effect(policy, "max_grad_norm", "clip_grad_norm is off");
@@ -209,11 +208,8 @@ class Translation {
     });
   }
 
-  /// WarpDrive keeps no more steps than a return needs, and makes one update on them.
+  /// WarpDrive has no replay buffer, and so no keys for one: those keep their defaults.
   void read_ddpg(Section& policy, const std::string& to) {
-    put(to + "replay_size", std::int64_t{num_envs_} * (rollout_steps_ + std::int64_t{n_step_} - 1));
-    put(to + "batch_size", steps_per_update());
-    put(to + "updates", 1);
     put(to + "warmup_steps", 0);
     put(to + "n_step", n_step_);
     put(to + "noise", std::string("ornstein_uhlenbeck"));
@@ -278,13 +274,11 @@ class Translation {
     for (const char* key : {"basedir", "name", "tag"}) no_effect(saving, key, "--out names the run's folder");
   }
 
-  std::int64_t steps_per_update() const { return std::int64_t{num_envs_} * rollout_steps_; }
-
   std::vector<std::string>& notes_;
   Value result_ = Value::map();
   EnvSpec env_;  // with its default parameters; only the name where it is not built in
   bool has_ddpg_ = false;
-  int num_envs_ = 0, rollout_steps_ = 0, n_step_ = 0;
+  int n_step_ = 0;
   std::int64_t budget_ = 0;
   Curve noise_;
   float damping_ = 0;

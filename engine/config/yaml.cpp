@@ -161,6 +161,7 @@ void screen_lines(const std::string& text, const std::string& file) {
       refuse("this line is indented with a tab; YAML needs spaces");
     if (line.substr(content).starts_with("\u00a0") || line.find(":\u00a0") < line.find_first_of("#'\""))
       refuse("this line has a no-break space, as pasted text may; type a plain one");
+    if (line.starts_with("```")) refuse("this line is a Markdown fence; remove it");
     for (const char c : line) {
       if (c > 0 && c < ' ' && c != '\t') refuse(fmt::format("remove the control character {}", quote({&c, 1})));
       if (c == ']' || c == '}') open_brackets = std::max(open_brackets - 1, 0);

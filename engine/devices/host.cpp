@@ -37,7 +37,8 @@ std::vector<int> affinity_of(pid_t process) {
 std::vector<int> own_affinity() {
   const std::vector<int> mask = affinity_of(0);
   std::set<int> cpus(mask.begin(), mask.end());
-  for (int place = 0; place < omp_get_num_places(); ++place) {
+  const bool is_bound = omp_get_proc_bind() != omp_proc_bind_false;  // LLVM's OpenMP lists a place regardless
+  for (int place = 0; is_bound && place < omp_get_num_places(); ++place) {
     std::vector<int> ids(omp_get_place_num_procs(place));
     omp_get_place_proc_ids(place, ids.data());
     cpus.insert(ids.begin(), ids.end());

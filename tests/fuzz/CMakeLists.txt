@@ -1,7 +1,7 @@
 # Each NAME_fuzzer.cpp is a program, which starts from the inputs in seeds/NAME.
 
 # The fuzzers steer by the engine's branches; counting those of the kernels would only slow them.
-target_compile_options(shoal PRIVATE -fsanitize=fuzzer-no-link)
+target_compile_options(shoal PRIVATE -fsanitize=fuzzer-no-link,float-cast-overflow)
 
 add_library(shoal_fuzzing OBJECT fuzzing.cpp)
 shoal_set_flags(shoal_fuzzing)

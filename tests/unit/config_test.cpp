@@ -41,6 +41,7 @@ TEST(Configs, RefuseMistakesByLineKeyAndCure) {
       {"seed: 1\x04", "config:2: remove the control character '\\x04'"},
       {"seed:1\nnum_envs: 2", "a space follows each key's colon"},
       {"seed: !include other.yaml", "the tag '!include' means nothing"},
+      {"```", "config:2: this line is a Markdown fence"},
       {"seed: '1'", "remove the quotes"},
       {"device: \"cpu\n", "a quote on or before this line is never closed"},
       {R"(device: "C:\gpu")", "single quotes"},

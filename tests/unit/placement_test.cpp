@@ -60,8 +60,9 @@ TEST(Placements, PassEveryRecordedCase) {
     EXPECT_EQ(expected["rank"], placement.rank);
     EXPECT_EQ(expected["world_size"], placement.world_size);
     EXPECT_EQ(expected["local_rank"], placement.local_rank);
-    EXPECT_EQ(expected.contains("device") ? Json{expected["device"]} : expected.value("devices", Json::array()),
-              Json(placement.devices));
+    EXPECT_EQ(
+        expected.contains("device") ? Json::array({expected["device"]}) : expected.value("devices", Json::array()),
+        Json(placement.devices));
     for (const std::string word : expected["mentions"]) EXPECT_THAT(placement.message, HasSubstr(word));
   }
   EXPECT_GE(cases, 28);

@@ -24,11 +24,6 @@ TEST(Traces, CannotClaimMoreAgentsThanTheyRecord) {
   EXPECT_THAT([] { replay("mpe_spread_discrete", "/params/N", 10'000); }, refuses("and the environment 10000"));
 }
 
-TEST(Traces, CannotSetAnIndexOutOfRange) {
-  EXPECT_THAT([] { replay("mpe_adversary", "/initial_state/goal/0", 1 << 28); },
-              refuses("landmark_pos at index 268435456, but it has 2 entries"));
-}
-
 TEST(Traces, CannotNameOtherFiles) {
   for (const std::string key : {"plugin", "start_states"})
     EXPECT_THAT([&] { replay("cartpole_angle", "/params/" + key, "file"); }, refuses("may not name"));

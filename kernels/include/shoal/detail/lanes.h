@@ -192,9 +192,10 @@ __attribute__((target("avx2"), flatten)) void run_avx2(const Work& work) {
 #endif
 
 /// Runs `work`, inlined whole, with AVX2 where the processor has it. Nothing is contracted, so the bits are the same.
+/// Clang flattens only one level, and then hands vectors to functions that expect them elsewhere, so it goes without.
 template <class Work>
 void vectorized(const Work& work) {
-#ifdef __x86_64__
+#if defined(__x86_64__) && !defined(__clang__)
   if (__builtin_cpu_supports("avx2")) return run_avx2(work);
 #endif
   run_portable(work);
