@@ -11,6 +11,6 @@ function(shoal_set_flags target)
   endif()
   shoal_use_cxx20(${target})
   target_compile_options(${target} PRIVATE
-    "$<$<COMPILE_LANGUAGE:CXX>:${host_warnings};-ffp-contract=off;-fno-math-errno>"
+    "$<$<COMPILE_LANGUAGE:CXX>:${host_warnings};-ffp-contract=off;-fno-math-errno;$<$<CONFIG:>:-O2>>"
     "$<$<COMPILE_LANGUAGE:CUDA>:${cuda_warnings}>")
 endfunction()

@@ -1,5 +1,3 @@
-include(CMakePackageConfigHelpers)
-
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/shoal)
 cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_LIBDIR BASE_DIRECTORY ${CMAKE_INSTALL_FULL_BINDIR} OUTPUT_VARIABLE bin_to_lib)
 set_target_properties(shoal_cli PROPERTIES INSTALL_RPATH "$ORIGIN/${bin_to_lib}")
@@ -12,13 +10,18 @@ install(DIRECTORY engine/include/shoal kernels/include/shoal TYPE INCLUDE)
 install(DIRECTORY configs DESTINATION ${CMAKE_INSTALL_DATADIR}/shoal)
 install(FILES LICENSE TYPE DOC)
 install(EXPORT shoal-targets NAMESPACE shoal:: DESTINATION ${package_folder})
+foreach(part config config-version environment facts)
+  install(FILES ${PROJECT_BINARY_DIR}/shoal-${part}.cmake DESTINATION ${package_folder})
+endforeach()
 
-# The build tree is a package too.
-configure_file(cmake/shoal-config.cmake.in shoal-config.cmake @ONLY)
-configure_file(cmake/shoal-environment.cmake shoal-environment.cmake COPYONLY)
-export(EXPORT shoal-targets NAMESPACE shoal:: FILE ${PROJECT_BINARY_DIR}/shoal-targets.cmake)
-# A program written against a release builds against every later one.
-write_basic_package_version_file(shoal-config-version.cmake COMPATIBILITY AnyNewerVersion)
-install(FILES ${PROJECT_BINARY_DIR}/shoal-config.cmake ${PROJECT_BINARY_DIR}/shoal-config-version.cmake
-              cmake/shoal-environment.cmake
-        DESTINATION ${package_folder})
+if(PROJECT_IS_TOP_LEVEL)
+  set(CPACK_GENERATOR TGZ)
+  set(CPACK_PACKAGE_CONTACT "The shoal maintainers")
+  set(CPACK_RESOURCE_FILE_LICENSE ${PROJECT_SOURCE_DIR}/LICENSE)
+  set(CPACK_STRIP_FILES ON)
+  set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+  set(CPACK_SOURCE_IGNORE_FILES /build.*/ /runs/ /\\.git/)
+  set(CPACK_VERBATIM_VARIABLES ON)
+  include(CPack)
+endif()

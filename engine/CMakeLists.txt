@@ -29,6 +29,8 @@ endforeach()
 set_source_files_properties(version.cpp PROPERTIES
   COMPILE_DEFINITIONS "SHOAL_VERSION=\"${PROJECT_VERSION}\";SHOAL_FEATURES=${features}")
 set_source_files_properties(sim/plugin.cpp PROPERTIES COMPILE_DEFINITIONS SHOAL_PLUGIN_INTERFACE="${SHOAL_PLUGIN_INTERFACE}")
+cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_DATADIR BASE_DIRECTORY ${CMAKE_INSTALL_FULL_LIBDIR} OUTPUT_VARIABLE lib_to_data)
+set_source_files_properties(config/shipped.cpp PROPERTIES COMPILE_DEFINITIONS SHOAL_LIB_TO_CONFIGS="${lib_to_data}/shoal/configs")
 # The engine only queues work, so it is compiled for a quick build rather than for speed.
 target_compile_options(shoal PRIVATE $<$<CONFIG:Release>:-O1>)
 target_include_directories(shoal PRIVATE .)

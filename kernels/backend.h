@@ -78,6 +78,15 @@ struct RowCopy {
   std::size_t to_stride = 0, from_stride = 0;
 };
 
+/// to[to_index[i]] = from[from_index[i]].
+struct WordCopy {
+  int* to;
+  const int* to_index;
+  const int* from;
+  const int* from_index;
+  int count;
+};
+
 /// Where one 32-bit word of the simulation's state lies.
 struct StateAddress {
   int tile, state_words;
@@ -101,7 +110,10 @@ class Backend {
   virtual void upload(void* to, const void* from, std::size_t bytes) = 0;
   virtual void download(void* to, const void* from, std::size_t bytes) = 0;
   virtual void wait() = 0;
+  /// Makes another stream wait for what is queued.
+  virtual void hand_over(void* /*stream*/) {}
   virtual void copy(const RowCopy& copy) = 0;
+  virtual void copy_words(const WordCopy& copy) = 0;
   /// Sets `*found` to 1 if a value is infinite or NaN.
   virtual void find_not_finite(const float* values, int size, int* found) = 0;
   /// total[i] += more[i].

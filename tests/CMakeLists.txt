@@ -1,26 +1,34 @@
 include(GoogleTest)
 
-macro(add_test_environment name source)
-  shoal_environment_target(${name} OBJECT ${source})
-  shoal_set_flags(shoal_env_${name})
-  list(APPEND environments shoal_env_${name})
-endmacro()
-foreach(name clock crowd easel faulty metronome)
-  add_test_environment(test_${name} support/${name}_env.cpp)
-endforeach()
-add_test_environment(recall ../examples/recall/recall.cpp)
-
 file(GLOB sources CONFIGURE_DEPENDS unit/*.cpp)
+if(NOT SHOAL_WITH_CUDA)
+  list(FILTER sources EXCLUDE REGEX streams_test)
+endif()
 add_executable(shoal_tests ${sources} support/fixtures.cpp support/problem.cpp support/reference.cpp)
 shoal_set_flags(shoal_tests)
 target_compile_options(shoal_tests PRIVATE $<$<CONFIG:Release>:-O0>) # compiles in half the time
 set_source_files_properties(support/reference.cpp PROPERTIES COMPILE_OPTIONS -O2)
 set_source_files_properties(support/fixtures.cpp PROPERTIES COMPILE_DEFINITIONS SHOAL_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_include_directories(shoal_tests PRIVATE . ../engine ../kernels)
-target_link_libraries(shoal_tests PRIVATE shoal::shoal ${environments} GTest::gmock_main fmt::fmt nlohmann_json::nlohmann_json)
+target_link_libraries(shoal_tests PRIVATE shoal::shoal GTest::gmock_main fmt::fmt nlohmann_json::nlohmann_json)
 if(SHOAL_WITH_CUDA)
   target_link_libraries(shoal_tests PRIVATE CUDA::cudart)
 endif()
+
+function(add_test_environment name source)
+  shoal_build_environment(${name} ${source} INTO shoal_tests)
+  shoal_set_flags(shoal_env_${name})
+endfunction()
+foreach(name clock crowd easel faulty metronome)
+  add_test_environment(test_${name} support/${name}_env.cpp)
+endforeach()
+add_test_environment(recall ../examples/recall/recall.cpp)
+
+# The examples are a project of their own, which tests/cli builds. This puts them before the warnings and clang-tidy.
+file(GLOB examples CONFIGURE_DEPENDS ../examples/*.cpp)
+add_library(shoal_examples OBJECT ${examples})
+shoal_set_flags(shoal_examples)
+target_link_libraries(shoal_examples PRIVATE shoal::headers)
 
 # What tests/full compares with other implementations.
 foreach(name print_starts dump_training)

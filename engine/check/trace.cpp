@@ -85,8 +85,8 @@ class Replay {
  private:
   std::vector<float> read_state(const std::string& name) const {
     const StateSpec* state = find_named(spec_.state, name);
-    if (state == nullptr || !state->is_integer) return batch_.state<float>(name);
-    const std::vector<int> values = batch_.state<int>(name);
+    if (state == nullptr || !state->is_integer) return batch_.state<float>(name).to_host();
+    const std::vector<int> values = batch_.state<int>(name).to_host();
     return {values.begin(), values.end()};
   }
 

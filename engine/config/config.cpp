@@ -4,6 +4,7 @@
 #include "config/network_settings.h"
 #include "config/scalars.h"
 #include "config/settings.h"
+#include "config/shipped.h"
 #include "config/warpdrive.h"
 #include "config/wording.h"
 #include "config/yaml.h"
@@ -43,7 +44,8 @@ Config::Config(Value tree) {
 
 const Value& tree_of(const Config& config) { return *config.tree_; }
 
-Config Config::load(const std::filesystem::path& file) {
+Config Config::load(const std::filesystem::path& path) {
+  const std::filesystem::path file = config::find_config(path);
   Value tree = config::parse_yaml(run::read_file(file, config::kMaxYamlBytes), file.string());
   const std::filesystem::path folder = std::filesystem::absolute(file).parent_path();
   if (run::RunFolder::holds_results(folder)) screen_plugin(tree, folder);
@@ -56,6 +58,8 @@ Config Config::from_run(const std::filesystem::path& folder) {
   if (!run::RunFolder::holds_run(folder)) {
     throw ConfigError(fmt::format("{} holds no run; name a folder that `shoal train` wrote", folder.string()));
   }
+  if (!std::filesystem::exists(folder / run::RunFolder::kWeights))
+    throw ConfigError(fmt::format("{} holds no weights yet; they come with its first checkpoint", folder.string()));
   Value tree = tree_of(load(folder / run::RunFolder::kConfig));
   screen_plugin(tree, folder);
   for (const std::string& key : config::kLocalKeys) tree.put(key, {});

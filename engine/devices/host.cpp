@@ -10,6 +10,7 @@
 #include <set>
 
 #include "config/scalars.h"
+#include "cpu/parallel.h"
 #include "devices/variables.h"
 
 namespace shoal::devices {
@@ -114,7 +115,9 @@ std::uint64_t available_host_memory() {
 }
 
 Pinning::Pinning(const std::vector<int>& cpus, std::vector<int> allowed)
-    : threads_(cpus.size()), allowed_(std::move(allowed)) {
+    : allowed_(std::move(allowed)) {
+  if (kernels::cpu::is_forked()) return;
+  threads_.resize(cpus.size());
   int failures = 0;
 #pragma omp parallel num_threads(static_cast <int>(cpus.size())) reduction(+ : failures)
   {

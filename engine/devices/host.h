@@ -38,7 +38,7 @@ class Pinning {
   Pinning& operator=(const Pinning&) = delete;
   ~Pinning();
 
-  bool succeeded() const { return failures_ == 0; }
+  bool succeeded() const { return !threads_.empty() && failures_ == 0; }
 
  private:
   std::vector<int> threads_;  // the system's ids

@@ -42,6 +42,7 @@ class Tally final : public Backend {
   void download(void*, const void*, std::size_t) override {}
   void wait() override {}
   void copy(const RowCopy&) override {}
+  void copy_words(const WordCopy&) override {}
   void find_not_finite(const float*, int, int*) override {}
   void add(float*, const float*, int) override {}
   void add(double*, const double*, int) override {}

@@ -4,6 +4,7 @@
 
 #include "config/yaml.h"
 #include "run/resumption.h"
+#include "show/report.h"
 
 namespace shoal::run {
 namespace {
@@ -139,6 +140,13 @@ void SingleRun::save_weights() const {
   if (folder_) learn::save_weights(run_.folder / RunFolder::kWeights, training_->weights());
 }
 
-void SingleRun::write_report() {}
+void SingleRun::write_report() {
+  try {
+    if (folder_) show::write_run_report(run_.folder);
+  } catch (const std::exception& error) {  // no reason to end a run
+    const std::string note = fmt::format("{} was not written: {}", RunFolder::kReport, error.what());
+    if (std::ranges::count(run_.notes, note) == 0) run_.notes.push_back(note);
+  }
+}
 
 }  // namespace shoal::run

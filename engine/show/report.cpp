@@ -172,7 +172,7 @@ void write(const std::vector<fs::path>& folders, const fs::path& file, const Eff
 
 }  // namespace
 
-void write_run_report(const fs::path& folder) { write({folder}, folder / kRunReport, kBrief, true); }
+void write_run_report(const fs::path& folder) { write({folder}, folder / run::RunFolder::kReport, kBrief, true); }
 
 }  // namespace shoal::show
 

@@ -16,7 +16,6 @@ namespace {
 namespace fs = std::filesystem;
 using run::RunFolder;
 
-constexpr const char* kTiming = "timing.jsonl";
 constexpr int kPoints = 500;  // of a curve
 constexpr std::size_t kMostCurves = 256;
 constexpr std::size_t kMostRuns = 1024;
@@ -140,7 +139,7 @@ RunHistory::RunHistory(fs::path run_folder, std::int64_t most_bytes) : folder(st
     notes.push_back(fmt::format("Damaged lines of metrics left out: {}.", metrics.damaged_lines));
 
   TimingReader timing(*this);
-  read_log(folder / kTiming, kPoints, most_bytes / 4, [&](const auto& lines) { timing.add(lines); });
+  read_log(folder / run::RunFolder::kTiming, kPoints, most_bytes / 4, [&](const auto& lines) { timing.add(lines); });
   timing.finish();
   std::erase_if(curves, [](const auto& entry) { return entry.second.points.empty(); });
 }

@@ -10,13 +10,6 @@
 namespace shoal {
 namespace {
 
-template <class To, class From>
-std::vector<To> same_bits(std::span<const From> values) {
-  std::vector<To> converted(values.size());
-  std::transform(values.begin(), values.end(), converted.begin(), detail::bit_cast<To, From>);
-  return converted;
-}
-
 void expect_size(const std::string& what, std::size_t given, std::size_t needed) {
   if (given != needed) throw std::invalid_argument(fmt::format("{} takes {} values, not {}", what, needed, given));
 }
@@ -25,6 +18,12 @@ void expect_finite(const std::string& what, std::span<const float> values) {
   const auto bad = std::find_if(values.begin(), values.end(), [](float value) { return !std::isfinite(value); });
   if (bad == values.end()) return;
   throw std::invalid_argument(fmt::format("{} must be finite, but value {} is {}", what, bad - values.begin(), *bad));
+}
+
+config::Settings settings_for(const Config& config, const BatchOptions& options) {
+  config::Settings settings = config::read_settings(config);
+  settings.machine.cuda.stream = options.stream;
+  return settings;
 }
 
 }  // namespace
@@ -56,10 +55,19 @@ struct Batch::Impl {
     throw std::invalid_argument(fmt::format("the state {} holds {}", name, as_integer ? "float" : "int"));
   }
 
-  void set_state(const std::string& name, bool as_integer, std::span<const int> words) {
-    const int index = state_index(name, as_integer);
+  template <class T>
+  int state_index(const std::string& name, std::size_t values) const {
+    const int index = state_index(name, std::is_same_v<T, int>);
     const StateSpec& state = spec().state[index];
-    expect_size("the state " + name, words.size(), reset_mask.size() * state.count * state.components);
+    expect_size("the state " + name, values, reset_mask.size() * state.count * state.components);
+    return index;
+  }
+
+  template <class T>
+  void set_state(const std::string& name, std::span<const T> values) {
+    const int index = state_index<T>(name, values.size());
+    std::vector<int> words(values.size());
+    std::ranges::transform(values, words.begin(), detail::bit_cast<int, T>);
     shard.write_state(index, words);
     shard.observe();
   }
@@ -72,11 +80,12 @@ struct Batch::Impl {
 };
 
 Batch::Batch(const Config& config, BatchOptions options)
-    : impl_(std::make_shared<Impl>(config::read_settings(config), options)) {}
+    : impl_(std::make_shared<Impl>(settings_for(config, options), options)) {}
 
 const EnvSpec& Batch::spec() const { return impl_->spec(); }
 int Batch::size() const { return impl_->shard.envs().size(); }
 int Batch::device() const { return impl_->backend->ordinal(); }
+void* Batch::stream() const { return impl_->backend->stream(); }
 
 void Batch::reset() { impl_->shard.reset(); }
 
@@ -84,6 +93,10 @@ void Batch::reset(std::span<const std::uint8_t> mask) {
   expect_size("the reset mask", mask.size(), size());
   impl_->reset_mask.upload(*impl_->backend, mask);
   impl_->shard.reset(impl_->reset_mask.data());
+}
+
+void Batch::reset(const Array<std::uint8_t>& mask) {
+  mask.data() == impl_->reset_mask.data() ? impl_->shard.reset(mask.data()) : reset(mask.to_host());
 }
 
 void Batch::reseed(std::uint64_t seed) {
@@ -119,13 +132,16 @@ void Batch::sample_actions() {
 
 void Batch::step() { impl_->shard.step(); }
 void Batch::wait() const { impl_->backend->wait(); }
+void Batch::hand_over(void* stream) const { impl_->backend->hand_over(stream); }
 
 template <class T>
-Array<T> Batch::view(T* data, std::vector<std::int64_t> shape) const {
+Array<T> Batch::view(T* data, std::vector<std::int64_t> shape, const std::shared_ptr<void>& owner) const {
   shape.insert(shape.begin(), size());
-  return {data, std::move(shape), device(),
-          [impl = impl_](void* to, const void* from, std::size_t bytes) { impl->backend->download(to, from, bytes); }};
+  return {data, std::move(shape), device(), impl_.get(),
+          [impl = impl_, owner](void* to, const void* from, std::size_t bytes) { impl->backend->download(to, from, bytes); }};
 }
+
+Array<std::uint8_t> Batch::reset_mask() const { return view(impl_->reset_mask.data(), {}); }
 
 Array<int> Batch::discrete_actions(int group) const {
   const sim::TeamArrays& arrays = impl_->arrays(group, false);
@@ -194,18 +210,29 @@ Array<const float> Batch::final_global_state() const {
 }
 
 template <class T>
-std::vector<T> Batch::state(const std::string& name) const {
+Array<T> Batch::state(const std::string& name) const {
   const int index = impl_->state_index(name, std::is_same_v<T, int>);
-  return same_bits<T, int>(impl_->shard.read_state(impl_->shard.download_state(), index));
+  const StateSpec& state = spec().state[index];
+  const auto copy = std::make_shared<kernels::Buffer<int>>(impl_->shard.copy_state(index));
+  return view(reinterpret_cast<T*>(copy->data()), {state.count, state.components}, copy);
 }
-template std::vector<float> Batch::state(const std::string&) const;
-template std::vector<int> Batch::state(const std::string&) const;
+template Array<float> Batch::state(const std::string&) const;
+template Array<int> Batch::state(const std::string&) const;
+
+template <class T>
+void Batch::set_state(const std::string& name, const Array<T>& values) {
+  if (values.batch_ != impl_.get() || device() < 0) return set_state(name, values.to_host());
+  impl_->shard.set_state(impl_->state_index<T>(name, values.size()), reinterpret_cast<const int*>(values.data()));
+  impl_->shard.observe();
+}
+template void Batch::set_state(const std::string&, const Array<float>&);
+template void Batch::set_state(const std::string&, const Array<int>&);
 
 void Batch::set_state(const std::string& name, std::span<const float> values) {
   expect_finite("the state " + name, values);
-  impl_->set_state(name, false, same_bits<int>(values));
+  impl_->set_state(name, values);
 }
 
-void Batch::set_state(const std::string& name, std::span<const int> values) { impl_->set_state(name, true, values); }
+void Batch::set_state(const std::string& name, std::span<const int> values) { impl_->set_state(name, values); }
 
 }  // namespace shoal

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <shoal/error.h>
 
+#include <algorithm>
+
 #include "config/wording.h"
 #include "sim/declarations.h"
 #include "sim/plugin.h"
@@ -30,10 +32,11 @@ const detail::EnvEntry& read_entry(config::Section& section) {
     return *entry;
   }
   std::vector<std::string> names;
-  for (const detail::EnvEntry* entry : known_environments()) {
-    if (name == entry->name) return *entry;
-    names.emplace_back(entry->name);
-  }
+  const std::vector<const detail::EnvEntry*> known = known_environments();
+  for (const detail::EnvEntry* entry : known) names.emplace_back(entry->name);
+  // A program's own comes later, and hides a built-in one of the same name.
+  if (const auto found = std::find(names.rbegin(), names.rend(), name); found != names.rend())
+    return *known[names.rend() - found - 1];
   const std::string fault = name.empty() ? "is missing" : "cannot be " + config::quote(name);
   section.refuse("name", fault + "; " + config::suggest(name, names) + " (for your own, set env.plugin)");
 }

@@ -1,6 +1,5 @@
 #include "sim/registry.h"
 
-#include <algorithm>
 #include <mutex>
 
 namespace shoal::sim {
@@ -18,15 +17,15 @@ Registry& registry() {
 
 }  // namespace
 
-void register_environment(const detail::EnvEntry* entry) {
-  const std::scoped_lock lock(registry().mutex);
-  auto& entries = registry().entries;
-  if (std::find(entries.begin(), entries.end(), entry) == entries.end()) entries.push_back(entry);
-}
-
 std::vector<const detail::EnvEntry*> known_environments() {
   const std::scoped_lock lock(registry().mutex);
   return registry().entries;
 }
 
 }  // namespace shoal::sim
+
+bool shoal::detail::register_environment(const EnvEntry* entry) {
+  const std::scoped_lock lock(sim::registry().mutex);
+  sim::registry().entries.push_back(entry);
+  return true;
+}

@@ -10,9 +10,6 @@ namespace shoal::sim {
 /// Defined by a file that the build writes, so that the engine's sources name no environment.
 std::vector<const detail::EnvEntry*> built_in_environments();
 
-/// For the life of the process. Safe from any thread.
-void register_environment(const detail::EnvEntry* entry);
-
 std::vector<const detail::EnvEntry*> known_environments();
 
 }  // namespace shoal::sim

@@ -150,4 +150,32 @@ void Shard::write_state(int index, std::span<const int> words) {
   state_.upload(backend_, state);
 }
 
+const Shard::Places& Shard::places_of(int index) {
+  if (const auto known = places_.find(index); known != places_.end()) return known->second;
+  const StateSpec& field = env_->spec.state[index];
+  const std::size_t each = static_cast<std::size_t>(field.count) * field.components;
+  const std::size_t last_env = (options_.envs.size() - 1) * each;
+  std::vector<int> dense;
+  std::vector<int> in_state;
+  for_each_word(index, kernels::round_up(options_.envs.size(), tile_), [&](std::size_t position, std::size_t place) {
+    dense.push_back(static_cast<int>(std::min(position, last_env + position % each)));
+    in_state.push_back(static_cast<int>(place));
+  });
+  return places_[index] = {{backend_, dense}, {backend_, in_state}};
+}
+
+kernels::Buffer<int> Shard::copy_state(int index) {
+  const StateSpec& field = env_->spec.state[index];
+  const int size = options_.envs.size() * field.count * field.components;
+  const Places& places = places_of(index);
+  kernels::Buffer<int> words(backend_, size);
+  backend_.copy_words({words.data(), places.dense.data(), state_.data(), places.in_state.data(), size});
+  return words;
+}
+
+void Shard::set_state(int index, const int* words) {
+  const Places& places = places_of(index);
+  backend_.copy_words({state_.data(), places.in_state.data(), words, places.dense.data(), static_cast<int>(places.dense.size())});
+}
+
 }  // namespace shoal::sim

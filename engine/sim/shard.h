@@ -2,6 +2,8 @@
 
 #include <shoal/error.h>
 
+#include <map>
+
 #include "sim/environment.h"
 #include "sim/team_arrays.h"
 
@@ -48,6 +50,9 @@ class Shard {
   /// One of `spec.state`, as [env][count][components] words.
   std::vector<int> read_state(const std::vector<int>& downloaded, int index) const;
   void write_state(int index, std::span<const int> words);
+  /// The same two, on the device.
+  kernels::Buffer<int> copy_state(int index);
+  void set_state(int index, const int* words);
 
   kernels::Backend& backend() const { return backend_; }
   const Environment& environment() const { return *env_; }
@@ -64,6 +69,12 @@ class Shard {
   /// environments.
   void for_each_word(int index, int envs, const auto& visit) const;
 
+  /// Where each word of a field lies, the tiles' spare places last.
+  struct Places {
+    kernels::Buffer<int> dense, in_state;
+  };
+  const Places& places_of(int index);
+
   kernels::Backend& backend_;
   std::shared_ptr<const Environment> env_;
   Options options_;
@@ -74,6 +85,7 @@ class Shard {
   kernels::Buffer<float> metrics_;                        // [metric][step][env]
   kernels::Buffer<float> global_state_;  // [moment][env][global_state_size], or [frame][env][central_state_size]
   std::vector<TeamArrays> teams_;
+  std::map<int, Places> places_;  // by field, made on first use
 };
 
 }  // namespace shoal::sim

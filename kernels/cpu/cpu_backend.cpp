@@ -48,6 +48,10 @@ class CpuBackend final : public Backend {
     }
   }
 
+  void copy_words(const WordCopy& copy) override {
+    for (int i = 0; i < copy.count; ++i) copy.to[copy.to_index[i]] = copy.from[copy.from_index[i]];
+  }
+
   void find_not_finite(const float* values, int size, int* found) override {
     int any = 0;
     detail::vectorized([&] {

@@ -1,10 +1,12 @@
 #include "cpu/parallel.h"
 
 #include <omp.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <chrono>
 #include <exception>
+#include <system_error>
 #include <thread>
 #include <vector>
 
@@ -85,17 +87,34 @@ class Team {
 
 thread_local Team* led_team = nullptr;
 
+const pid_t kFirstProcess = getpid();
+
+/// Calls `work(thread)` on each of that many threads, the first being this one.
+void on_threads(int threads, const auto& work) {
+  if (!is_forked()) {
+    // Always all of them: OpenMP ends and restarts threads when their number changes.
+#pragma omp parallel num_threads(threads)
+    work(omp_get_thread_num());
+    return;
+  }
+  std::vector<std::jthread> others;
+  try {
+    while (std::ssize(others) + 1 < threads) others.emplace_back(work, static_cast<int>(others.size()) + 1);
+  } catch (const std::system_error&) {  // the team shares out the work of those that could not start
+  }
+  work(0);
+}
+
 }  // namespace
+
+bool is_forked() { return getpid() != kFirstProcess; }
 
 void with_threads(int threads, const std::function<void()>& work) {
   if (threads == 1 || led_team != nullptr) return work();
   Team team(threads);
   std::exception_ptr failure;
-  // Always all of them: OpenMP ends and restarts threads when their number changes.
-#pragma omp parallel num_threads(threads)
-  if (const int thread = omp_get_thread_num(); thread > 0) {
-    team.follow(thread);
-  } else {
+  on_threads(threads, [&](int thread) {
+    if (thread > 0) return team.follow(thread);
     led_team = &team;
     try {
       work();
@@ -104,7 +123,7 @@ void with_threads(int threads, const std::function<void()>& work) {
     }
     led_team = nullptr;
     team.dismiss();
-  }
+  });
   if (failure) std::rethrow_exception(failure);
 }
 

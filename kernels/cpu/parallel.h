@@ -14,6 +14,10 @@ namespace shoal::kernels::cpu {
 /// program has pushed off its core would stall them all. Here the items of a thread that is late go to the others.
 void with_threads(int threads, const std::function<void()>& work);
 
+/// Whether this process is a fork of the one that loaded shoal. There GCC's OpenMP would wait for ever on threads that
+/// only the parent has.
+bool is_forked();
+
 struct Loop {
   int items;
   const void* work;

@@ -20,7 +20,7 @@ constexpr std::size_t kStagingBytes = 1 << 20;
 
 class CudaBackend final : public Backend {
  public:
-  CudaBackend(int ordinal, const Options& options) : options_(options), stream_(ordinal) {
+  CudaBackend(int ordinal, const Options& options) : options_(options), stream_(ordinal, options.stream) {
     const DeviceScope scope(ordinal);
     void* staging = nullptr;
     check(cudaMallocHost(&staging, kStagingBytes), "allocate pinned memory");
@@ -74,7 +74,9 @@ class CudaBackend final : public Backend {
   }
 
   void wait() override { stream_.wait(); }
+  void hand_over(void* stream) override { stream_.hand_over(static_cast<cudaStream_t>(stream)); }
   void copy(const RowCopy& copy) override { copy_rows(stream_, copy); }
+  void copy_words(const WordCopy& copy) override { cuda::copy_words(stream_, copy); }
   void find_not_finite(const float* values, int size, int* found) override {
     cuda::find_not_finite(stream_, values, size, found);
   }

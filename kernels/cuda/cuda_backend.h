@@ -10,6 +10,7 @@ namespace shoal::kernels::cuda {
 struct Options {
   bool bf16 = true;  // for matrix products, where the card has it
   bool graphs = true;
+  std::optional<void*> stream = {};  // a cudaStream_t to borrow
 };
 
 struct Gpu {
@@ -38,7 +39,6 @@ Report probe();
 
 std::size_t free_memory(int ordinal);
 
-/// The back end has its own stream.
 std::unique_ptr<Backend> make_backend(int ordinal, const Options& options);
 
 }  // namespace shoal::kernels::cuda

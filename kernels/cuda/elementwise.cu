@@ -27,6 +27,10 @@ __global__ void copy_rows_kernel(const RowCopy copy) {
   }
 }
 
+__global__ void copy_words_kernel(const WordCopy copy) {
+  for_each_index(copy.count, [&](int i) { copy.to[copy.to_index[i]] = copy.from[copy.from_index[i]]; });
+}
+
 __global__ void find_not_finite_kernel(const float* values, int size, int* found) {
   for_each_index(size, [&](int i) {
     if (!isfinite(values[i])) atomicOr(found, 1);
@@ -71,6 +75,10 @@ void act_uniformly(const Stream& stream, const ActBatch& batch) {
 
 void copy_rows(const Stream& stream, const RowCopy& copy) {
   launch(stream, copy_rows_kernel, grid_for(stream, copy.rows * copy.width), copy);
+}
+
+void copy_words(const Stream& stream, const WordCopy& copy) {
+  launch(stream, copy_words_kernel, grid_for(stream, copy.count), copy);
 }
 
 void find_not_finite(const Stream& stream, const float* values, int size, int* found) {

@@ -9,6 +9,7 @@ namespace shoal::kernels::cuda {
 void act_uniformly(const Stream& stream, const ActBatch& batch);
 
 void copy_rows(const Stream& stream, const RowCopy& copy);
+void copy_words(const Stream& stream, const WordCopy& copy);
 void find_not_finite(const Stream& stream, const float* values, int size, int* found);
 
 void switch_stage(const Stream& stream, StageClock* clock, Stage stage);

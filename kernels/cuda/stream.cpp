@@ -2,7 +2,7 @@
 
 namespace shoal::kernels::cuda {
 
-Stream::Stream(int ordinal) : ordinal_(ordinal) {
+Stream::Stream(int ordinal, std::optional<void*> borrowed) : ordinal_(ordinal) {
   const DeviceScope scope(ordinal);
   const auto attribute = [&](cudaDeviceAttr name) {
     int value = 0;
@@ -12,6 +12,10 @@ Stream::Stream(int ordinal) : ordinal_(ordinal) {
   multiprocessors_ = attribute(cudaDevAttrMultiProcessorCount);
   capability_ = 10 * attribute(cudaDevAttrComputeCapabilityMajor) + attribute(cudaDevAttrComputeCapabilityMinor);
   shared_bytes_ = attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin);
+  if (borrowed) {
+    stream_.reset(static_cast<cudaStream_t>(*borrowed), [](cudaStream_t) {});
+    return;
+  }
   cudaStream_t stream = nullptr;
   check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "create a stream");
   stream_.reset(stream, [ordinal](cudaStream_t own) { release_on(ordinal, [&] { return cudaStreamDestroy(own); }); });
@@ -25,6 +29,17 @@ void Stream::zero(void* memory, std::size_t bytes) const {
 void Stream::wait() const {
   const DeviceScope scope(ordinal_);
   check(cudaStreamSynchronize(handle()), "finish its work");
+}
+
+void Stream::hand_over(cudaStream_t other) const {
+  if (other == handle()) return;
+  const DeviceScope scope(ordinal_);
+  cudaEvent_t created = nullptr;
+  check(cudaEventCreateWithFlags(&created, cudaEventDisableTiming), "create an event");
+  const auto destroy = [](cudaEvent_t own) { check_quietly(cudaEventDestroy(own)); };  // CUDA keeps it while it is awaited
+  const std::unique_ptr<CUevent_st, decltype(destroy)> event(created);
+  check(cudaEventRecord(event.get(), handle()), "record an event");
+  check(cudaStreamWaitEvent(other, event.get()), "order two streams");
 }
 
 std::function<void()> Stream::capture(const std::function<void()>& work) const {

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 
 #include "cuda/status.h"
 
@@ -10,7 +11,8 @@ namespace shoal::kernels::cuda {
 /// A queue of work on one GPU, and what that GPU offers.
 class Stream {
  public:
-  explicit Stream(int ordinal);
+  /// Creates a stream unless it can borrow one.
+  explicit Stream(int ordinal, std::optional<void*> borrowed = {});
 
   int ordinal() const { return ordinal_; }
   cudaStream_t handle() const { return stream_.get(); }
@@ -21,6 +23,8 @@ class Stream {
 
   void zero(void* memory, std::size_t bytes) const;
   void wait() const;
+  /// Makes `other` wait for what is queued here.
+  void hand_over(cudaStream_t other) const;
   /// Captures what `work` queues as a graph, and returns the function that launches it.
   std::function<void()> capture(const std::function<void()>& work) const;
 

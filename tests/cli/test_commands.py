@@ -128,6 +128,7 @@ def test_a_run_outlives_its_reader(shoal):
         (["fly"], "fly"),
         (["train"], "CONFIG"),
         (["train", "missing.yaml"], "cannot read missing.yaml"),
+        (["train", "mpe_sprad"], "did you mean mpe_spread?"),
         (["train", "configs"], "Is a directory"),
         (["train", SPREAD, "num_envs"], "KEY=VALUE"),
         (["train", SPREAD, "num_envs="], "KEY=VALUE"),

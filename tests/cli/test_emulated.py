@@ -58,3 +58,9 @@ def test_bench_times_the_stages_on_every_gpu(gpus):
 
 def test_a_gpu_failure_ends_with_a_message(emulated):
     assert "CUDA failed" in emulated("--fail-at", 5).run("train", *SPREAD, status=1).stderr
+
+
+def test_the_library_leaves_the_current_gpu_as_it_was(emulated, build):
+    tests = emulated("--gpus", 2)
+    tests.binary = build / "shoal_tests"
+    assert "[       OK ]" in tests.run("--gtest_filter=*TheCurrentDevice*").stdout

@@ -5,31 +5,8 @@
 #include "cpu/cpu_backend.h"
 #include "cuda/cuda_backend.h"
 #include "run/files.h"
-#include "sim/registry.h"
-
-extern "C" const shoal::detail::EnvEntry* shoal_environment_test_clock();
-extern "C" const shoal::detail::EnvEntry* shoal_environment_test_crowd();
-extern "C" const shoal::detail::EnvEntry* shoal_environment_test_faulty();
-extern "C" const shoal::detail::EnvEntry* shoal_environment_test_easel();
-extern "C" const shoal::detail::EnvEntry* shoal_environment_test_metronome();
-extern "C" const shoal::detail::EnvEntry* shoal_environment_recall();
 
 namespace shoal::test {
-namespace {
-
-class TestEnvironments : public testing::Environment {
-  void SetUp() override {
-    for (const auto entry :
-         {shoal_environment_test_clock, shoal_environment_test_crowd, shoal_environment_test_faulty,
-          shoal_environment_test_easel, shoal_environment_test_metronome, shoal_environment_recall}) {
-      sim::register_environment(entry());
-    }
-  }
-};
-
-[[maybe_unused]] const auto* const kRegistration = testing::AddGlobalTestEnvironment(new TestEnvironments);
-
-}  // namespace
 
 std::filesystem::path source_file(const std::string& path) {
   const char* root = std::getenv("SHOAL_SOURCE_DIR");

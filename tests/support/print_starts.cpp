@@ -12,9 +12,9 @@ int main(int count, char** words) try {
   };
   const auto state = std::ranges::find(batch.spec().state, std::string(words[2]), &shoal::StateSpec::name);
   if (state != batch.spec().state.end() && state->is_integer) {
-    print(batch.state<int>(words[2]));
+    print(batch.state<int>(words[2]).to_host());
   } else {
-    print(batch.state<float>(words[2]));
+    print(batch.state<float>(words[2]).to_host());
   }
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

@@ -136,7 +136,7 @@ TEST_P(Authoring, EpisodesStartFromAPool) {
   const Config config =
       configure("num_envs: 900\nenv: {name: cartpole, max_episode_steps: 1}").set("env.start_states", pool);
   Batch batch(config);
-  const std::vector<float> first = batch.state<float>("state");
+  const std::vector<float> first = batch.state<float>("state").to_host();
   std::map<std::vector<float>, int> counts;
   for (auto start = first.begin(); start != first.end(); start += 4) ++counts[{start, start + 4}];
   const auto third = testing::AllOf(testing::Gt(250), testing::Lt(350));
@@ -144,17 +144,17 @@ TEST_P(Authoring, EpisodesStartFromAPool) {
               ElementsAre(testing::Pair(ElementsAre(0, 0, 0, 3), third), testing::Pair(ElementsAre(0, 2, 0, 0), third),
                           testing::Pair(ElementsAre(1, 0, 0, 0), third)));
   batch.step();
-  EXPECT_NE(batch.state<float>("state"), first);
-  EXPECT_EQ(Batch(Config(config).set("device", "cpu")).state<float>("state"), first);
+  EXPECT_NE(batch.state<float>("state").to_host(), first);
+  EXPECT_EQ(Batch(Config(config).set("device", "cpu")).state<float>("state").to_host(), first);
 }
 
 TEST_P(Authoring, APoolSetsVectorsAndLeavesTheRestToReset) {
   const Batch batch(
       configure("num_envs: 1\nenv: {name: test_crowd, agents: 2}")
           .set("env.start_states", write("pool.json", R"([{"position": [[1, 2], [3, 4]], "visible": [0, 1]}])")));
-  EXPECT_THAT(batch.state<float>("position"), ElementsAre(1, 2, 3, 4));
-  EXPECT_THAT(batch.state<int>("visible"), ElementsAre(0, 1));
-  EXPECT_THAT(batch.state<float>("gift"), ElementsAre(0.25, 0.25));
+  EXPECT_THAT(batch.state<float>("position").to_host(), ElementsAre(1, 2, 3, 4));
+  EXPECT_THAT(batch.state<int>("visible").to_host(), ElementsAre(0, 1));
+  EXPECT_THAT(batch.state<float>("gift").to_host(), ElementsAre(0.25, 0.25));
 }
 
 TEST_P(Authoring, LockstepCodeSeesOnlyStatesThatItsRulesReach) {

@@ -38,7 +38,7 @@ TEST_P(Batches, GroupsHaveTheirOwnSpacesAndAgents) {
   EXPECT_THAT(batch.observations(kWalker).shape(), ElementsAre(3, 2, 2));
   EXPECT_THAT(batch.observations(kSitter).shape(), ElementsAre(3, 1, 3));
   EXPECT_THAT(batch.discrete_actions(kSitter).shape(), ElementsAre(3, 1, 2));
-  const std::vector<float> t = batch.state<float>("ticket");
+  const std::vector<float> t = batch.state<float>("ticket").to_host();
   EXPECT_THAT(column(batch.observations(kWalker), 1), ElementsAre(t[0], t[2], t[3], t[5], t[6], t[8]));
   EXPECT_EQ(batch.global_state().to_host(), t);
 }

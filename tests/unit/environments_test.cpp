@@ -92,9 +92,9 @@ TEST_P(Environments, TagSeesItsNearestNeighboursInOrder) {
   const Batch batch(configure(
       "num_envs: 1\nenv: {name: tag_continuous, num_runners: 299, random_starts: true, use_full_observation: false, "
       "num_other_agents_observed: 11, egocentric_observation: true}"));
-  const std::vector<float> x = batch.state<float>("loc_x");
-  const std::vector<float> y = batch.state<float>("loc_y");
-  const std::vector<float> direction = batch.state<float>("direction");
+  const std::vector<float> x = batch.state<float>("loc_x").to_host();
+  const std::vector<float> y = batch.state<float>("loc_y").to_host();
+  const std::vector<float> direction = batch.state<float>("direction").to_host();
   const std::vector<float> observations = batch.observations(1).to_host();
   const float* observed = observations.data();
   for (const int self : batch.spec().groups[1].agents) {

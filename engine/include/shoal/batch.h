@@ -3,6 +3,7 @@
 #include <shoal/array.h>
 #include <shoal/config.h>
 
+#include <optional>
 #include <span>
 
 namespace shoal {
@@ -11,6 +12,9 @@ struct BatchOptions {
   /// Whether an environment whose episode ends starts the next within the same step. If not, it stands still, with
   /// zero rewards and its end flags raised, until it is reset.
   bool auto_reset = true;
+  /// A `cudaStream_t` of the batch's GPU to queue on, in place of one of its own; null is CUDA's default stream. It
+  /// must outlive the batch and its arrays. The CPU ignores it.
+  std::optional<void*> stream = {};
 };
 
 /// What a step meant for one agent.
@@ -24,7 +28,7 @@ enum class Ending : std::uint8_t {
 /// `spec().groups`.
 ///
 /// On a GPU, calls queue work and return; whatever hands values to the host waits first. One thread at a time may use
-/// a batch.
+/// a batch and its arrays. Each step or reset overwrites the arrays, all but those that `state` gave.
 class Batch {
  public:
   /// Starts every environment's first episode.
@@ -36,10 +40,15 @@ class Batch {
   int size() const;
   /// The CUDA ordinal, or -1 for the CPU.
   int device() const;
+  /// The `cudaStream_t` that it queues on. Null for the CPU.
+  void* stream() const;
 
   /// Starts a new episode in every environment, or in those where `mask`, [env], is not 0.
   void reset();
   void reset(std::span<const std::uint8_t> mask);
+  void reset(const Array<std::uint8_t>& mask);
+  /// [env], to write in place and give to `reset`.
+  Array<std::uint8_t> reset_mask() const;
   /// Makes this the batch that a config with that seed would give.
   void reseed(std::uint64_t seed);
 
@@ -49,7 +58,11 @@ class Batch {
   /// Gives every agent a uniformly random legal action.
   void sample_actions();
   void step();
+  /// Blocks until all that is queued is done.
   void wait() const;
+  /// Makes whatever is queued next on that `cudaStream_t` wait instead. Its work on the arrays must in turn be done, or
+  /// ordered before `stream()`, when the batch next steps.
+  void hand_over(void* stream) const;
 
   /// [env][agent][action size], to write in place. The step holds each value within its range.
   Array<int> discrete_actions(int group) const;
@@ -76,10 +89,13 @@ class Batch {
   Array<const float> global_state() const;
   Array<const float> final_global_state() const;
 
-  /// One of `spec().state`, as [env][count][components] values of `float` or `int`.
+  /// A new copy of one of `spec().state`, as [env][count][components] values of `float` or `int`.
   template <class T>
-  std::vector<T> state(const std::string& name) const;
-  /// Replaces it, and brings the observations up to date.
+  Array<T> state(const std::string& name) const;
+  /// Replaces it, and brings the observations up to date. One of this batch's own arrays never leaves the device, and
+  /// so is not checked for values that are not finite.
+  template <class T>
+  void set_state(const std::string& name, const Array<T>& values);
   void set_state(const std::string& name, std::span<const float> values);
   void set_state(const std::string& name, std::span<const int> values);
 
@@ -87,7 +103,7 @@ class Batch {
   struct Impl;
 
   template <class T>
-  Array<T> view(T* data, std::vector<std::int64_t> shape) const;
+  Array<T> view(T* data, std::vector<std::int64_t> shape, const std::shared_ptr<void>& owner = {}) const;
 
   std::shared_ptr<Impl> impl_;
 };

@@ -15,13 +15,14 @@ namespace config {
 struct Value;
 }
 
-/// The keys of docs/config.md. They are checked when the config is used, before anything is allocated.
+/// The keys of docs/config.md. They are checked when the config is used, before anything is allocated. A copy is cheap
+/// and independent, and any number of threads may read one.
 class Config {
  public:
   Config();
 
-  /// Both also take WarpDrive's run configs, and translate them.
-  static Config load(const std::filesystem::path& file);
+  /// `path` is a file, or the name of a shipped config such as "mpe_spread". WarpDrive's run configs are translated.
+  static Config load(const std::filesystem::path& path);
   static Config parse(const std::string& yaml);
   /// A run's config, with no tie to the machine that it ran on. Unless you set `mode` or `load`, each policy is frozen
   /// at the run's latest weights, or random if it has none.

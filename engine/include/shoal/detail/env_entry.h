@@ -22,4 +22,7 @@ struct EnvEntry {
   DrawHook* draw;  // null where the environment has none
 };
 
+/// Lets configs name it, for the life of the process. Safe from any thread. Returns true.
+bool register_environment(const EnvEntry* entry);
+
 }  // namespace shoal::detail
