@@ -106,7 +106,7 @@ class StateAccess {
     const Int before = site_.add(sum.fraction.offset, sum.fraction.count, index, fraction);
     const Int after = detail::wrapping_add(before, fraction);
     const Int carry = ((before ^ after) & (fraction ^ after)) < 0 ? (fraction < 0 ? integer(-2) : integer(2)) : Int{};
-    add(sum.whole, index, whole + carry);
+    add(sum.whole, index, detail::wrapping_add(whole, carry));
   }
   template <class Amount>
   SHOAL_FN void add(Metric metric, Amount amount) const {
