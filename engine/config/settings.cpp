@@ -37,7 +37,7 @@ void read_machine(Section& root, Settings& settings) {
 
 void read_budget(Section& train, Settings& settings) {
   settings.rollout_steps = train.integer("rollout_steps", 32, {1, 1'000'000});
-  settings.env_steps = train.long_integer("env_steps", 1'000'000, {1, 1'000'000'000'000'000});
+  settings.env_steps = train.long_integer("env_steps", 1'000'000, {1, kMaxEnvSteps});
   settings.given_iterations = train.integer_or_auto("iterations", {1, kMostInt});
   train.require(settings.num_envs == 0 || settings.iterations() < kMostInt || settings.given_iterations, "env_steps",
                 "takes over 2^31 iterations; lower it or raise num_envs");

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 NAMES = ["mpe_spread", "tag_continuous", "cartpole", "pendulum"]
-LIBRARIES = ["libyaml-cpp-dev", "libfmt-dev", "libcli11-dev", "nlohmann-json3-dev", "libhwy-dev"]
+LIBRARIES = ["libyaml-cpp-dev", "libfmt-dev", "libcli11-dev", "nlohmann-json3-dev", "libhwy-dev", "libgif-dev"]
 
 
 def expect_the_same_work(native, other):
