@@ -1,5 +1,7 @@
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <unistd.h>
 
 #include <CLI/CLI.hpp>
 #include <cstdio>
@@ -19,7 +21,7 @@ class CommandLine {
 
     CLI::App* train = add("train", "Train a config's policies", run_train, "CONFIG", "A YAML file");
     train->add_option("--out", arguments_.out, "The run's folder (default: a new one in runs/)")->type_name("DIR");
-    train->add_flag("--overwrite", arguments_.overwrite, "Replace the run that the folder holds");
+    train->add_flag("--overwrite", arguments_.overwrite, "Replace the run that the folder holds")->needs("--out");
     train->add_flag("--resume", arguments_.resume, "Go on from the folder's latest checkpoint, if it has one")
         ->excludes("--overwrite");
 
@@ -98,6 +100,15 @@ class CommandLine {
   Command command_ = nullptr;
 };
 
+/// The next file to be opened would otherwise take a closed stream's place, and get its text.
+void fill_closed_streams() {
+  int descriptor = 0;
+  do {
+    descriptor = open("/dev/null", O_RDWR);
+  } while (descriptor >= 0 && descriptor <= STDERR_FILENO);
+  if (descriptor >= 0) close(descriptor);
+}
+
 int fail(const std::exception& error, int status) {
   std::cerr << fmt::format("shoal: {}\n", error.what());  // in one piece, since ranks share the stream
   return status;
@@ -130,6 +141,7 @@ Config Arguments::configure_optional() const {
 
 int main(int count, char** words) {
   using namespace shoal::cli;
+  fill_closed_streams();
   try {
     const int status = CommandLine().run(count, words);
     if (std::fflush(stdout) != 0) throw std::system_error(errno, std::generic_category(), "cannot print the result");

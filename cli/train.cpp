@@ -30,7 +30,8 @@ RunOptions folder_for(const Arguments& arguments) {
   const fs::path name = config.stem() == "config" ? config.parent_path().filename() : config.stem();
   const fs::path folder = "runs" / (name.empty() ? "run" : name);
   if (!arguments.resume) return {folder, IfTaken::kRenumber};
-  const bool is_a_runs_own = config.stem() == "config" && fs::exists(config.parent_path() / "metrics.jsonl");
+  const bool is_a_runs_own = config.stem() == "config" && (fs::exists(config.parent_path() / "metrics.jsonl") ||
+                                                           fs::exists(config.parent_path() / "checkpoints"));
   return {is_a_runs_own ? fs::proximate(config.parent_path()) : latest_numbered(folder), IfTaken::kResume};
 }
 
@@ -43,11 +44,8 @@ class Narrator {
     if (run.rank != 0) return add_notes(run);
     show(fmt::format("Training {}\n{} iterations, into {}\n", trainer.description(), trainer.iterations(),
                      run.folder.string()));
+    if (run.resumed_from_iteration > 0) show(fmt::format("Resumed from iteration {}\n", run.resumed_from_iteration));
     add_notes(run);
-    if (run.resumed_from_iteration > 0) {
-      show(fmt::format("Resumed from iteration {}{}\n", run.resumed_from_iteration,
-                       run.finished ? ", which spends the budget; raise it to train on" : ""));
-    }
     const bool is_one_of_several = run.folder != folder_ && run.folder.filename() == fmt::format("seed-{}", run.seed);
     progress_.try_emplace(run.seed, is_one_of_several ? fmt::format("seed {}: ", run.seed) : "", run.metrics,
                           trainer.iterations());

@@ -86,6 +86,10 @@ function(shoal_build_environment name source)
   endif()
   target_sources(${option_INTO} PRIVATE $<TARGET_OBJECTS:${target}>)
   set_target_properties(${option_INTO} PROPERTIES CUDA_RUNTIME_LIBRARY Shared) # shoal's own, and so its streams
+  get_target_property(architectures ${option_INTO} CUDA_ARCHITECTURES)
+  if(SHOAL_WITH_CUDA AND NOT architectures) # it was added before CUDA was enabled
+    set_target_properties(${option_INTO} PROPERTIES CUDA_ARCHITECTURES "${CMAKE_CUDA_ARCHITECTURES}")
+  endif()
 endfunction()
 
 # shoal_add_environment(NAME SOURCE) builds the plug-in NAME.so, as the target shoal_env_NAME. With INTO TARGET it

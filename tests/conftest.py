@@ -16,8 +16,12 @@ BUILD = Path(os.environ.get("SHOAL_BUILD", ROOT / "build")).resolve()
 def float_tensors(data):
     """The F32 tensors in the bytes of a safetensors file, each as a flat list."""
     start = 8 + int.from_bytes(data[:8], "little")
-    spans = {name: entry["data_offsets"] for name, entry in json.loads(data[8:start]).items() if entry.get("dtype") == "F32"}
-    return {name: [x for (x,) in struct.iter_unpack("<f", data[start + a : start + b])] for name, (a, b) in spans.items()}
+    spans = {
+        name: entry["data_offsets"] for name, entry in json.loads(data[8:start]).items() if entry.get("dtype") == "F32"
+    }
+    return {
+        name: [x for (x,) in struct.iter_unpack("<f", data[start + a : start + b])] for name, (a, b) in spans.items()
+    }
 
 
 class Shoal:

@@ -56,6 +56,9 @@ Config Config::parse(const std::string& yaml) { return Config(config::parse_yaml
 
 Config Config::from_run(const std::filesystem::path& folder) {
   if (!run::RunFolder::holds_run(folder)) {
+    if (const auto runs = run::RunFolder::runs_of_sweep(folder); !runs.empty())
+      throw ConfigError(
+          fmt::format("{} holds a sweep; name one of its runs, such as {}", folder.string(), runs[0].string()));
     throw ConfigError(fmt::format("{} holds no run; name a folder that `shoal train` wrote", folder.string()));
   }
   if (!std::filesystem::exists(folder / run::RunFolder::kWeights))
@@ -83,6 +86,19 @@ Config& Config::set(const std::string& key, const std::string& yaml) {
       throw ConfigError("# would start a comment; put the value in quotes");
   } catch (const ConfigError& error) {
     throw ConfigError(fmt::format("cannot set {} to {}: {}", key, config::quote(yaml), error.what()));
+  }
+  return put(key, std::move(value));
+}
+
+Config& Config::set_text(const std::string& key, const std::string& text) { return put(key, Value::quoted(text)); }
+
+Config& Config::put(const std::string& key, Value value) {
+  for (const char* section : {"trainer.", "saving.", "sampler."}) {
+    if (!key.starts_with(section)) continue;
+    throw ConfigError(
+        fmt::format("{} is a key of WarpDrive's; an override takes shoal's, such as num_envs or "
+                    "train.env_steps, which the run's config.yaml lists",
+                    config::quote(key)));
   }
   auto tree = std::make_shared<Value>(*tree_);
   tree->put_at(key, std::move(value));

@@ -60,7 +60,7 @@ class Board {
       Json leader = read(0);
       const Json& tokens = leader["tokens"];
       if (tokens.is_array() && std::count(tokens.begin(), tokens.end(), token_) > 0) return leader["texts"];
-      if (leader["token"].is_null() || leader["token"] == answered) continue;
+      if (leader["token"].is_null() || leader["token"] == answered || tokens.is_array()) continue;  // or it is over
       answered = leader["token"];
       post({{"token", token_}, {"leader", answered}, {"text", own}});
     }

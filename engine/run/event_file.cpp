@@ -63,11 +63,7 @@ std::size_t length_through(const fs::path& path, std::uint64_t step) {
 }
 
 fs::path make_room(const fs::path& folder, std::int64_t step) {
-  for (const fs::path& path : std::vector<fs::path>{fs::directory_iterator(folder), fs::directory_iterator()}) {
-    if (!path.filename().string().starts_with(kPrefix) || path.extension() != kSuffix) continue;
-    const std::size_t kept = length_through(path, step);
-    kept > 0 ? fs::resize_file(path, kept) : remove_file(path);
-  }
+  EventFile::discard_after(folder, step);
   // TensorBoard reads the files in the order of their names.
   const auto now =
       std::chrono::duration_cast<std::chrono::microseconds>(std::chrono::system_clock::now().time_since_epoch());
@@ -80,6 +76,14 @@ EventFile::EventFile(const fs::path& folder, std::int64_t step) : file_(make_roo
   // A reader that has seen the later steps forgets them at this start.
   add_event(step + 1, field(kFileVersion, kDelimited, "brain.Event:2"));
   add_event(step + 1, field(kSessionLog, kDelimited, field(kSessionStatus, kVarint, varint(kSessionStart))));
+}
+
+void EventFile::discard_after(const fs::path& folder, std::int64_t step) {
+  for (const fs::path& path : std::vector<fs::path>{fs::directory_iterator(folder), fs::directory_iterator()}) {
+    if (!path.filename().string().starts_with(kPrefix) || path.extension() != kSuffix) continue;
+    const std::size_t kept = length_through(path, step);
+    kept > 0 ? fs::resize_file(path, kept) : remove_file(path);
+  }
 }
 
 void EventFile::add(std::int64_t step, const Scalars& scalars) {

@@ -12,8 +12,11 @@ class EventFile {
  public:
   using Scalars = std::vector<std::pair<std::string, double>>;
 
-  /// Takes what lies beyond `step` out of the folder's earlier files, and all of it where that is 0.
+  /// Goes on after `step`.
   EventFile(const std::filesystem::path& folder, std::int64_t step);
+
+  /// Takes what lies beyond `step` out of the folder's files, and all of it where that is 0.
+  static void discard_after(const std::filesystem::path& folder, std::int64_t step);
 
   void add(std::int64_t step, const Scalars& scalars);
 

@@ -38,7 +38,7 @@ std::optional<std::string> remark_on(const std::string& key, const std::string& 
 }
 
 /// Returns the notes. A key that the checkpoint lacks follows from another that differs, or came with a later release.
-std::vector<std::string> compare(const Keys& saved, const Keys& given, const std::filesystem::path& run) {
+std::vector<std::string> compare(const Keys& saved, const Keys& given, const std::filesystem::path& file) {
   std::vector<std::string> notes;
   std::vector<std::string> changed;
   std::vector<std::string> missing;
@@ -63,9 +63,9 @@ std::vector<std::string> compare(const Keys& saved, const Keys& given, const std
     changed.resize(kMostNamed);
   }
   throw ConfigError(
-      fmt::format("the config does not fit the checkpoint in {}: {}; resume with the values in {}, or start a new run "
+      fmt::format("the config does not fit the checkpoint {}: {}; resume with the run's {}, or start a new run "
                   "from its weights with policies.NAME.load",
-                  run.string(), fmt::join(changed, ", "), (run / RunFolder::kConfig).string()));
+                  file.string(), fmt::join(changed, ", "), RunFolder::kConfig));
 }
 
 std::vector<IndexRange> without(std::vector<IndexRange> ranges, const std::vector<IndexRange>& holes) {
@@ -118,7 +118,8 @@ void Resumption::adapt(config::Settings& settings) {
       int count = 0;
       std::from_chars(envs.data(), envs.data() + envs.size(), count);
       if (settings.num_envs == 0 && count > 0 && count <= config::kMaxEnvs) settings.set_num_envs(count);
-      std::ranges::copy(compare(saved, config::portable_keys(settings.resolved), run_), std::back_inserter(notes_));
+      config_ = config::portable_keys(settings.resolved);
+      std::ranges::copy(compare(saved, config_, path), std::back_inserter(notes_));
       return;
     }
   }
@@ -131,6 +132,7 @@ Resumption::Sources Resumption::find_sources(std::int64_t iteration, const std::
     const auto* file =
         open(path, iteration, [&](const CheckpointLabel& label) { return overlap(missing, label.envs); });
     if (file == nullptr) continue;
+    compare(file->label().config, config_, path);  // it may have strayed from another run
     sources.push_back(file);
     missing = without(missing, file->label().envs);
     if (missing.empty()) return sources;

@@ -33,7 +33,8 @@ class Resumption {
   std::map<std::int64_t, Checkpoints::Files, std::greater<>> saved_;
   std::map<std::filesystem::path, std::unique_ptr<CheckpointFile>> opened_;  // null where damaged
   std::vector<std::string> notes_;
-  std::string damage_;  // the first that was found
+  std::map<std::string, std::string> config_;  // the portable keys that `adapt` accepted
+  std::string damage_;                         // the first that was found
 };
 
 }  // namespace shoal::run

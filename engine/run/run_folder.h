@@ -19,6 +19,8 @@ class RunFolder {
 
   static bool holds_run(const std::filesystem::path& folder);
   static bool holds_results(const std::filesystem::path& folder);
+  /// Its `seed-N` folders that hold runs, by number.
+  static std::vector<std::filesystem::path> runs_of_sweep(const std::filesystem::path& folder);
   /// Creates the folder if need be, and locks it against other runs. Throws where a new run would lose something there
   /// unasked. It changes no file, and leaves no empty folder behind.
   RunFolder(const std::filesystem::path& folder, RunOptions::IfTaken if_taken);
@@ -33,6 +35,8 @@ class RunFolder {
 
   const std::filesystem::path& path() const { return folder_; }
   int number() const { return number_; }
+  /// Removes the results of the run that it holds. The config stays, since it may be the only copy.
+  void clear() const;
 
  private:
   std::filesystem::path folder_;

@@ -37,18 +37,22 @@ Json to_json(const PolicyMetrics& policy) {
   return json;
 }
 
-/// Cuts the file before the first line that is torn or of a later iteration.
+/// Cuts the file after its last whole line up to that iteration. Lines that somebody else put before it stay.
 const fs::path& cut_after(const fs::path& path, std::int64_t last_iteration) {
+  constexpr std::string_view kStart = R"({"iteration":)";
   if (!fs::exists(path)) return path;
   const MappedFile file(path);
-  std::string_view rest = file.bytes();
-  for (std::size_t end = 0; (end = rest.find('\n')) != std::string_view::npos; rest.remove_prefix(end + 1)) {
-    const std::size_t digits = std::min(rest.find_first_of("0123456789"), end);  // the first value is the iteration
+  const std::string_view text = file.bytes();
+  std::size_t kept = 0;
+  for (std::size_t begin = 0, end = 0; (end = text.find('\n', begin)) != std::string_view::npos; begin = end + 1) {
+    const std::string_view line = text.substr(begin, end - begin);
+    if (!line.starts_with(kStart)) continue;
     std::int64_t iteration = 0;
-    std::from_chars(rest.data() + digits, rest.data() + end, iteration);
-    if (iteration == 0 || iteration > last_iteration) break;
+    std::from_chars(&text[text.find_first_not_of(' ', begin + kStart.size())], &text[end], iteration);
+    if (iteration > last_iteration) break;
+    kept = end + 1;
   }
-  fs::resize_file(path, file.bytes().size() - rest.size());
+  fs::resize_file(path, kept);
   return path;
 }
 

@@ -62,6 +62,10 @@ SingleRun::SingleRun(config::Settings settings, RunOptions options) : options_(s
           .resumed_from_iteration = training_->iteration(),
           .finished = training_->iteration() >= training_->settings().iterations()};
   if (resumption) run_.notes = resumption->notes();
+  if (run_.finished) {
+    run_.notes.push_back(fmt::format("the budget is spent; raise train.{} to train on",
+                                     training_->settings().given_iterations ? "iterations" : "env_steps"));
+  }
 }
 
 Run SingleRun::train() {
@@ -89,16 +93,16 @@ Run SingleRun::train() {
 /// Each step leaves a folder that resumes, whenever the process is killed.
 void SingleRun::begin() {
   const bool afresh = run_.resumed_from_iteration == 0;
-  if (folder_ && afresh) {
-    for (const char* name : {RunFolder::kWeights, RunFolder::kReport}) remove_file(run_.folder / name);
-  }
+  if (folder_ && afresh) folder_->clear();
   training_->job().any_rank(false);  // the weights go before their checkpoints
   Checkpoints(run_.folder).discard_after(run_.resumed_from_iteration);
   if (!folder_) return;
   log_.emplace(run_.folder, run_.metrics);
+  if (latest_counts(run_.folder).iteration < run_.resumed_from_iteration)
+    run_.notes.push_back(fmt::format("{} ends before the checkpoint, so it will have a gap", RunFolder::kMetrics));
   if (!afresh) save_weights();
-  if (!run_.finished || !RunFolder::holds_run(run_.folder))
-    replace_file(run_.folder / RunFolder::kConfig, config::emit_yaml(training_->settings().resolved));
+  wrote_config_ = !run_.finished || !RunFolder::holds_run(run_.folder);
+  if (wrote_config_) replace_file(run_.folder / RunFolder::kConfig, config::emit_yaml(training_->settings().resolved));
 }
 
 void SingleRun::iterate() {
@@ -142,7 +146,7 @@ void SingleRun::save_weights() const {
 
 void SingleRun::write_report() {
   try {
-    if (folder_) show::write_run_report(run_.folder);
+    if (folder_) show::write_run_report(run_.folder, /*trust_plugin=*/wrote_config_);
   } catch (const std::exception& error) {  // no reason to end a run
     const std::string note = fmt::format("{} was not written: {}", RunFolder::kReport, error.what());
     if (std::ranges::count(run_.notes, note) == 0) run_.notes.push_back(note);

@@ -26,6 +26,7 @@ class SingleRun {
 
   RunOptions options_;
   Run run_;
+  bool wrote_config_ = false;
   std::optional<RunFolder> folder_;  // on rank 0
   std::optional<RunLog> log_;        // the same
   std::shared_ptr<learn::Training> training_;

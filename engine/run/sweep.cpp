@@ -1,6 +1,7 @@
 #include "run/sweep.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <future>
 #include <mutex>
@@ -8,12 +9,14 @@
 #include "devices/request.h"
 #include "run/resumption.h"
 #include "run/single_run.h"
+#include "run/stop_notice.h"
 
 namespace shoal::run {
 namespace {
 
 namespace fs = std::filesystem;
 using Transport = config::MachineSettings::Transport;
+using IfTaken = RunOptions::IfTaken;
 
 constexpr int kRunsPerGpu = 8;  // at once; more would add nothing to a card's use
 
@@ -27,7 +30,7 @@ class Sweep {
     if (wishes.transport != Transport::kNone) launch_ = machine.launch;
     if (launch_.size_unknown) throw ConfigError("seeds needs a launcher that says how many ranks there are");
     if (launch_.has_peers()) {
-      if (options_.if_taken == RunOptions::IfTaken::kRenumber)
+      if (options_.if_taken == IfTaken::kRenumber)
         throw ConfigError("with seeds under a launcher, name the folder with --out");
       distributed::meet_once(settings_, machine, options_.folder);
     }
@@ -36,13 +39,16 @@ class Sweep {
     for (std::size_t i = launch_.rank; i < settings_.seeds.size(); i += launch_.world_size)
       seeds_.push_back(settings_.seeds[i]);
     threads_ = placement.threads;
-    // Every rank settles `num_envs: auto` as it was, also for seeds that have not started.
-    for (std::size_t i = 0; i < settings_.seeds.size() && settings_.num_envs == 0; ++i) adopt_size(settings_.seeds[i]);
+    if (options_.if_taken == IfTaken::kResume) adapt_to_checkpoints();
     if (!seeds_.empty()) plan_lanes(placement.devices.empty() ? threads_ : kRunsPerGpu);
+    claim_folders();
+    stop_.emplace(options_.stop, launch_.has_peers() ? options_.folder : "");
+    stop_->withdraw();
+    // From here on, nothing in the folder is left over from an earlier launch.
+    if (launch_.has_peers()) distributed::meet_once(settings_, machine, options_.folder);
   }
 
   std::vector<Run> train() {
-    claim_folders();
     std::vector<Run> runs(seeds_.size());
     std::vector<std::exception_ptr> errors(seeds_.size());
     std::vector<std::future<void>> lanes;
@@ -59,14 +65,19 @@ class Sweep {
     }
     for (std::future<void>& lane : lanes) lane.get();
     for (std::size_t index = 0; index < errors.size(); ++index) rethrow(errors[index], seeds_[index]);
-    if (launch_.rank == 0 && launch_.has_peers() && std::ranges::all_of(runs, &Run::finished)) await_other_ranks(runs);
+    if (launch_.rank != 0) return runs;
+    if (launch_.has_peers()) await_other_ranks(runs);
+    note_other_runs(runs.front());
     return runs;
   }
 
  private:
   fs::path folder_of(int seed) const { return options_.folder / fmt::format("seed-{}", seed); }
 
-  bool is_stopped() const { return options_.stop != nullptr && *options_.stop; }
+  bool is_stopped() {
+    const std::scoped_lock lock(calling_);
+    return stop_->poll();
+  }
 
   config::Settings with_seed(int seed) const {
     config::Settings settings = settings_;
@@ -87,11 +98,13 @@ class Sweep {
     return settings;
   }
 
-  void adopt_size(int seed) {
-    if (options_.if_taken != RunOptions::IfTaken::kResume) return;
-    config::Settings trial = with_seed(seed);
-    Resumption(folder_of(seed)).adapt(trial);
-    if (trial.num_envs > 0) settings_.set_num_envs(trial.num_envs);
+  /// Refuses a config before any seed trains with it, and settles `num_envs: auto` for all as it was.
+  void adapt_to_checkpoints() {
+    for (const int seed : settings_.seeds) {
+      config::Settings trial = with_seed(seed);
+      Resumption(folder_of(seed)).adapt(trial);
+      if (trial.num_envs > 0) settings_.set_num_envs(trial.num_envs);
+    }
   }
 
   /// Settles one `num_envs` for all, with as many runs on a device at once as fit.
@@ -114,11 +127,29 @@ class Sweep {
   }
 
   void claim_folders() {
-    if (options_.if_taken == RunOptions::IfTaken::kRenumber) {
+    if (options_.if_taken == IfTaken::kRenumber) {
       options_.folder = RunFolder::numbered(options_.folder, RunFolder::create_numbered(options_.folder));
-      options_.if_taken = RunOptions::IfTaken::kRefuse;
+      options_.if_taken = IfTaken::kRefuse;
+    }
+    if (RunFolder::holds_results(options_.folder)) {
+      throw ConfigError(fmt::format("{} holds a single run; leave out seeds, or choose another folder with --out",
+                                    options_.folder.string()));
     }
     for (const int seed : seeds_) RunFolder(folder_of(seed), options_.if_taken).path();  // refuse before any starts
+    if (options_.if_taken != IfTaken::kOverwrite) return;
+    // An old run must not pass for a seed that a stopped sweep has yet to start.
+    for (const int seed : seeds_) RunFolder(folder_of(seed), options_.if_taken).clear();
+  }
+
+  void note_other_runs(Run& run) const {
+    std::vector<std::string> others;
+    for (const fs::path& folder : RunFolder::runs_of_sweep(options_.folder)) {
+      if (std::ranges::none_of(settings_.seeds, [&](int seed) { return folder_of(seed) == folder; }))
+        others.push_back(folder.filename());
+    }
+    if (others.empty()) return;
+    run.notes.push_back(
+        fmt::format("{} also holds {}, from earlier", options_.folder.string(), fmt::join(others, ", ")));
   }
 
   Run in_launch(Run run) const {
@@ -130,26 +161,29 @@ class Sweep {
   /// A run that this process does not train.
   Run as_logged(int seed) const {
     Run run{folder_of(seed), static_cast<std::uint64_t>(seed), 0, 1, 1, latest_counts(folder_of(seed))};
-    run.finished = run.metrics.iteration >= settings_.iterations();
+    const auto saved = Checkpoints(run.folder).list();
+    run.finished = !saved.empty() && saved.begin()->first >= settings_.iterations();
     return in_launch(run);
   }
 
   Run train_one(int index) {
     if (is_stopped()) return as_logged(seeds_[index]);
-    RunOptions options{.folder = folder_of(seeds_[index]), .if_taken = options_.if_taken, .stop = options_.stop};
+    RunOptions options{.folder = folder_of(seeds_[index]), .if_taken = options_.if_taken};
     options.on_start = [this](const Run& run, const Trainer& trainer) {
       const std::scoped_lock lock(calling_);
       if (options_.on_start) options_.on_start(in_launch(run), trainer);
     };
     options.on_iteration = [this](const Run& run, const Trainer& trainer) {
       const std::scoped_lock lock(calling_);
-      return !options_.on_iteration || options_.on_iteration(in_launch(run), trainer);
+      const bool goes_on = !options_.on_iteration || options_.on_iteration(in_launch(run), trainer);
+      return !stop_->poll() && goes_on;
     };
     return in_launch(SingleRun(settings_of(index), options).train());
   }
 
   /// Follows their metrics until they are done, for as long as any makes progress.
-  void await_other_ranks(std::vector<Run>& runs) const {
+  void await_other_ranks(std::vector<Run>& runs) {
+    const bool was_cut_short = !std::ranges::all_of(runs, &Run::finished);  // and so may they have been
     const std::size_t own = runs.size();
     for (const int seed : settings_.seeds) {
       if (std::ranges::count(seeds_, seed) == 0) runs.push_back(as_logged(seed));
@@ -163,7 +197,7 @@ class Sweep {
         if (run.metrics.iteration != before) deadline = distributed::Deadline(settings_.machine.timeout);
         if (!run.finished) unfinished = &run;
       }
-      if (unfinished == nullptr || is_stopped()) return;
+      if (unfinished == nullptr || was_cut_short || is_stopped()) return;
       if (deadline.has_passed())
         throw std::runtime_error(deadline.message(fmt::format("seed {} made no progress", unfinished->seed)));
     }
@@ -187,6 +221,7 @@ class Sweep {
   int threads_ = 1;
   int lanes_ = 0;  // runs at once
   std::mutex calling_;
+  std::optional<StopNotice> stop_;
 };
 
 }  // namespace

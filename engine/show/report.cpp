@@ -172,7 +172,9 @@ void write(const std::vector<fs::path>& folders, const fs::path& file, const Eff
 
 }  // namespace
 
-void write_run_report(const fs::path& folder) { write({folder}, folder / run::RunFolder::kReport, kBrief, true); }
+void write_run_report(const fs::path& folder, bool trust_plugin) {
+  write({folder}, folder / run::RunFolder::kReport, kBrief, trust_plugin);
+}
 
 }  // namespace shoal::show
 

@@ -114,16 +114,6 @@ class TimingReader {
   std::map<std::string, double> stages_;
 };
 
-std::vector<fs::path> runs_of_sweep(const fs::path& folder) {
-  std::vector<fs::path> runs;
-  std::error_code unreadable;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder, unreadable)) {
-    if (entry.path().filename().string().starts_with("seed-") && RunFolder::holds_run(entry)) runs.push_back(entry);
-  }
-  std::ranges::sort(runs, {}, [](const fs::path& run) { return std::pair(run.native().size(), run); });  // by number
-  return runs;
-}
-
 }  // namespace
 
 RunHistory::RunHistory(fs::path run_folder, std::int64_t most_bytes) : folder(std::move(run_folder)) {
@@ -154,7 +144,8 @@ std::vector<fs::path> find_runs(const std::vector<fs::path>& folders) {
   std::vector<fs::path> runs;
   std::set<fs::path> seen;
   for (const fs::path& folder : folders) {
-    std::vector<fs::path> found = RunFolder::holds_results(folder) ? std::vector<fs::path>() : runs_of_sweep(folder);
+    std::vector<fs::path> found =
+        RunFolder::holds_results(folder) ? std::vector<fs::path>() : RunFolder::runs_of_sweep(folder);
     if (found.empty() && !RunFolder::holds_run(folder)) {
       throw ConfigError(fmt::format("{} holds no run; name a folder that `shoal train` wrote", folder.string()));
     }

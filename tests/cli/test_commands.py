@@ -130,6 +130,8 @@ def test_a_run_outlives_its_reader(shoal):
         (["train", "missing.yaml"], "cannot read missing.yaml"),
         (["train", "mpe_sprad"], "did you mean mpe_spread?"),
         (["train", "configs"], "Is a directory"),
+        (["train", SPREAD, "--overwrite"], "--out"),
+        (["train", SPREAD, "trainer.num_envs=2"], "such as num_envs"),
         (["train", SPREAD, "num_envs"], "KEY=VALUE"),
         (["train", SPREAD, "num_envs="], "KEY=VALUE"),
         (["train", SPREAD, "num_envs=many"], "num_envs must be a whole number"),

@@ -10,6 +10,7 @@ TAG = ["configs/tag_continuous.yaml", "train.rollout_steps=4", "env.episode_leng
 WIDE = [*SPREAD, "policies.agent.hidden=[96]"]
 GRU = [*SPREAD, "policies.agent.algorithm=mappo", "policies.agent.gru_size=8", "policies.agent.hidden=[8]"]
 TD3 = ["configs/pendulum_td3.yaml", "policies.agent.updates=2", "policies.agent.warmup_steps=0"]
+TD3 += ["policies.agent.replay_size=1"]  # full at once, so that the last checkpoint does not grow
 each_path = pytest.mark.parametrize(
     "config", [SPREAD, TAG, WIDE, GRU, TD3], ids=["spread", "tag", "wide", "gru", "td3"]
 )

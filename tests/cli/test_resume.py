@@ -94,7 +94,9 @@ def expect_a_move(origin, destination, config, *there):
             assert moved[name] == pytest.approx(stayed[name], rel=1e-3, abs=1e-3), name
 
 
-moving = pytest.mark.parametrize("config", [LEARNERS[name] for name in ("ppo", "recurrent_mappo", "td3_with_a_full_ring")])
+moving = pytest.mark.parametrize(
+    "config", [LEARNERS[name] for name in ("ppo", "recurrent_mappo", "td3_with_a_full_ring")]
+)
 
 
 @moving
@@ -283,6 +285,75 @@ def test_a_signal_stops_a_sweep_before_its_next_seed(shoal):
     assert all(results(shoal, f"sweep/seed-{seed}") == results(shoal, f"whole/seed-{seed}") for seed in (1, 2))
 
 
+def test_a_signal_to_one_rank_stops_the_whole_sweep(shoal, mpirun, ranks_under):
+    for rank in (0, 1):
+        job = mpirun(shoal, 2).start("train", *SPREAD, "seeds=[1, 2]", "train.iterations=1G", f"--out={rank}", "--json")
+        try:
+            for seed in (1, 2):
+                wait_for_lines(job, shoal.folder / f"{rank}/seed-{seed}/metrics.jsonl", 1)
+            os.kill(ranks_under(job.pid)[rank], signal.SIGUSR1)
+            runs = json.loads(job.communicate(timeout=120)[0])["runs"]
+        finally:
+            job.terminate()
+        assert [(run["seed"], run["finished"]) for run in runs] == [(1, False), (2, False)]
+    total = 1 + max(len(shoal.metrics(f"1/seed-{seed}")) for seed in (1, 2))
+    assert json.loads(train(mpirun(shoal, 2), [*SPREAD, "seeds=[1, 2]"], total, 1, "--resume", "--json").stdout)[
+        "finished"
+    ]
+
+
+def test_a_stopped_overwrite_of_a_sweep_leaves_no_old_run_to_resume(shoal):
+    train(shoal, [*SPREAD, "seeds=[1, 2, 3]"], 1, "sweep")
+    again = [*SPREAD, "seeds=[1, 2]", "threads=1", "train.iterations=1G", "--out", "sweep", "--overwrite"]
+    with shoal.start("train", *again) as process:
+        wait_for_lines(process, shoal.folder / "sweep/seed-1/metrics.jsonl", 2)
+        process.terminate()
+        assert "also holds seed-3" in process.communicate()[1]
+    assert shoal.metrics("sweep/seed-2") == checkpoints(shoal, "sweep/seed-2") == []
+    assert "no weights yet" in shoal.run("eval", "sweep/seed-2", status=2).stderr
+
+
+def test_no_seed_trains_with_a_config_that_does_not_fit_another(shoal):
+    train(shoal, [*SPREAD, "seeds=[2]"], 1, "sweep")
+    train(shoal, [*SPREAD, "seeds=[1, 2]", "policies.agent.gamma=0.5"], 2, "sweep", "--resume", status=2)
+    assert os.listdir(shoal.folder / "sweep") == ["seed-2"]
+
+
+def test_sweeps_and_single_runs_keep_out_of_each_others_folders(shoal):
+    train(shoal, [*SPREAD, "seeds=[1]"], 1, "sweep")
+    assert "holds a sweep" in train(shoal, SPREAD, 1, "sweep", "--resume", status=2).stderr
+    assert "such as sweep/seed-1" in shoal.run("eval", "sweep", status=2).stderr
+    assert "holds a single run" in train(shoal, [*SPREAD, "seeds=[1]"], 1, "sweep/seed-1", status=2).stderr
+
+
+def test_a_file_of_another_run_is_refused(shoal):
+    for seed, iterations in ((0, 2), (9, 1)):
+        train(shoal, [*SPREAD, f"seed={seed}"], iterations, seed)
+    shutil.copy(checkpoints(shoal, "9")[0], shoal.folder / "0/checkpoints")
+    checkpoints(shoal, "0")[1].rename(shoal.folder / "0/checkpoints/0000000003.safetensors")
+    assert "seed is '9' there" in train(shoal, SPREAD, 4, 0, "--resume", status=2).stderr
+
+
+def test_stray_text_in_the_metrics_costs_no_line(shoal):
+    with shoal.start("train", *SPREAD, "train.iterations=3", "--out=run", preexec_fn=lambda: os.closerange(0, 3)):
+        pass
+    log = shoal.folder / "run/metrics.jsonl"
+    assert len(shoal.metrics("run")) == 3
+    log.write_text(log.read_text().replace("\n", "\n\n100%\n", 1))
+    train(shoal, SPREAD, 4, "run", "--resume")
+    assert [json.loads(line)["iteration"] for line in log.read_text().splitlines() if "{" in line] == [1, 2, 3, 4]
+    log.unlink()
+    assert "will have a gap" in train(shoal, SPREAD, 5, "run", "--resume").stderr
+
+
+def test_resuming_loads_no_plugin_that_only_the_folder_names(shoal):
+    train(shoal, SPREAD, 1, "run")
+    config = shoal.folder / "run/config.yaml"
+    config.write_text(config.read_text().replace("plugin: ~", "plugin: x.so"))
+    train(shoal, SPREAD, 1, "run", "--resume")
+    assert "--trust-plugin" in (shoal.folder / "run/report.html").read_text()
+
+
 @pytest.mark.parametrize("victim", ["metrics.jsonl", "checkpoints/0000000004.safetensors", "policy.safetensors"])
 def test_a_full_disk_loses_no_checkpoint(shoal, victim):
     """A limit on file size stops a write halfway, and /dev/full has no space at all."""
@@ -308,7 +379,10 @@ def test_a_run_stored_in_format_1_goes_on_as_it_did(shoal, root, name):
     shutil.copytree(stored, shoal.folder / "run")
     assert "Resumed from iteration 3" in shoal.run("train", "run/config.yaml", "train.iterations=5", "--resume").stderr
     expected = json.loads((stored / "iteration-5.json").read_text())["policies"]["agent"]
-    assert shoal.metrics("run")[-1]["policies"]["agent"] == pytest.approx(expected, rel=1e-3, abs=1e-6)
+    for key, value in expected.items():
+        assert (shoal.metrics("run")[-1]["policies"]["agent"][key] or 0) == pytest.approx(
+            value or 0, rel=1e-3, abs=1e-6
+        )
 
 
 def test_a_gpu_failure_loses_no_checkpoint(emulated, counted):

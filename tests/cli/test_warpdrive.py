@@ -29,7 +29,7 @@ def test_one_learns_and_says_what_has_no_effect(shoal, cartpole):
 
 def test_overrides_apply_after_the_translation(shoal, cartpole):
     assert shoal.json("train", cartpole, "num_envs=3", "train.iterations=2")["env_steps"] == 3 * 20 * 2
-    assert "did you mean train?" in shoal.run("train", cartpole, "trainer.num_envs=3", status=2).stderr
+    assert "such as num_envs" in shoal.run("train", cartpole, "trainer.num_envs=3", status=2).stderr
 
 
 @pytest.mark.skipif(not ORIGINALS.exists(), reason="needs WarpDrive's own configs")

@@ -18,7 +18,9 @@ def test_tensorboard_shows_each_iteration_once_through_a_fallback(shoal):
         for key in ("return_mean", "entropy", "value_loss"):
             points = board.Scalars(f"runner/{key}")
             assert [point.step for point in points] == [line["env_steps"] for line in lines]
-            assert [point.value for point in points] == pytest.approx([line["policies"]["runner"][key] for line in lines])
+            assert [point.value for point in points] == pytest.approx(
+                [line["policies"]["runner"][key] for line in lines]
+            )
         assert board.Scalars("speed/env_steps_per_second")[-1].value > 0
 
 

@@ -133,6 +133,20 @@ TEST_P(Batches, NamedStateIsAllThatAStepDependsOn) {
   }
 }
 
+TEST_P(Batches, HoldAnActionThatIsNaNAtItsLowerBound) {
+  const Config config = configure("env: {name: pendulum}\nnum_envs: 1");
+  Batch wild(config);
+  Batch tame(config);
+  const float nan = std::numeric_limits<float>::quiet_NaN();
+  const auto backend = make_backend();
+  wild.wait();
+  backend->upload(wild.continuous_actions(0).data(), &nan, sizeof nan);
+  backend->wait();
+  tame.set_actions(0, std::vector{-2.f});
+  for (Batch* batch : {&wild, &tame}) batch->step();
+  EXPECT_EQ(wild.observations(0).to_host(), tame.observations(0).to_host());
+}
+
 TEST_P(Batches, ArraysOutliveTheirBatch) {
   const Array<const float> observations = clock("").observations(kSitter);
   EXPECT_THAT(column(observations, 2), Each(-1));

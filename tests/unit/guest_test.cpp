@@ -39,9 +39,10 @@ TEST_P(Guest, PrintsNothingAndHandlesNoSignal) {
   const auto handlers = signal_handlers();
   testing::internal::CaptureStdout();
   testing::internal::CaptureStderr();
-  RunOptions options{scratch / "run"};
+  RunOptions options{scratch / "run #2"};
   options.on_iteration = [&](const shoal::Run&, const Trainer&) { return signal_handlers() == handlers; };
   EXPECT_TRUE(train(spread(0), options).front().finished);
+  EXPECT_THAT(spread(0).set("policies.agent.load", options.folder).resolved(), testing::HasSubstr("run #2"));
   evaluate(Config::from_run(options.folder).set("device", GetParam()), {.episodes = 2});
   EXPECT_THROW(Trainer(spread(0).set("num_envs", -1)), ConfigError);
   EXPECT_EQ(testing::internal::GetCapturedStderr(), "");

@@ -107,7 +107,6 @@ TEST(RunReport, ReplaysAnOrdinaryRunAndSparesAHugeOne) {
     const test::TemporaryFolder scratch;
     train(Config::parse(yaml + "\ndevice: cpu\nnum_envs: 1\ntrain: {iterations: 1, rollout_steps: 1}"),
           {scratch / "run"});
-    write_run_report(scratch / "run");
     return test::read_bytes(scratch / "run" / "report.html");
   };
   EXPECT_THAT(report_of("env: {name: test_easel}"), HasSubstr("\\u003c/script>3"));

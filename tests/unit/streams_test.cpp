@@ -71,7 +71,8 @@ TEST_F(Streams_cuda, ABatchHandsItsResultsOver) {
     each->step();
   }
   batch.hand_over(own_);
-  EXPECT_THAT(read(batch.observations(0)), testing::ElementsAreArray(expected.observations(0).span()));
+  const Array<const float> on_host = expected.observations(0);
+  EXPECT_THAT(read(batch.observations(0)), testing::ElementsAreArray(on_host.span()));
 }
 
 TEST_F(Streams_cuda, TheCurrentDeviceIsLeftAsItWas) {

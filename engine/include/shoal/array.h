@@ -16,6 +16,9 @@ namespace shoal {
 template <class T>
 class Array {
  public:
+  Array(const Array&) = default;  // and no moves, which would leave one that cannot be used
+  Array& operator=(const Array&) = default;
+
   /// A device pointer where `device()` is a GPU. Use it on the batch's stream, or after `hand_over` or `wait`.
   T* data() const { return data_; }
   const std::vector<std::int64_t>& shape() const { return shape_; }
@@ -29,10 +32,12 @@ class Array {
   }
 
   /// The values in place. Throws unless they are in host memory.
-  std::span<T> span() const {
+  std::span<T> span() const& {
     if (device_ >= 0) throw std::invalid_argument("the array is on a GPU; use to_host(), or set device to cpu");
     return {data_, size()};
   }
+  /// Name the array first: the span would not keep its memory alive.
+  std::span<T> span() const&& = delete;
 
   /// Waits for the batch, and copies the values.
   std::vector<std::remove_const_t<T>> to_host() const {

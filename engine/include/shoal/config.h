@@ -20,6 +20,8 @@ struct Value;
 class Config {
  public:
   Config();
+  Config(const Config&) = default;  // and no moves, which would leave one that cannot be used
+  Config& operator=(const Config&) = default;
 
   /// `path` is a file, or the name of a shipped config such as "mpe_spread". WarpDrive's run configs are translated.
   static Config load(const std::filesystem::path& path);
@@ -36,6 +38,12 @@ class Config {
     if constexpr (std::is_same_v<T, bool>) return set(key, value ? "true" : "false");
     if constexpr (std::is_floating_point_v<T>) return set_real(key, value);
     return set(key, std::to_string(value));
+  }
+
+  /// A path is text, whatever YAML would make of it.
+  template <class T, std::enable_if_t<std::is_same_v<T, std::filesystem::path>, int> = 0>
+  Config& set(const std::string& key, const T& path) {
+    return set_text(key, path);
   }
 
   /// A plug-in is code. One that a run's folder names is loaded only if it lies outside that folder, belongs to you or
@@ -55,6 +63,8 @@ class Config {
 
   explicit Config(config::Value tree);
   Config& set_real(const std::string& key, double value);
+  Config& set_text(const std::string& key, const std::string& text);
+  Config& put(const std::string& key, config::Value value);
 
   std::shared_ptr<const config::Value> tree_;
   std::filesystem::path run_;  // set by `from_run`

@@ -197,9 +197,9 @@ class Agent : public Entity<Site> {
     if (SHOAL_OUT_OF_RANGE(kHead, head, io().heads.count)) return Int{};
     return shoal::clamp(read_action<int>(head), 0, io().heads.sizes[head] - 1);
   }
-  /// One value of this step's continuous action, held within its bounds.
+  /// One value of this step's continuous action, held within its bounds. NaN becomes the lower.
   SHOAL_FN Real continuous_action(int index) const {
-    return shoal::clamp(unbounded_action(index), io().low, io().high);
+    return shoal::min(shoal::max(detail::splat<Real>(io().low), unbounded_action(index)), io().high);
   }
   /// The same value as it was given.
   SHOAL_FN Real unbounded_action(int index) const {
