@@ -15,3 +15,5 @@ play "Random taggers, random runners" policies.tagger.mode=random policies.runne
 play "Trained taggers, random runners" policies.runner.mode=random
 play "Random taggers, trained runners" policies.tagger.mode=random
 play "Trained taggers, trained runners"
+
+printf '\nIts curves and a replay: %s\n' "$run/report.html"

@@ -7,7 +7,9 @@ import subprocess
 import pytest
 
 WAYS = {
-    "FetchContent": "include(FetchContent)\nFetchContent_Declare(shoal SOURCE_DIR {0})\nFetchContent_MakeAvailable(shoal)",
+    "FetchContent": """include(FetchContent)
+        FetchContent_Declare(shoal SOURCE_DIR {0})
+        FetchContent_MakeAvailable(shoal)""",
     "add_subdirectory": "add_subdirectory({0} _deps/shoal-build)",  # the same place, so that it is built once
 }
 
