@@ -12,17 +12,23 @@ GPU_EMULATOR ?= $(abspath $(wildcard ../shared/softgpu/run))
 
 options := -DSHOAL_CUDA=$(CUDA) -DSHOAL_MPI=$(MPI)
 needs := build $(if $(filter OFF,$(MPI)),,mpi)
+with_python := -DSHOAL_PYTHON=ON -DPython_EXECUTABLE=$(abspath $(BUILD))/tools/bin/python
 
 export INSTALL JOBS
 export SHOAL_GPU_EMULATOR := $(GPU_EMULATOR)
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all run test test-full bench bench-peers results lint format gpu-bundle install clean
+.PHONY: all python run test test-python test-full bench bench-python bench-peers results lint format gpu-bundle install clean
 .NOTPARALLEL:
 
 all:
 	@scripts/dependencies.sh $(needs)
 	@scripts/build.sh $(BUILD) shoal_cli $(options) $(CMAKE_FLAGS)
+
+python:
+	@scripts/dependencies.sh $(needs) python
+	@scripts/python-tool.sh $(BUILD) python/requirements.txt
+	@scripts/build.sh $(BUILD) shoal_python $(options) $(with_python) $(CMAKE_FLAGS)
 
 run: all
 	@scripts/demo.sh $(BUILD)/shoal
@@ -32,15 +38,23 @@ test:
 	@scripts/build.sh $(BUILD) all $(options) -DSHOAL_TESTS=ON $(CMAKE_FLAGS)
 	@scripts/test.sh $(BUILD)
 
-test-full: test
+test-python: python
+	SHOAL_BUILD=$(BUILD) PYTHONPATH=$(abspath $(BUILD))/python $(BUILD)/tools/bin/pytest -q -rs tests/python
+
+test-full: test test-python
 	@scripts/dependencies.sh full
 	@scripts/python-tool.sh $(BUILD) tests/full/requirements.txt
-	SHOAL_BUILD=$(BUILD) $(BUILD)/tools/bin/pytest -v -rs --durations=0 tests/full
+	SHOAL_BUILD=$(BUILD) PYTHONPATH=$(abspath $(BUILD))/python $(BUILD)/tools/bin/pytest -v -rs --durations=0 tests/full
 
 bench:
 	@scripts/dependencies.sh $(needs) test
 	@scripts/build.sh $(BUILD) shoal_stages $(options) -DSHOAL_TESTS=ON $(CMAKE_FLAGS)
 	$(BUILD)/shoal_stages
+
+bench-python: python
+	@scripts/dependencies.sh test
+	@scripts/build.sh $(BUILD) shoal_batch_loop $(options) -DSHOAL_TESTS=ON $(CMAKE_FLAGS)
+	PYTHONPATH=$(BUILD)/python $(BUILD)/tools/bin/python bench/python_overhead.py $(BUILD)/shoal_batch_loop
 
 bench-peers: all
 	@scripts/dependencies.sh venv
@@ -49,7 +63,7 @@ bench-peers: all
 results: all
 	bench/results.py --build $(BUILD) --write docs/results.md device=cpu
 
-lint:
+lint: python
 	@scripts/dependencies.sh $(needs) test lint
 	@scripts/build.sh $(BUILD) shoal_cli $(options) -DSHOAL_TESTS=ON $(CMAKE_FLAGS)
 	@scripts/python-tool.sh $(BUILD) scripts/lint-requirements.txt

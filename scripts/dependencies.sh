@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# dependencies.sh (build | mpi | test | venv | lint | full)...
+# dependencies.sh (build | mpi | test | venv | python | lint | full)...
 # Finds what those jobs lack by trying it, so that a module or a conda environment counts. Installs it with apt where
 # it can do so without waiting for a password that nobody could type, and otherwise lists it.
 set -euo pipefail
@@ -39,6 +39,11 @@ missing_test() {
 }
 
 missing_venv() { python3 -c 'import ensurepip' 2>/dev/null || echo python3-venv; }
+
+missing_python() {
+  missing_venv
+  [[ -e $(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))' 2>/dev/null)/Python.h ]] || echo python3-dev
+}
 
 missing_lint() {
   has git || echo git

@@ -23,9 +23,11 @@ Evaluation evaluate(const Config& config, const EvalOptions& options) {
   const std::int64_t values = std::int64_t{shape.agents} * shape.largest_observation + shape.state_words;
   const auto waves = static_cast<int>(kernels::divide_up<std::int64_t>(options.episodes, kValuesAtOnce / values + 1));
   learn::Arena arena(settings, job.first_backend(), kernels::divide_up(options.episodes, waves), options.greedy);
+  const auto is_stopped = [&] { return options.stop != nullptr && *options.stop; };
   for (int wave = 0; wave < waves; ++wave) {
     const kernels::IndexRange episodes = kernels::even_part(options.episodes, wave, waves);
-    arena.play(episodes.begin, episodes.size());
+    arena.play(episodes.begin, episodes.size(), [&](int) { return !is_stopped(); });
+    if (is_stopped()) return {};
   }
   Evaluation result = arena.result();
   result.device = job.description();

@@ -2,6 +2,7 @@
 
 #include <shoal/config.h>
 
+#include <atomic>
 #include <map>
 #include <vector>
 
@@ -11,6 +12,8 @@ struct EvalOptions {
   /// Each is played to its end in an environment of its own, so short episodes are not favoured.
   int episodes = 1000;
   bool greedy = false;
+  /// Once it is set, `evaluate` gives up after its step, and returns no episodes. A signal handler may set it.
+  const std::atomic<bool>* stop = nullptr;
 };
 
 struct PolicyScore {

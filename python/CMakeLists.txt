@@ -1,0 +1,32 @@
+find_package(Python 3.10 QUIET COMPONENTS Interpreter Development.Module)
+if(NOT Python_FOUND)
+  message(FATAL_ERROR "shoal's Python package needs Python 3.10 or later, with its headers (on Debian and Ubuntu: python3-dev).")
+endif()
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+                OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+find_package(nanobind 3.1 CONFIG QUIET)
+if(NOT nanobind_FOUND)
+  message(FATAL_ERROR "shoal's Python package needs nanobind 3: ${Python_EXECUTABLE} -m pip install 'nanobind>=3.1,<4'")
+endif()
+
+set(package ${CMAKE_CURRENT_BINARY_DIR}/shoal)
+file(GLOB sources CONFIGURE_DEPENDS core/*.cpp)
+nanobind_add_module(shoal_python NB_SUPPRESS_WARNINGS NB_DOMAIN shoal ${sources})
+shoal_set_flags(shoal_python)
+set_target_properties(shoal_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
+target_link_libraries(shoal_python PRIVATE shoal::shoal)
+add_dependencies(shoal_python shoal_cli)
+
+if(SKBUILD)
+  set_target_properties(shoal_python PROPERTIES INSTALL_RPATH $ORIGIN/${CMAKE_INSTALL_LIBDIR})
+  install(TARGETS shoal_python DESTINATION .)
+  return()
+endif()
+
+# Links complete the package in the build tree, so that PYTHONPATH=BUILD/python imports it.
+file(MAKE_DIRECTORY ${package}/bin)
+file(CREATE_LINK ${PROJECT_BINARY_DIR}/shoal ${package}/bin/shoal SYMBOLIC)
+file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/shoal shoal/*.py shoal/*.pyi shoal/py.typed)
+foreach(module IN LISTS modules)
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/shoal/${module} ${package}/${module} SYMBOLIC)
+endforeach()

@@ -1,0 +1,170 @@
+#include <variant>
+
+#include "records.h"
+
+namespace shoal::python {
+namespace {
+
+struct PyBatch {
+  nb::object stream_owner;  // first, so that it outlives the batch
+  Guarded<Batch> batch;
+};
+
+struct PyArray {
+  nb::object owner;  // a PyBatch
+  std::variant<Array<float>, Array<const float>, Array<int>, Array<std::uint8_t>, Array<const std::uint8_t>,
+               Array<const Ending>>
+      values;
+
+  Guarded<Batch>& batch() const { return nb::cast<PyBatch&>(owner).batch; }
+};
+
+template <class T>
+constexpr nb::dlpack::dtype dtype_of() {
+  using Value = std::remove_const_t<T>;
+  if constexpr (std::is_same_v<Value, std::uint8_t>) {
+    return nb::dtype<bool>();  // every array of bytes holds flags
+  } else if constexpr (std::is_same_v<Value, Ending>) {
+    return nb::dtype<std::underlying_type_t<Ending>>();
+  } else {
+    return nb::dtype<Value>();
+  }
+}
+
+/// Shows `data` as an array of that framework, shaped as `like`. It is read-only where `T` is const.
+template <class Framework, class T, class Like>
+nb::object expose(T* data, const Array<Like>& like, int device, nb::handle owner) {
+  using Exposed = std::conditional_t<std::is_const_v<T>, nb::ndarray<Framework, nb::ro>, nb::ndarray<Framework>>;
+  const std::vector<std::size_t> shape(like.shape().begin(), like.shape().end());
+  return Exposed(data, shape.size(), shape.data(), owner, nullptr, dtype_of<T>(),
+                 device < 0 ? nb::device::cpu::value : nb::device::cuda::value, std::max(device, 0))
+      .cast(nb::rv_policy::reference);
+}
+
+/// An object that gives DLPack capsules, which keep `self` alive, and knows nothing of streams.
+nb::object exporter(const PyArray& self) {
+  return std::visit(
+      [&](const auto& array) { return expose<nb::array_api>(array.data(), array, array.device(), nb::find(self)); },
+      self.values);
+}
+
+nb::object to_host(const PyArray& self) {
+  const auto download = [&](const auto& array) {
+    using Values = decltype(array.to_host());
+    auto* values = new Values(self.batch().use([&](Batch&) { return array.to_host(); }));
+    const nb::capsule owner(values, [](void* own) noexcept { delete static_cast<Values*>(own); });
+    return expose<nb::numpy>(values->data(), array, -1, owner);
+  };
+  return std::visit(download, self.values);
+}
+
+void bind_array(nb::module_& module) {
+  nb::class_<PyArray>(module, "Array")
+      .def("shape",
+           [](const PyArray& self) { return std::visit([](const auto& array) { return array.shape(); }, self.values); })
+      .def("dtype",
+           [](const PyArray& self) {
+             const auto name = []<class T>(const Array<T>&) {
+               if (dtype_of<T>() == nb::dtype<float>()) return "float32";
+               if (dtype_of<T>() == nb::dtype<int>()) return "int32";
+               return dtype_of<T>() == nb::dtype<bool>() ? "bool" : "uint8";
+             };
+             return std::visit(name, self.values);
+           })
+      .def("exporter", &exporter)
+      .def("to_host", &to_host);
+}
+
+/// Makes a method of `Batch` one of `PyBatch`.
+template <class... Arguments>
+auto working(auto method) {
+  return [method](PyBatch& self, Arguments... arguments) {
+    self.batch.use([&](Batch& batch) { (batch.*method)(arguments...); });
+  };
+}
+
+/// The same for one that gives a view. It only reads addresses, and so need not wait its turn.
+template <class T, class... Arguments>
+auto viewing(Array<T> (Batch::*method)(Arguments...) const) {
+  return [method](const PyBatch& self, Arguments... arguments) {
+    return PyArray{nb::find(self), (*self.batch.*method)(arguments...)};
+  };
+}
+
+template <class T>
+void set_actions(PyBatch& self, int group, const HostArray<const T>& values) {
+  self.batch.use([&](Batch& batch) { batch.set_actions(group, span_of(values)); });
+}
+
+template <class T>
+PyArray state(PyBatch& self, const std::string& name) {
+  return {nb::find(self), self.batch.use([&](Batch& batch) { return batch.state<T>(name); })};
+}
+
+template <class T>
+void set_state(PyBatch& self, const std::string& name, const HostArray<const T>& values) {
+  self.batch.use([&](Batch& batch) { batch.set_state(name, span_of(values)); });
+}
+
+/// Returns whether the array is one that the batch can take without leaving its device.
+bool restore_state(PyBatch& self, const std::string& name, const PyArray& values) {
+  const auto restore = [&]<class T>(const Array<T>* array) {
+    if (array != nullptr) self.batch.use([&](Batch& batch) { batch.set_state(name, *array); });
+    return array != nullptr;
+  };
+  return restore(std::get_if<Array<float>>(&values.values)) || restore(std::get_if<Array<int>>(&values.values));
+}
+
+}  // namespace
+
+void bind_batch(nb::module_& module) {
+  bind_array(module);
+  nb::class_<PyBatch>(module, "Batch")
+      .def_static(
+          "create",
+          [](const Config& config, bool auto_reset, std::uintptr_t stream, nb::object stream_owner) {
+            const BatchOptions options{auto_reset, reinterpret_cast<void*>(stream)};
+            return new PyBatch{std::move(stream_owner), Guarded(without_gil([&] { return Batch(config, options); }))};
+          },
+          nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
+      .def("spec", [](const PyBatch& self) { return record(self.batch->spec()); })
+      .def("size", [](const PyBatch& self) { return self.batch->size(); })
+      .def("device", [](const PyBatch& self) { return self.batch->device(); })
+      .def("reset", working<>(nb::overload_cast<>(&Batch::reset)))
+      .def("reset_where",
+           [](PyBatch& self, const HostArray<const std::uint8_t>& mask) {
+             self.batch.use([&](Batch& batch) { batch.reset(span_of(mask)); });
+           })
+      .def("reset_masked", [](PyBatch& self) { self.batch.use([](Batch& batch) { batch.reset(batch.reset_mask()); }); })
+      .def("reseed", working<std::uint64_t>(&Batch::reseed))
+      .def("set_discrete_actions", &set_actions<int>)
+      .def("set_continuous_actions", &set_actions<float>)
+      .def("sample_actions", working<>(&Batch::sample_actions))
+      .def("step", working<>(&Batch::step))
+      .def("wait", working<>(&Batch::wait))
+      .def("hand_over",
+           [](PyBatch& self, std::uintptr_t stream) {
+             self.batch.use([&](Batch& batch) { batch.hand_over(reinterpret_cast<void*>(stream)); });
+           })
+      .def("reset_mask", viewing(&Batch::reset_mask))
+      .def("discrete_actions", viewing(&Batch::discrete_actions))
+      .def("continuous_actions", viewing(&Batch::continuous_actions))
+      .def("observations", viewing(&Batch::observations))
+      .def("final_observations", viewing(&Batch::final_observations))
+      .def("rewards", viewing(&Batch::rewards))
+      .def("endings", viewing(&Batch::endings))
+      .def("active", viewing(&Batch::active))
+      .def("action_masks", viewing(&Batch::action_masks))
+      .def("terminated", viewing(&Batch::terminated))
+      .def("truncated", viewing(&Batch::truncated))
+      .def("metric", viewing(&Batch::metric))
+      .def("global_state", viewing(&Batch::global_state))
+      .def("final_global_state", viewing(&Batch::final_global_state))
+      .def("integer_state", &state<int>)
+      .def("real_state", &state<float>)
+      .def("set_integer_state", &set_state<int>)
+      .def("set_real_state", &set_state<float>)
+      .def("restore_state", &restore_state);
+}
+
+}  // namespace shoal::python

@@ -1,0 +1,73 @@
+#include <system_error>
+
+#include "errand.h"
+#include "records.h"
+
+namespace shoal::python {
+namespace {
+
+namespace fs = std::filesystem;
+
+void bind_errors(nb::module_& module) {
+  nb::exception<ConfigError> config_error(module, "ConfigError", PyExc_ValueError);
+  config_error.attr("__module__") = "shoal";
+  config_error.attr("__doc__") = "A mistake in a config or a request, whose message names the cause and the cure.";
+  nb::register_exception_translator([](const std::exception_ptr& thrown, void*) {
+    try {
+      std::rethrow_exception(thrown);
+    } catch (const std::system_error& error) {
+      PyErr_SetObject(PyExc_OSError, nb::make_tuple(error.code().value(), error.what()).ptr());
+    }
+  });
+}
+
+/// No method changes a config, so threads may share one without the GIL.
+void bind_config(nb::module_& module) {
+  using Unlocked = nb::call_guard<nb::gil_scoped_release>;
+  nb::class_<Config>(module, "Config")
+      .def_static("load", &Config::load, Unlocked())
+      .def_static("parse", &Config::parse, Unlocked())
+      .def_static("from_run", &Config::from_run, Unlocked())
+      .def("with_key",
+           [](Config config, const std::string& key, const std::string& yaml) { return config.set(key, yaml); })
+      .def("with_trusted_plugin", [](Config config) { return config.trust_plugin(); })
+      .def("resolved", &Config::resolved, Unlocked())
+      .def("environment", [](const Config& config) { return record(without_gil([&] { return config.environment(); })); })
+      .def("notes", &Config::notes);
+}
+
+void bind_commands(nb::module_& module) {
+  module.def("version", &version);
+  module.def("features", &features);
+  module.def("environments", [] {
+    nb::list specs;
+    for (const EnvSpec& spec : environments()) specs.append(record(spec));
+    return specs;
+  });
+  module.def("placement", [](const Config& config) { return record(without_gil([&] { return placement(config); })); });
+  module.def("evaluate", [](const Config& config, int episodes, bool greedy) {
+    Errand errand;
+    Evaluation evaluation;
+    errand.run([&] { evaluation = evaluate(config, {episodes, greedy, errand.stop()}); });
+    return record(evaluation);
+  });
+  module.def("write_replay", [](const Config& config, const fs::path& file, int episodes, bool greedy) {
+    return record(without_gil([&] { return write_replay(config, file, {episodes, greedy}); }));
+  });
+  module.def("write_report", [](const std::vector<fs::path>& folders, const fs::path& file, bool trust_plugin) {
+    without_gil([&] { write_report(folders, file, {trust_plugin}); });
+  });
+}
+
+}  // namespace
+}  // namespace shoal::python
+
+NB_MODULE(_core, module) {
+  using namespace shoal::python;
+  nb::set_leak_warnings(false);  // other libraries may hold arrays until the process ends
+  bind_errors(module);
+  bind_config(module);
+  bind_commands(module);
+  bind_batch(module);
+  bind_training(module);
+}

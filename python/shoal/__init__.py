@@ -1,0 +1,45 @@
+"""Multi-agent reinforcement learning on GPUs and CPUs. Importing it does not initialise CUDA."""
+
+try:
+    from . import _core
+except ImportError as error:
+    raise ImportError(
+        f"shoal cannot load its library: {error}\n"
+        "It needs the shared libraries of the machine that built it: fmt, yaml-cpp, giflib, Highway and OpenMP, and "
+        "those of CUDA and MPI where that had them. Install them, name their folder in LD_LIBRARY_PATH, or build "
+        "shoal here with `pip install .` in its source folder."
+    ) from error
+
+from ._array import Array
+from ._batch import Batch, Ending
+from ._commands import devices, environments, evaluate, features, write_replay, write_report
+from ._config import Config
+from ._core import ConfigError
+from ._policy import Policy
+from ._records import (
+    ActionSpace,
+    EnvSpec,
+    Evaluation,
+    Gpu,
+    GroupSpec,
+    Metrics,
+    MetricSpec,
+    ParameterSpec,
+    Placement,
+    PolicyMetrics,
+    PolicyScore,
+    ReplaySummary,
+    Run,
+    StateSpec,
+    UpdateMetrics,
+)
+from ._training import Trainer, train
+
+__version__: str = _core.version()
+
+__all__ = [
+    "ActionSpace", "Array", "Batch", "Config", "ConfigError", "Ending", "EnvSpec", "Evaluation", "Gpu", "GroupSpec",
+    "MetricSpec", "Metrics", "ParameterSpec", "Placement", "Policy", "PolicyMetrics", "PolicyScore", "ReplaySummary",
+    "Run", "StateSpec", "Trainer", "UpdateMetrics", "devices", "environments", "evaluate", "features", "train",
+    "write_replay", "write_report",
+]

@@ -1,0 +1,93 @@
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from . import _core, _inputs
+
+# DLPack's numbers.
+_CPU = (1, 0)
+_CUDA = 2
+_NO_STREAM = -1
+LEGACY_STREAM = 1  # also CUDA's own handle for it, as 2 is for the per-thread stream
+
+
+def device_name(ordinal: int) -> str:
+    return "cpu" if ordinal < 0 else f"cuda:{ordinal}"
+
+
+class Array:
+    """A dense view of memory on a batch's device, which it keeps alive. A library's `from_dlpack` shares that memory."""
+
+    __slots__ = ("_batch", "_native")
+
+    def __init__(self, batch: _core.Batch, native: _core.Array) -> None:
+        """For `Batch` alone to call."""
+        self._batch = batch
+        self._native = native
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self._native.shape())
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(self._native.dtype())
+
+    @property
+    def device(self) -> str:
+        """`cpu` or `cuda:N`."""
+        return device_name(self._batch.device())
+
+    def to_host(self) -> NDArray[Any]:
+        """Waits for the batch, and copies the values."""
+        return self._native.to_host()
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if self._batch.device() < 0:
+            return np.array(self._native.exporter(), dtype, copy=copy)
+        if copy is False:
+            raise ValueError(f"the array is on {self.device}, so NumPy can only have a copy")
+        values = np.asarray(self.to_host(), dtype)
+        values.flags.writeable = bool(copy)  # or writing to what was taken for a view would be lost in silence
+        return values
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        ordinal = self._batch.device()
+        return _CPU if ordinal < 0 else (_CUDA, ordinal)
+
+    def __dlpack__(
+        self,
+        *,
+        stream: int | None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:  # noqa: ANN401 - a capsule, which has no type before Python 3.13
+        """Exports the memory, and makes `stream` wait for the work that the batch has queued so far."""
+        source = self.__dlpack_device__()
+        target = source if dl_device is None else dl_device
+        if target == source and not copy:
+            self._hand_over(stream)
+            return self._native.exporter().__dlpack__(max_version=max_version)
+        if target != _CPU:
+            raise BufferError(f"the array is shared on {self.device}, and copied only to the CPU; copy it once shared")
+        if copy is False:
+            raise BufferError(f"the array is on {self.device}, so the CPU can only have a copy")
+        return self.to_host().__dlpack__(max_version=max_version, copy=True)  # NumPy flags the capsule as a copy
+
+    def _hand_over(self, stream: int | None) -> None:
+        if stream == _NO_STREAM:
+            return
+        if self._batch.device() < 0:
+            if stream is not None:
+                raise ValueError(f"the array is on the CPU, so stream must be None, not {stream}")
+        elif stream == 0:
+            raise ValueError("stream 0 is ambiguous; pass 1 for the legacy default stream, or 2 for the per-thread one")
+        else:
+            self._batch.hand_over(LEGACY_STREAM if stream is None else _inputs.whole_number("stream", stream, 64))
+
+    def __repr__(self) -> str:
+        return f"<shoal.Array {self.dtype}{list(self.shape)} on {self.device}>"

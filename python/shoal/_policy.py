@@ -1,0 +1,78 @@
+from __future__ import annotations
+
+from typing import Any, SupportsIndex
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _core, _inputs
+from ._config import PathLike
+from ._inputs import Values
+from ._records import ActionSpace
+
+
+class Policy:
+    """A trained policy that acts on the CPU. `load` and `Trainer.policy` give one."""
+
+    def __init__(self, native: _core.Policy) -> None:
+        if not isinstance(native, _core.Policy):
+            raise TypeError("get a policy from Policy.load or Trainer.policy")
+        self._native = native
+        self._actions = native.action_space()
+
+    @staticmethod
+    def load(path: PathLike, name: str | None = None) -> Policy:
+        """`path` is a run's folder or a weights file. `name` may be left out where that holds one policy."""
+        return Policy(_core.Policy.load(path, name or ""))
+
+    @property
+    def observation_size(self) -> int:
+        return self._native.observation_size()
+
+    @property
+    def action_space(self) -> ActionSpace:
+        return self._actions
+
+    @property
+    def memory_size(self) -> int:
+        """Values that each agent carries from step to step; 0 unless the policy is recurrent."""
+        return self._native.memory_size()
+
+    def reseed(self, seed: SupportsIndex) -> None:
+        """Restarts the draws of `act`. They start from seed 0."""
+        self._native.reseed(_inputs.whole_number("seed", seed, 64))
+
+    def act(
+        self,
+        observations: Values,
+        *,
+        greedy: bool = False,
+        masks: Values = None,
+        memory: NDArray[np.float32] | None = None,
+    ) -> NDArray[Any]:
+        """From [..., observation size] values, gives [..., action size] choices or values.
+
+        `greedy` takes each head's likeliest choice, or each value's mean, in place of a draw. `masks` is [..., choices
+        of all heads], true where legal. A recurrent policy updates `memory`, [..., memory size]: zero an agent's when
+        its episode starts. A policy with `agent_id` takes all its agents of one environment after another.
+        """
+        seen = _inputs.reals("observations", _inputs.on_host(observations))
+        agents = seen.shape[:-1]
+        seen = _inputs.shaped("observations", seen, (*agents, self.observation_size))
+        legal = _inputs.on_host(() if masks is None else masks)
+        if legal.size:  # a batch gives empty masks for a group that has none
+            legal = _inputs.flags("masks", _inputs.shaped("masks", legal, (*agents, sum(self._actions.choices))))
+        else:
+            legal = np.empty(0, np.uint8)
+        continuous = self._actions.is_continuous
+        actions = np.empty((*agents, self._actions.size), np.float32 if continuous else np.int32)
+        act = self._native.act_continuous if continuous else self._native.act_discrete
+        act(seen, actions, bool(greedy), legal, self._checked_memory(memory, (*agents, self.memory_size)))
+        return actions
+
+    def _checked_memory(self, memory: NDArray[np.float32] | None, shape: tuple[int, ...]) -> NDArray[np.float32]:
+        if memory is None and self.memory_size == 0:
+            return np.empty(0, np.float32)
+        if isinstance(memory, np.ndarray) and (memory.shape, memory.dtype) == (shape, np.float32) and memory.flags.carray:
+            return memory
+        raise ValueError(f"memory is updated in place, so it must be an array like np.zeros({shape}, np.float32)")

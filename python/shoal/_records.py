@@ -1,0 +1,187 @@
+"""What shoal reports: the C++ API's plain structs, with each list of named things as a dict."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+
+@dataclass(frozen=True, kw_only=True)
+class ActionSpace:
+    """Either discrete heads, each picking one of `choices[head]`, or `size` continuous values within [low, high]."""
+
+    choices: tuple[int, ...]
+    size: int
+    low: tuple[float, ...]
+    high: tuple[float, ...]
+    masked: bool
+
+    @property
+    def is_continuous(self) -> bool:
+        return not self.choices
+
+
+@dataclass(frozen=True, kw_only=True)
+class GroupSpec:
+    """Agents that share their spaces. The group's arrays follow the order of `agents`, their ids."""
+
+    name: str
+    agents: tuple[int, ...]
+    observation_size: int
+    actions: ActionSpace
+
+
+@dataclass(frozen=True, kw_only=True)
+class StateSpec:
+    """A named part of an environment's state: [count, components] values."""
+
+    name: str
+    count: int
+    components: int
+    is_integer: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class ParameterSpec:
+    """A key under `env`, described for people to read."""
+
+    name: str
+    accepts: str
+    default_value: str
+    help: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class MetricSpec:
+    """A total that an environment keeps over each episode."""
+
+    name: str
+    help: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class EnvSpec:
+    """An environment, as its parameters shape it. `global_state_size` is 0 where it offers none."""
+
+    name: str
+    summary: str
+    parameters: dict[str, ParameterSpec]
+    groups: dict[str, GroupSpec]
+    state: dict[str, StateSpec]
+    metrics: dict[str, MetricSpec]
+    agents: int
+    time_limit: int
+    global_state_size: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class UpdateMetrics:
+    """Means over an iteration's minibatches. A deterministic policy has none of the last three."""
+
+    samples: int
+    policy_loss: float
+    value_loss: float
+    value_target: float
+    explained_variance: float
+    gradient_norm: float
+    learning_rate: float
+    entropy: float | None
+    approx_kl: float | None
+    clip_fraction: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class PolicyMetrics:
+    """The means are None where no episode ended, and `update` is for a frozen or random policy."""
+
+    name: str
+    episodes: int
+    return_mean: float | None
+    episode_length: float | None
+    update: UpdateMetrics | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Metrics:
+    """One iteration, over all shards. The counts run from the start of training."""
+
+    iteration: int
+    env_steps: int
+    agent_steps: int
+    policies: dict[str, PolicyMetrics]
+    environment: dict[str, float]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    """A run as of its latest iteration. It is `finished` once it has spent its budget."""
+
+    folder: Path
+    seed: int
+    rank: int
+    world_size: int
+    replicas: int
+    metrics: Metrics
+    resumed_from_iteration: int
+    finished: bool
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class PolicyScore:
+    """`source` says where its actions came from, and `exit_rate` what share of its agents left their episode."""
+
+    name: str
+    source: str
+    return_mean: float
+    return_stderr: float
+    exit_rate: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evaluation:
+    """Means over whole episodes. `device` says, for people to read, where they were played and why."""
+
+    episodes: int
+    episode_length: float
+    policies: dict[str, PolicyScore]
+    environment: dict[str, float]
+    device: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReplaySummary:
+    """What a replay holds. `notes` says what its limits left out."""
+
+    episodes: int
+    env_steps: int
+    notes: tuple[str, ...]
+    device: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gpu:
+    """`compute_capability` is 86 for 8.6, and `left_out` says why this process does not take it."""
+
+    ordinal: int
+    name: str
+    uuid: str
+    memory_bytes: int
+    compute_capability: int
+    left_out: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Placement:
+    """Of the GPUs that CUDA has `reported`, this job may use `visible_devices`, and this process takes `devices`."""
+
+    outcome: Literal["gpu", "cpu", "error"]
+    message: str
+    notes: tuple[str, ...]
+    reported: tuple[Gpu, ...]
+    visible_devices: tuple[int, ...]
+    devices: tuple[int, ...]
+    launcher: str | None
+    rank: int
+    world_size: int
+    local_rank: int
+    threads: int

@@ -1,0 +1,165 @@
+"""Environments of one agent, for Gymnasium. Importing this registers the built-in ones as `shoal/NAME-v0`."""
+
+from __future__ import annotations
+
+from typing import Any, TypeAlias
+
+from . import _episodes  # first, since it explains a missing Gymnasium
+
+# isort: split
+import gymnasium
+import numpy as np
+from gymnasium.vector import AutoresetMode
+from gymnasium.vector.utils import batch_space
+from numpy.typing import NDArray
+
+from . import _inputs
+from ._batch import Ending
+from ._commands import environments
+from ._config import ConfigLike, Keys
+from ._core import ConfigError
+from ._inputs import Values
+from ._records import EnvSpec, GroupSpec
+
+__all__ = ["Env", "VectorEnv"]
+
+_Observation: TypeAlias = NDArray[np.float32]
+_Info: TypeAlias = dict[str, Any]
+_LONGEST_EPISODE = 1_000_000
+
+
+class Env(gymnasium.Env[_Observation, Any]):
+    """One environment, on the CPU. Further keywords are its parameters."""
+
+    def __init__(
+        self, config: ConfigLike, overrides: Keys | None = None, *, render_mode: None = None, **parameters: object
+    ) -> None:
+        self._batch = _episodes.one_on_the_cpu(_episodes.configure(config, overrides, render_mode, parameters))
+        self._agent = _only_agent(self._batch.spec)
+        self.observation_space = _episodes.unbounded(self._agent.observation_size)
+        self.action_space = _episodes.space_of(self._agent.actions)
+
+    def reset(self, *, seed: int | None = None, options: _Info | None = None) -> tuple[_Observation, _Info]:
+        super().reset(seed=seed)
+        self._batch.start(seed)
+        return self._observe()
+
+    def step(self, action: Values) -> tuple[_Observation, float, bool, bool, _Info]:
+        batch = self._batch
+        batch.submit(_inputs.shaped("the action", action, (self._agent.actions.size,))[None, None])
+        batch.step()
+        observation, info = self._observe()
+        terminated = batch.endings().to_host().item() == Ending.TERMINATED
+        truncated = batch.truncated().to_host().item()
+        if terminated or truncated:
+            info |= {name: total.item() for name, total in batch.totals().items()}
+        return observation, batch.rewards().to_host().item(), terminated, truncated, info
+
+    def _observe(self) -> tuple[_Observation, _Info]:
+        info = _episodes.mask_info(self._agent.actions, self._batch.action_masks().to_host()[0, 0])
+        return self._batch.observations().to_host()[0, 0], info
+
+
+class VectorEnv(gymnasium.vector.VectorEnv[_Observation, Any, NDArray[Any]]):
+    """A batch, on the config's device, that takes and gives NumPy arrays. Further keywords are its parameters."""
+
+    def __init__(
+        self,
+        config: ConfigLike,
+        overrides: Keys | None = None,
+        *,
+        num_envs: int | None = None,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        render_mode: None = None,
+        **parameters: object,
+    ) -> None:
+        self._mode = AutoresetMode(autoreset_mode)
+        config = _episodes.configure(config, overrides, render_mode, parameters)
+        self._agent = _only_agent(config.environment())
+        self._batch = _episodes.Episodes(config if num_envs is None else config.set("num_envs", num_envs))
+        self.metadata = {"autoreset_mode": self._mode, "render_modes": []}
+        self.num_envs = self._batch.num_envs
+        self.single_observation_space = _episodes.unbounded(self._agent.observation_size)
+        self.single_action_space = _episodes.space_of(self._agent.actions)
+        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+        self.action_space = batch_space(self.single_action_space, self.num_envs)
+        self._awaits_reset = np.zeros(self.num_envs, np.bool_)
+
+    def reset(self, *, seed: int | None = None, options: _Info | None = None) -> tuple[_Observation, _Info]:
+        """One seed gives every environment random numbers of its own. `options` may hold a `reset_mask`."""
+        mask = (options or {}).get("reset_mask")
+        if isinstance(seed, list | tuple) or (seed is not None and mask is not None):
+            raise ValueError("the environments share one seed, so pass a single int, and no reset_mask with it")
+        super().reset(seed=seed)
+        if mask is None:
+            self._batch.start(seed)
+            chosen = np.ones(self.num_envs, np.bool_)
+        else:
+            self._batch.reset(mask)
+            chosen = _inputs.on_host(mask).astype(np.bool_)
+        self._awaits_reset &= ~chosen
+        return self._observations(), self._add_masks({}, chosen)
+
+    def step(self, actions: Values) -> tuple[_Observation, NDArray[Any], NDArray[Any], NDArray[Any], _Info]:
+        batch, restarting = self._batch, self._awaits_reset
+        if self._mode is AutoresetMode.DISABLED and restarting.any():
+            raise RuntimeError("an episode has ended; start the next with reset(options={'reset_mask': ended})")
+        batch.submit(_inputs.shaped("actions", actions, (self.num_envs, self._agent.actions.size))[:, None])
+        batch.step()
+        rewards = np.where(restarting, 0.0, batch.rewards().to_host()[:, 0]).astype(np.float64)
+        terminated = (batch.endings().to_host()[:, 0] == Ending.TERMINATED) & ~restarting
+        truncated = batch.truncated().to_host() & ~restarting
+        ended = terminated | truncated
+        infos = self._endings_info(ended) if ended.any() else {}
+        if self._mode is AutoresetMode.SAME_STEP:
+            restarting = ended
+        else:
+            self._awaits_reset = ended
+        if restarting.any():
+            batch.reset(restarting)
+        self._add_masks(infos, np.ones(self.num_envs, np.bool_))
+        return self._observations(), rewards, terminated, truncated, infos
+
+    def _observations(self) -> _Observation:
+        return self._batch.observations().to_host()[:, 0]
+
+    def _endings_info(self, ended: NDArray[np.bool_]) -> _Info:
+        infos: _Info = {}
+        for name, totals in self._batch.totals().items():
+            infos |= {name: totals.astype(np.float64), f"_{name}": ended.copy()}
+        if self._mode is not AutoresetMode.SAME_STEP:
+            return infos
+        observations, final = self._observations(), np.full(self.num_envs, None)
+        for index in np.flatnonzero(ended):
+            final[index] = observations[index]
+        infos = self._add_masks(infos, ended)
+        return {"final_obs": final, "_final_obs": ended.copy(), "final_info": infos, "_final_info": ended.copy()}
+
+    def _add_masks(self, infos: _Info, chosen: NDArray[np.bool_]) -> _Info:
+        if self._agent.actions.masked:
+            masks = self._batch.action_masks().to_host()[:, 0]
+            for index in np.flatnonzero(chosen):
+                self._add_info(infos, _episodes.mask_info(self._agent.actions, masks[index]), int(index))
+        return infos
+
+
+def _only_agent(spec: EnvSpec) -> GroupSpec:
+    if spec.agents != 1:
+        raise ConfigError(f"{spec.name} has {spec.agents} agents, and Gymnasium takes one; use shoal.pettingzoo")
+    return next(iter(spec.groups.values()))
+
+
+def _make_unlimited(**keywords: Any) -> Env:  # noqa: ANN401
+    """`gymnasium.make` keeps `max_episode_steps` for a wrapper of its own, which can only shorten an episode."""
+    return Env(**keywords, max_episode_steps=_LONGEST_EPISODE)
+
+
+for _spec in environments().values():
+    if _spec.agents == 1 and "max_episode_steps" in _spec.parameters:
+        gymnasium.register(
+            f"shoal/{_spec.name}-v0",
+            entry_point=f"{__name__}:_make_unlimited",
+            vector_entry_point=f"{__name__}:VectorEnv",
+            max_episode_steps=_spec.time_limit,
+            kwargs={"config": {"env": {"name": _spec.name}}},
+        )
