@@ -32,7 +32,8 @@ void bind_config(nb::module_& module) {
            [](Config config, const std::string& key, const std::string& yaml) { return config.set(key, yaml); })
       .def("with_trusted_plugin", [](Config config) { return config.trust_plugin(); })
       .def("resolved", &Config::resolved, Unlocked())
-      .def("environment", [](const Config& config) { return record(without_gil([&] { return config.environment(); })); })
+      .def("environment",
+           [](const Config& config) { return record(without_gil([&] { return config.environment(); })); })
       .def("notes", &Config::notes);
 }
 

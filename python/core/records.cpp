@@ -34,12 +34,11 @@ nb::object record(const PolicyScore& score) {
 }
 
 nb::object record(const UpdateMetrics& update) {
-  return type("UpdateMetrics")("samples"_a = update.samples, "policy_loss"_a = update.policy_loss,
-                               "value_loss"_a = update.value_loss, "value_target"_a = update.value_target,
-                               "explained_variance"_a = update.explained_variance,
-                               "gradient_norm"_a = update.gradient_norm, "learning_rate"_a = update.learning_rate,
-                               "entropy"_a = update.entropy, "approx_kl"_a = update.approx_kl,
-                               "clip_fraction"_a = update.clip_fraction);
+  return type("UpdateMetrics")(
+      "samples"_a = update.samples, "policy_loss"_a = update.policy_loss, "value_loss"_a = update.value_loss,
+      "value_target"_a = update.value_target, "explained_variance"_a = update.explained_variance,
+      "gradient_norm"_a = update.gradient_norm, "learning_rate"_a = update.learning_rate, "entropy"_a = update.entropy,
+      "approx_kl"_a = update.approx_kl, "clip_fraction"_a = update.clip_fraction);
 }
 
 nb::object record(const PolicyMetrics& policy) {
@@ -107,8 +106,8 @@ nb::object record(const ReplaySummary& replay) {
 }
 
 nb::object record(const Run& run) {
-  return type("Run")("folder"_a = run.folder, "seed"_a = run.seed, "rank"_a = run.rank,
-                     "world_size"_a = run.world_size, "replicas"_a = run.replicas, "metrics"_a = record(run.metrics),
+  return type("Run")("folder"_a = run.folder, "seed"_a = run.seed, "rank"_a = run.rank, "world_size"_a = run.world_size,
+                     "replicas"_a = run.replicas, "metrics"_a = record(run.metrics),
                      "resumed_from_iteration"_a = run.resumed_from_iteration, "finished"_a = run.finished,
                      "notes"_a = tuple(run.notes));
 }

@@ -83,15 +83,17 @@ auto reading(Result (Trainer::*method)(Arguments...) const) {
 
 void bind_trainer(nb::module_& module) {
   nb::class_<PyTrainer>(module, "Trainer")
-      .def_static("create",
-                  [](const Config& config) { return new PyTrainer(without_gil([&] { return TrainerHandle(config); })); })
+      .def_static(
+          "create",
+          [](const Config& config) { return new PyTrainer(without_gil([&] { return TrainerHandle(config); })); })
       .def("iterate", [](PyTrainer& self) { return record(self.use(std::mem_fn(&TrainerHandle::iterate))); })
       .def("iteration", reading(&Trainer::iteration))
       .def("iterations", reading(&Trainer::iterations))
       .def("description", reading(&Trainer::description))
       .def("save", reading(&Trainer::save))
-      .def("policy",
-           [](PyTrainer& self, const std::string& name) { return new PyPolicy(reading(&Trainer::policy)(self, name)); });
+      .def("policy", [](PyTrainer& self, const std::string& name) {
+        return new PyPolicy(reading(&Trainer::policy)(self, name));
+      });
 }
 
 nb::list train_runs(const Config& config, const fs::path& folder, RunOptions::IfTaken if_taken,

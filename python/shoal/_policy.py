@@ -65,7 +65,7 @@ class Policy:
         else:
             legal = np.empty(0, np.uint8)
         continuous = self._actions.is_continuous
-        actions = np.empty((*agents, self._actions.size), np.float32 if continuous else np.int32)
+        actions: NDArray[Any] = np.empty((*agents, self._actions.size), np.float32 if continuous else np.int32)
         act = self._native.act_continuous if continuous else self._native.act_discrete
         act(seen, actions, bool(greedy), legal, self._checked_memory(memory, (*agents, self.memory_size)))
         return actions
@@ -73,6 +73,10 @@ class Policy:
     def _checked_memory(self, memory: NDArray[np.float32] | None, shape: tuple[int, ...]) -> NDArray[np.float32]:
         if memory is None and self.memory_size == 0:
             return np.empty(0, np.float32)
-        if isinstance(memory, np.ndarray) and (memory.shape, memory.dtype) == (shape, np.float32) and memory.flags.carray:
+        if (
+            isinstance(memory, np.ndarray)
+            and (memory.shape, memory.dtype) == (shape, np.float32)
+            and memory.flags.carray
+        ):
             return memory
         raise ValueError(f"memory is updated in place, so it must be an array like np.zeros({shape}, np.float32)")

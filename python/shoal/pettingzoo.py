@@ -43,7 +43,9 @@ class ParallelEnv(pettingzoo.ParallelEnv):
         self.possible_agents = list(self._seats)
         self.agents: list[str] = []
         groups = {agent: group for agent, (group, _) in self._seats.items()}
-        self.observation_spaces = {agent: _episodes.unbounded(group.observation_size) for agent, group in groups.items()}
+        self.observation_spaces = {
+            agent: _episodes.unbounded(group.observation_size) for agent, group in groups.items()
+        }
         self.action_spaces = {agent: _episodes.space_of(group.actions) for agent, group in groups.items()}
         self.state_space = _episodes.unbounded(len(self.state()))
 
@@ -73,7 +75,9 @@ class ParallelEnv(pettingzoo.ParallelEnv):
         agents = [agent for agent in self._seats if agent in involved]
         observations, infos = self._observe(agents)
         rewards = {agent: float(reward) for agent, reward in self._read(batch.rewards, agents).items()}
-        terminations = {agent: int(end) == Ending.TERMINATED for agent, end in self._read(batch.endings, agents).items()}
+        terminations = {
+            agent: int(end) == Ending.TERMINATED for agent, end in self._read(batch.endings, agents).items()
+        }
         truncations = dict.fromkeys(agents, batch.truncated().to_host().item())
         self._departed.update(agent for agent in agents if terminations[agent] or truncations[agent])
         self.agents = [agent for agent in agents if agent not in self._departed]

@@ -1,0 +1,163 @@
+"""The adapters, under Gymnasium's and PettingZoo's own tests."""
+
+import pickle
+
+import gymnasium
+import numpy as np
+import pytest
+import shoal
+from gymnasium.utils.env_checker import check_env, data_equivalence
+from gymnasium.vector import AutoresetMode, SyncVectorEnv
+from pettingzoo.test import parallel_api_test, parallel_seed_test
+from shoal.gymnasium import Env, VectorEnv
+from shoal.pettingzoo import ParallelEnv
+
+CLASSIC = ["cartpole", "pendulum", "acrobot", "mountain_car", "mountain_car_continuous"]
+VARIANTS = [
+    *((name, {}) for name in shoal.environments()),
+    ("mpe_reference", {"continuous_actions": True}),
+    ("tag_gridworld", {"mask_wall_moves": True}),
+    ("tag_continuous", {"tagging_distance": 0.2}),
+]
+
+# Any warning fails a test, but for those that Gymnasium's own environments draw too.
+pytestmark = pytest.mark.filterwarnings("error", "ignore:.*(infinity|symmetric and normalized)")
+
+
+@pytest.mark.parametrize("name", CLASSIC)
+def test_gymnasiums_checks(name):
+    check_env(gymnasium.make(f"shoal/{name}-v0").unwrapped)
+
+
+@pytest.mark.parametrize(("name", "parameters"), VARIANTS)
+def test_pettingzoos_checks(name, parameters):
+    parallel_api_test(ParallelEnv(name, **parameters), 200)
+    parallel_seed_test(lambda: ParallelEnv(name, **parameters))
+
+
+@pytest.mark.parametrize(("keywords", "steps"), [({}, 200), ({"max_episode_steps": 230}, 230)])
+def test_make_sets_the_time_limit(keywords, steps):
+    single = gymnasium.make("shoal/pendulum-v0", **keywords)
+    vector = gymnasium.make_vec("shoal/pendulum-v0", 2, overrides={"device": "cpu"}, **keywords)
+    assert isinstance(vector, VectorEnv)
+    for env, action in ((single, np.float32([9])), (vector, [[9], [-9]])):
+        env.reset()
+        assert [np.all(env.step(action)[3]) for _ in range(steps)].index(True) == steps - 1
+
+
+class Row(gymnasium.Env):
+    """One row of a batch of its own, which leaves all resetting to SyncVectorEnv."""
+
+    def __init__(self, config, row, like):
+        self.batch, self.row = shoal.Batch(config, auto_reset=False), row
+        self.observation_space, self.action_space = like.single_observation_space, like.single_action_space
+
+    def reset(self, *, seed=None, options=None):
+        self.batch.reset() if seed is None else self.batch.reseed(seed - self.row)
+        return self.batch.observations().to_host()[self.row, 0], {}
+
+    def step(self, action):
+        batch = self.batch
+        batch.set_actions([action] * batch.num_envs)
+        batch.step()
+        rest = (array.to_host()[self.row].item() for array in (batch.rewards(), batch.terminated(), batch.truncated()))
+        return batch.observations().to_host()[self.row, 0], *rest, {}
+
+
+@pytest.mark.parametrize("mode", AutoresetMode)
+def test_the_vector_env_behaves_as_gymnasiums_own(mode):
+    config = shoal.Config("cartpole", {"num_envs": 3, "device": "cpu", "env.max_episode_steps": 20})
+    ours = VectorEnv(config, autoreset_mode=mode)
+    theirs = SyncVectorEnv([lambda row=row: Row(config, row, ours) for row in range(3)], autoreset_mode=mode)
+    assert ours.metadata["autoreset_mode"] is mode
+    assert (ours.observation_space, ours.action_space) == (theirs.observation_space, theirs.action_space)
+    ours.action_space.seed(0)
+    results = [(ours.reset(seed=5), theirs.reset(seed=5))]
+    endings = np.zeros(2)
+    for _ in range(200):
+        actions = ours.action_space.sample()
+        results.append((ours.step(actions), theirs.step(actions)))
+        _, _, terminated, truncated, _ = results[-1][0]
+        endings += terminated.sum(), truncated.sum()
+        if mode is AutoresetMode.DISABLED and (ended := terminated | truncated).any():
+            with pytest.raises(RuntimeError, match="reset_mask"):
+                ours.step(actions)
+            results.append((ours.reset(options={"reset_mask": ended}), theirs.reset(options={"reset_mask": ended})))
+    assert endings.all()
+    for result, expected in results:  # only now, so that a view in place of a copy would show
+        assert data_equivalence(result, expected, exact=True)
+
+
+def test_unseeded_copies_differ():
+    assert (Env("cartpole").reset()[0] != Env("cartpole").reset()[0]).any()
+
+
+@pytest.mark.parametrize(
+    ("make", "action"),
+    [
+        (lambda: Env("cartpole", max_episode_steps=3), 1),
+        (lambda: VectorEnv("cartpole", {"device": "cpu"}, num_envs=2), [0, 1]),
+        (lambda: ParallelEnv("mpe_spread", N=2), {"agent_0": 1, "agent_1": 2}),
+    ],
+)
+def test_a_pickled_adapter_goes_on_where_it_was(make, action):
+    env = make()
+    env.reset(seed=3)
+    env.step(action)
+    twin = pickle.loads(pickle.dumps(env))
+    assert data_equivalence((twin.step(action), twin.reset()), (env.step(action), env.reset()), exact=True)
+
+
+def test_tagged_runners_leave_and_are_counted():
+    env = ParallelEnv({"env": {"name": "tag_continuous"}}, tagging_distance=0.4, random_starts=True)
+    env.reset(seed=1)
+    tagged, early = set(), False
+    while env.agents:
+        _, rewards, terminations, _, infos = env.step(dict.fromkeys(env.possible_agents, (0, 0)))
+        assert not tagged & set(rewards)
+        tagged |= {agent for agent, reward in rewards.items() if reward < 0 and terminations[agent]}
+        early |= bool(tagged and env.agents)
+    assert early
+    assert infos["tagger_0"]["tags"] == len(tagged)
+    with pytest.raises(RuntimeError, match="call reset"):
+        env.step({})
+
+
+def test_masks_forbid_the_moves_that_go_nowhere():
+    env = ParallelEnv({"env": {"name": "tag_gridworld"}}, mask_wall_moves=True)
+    _, infos = env.reset(seed=0)
+    place = slice(2 * env.possible_agents.index("runner_0"), -1)
+    moved = []
+    for move in range(1, 5):
+        twin = pickle.loads(pickle.dumps(env))
+        twin.step(dict.fromkeys(env.agents, 0) | {"runner_0": move})
+        moved.append((twin.state()[place] != env.state()[place]).any())
+    assert infos["runner_0"]["action_mask"][1:].tolist() == moved != [True] * 4
+
+
+def test_state_joins_the_observations_as_in_mpe2():
+    env = ParallelEnv("mpe_speaker_listener")
+    observations, _ = env.reset()
+    np.testing.assert_array_equal(env.state(), np.concatenate([observations["speaker_0"], observations["listener_0"]]))
+    assert env.state() in env.state_space
+
+
+@pytest.mark.parametrize(
+    ("actions", "error", "words"),
+    [
+        ({"agent_0": 0}, ValueError, "agent_1 is in the episode"),
+        ({"agent_0": 0, "agent_1": 0, "agent_2": 0}, ValueError, "agent_2"),
+        ({"agent_0": 0, "agent_1": 1.5}, TypeError, "agent_1 must be integers"),
+        ({"agent_0": 0, "agent_1": 5}, ValueError, "from 0 to 4"),
+    ],
+)
+def test_bad_actions_raise(actions, error, words):
+    env = ParallelEnv("mpe_spread", N=2)
+    env.reset()
+    with pytest.raises(error, match=words):
+        env.step(actions)
+
+
+def test_gymnasium_takes_one_agent():
+    with pytest.raises(shoal.ConfigError, match=r"shoal\.pettingzoo"):
+        Env("mpe_spread")
