@@ -13,6 +13,7 @@ from torch.distributions import Categorical
 
 ITERATIONS, STEPS, EPOCHS, MINIBATCHES = 60, 32, 4, 4
 GAMMA, LAMBDA, CLIP, LEARNING_RATE = 0.98, 0.9, 0.2, 2e-3
+REWARD_SCALE = 0.1  # keeps the critic's targets small
 
 
 def mlp(inputs: int, outputs: int) -> nn.Sequential:
@@ -49,7 +50,7 @@ class Learner:
 
         ended = self.endings != shoal.Ending.NONE
         beyond = self.value(torch.where(ended[..., None], self.final_observations, self.observations))
-        target = self.rewards + GAMMA * beyond * (self.endings != shoal.Ending.TERMINATED)
+        target = REWARD_SCALE * self.rewards + GAMMA * beyond * (self.endings != shoal.Ending.TERMINATED)
         self.returns += self.rewards
         self.latest_returns = torch.where(ended, self.returns, self.latest_returns)
         self.returns *= ~ended

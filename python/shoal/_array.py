@@ -19,7 +19,7 @@ def device_name(ordinal: int) -> str:
 
 
 class Array:
-    """A dense view of memory on a batch's device, which it keeps alive. A library's `from_dlpack` shares that memory."""
+    """A dense view of memory on a batch's device, which it keeps alive. A library's `from_dlpack` shares it."""
 
     __slots__ = ("_batch", "_native")
 

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from . import _inputs
 from ._batch import Batch
 from ._config import Config, ConfigLike, Keys
-from ._core import ConfigError
 from ._inputs import Values
 from ._records import ActionSpace
 
@@ -55,8 +54,8 @@ class Episodes(Batch):
 
 
 def configure(config: ConfigLike, overrides: Keys | None, render_mode: str | None, parameters: Keys) -> Config:
-    if render_mode is not None:
-        raise ConfigError("render_mode must be None; shoal.write_replay draws episodes")
+    if render_mode is not None:  # on a TypeError, libraries such as Stable-Baselines3 try again without one
+        raise TypeError("render_mode must be None; shoal.write_replay draws episodes")
     return Config(Config(config, overrides), {"env": parameters})
 
 

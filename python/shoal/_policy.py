@@ -75,7 +75,8 @@ class Policy:
             return np.empty(0, np.float32)
         if (
             isinstance(memory, np.ndarray)
-            and (memory.shape, memory.dtype) == (shape, np.float32)
+            and memory.shape == shape
+            and memory.dtype == np.float32
             and memory.flags.carray
         ):
             return memory

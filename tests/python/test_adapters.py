@@ -161,3 +161,8 @@ def test_bad_actions_raise(actions, error, words):
 def test_gymnasium_takes_one_agent():
     with pytest.raises(shoal.ConfigError, match=r"shoal\.pettingzoo"):
         Env("mpe_spread")
+
+
+def test_a_render_mode_is_refused_as_an_unknown_keyword_would_be():
+    with pytest.raises(TypeError, match="write_replay"):
+        Env("cartpole", render_mode="rgb_array")
