@@ -62,7 +62,8 @@ void print(const EnvSpec& env) {
 Config config_of(const std::filesystem::path& target) {
   const std::vector<EnvSpec> known = environments();
   const bool is_built_in = std::ranges::count(known, target.string(), &EnvSpec::name) > 0;
-  if (is_built_in || (!std::filesystem::exists(target) && target.extension() != ".yaml")) return Config().set("env.name", target.string());
+  if (is_built_in || (!std::filesystem::exists(target) && target.extension() != ".yaml"))
+    return Config().set("env.name", target.string());
   if (target.extension() == ".so") return Config().set("env.plugin", Json(target.string()).dump());
   return load_config(std::filesystem::is_directory(target) ? target / "config.yaml" : target);
 }

@@ -18,7 +18,8 @@ int main() try {
   std::vector<int> actions(batch.size());
   for (int step = 0; step < batch.spec().time_limit; ++step) {
     const std::vector<float> observations = batch.observations(0).to_host();  // [env][agent][position, velocity]
-    for (std::size_t env = 0; env < actions.size(); ++env) actions[env] = observations[2 * env + 1] < 0 ? kLeft : kRight;
+    for (std::size_t env = 0; env < actions.size(); ++env)
+      actions[env] = observations[2 * env + 1] < 0 ? kLeft : kRight;
     batch.set_actions(0, actions);
     batch.step();
   }

@@ -15,8 +15,9 @@ int main() try {
   };
   shoal::train(shoal::Config::load("cartpole"), options);
 
-  const double score =
-      shoal::evaluate(shoal::Config::from_run(options.folder), {.episodes = 200, .greedy = true}).policies[0].return_mean;
+  const double score = shoal::evaluate(shoal::Config::from_run(options.folder), {.episodes = 200, .greedy = true})
+                           .policies[0]
+                           .return_mean;
   std::cout << "It scores " << score << '\n';
   return score >= kSolved ? 0 : 1;
 } catch (const std::exception& error) {

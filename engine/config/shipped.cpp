@@ -21,7 +21,8 @@ std::map<std::string, fs::path> shipped_configs() {
   if (dladdr(reinterpret_cast<const void*>(&find_config), &library) == 0) return by_name;
   std::error_code missing;
   const fs::path home = fs::canonical(library.dli_fname, missing).parent_path();
-  const fs::path folder = home / (fs::exists(home / "shoal-config.cmake", missing) ? "shipped-configs" : SHOAL_LIB_TO_CONFIGS);
+  const fs::path folder =
+      home / (fs::exists(home / "shoal-config.cmake", missing) ? "shipped-configs" : SHOAL_LIB_TO_CONFIGS);
   for (const fs::path& file : fs::recursive_directory_iterator(folder, missing)) {
     if (file.extension() == ".yaml") by_name[file.lexically_relative(folder).replace_extension()] = file;
   }

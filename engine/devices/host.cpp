@@ -114,8 +114,7 @@ std::uint64_t available_host_memory() {
   return static_cast<std::uint64_t>(*bytes);
 }
 
-Pinning::Pinning(const std::vector<int>& cpus, std::vector<int> allowed)
-    : allowed_(std::move(allowed)) {
+Pinning::Pinning(const std::vector<int>& cpus, std::vector<int> allowed) : allowed_(std::move(allowed)) {
   if (kernels::cpu::is_forked()) return;
   threads_.resize(cpus.size());
   int failures = 0;

@@ -138,7 +138,9 @@ template <class T>
 Array<T> Batch::view(T* data, std::vector<std::int64_t> shape, const std::shared_ptr<void>& owner) const {
   shape.insert(shape.begin(), size());
   return {data, std::move(shape), device(), impl_.get(),
-          [impl = impl_, owner](void* to, const void* from, std::size_t bytes) { impl->backend->download(to, from, bytes); }};
+          [impl = impl_, owner](void* to, const void* from, std::size_t bytes) {
+            impl->backend->download(to, from, bytes);
+          }};
 }
 
 Array<std::uint8_t> Batch::reset_mask() const { return view(impl_->reset_mask.data(), {}); }

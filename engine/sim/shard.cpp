@@ -175,7 +175,8 @@ kernels::Buffer<int> Shard::copy_state(int index) {
 
 void Shard::set_state(int index, const int* words) {
   const Places& places = places_of(index);
-  backend_.copy_words({state_.data(), places.in_state.data(), words, places.dense.data(), static_cast<int>(places.dense.size())});
+  backend_.copy_words(
+      {state_.data(), places.in_state.data(), words, places.dense.data(), static_cast<int>(places.dense.size())});
 }
 
 }  // namespace shoal::sim

@@ -36,7 +36,8 @@ void Stream::hand_over(cudaStream_t other) const {
   const DeviceScope scope(ordinal_);
   cudaEvent_t created = nullptr;
   check(cudaEventCreateWithFlags(&created, cudaEventDisableTiming), "create an event");
-  const auto destroy = [](cudaEvent_t own) { check_quietly(cudaEventDestroy(own)); };  // CUDA keeps it while it is awaited
+  // CUDA keeps an event for as long as a stream awaits it.
+  const auto destroy = [](cudaEvent_t own) { check_quietly(cudaEventDestroy(own)); };
   const std::unique_ptr<CUevent_st, decltype(destroy)> event(created);
   check(cudaEventRecord(event.get(), handle()), "record an event");
   check(cudaStreamWaitEvent(other, event.get()), "order two streams");

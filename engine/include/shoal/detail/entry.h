@@ -66,17 +66,18 @@ extern "C" ::shoal::detail::CudaKernel* SHOAL_DETAIL_SYMBOL(shoal_cuda_kernel_)(
 #endif
 
 #ifdef SHOAL_ENVIRONMENT_REGISTERS
-#define SHOAL_DETAIL_REGISTRATION \
-  [[maybe_unused]] static const bool shoal_registered = ::shoal::detail::register_environment(SHOAL_DETAIL_SYMBOL(shoal_environment_)());
+#define SHOAL_DETAIL_REGISTRATION                       \
+  [[maybe_unused]] static const bool shoal_registered = \
+      ::shoal::detail::register_environment(SHOAL_DETAIL_SYMBOL(shoal_environment_)());
 #else
 #define SHOAL_DETAIL_REGISTRATION
 #endif
 
-#define SHOAL_ENVIRONMENT(Env) \
+#define SHOAL_ENVIRONMENT(Env)                                                                                     \
   SHOAL_DETAIL_ENTRY() {                                                                                           \
     static const auto entry = ::shoal::detail::make_entry<Env>(SHOAL_ENVIRONMENT_TITLE, SHOAL_DETAIL_CUDA_KERNEL); \
     return &entry;                                                                                                 \
-  } \
+  }                                                                                                                \
   SHOAL_DETAIL_REGISTRATION
 
 #endif  // __CUDACC__
