@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
-#include <ranges>
 
 #include "output.h"
 
@@ -47,7 +46,9 @@ std::string bar(std::int64_t done, std::int64_t total) {
 
 std::string sparkline(const std::map<std::int64_t, double>& curve) {
   if (curve.empty()) return "";
-  const auto [low, high] = std::ranges::minmax(curve | std::views::values);
+  const auto [lowest, highest] = std::ranges::minmax(curve, {}, [](const auto& point) { return point.second; });
+  const double low = lowest.second;
+  const double high = highest.second;
   const auto top = static_cast<double>(levels().size() - 1);
   std::string text;
   for (std::int64_t cell = 0; cell <= curve.rbegin()->first; ++cell) {

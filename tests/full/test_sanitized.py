@@ -17,6 +17,7 @@ JOBS = int(os.environ.get("JOBS", "2"))
 def run(*command, **env):
     words = [str(word) for word in command]
     env = {**os.environ, "OMP_WAIT_POLICY": "passive", "UBSAN_OPTIONS": "print_stacktrace=1", **env}
+    env["KMP_HOT_TEAMS_MAX_LEVEL"] = "0"  # or Clang's OpenMP leaks when the number of threads changes
     return subprocess.run(words, cwd=ROOT, env=env, capture_output=True, text=True, errors="replace")
 
 
