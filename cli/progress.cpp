@@ -46,9 +46,9 @@ std::string bar(std::int64_t done, std::int64_t total) {
 
 std::string sparkline(const std::map<std::int64_t, double>& curve) {
   if (curve.empty()) return "";
-  const auto [lowest, highest] = std::ranges::minmax(curve, {}, [](const auto& point) { return point.second; });
-  const double low = lowest.second;
-  const double high = highest.second;
+  const auto [lowest, highest] = std::ranges::minmax_element(curve, {}, [](const auto& point) { return point.second; });
+  const double low = lowest->second;
+  const double high = highest->second;
   const auto top = static_cast<double>(levels().size() - 1);
   std::string text;
   for (std::int64_t cell = 0; cell <= curve.rbegin()->first; ++cell) {
