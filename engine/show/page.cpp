@@ -21,7 +21,7 @@ std::string assemble(const Json& data, std::initializer_list<const char*> script
   std::string inert;
   for (const char character : dump(data)) character == '<' ? inert += "\\u003c" : inert += character;
   return fmt::format(fmt::runtime(kPageHtml), fmt::arg("style", kPageCss), fmt::arg("data", inert),
-                     fmt::arg("script", fmt::format("{}", fmt::join(scripts, "\n"))));
+                     fmt::arg("script", fmt::format("{}", fmt::join(scripts.begin(), scripts.end(), "\n"))));
 }
 
 std::string css_colour(Colour colour) { return fmt::format("#{:06x}{:02x}", rgb_of(colour), colour.opacity); }
