@@ -25,7 +25,7 @@ def test_the_examples_build_and_run_against_it(root, prefix, tmp_path):
     shutil.copytree(root / "examples", tmp_path / "examples")
     run("cmake", "-S", "examples", "-B", "build", f"-DCMAKE_PREFIX_PATH={prefix}", cwd=tmp_path)
     run("cmake", "--build", "build", "--parallel", "2", cwd=tmp_path)
-    assert "0 tests failed out of 4" in run("ctest", "--test-dir", "build", "--output-on-failure", cwd=tmp_path)
+    assert run("ctest", "--test-dir", "build", "--output-on-failure", cwd=tmp_path).count(" Passed ") == 4
 
 
 def test_a_program_with_no_environment_needs_no_nvcc(root, prefix, tmp_path):

@@ -29,7 +29,7 @@ def test_it_builds_and_leaks_nothing(root, build, tmp_path, way):
     out = host / "build"
     run("cmake", "-S", host, "-B", out, "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON")
     run("cmake", "--build", out, "--parallel", os.environ.get("JOBS", "2"))
-    assert "0 tests failed out of 4" in run("ctest", "--test-dir", out, "--output-on-failure")
+    assert run("ctest", "--test-dir", out, "--output-on-failure").count(" Passed ") == 4
 
     commands = json.loads((out / "compile_commands.json").read_text())
     (own,) = (entry["command"].split() for entry in commands if entry["file"].endswith("game_loop.cpp"))
