@@ -121,8 +121,9 @@ void Shard::act_uniformly(int team, std::uint32_t time) {
 void Shard::for_each_word(int index, int envs, const auto& visit) const {
   const StateSpec& spec = env_->spec.state[index];
   kernels::StateAddress at{tile_, env_->shape.state_words, 0, spec.count, 0, 0};
-  std::size_t position = 0;
   for (at.env = 0; at.env < envs; ++at.env) {
+    std::size_t position =
+        static_cast<std::size_t>(std::min(at.env, options_.envs.size() - 1)) * spec.count * spec.components;
     for (at.index = 0; at.index < spec.count; ++at.index) {
       for (int component = 0; component < spec.components; ++component) {
         at.offset = env_->state_offsets[index] + component * spec.count;
@@ -141,24 +142,17 @@ std::vector<int> Shard::read_state(const std::vector<int>& downloaded, int index
 
 void Shard::write_state(int index, std::span<const int> words) {
   std::vector<int> state = download_state();
-  const int envs = options_.envs.size();
-  const std::size_t each = words.size() / envs;
-  // A tile's spare places repeat the last environment.
-  for_each_word(index, kernels::round_up(envs, tile_), [&](std::size_t position, std::size_t in_state) {
-    state[in_state] = words[std::min(position, words.size() - each + position % each)];
-  });
+  for_each_word(index, kernels::round_up(options_.envs.size(), tile_),
+                [&](std::size_t position, std::size_t in_state) { state[in_state] = words[position]; });
   state_.upload(backend_, state);
 }
 
 const Shard::Places& Shard::places_of(int index) {
   if (const auto known = places_.find(index); known != places_.end()) return known->second;
-  const StateSpec& field = env_->spec.state[index];
-  const std::size_t each = static_cast<std::size_t>(field.count) * field.components;
-  const std::size_t last_env = (options_.envs.size() - 1) * each;
   std::vector<int> dense;
   std::vector<int> in_state;
   for_each_word(index, kernels::round_up(options_.envs.size(), tile_), [&](std::size_t position, std::size_t place) {
-    dense.push_back(static_cast<int>(std::min(position, last_env + position % each)));
+    dense.push_back(static_cast<int>(position));
     in_state.push_back(static_cast<int>(place));
   });
   return places_[index] = {{backend_, dense}, {backend_, in_state}};

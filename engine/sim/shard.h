@@ -66,7 +66,7 @@ class Shard {
  private:
   void run(detail::Operation operation, int step, const std::uint8_t* reset_mask = nullptr);
   /// Calls `visit(position in [env][count][components], position in the state)` for each word of that many
-  /// environments.
+  /// environments. A tile's spare places repeat the last.
   void for_each_word(int index, int envs, const auto& visit) const;
 
   /// Where each word of a field lies, the tiles' spare places last.
