@@ -70,11 +70,15 @@ void read_source(Section& section, const PolicyContext& context, const std::vect
   policy.source = policy.has_network() ? "untrained" : "random";
   if (path.empty()) return;
 
+  std::error_code unreadable;
+  const bool stands_in = !context.resumed.empty() && !std::filesystem::exists(path, unreadable);
+  const std::string source = stands_in ? context.resumed.string() : path;
+  if (stands_in) name = policy.name;
   try {
-    const learn::WeightsByName file = learn::load_weights(path);
+    const learn::WeightsByName file = learn::load_weights(source);
     if (name.empty()) name = default_source(file, policy.name, sides);
     if (!file.empty() && !file.contains(name)) {
-      throw ConfigError(fmt::format("{} has no policy {}; set load_policy to one that it has, such as {}", path,
+      throw ConfigError(fmt::format("{} has no policy {}; set load_policy to one that it has, such as {}", source,
                                     quote(name), file.begin()->first));
     }
     policy.loaded = std::make_shared<learn::Weights>(learn::pick_weights(file, name));

@@ -29,7 +29,8 @@ struct PolicyContext {
   const EnvSpec& env;
   std::int64_t env_steps;  // what a schedule's percentages are of
   int rollout_steps;
-  std::filesystem::path run;  // whose weights are the default, or empty
+  std::filesystem::path run;      // whose weights are the default, or empty
+  std::filesystem::path resumed;  // see `read_settings`
 };
 
 /// The section's policies, then one with the default settings for each group that they leave out.

@@ -57,7 +57,7 @@ std::int64_t Settings::iterations() const {
   return std::min<std::int64_t>(kernels::divide_up(env_steps, env_steps_per_iteration()), kMostInt);
 }
 
-Settings read_settings(const Config& config) {
+Settings read_settings(const Config& config, const std::filesystem::path& resumed) {
   Settings settings;
   settings.resolved = Section::read(&tree_of(config), "", [&](Section& root) {
     read_env(root, settings);
@@ -68,8 +68,8 @@ Settings read_settings(const Config& config) {
     read_machine(root, settings);
     root.section("train", [&](Section& train) { read_budget(train, settings); });
     root.section("policies", [&](Section& all) {
-      settings.policies =
-          read_policies(all, {settings.environment->spec, settings.env_steps, settings.rollout_steps, run_of(config)});
+      settings.policies = read_policies(
+          all, {settings.environment->spec, settings.env_steps, settings.rollout_steps, run_of(config), resumed});
     });
   });
   return settings;

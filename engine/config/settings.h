@@ -34,6 +34,8 @@ struct Settings {
   Value resolved;
 };
 
-Settings read_settings(const Config& config);
+/// `resumed` is the weights file of a run that goes on from a checkpoint. It gives a network's shape where the source
+/// that a policy's `load` names is gone.
+Settings read_settings(const Config& config, const std::filesystem::path& resumed = {});
 
 }  // namespace shoal::config

@@ -54,6 +54,20 @@ def test_a_frozen_recurrent_opponent_keeps_its_memory(shoal):
     expect_an_exact_resume(shoal, [*TAG, "policies.tagger={load: first, mode: frozen}"])
 
 
+@pytest.mark.parametrize("config", [TAG, ["parts/config.yaml"]], ids=["as_typed", "as_recorded"])
+def test_a_run_goes_on_once_the_weights_that_it_loaded_are_gone(shoal, config):
+    train(shoal, [*TAG, "policies.tagger.hidden=[24]", "policies.runner.gru_size=8"], 1, "first")
+    loading = ["policies.tagger={load: first, mode: frozen}", "policies.runner={load: first, minibatches: 2}"]
+    train(shoal, [*TAG, *loading], 5, "whole")
+    train(shoal, [*TAG, *loading], 3, "parts")
+    shutil.rmtree(shoal.folder / "first")
+    config = [*config, *loading] if config is TAG else config
+    assert "note:" not in train(shoal, config, 5, "parts", "--resume").stderr
+    assert results(shoal, "parts") == results(shoal, "whole")
+    assert "first" in train(shoal, config, 5, "new", "--resume", status=2).stderr
+    assert "first" in train(shoal, config, 5, "parts", "--overwrite", status=2).stderr
+
+
 def expect_a_move(origin, destination, config, *there):
     """Without learning, the rollouts after a move are those of a run that stayed."""
     config = [*config, "policies.agent.learning_rate=0", "precision=fp32"]
