@@ -40,8 +40,9 @@ struct Placement {
   int threads = 1;
 };
 
-/// Explains where a config would run; only its keys for the machine matter. It starts nothing on a GPU, waits for no
-/// other rank, and reports a device that cannot be had in `outcome`, without throwing.
+/// Explains where a config would run; only its keys for the machine matter. It initialises CUDA whatever the
+/// `device`, but starts nothing on a GPU, waits for no other rank, and reports a device that cannot be had in
+/// `outcome`, without throwing.
 Placement placement(const Config& config = {});
 
 }  // namespace shoal
