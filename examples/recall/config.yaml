@@ -1,4 +1,5 @@
 # The GRU scores 1. With policies.agent.gru_size=0, it stays at 0.25.
+num_envs: 256  # with fewer, one noisy update can undo a cue that was learned
 env:
   name: recall
   plugin: build/recall.so  # cmake -B build -Dshoal_DIR=SHOAL/build && cmake --build build

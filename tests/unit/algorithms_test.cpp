@@ -138,8 +138,9 @@ TEST(Memory, AGruRecallsWhatAnMlpCannot) {
         Config::parse("env: {name: recall}\ndevice: cpu").set("policies.agent.load", trained.file.string());
     return evaluate(playing).policies[0].return_mean;
   };
-  EXPECT_NEAR(score(Trained(Config(config).set("policies.agent.gru_size", 0), 60)), 0.25, 0.06);
-  const Trained recurrent(config, 60);
+  constexpr int kWholeRun = 25;  // iterations, by which the learning rate has come down to 0
+  EXPECT_NEAR(score(Trained(Config(config).set("policies.agent.gru_size", 0), kWholeRun)), 0.25, 0.06);
+  const Trained recurrent(config, kWholeRun);
   EXPECT_GT(score(recurrent), 0.95);
 
   Policy policy = Policy::load(recurrent.file);
