@@ -17,5 +17,8 @@ files '*.sh' .ci/run | xargs shellcheck
 files '*.py' ':!tests' | xargs --no-run-if-empty "$tools/mypy" --strict
 
 # Everything that the C++ compiler builds. clang-tidy cannot parse the headers of a current CUDA's device code.
+tidy=$(command -v clang-tidy-22 || command -v clang-tidy) # 22 skips system headers, and so takes a third of the time
+omp_headers=$(c++ -print-file-name=include)              # for a clang-tidy that came without its own omp.h
 files '*.cpp' | grep -Ff <(sed -n "s|.*\"file\": \"$PWD/\([^\"]*\)\".*|\1|p" "$build/compile_commands.json") |
-  xargs -n 1 -P "${JOBS:-2}" clang-tidy -p "$build" --quiet 2> >(grep -v 'warnings generated' >&2)
+  xargs -n 1 -P "${JOBS:-2}" "$tidy" -p "$build" --quiet --extra-arg="-idirafter$omp_headers" \
+    2> >(grep -v 'warnings generated' >&2)

@@ -45,9 +45,10 @@ Safetensors Safetensors::parse(std::string_view bytes) {
       if (!are_counts(entry.at("data_offsets")) || !are_counts(entry.at("shape")))
         throw ConfigError(fmt::format("the place or shape of its tensor {} is damaged", config::quote(name)));
       const auto [begin, end] = entry.at("data_offsets").get<std::array<std::uint64_t, 2>>();
-      if (begin > end || end > data.size() || (claimed += end - begin) > data.size()) {
+      if (begin > end || end > data.size() || claimed + (end - begin) > data.size()) {
         throw ConfigError(fmt::format("it is cut short within the tensor {}", config::quote(name)));
       }
+      claimed += end - begin;
       file.tensors_[name] = {entry.at("dtype"), entry.at("shape"), data.substr(begin, end - begin)};
     }
   } catch (const nlohmann::json::exception&) {

@@ -32,7 +32,7 @@ class CpuBackend final : public Backend {
           fmt::format("out of memory, with {} MB more to allocate; lower num_envs or train.rollout_steps",
                       divide_up(bytes, 1 << 20)));
     }
-    const std::shared_ptr<void> owner(start, &std::free);
+    std::shared_ptr<void> owner(start, &std::free);
     return {owner, std::align(kCacheLine, bytes, start, space)};
   }
 

@@ -100,7 +100,8 @@ void on_threads(int threads, const auto& work) {
   std::vector<std::jthread> others;
   try {
     while (std::ssize(others) + 1 < threads) others.emplace_back(work, static_cast<int>(others.size()) + 1);
-  } catch (const std::system_error&) {  // the team shares out the work of those that could not start
+  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch)
+    // The team shares out the work of those that could not start.
   }
   work(0);
 }

@@ -33,7 +33,7 @@ void release_on(int ordinal, const Release& release) noexcept {
   try {
     const DeviceScope scope(ordinal);
     check_quietly(release());
-  } catch (const std::exception&) {  // the GPU is lost, and all that it held with it
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the GPU is lost, and all that it held with it
   }
 }
 

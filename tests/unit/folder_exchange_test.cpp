@@ -26,7 +26,7 @@ TEST(FolderExchange, IgnoresWhatAKilledJobOfTheSameNameLeft) {
   {
     // Rank 2 never comes, so the others' files stay long enough to be copied.
     auto leader = meet(root / "old", 0, 3, "stale", 1s);
-    auto follower = meet(root / "old", 1, 3, "stale", 1s);
+    [[maybe_unused]] auto follower = meet(root / "old", 1, 3, "stale", 1s);
     const auto posts = [&] {
       std::error_code missing;
       return std::ranges::count_if(std::vector<fs::path>(fs::directory_iterator(root / "old", missing), {}),
