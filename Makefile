@@ -7,6 +7,8 @@ MPI := AUTO
 INSTALL := 1
 JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
+# A regular expression for the tests that `make test` leaves out.
+SKIP :=
 # A command that runs its arguments on an emulated GPU. It is used where the machine has no real one.
 GPU_EMULATOR ?= $(abspath $(wildcard ../shared/softgpu/run))
 
@@ -36,7 +38,7 @@ run: all
 test:
 	@scripts/dependencies.sh $(needs) test
 	@scripts/build.sh $(BUILD) all $(options) -DSHOAL_TESTS=ON $(CMAKE_FLAGS)
-	@scripts/test.sh $(BUILD)
+	@scripts/test.sh $(BUILD) $(if $(SKIP),--exclude-regex '$(SKIP)')
 
 test-python: python
 	SHOAL_BUILD=$(BUILD) PYTHONPATH=$(abspath $(BUILD))/python $(BUILD)/tools/bin/pytest -q -rs tests/python

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# dependencies.sh (build | mpi | test | venv | python | lint | full)...
+# dependencies.sh (build | mpi | test | venv | python | lint | full | shortcuts)...
 # Finds what those jobs lack by trying it, so that a module or a conda environment counts. Installs it with apt where
 # it can do so without waiting for a password that nobody could type, and otherwise lists it.
 set -euo pipefail
@@ -48,7 +48,7 @@ missing_python() {
 missing_lint() {
   has git || echo git
   has clang-format || echo clang-format
-  has clang-tidy || echo clang-tidy
+  has clang-tidy-22 || has clang-tidy || echo clang-tidy
   has shellcheck || echo shellcheck
   missing_venv
 }
@@ -64,6 +64,11 @@ missing_full() {
   has chromium || echo chromium
   has qemu-aarch64 || echo qemu-user
   has aarch64-linux-gnu-g++ || echo g++-aarch64-linux-gnu
+}
+
+missing_shortcuts() {
+  has ccache || echo ccache
+  has clang-tidy-22 || echo clang-tidy-22
 }
 
 list_missing() { for job in "$@"; do "missing_$job"; done | xargs; }

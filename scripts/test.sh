@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# test.sh BUILD
+# test.sh BUILD [CTEST OPTION...]
 set -euo pipefail
-ctest=(ctest --test-dir "$1" --output-on-failure --no-tests=error --parallel "${JOBS:-2}")
+ctest=(ctest --test-dir "$1" --output-on-failure --no-tests=error --parallel "${JOBS:-2}" "${@:2}")
 # Tests run side by side, where threads that spin while they wait would starve each other.
 export OMP_WAIT_POLICY=passive
 
