@@ -16,6 +16,7 @@ dependencies:
   - nlohmann_json
   - libhwy
   - giflib
+  - libboost-devel
   - gtest
   - gmock
   - benchmark

@@ -37,7 +37,7 @@ target_include_directories(shoal PRIVATE .)
 target_link_libraries(shoal
   PUBLIC shoal_headers
   PRIVATE shoal_kernels fmt::fmt nlohmann_json::nlohmann_json yaml-cpp::yaml-cpp OpenMP::OpenMP_CXX Threads::Threads
-          GIF::GIF ${CMAKE_DL_LIBS})
+          GIF::GIF Boost::headers ${CMAKE_DL_LIBS})
 if(SHOAL_WITH_MPI)
   target_link_libraries(shoal PRIVATE MPI::MPI_CXX)
 endif()

@@ -27,6 +27,7 @@ missing_build() {
   has_header nlohmann/json.hpp || echo nlohmann-json3-dev
   has_header hwy/highway.h || echo libhwy-dev
   has_header gif_lib.h || echo libgif-dev
+  has_header boost/token_functions.hpp || echo libboost-dev
 }
 
 missing_mpi() { has mpicxx || has mpicc || has mpiicpx || has_header mpi.h || echo libopenmpi-dev openmpi-bin; }

@@ -4,6 +4,8 @@
 #include <shoal/error.h>
 
 #include <algorithm>
+#include <array>
+#include <boost/token_functions.hpp>
 #include <cmath>
 #include <cstring>
 #include <limits>
@@ -31,49 +33,144 @@ std::string_view trim(std::string_view text) {
   return text.substr(0, text.find_last_not_of(" \t") + 1);
 }
 
-/// A file keeps to one separator, so that a decimal comma is never taken for one.
-const char* separator_of(std::string_view first_row) {
-  if (first_row.find(';') != kEnd) return ";";
-  if (first_row.find('\t') != kEnd) return "\t ";
-  return first_row.find(',') != kEnd ? "," : "\t ";
+bool holds_any(std::string_view text, std::string_view characters) { return text.find_first_of(characters) != kEnd; }
+
+/// Whether the # at that position belongs to a value that was written in place of a number. Spreadsheets translate
+/// these values, so most are known by their shape: capitals that end in ! or ?, or a short abbreviation with a slash.
+bool marks_error_value(std::string_view line, std::size_t hash) {
+  constexpr std::array kIrregular{"n/a", "NA", "NV", "YOK", "HIÁNYZIK", "NENÍ_K_DISPOZICI", "GETTING_DATA"};
+  const std::size_t end = line.find_first_of(",;\t \"", hash);
+  const std::string_view word = line.substr(0, end).substr(hash + 1);
+  if (word.empty()) return false;
+  if (std::ranges::count(kIrregular, word) > 0) return true;
+  if (word.find_first_not_of('#') == kEnd) {  // A number that is too wide for its column shows as #####.
+    return word.size() > 1 && (end == kEnd || line[end] != ' ') && holds_any(line, "0123456789");
+  }
+  const auto initial = static_cast<unsigned char>(word.front());
+  const bool starts_with_letter = (initial >= 'A' && initial <= 'Z') || initial > 127;
+  if (!starts_with_letter || holds_any(word, "abcdefghijklmnopqrstuvwxyz")) return false;
+  return word.ends_with('!') || word.ends_with('?') || (word.size() <= 6 && holds_any(word, "/")) ||
+         line.substr(0, hash).ends_with("1.");  // Programs on Windows print infinity as 1.#INF.
 }
 
-void read_row(std::string_view row, const char* separator, std::vector<float>& values) {
-  for (bool more = true; more;) {
-    const std::size_t end = row.find_first_of(separator);
-    const std::string_view word = trim(row.substr(0, end));
-    const std::optional<double> value = config::parse_real(word);
-    if (!value || !fits(*value)) {
-      throw ConfigError(fmt::format("{} is not a finite number; write a decimal point, and start a heading with #",
-                                    config::quote(word)));
-    }
-    values.push_back(static_cast<float>(*value));
-    more = end != kEnd;
-    if (more) row = trim(row.substr(end + 1));
+std::string_view without_comment(std::string_view line) {
+  const std::size_t hash = line.find('#');
+  if (hash == kEnd || marks_error_value(line, hash)) return line;
+  line = line.substr(0, hash);
+  const bool is_quoted = line.ends_with('"') && std::ranges::count(line, '"') % 2 == 1;
+  return line.substr(0, is_quoted ? hash - 1 : hash);
+}
+
+/// A file keeps to one separator, so that a decimal comma is never taken for one.
+std::string separators_of(std::string_view first_row) {
+  if (holds_any(first_row, ";")) return ";";
+  return holds_any(first_row, ",") && !holds_any(first_row, "\t") ? "," : "\t ";
+}
+
+/// Boost drops a quote wherever it stands, which would turn "1""2" into 12.
+bool has_stray_quote(std::string_view field) {
+  const auto quotes = std::ranges::count(field, '"');
+  return quotes != (field.starts_with('"') && field.ends_with('"') ? 2 : 0);
+}
+
+/// Visits the text of each cell, the empty ones included. Spaces separate cells, but never leave an empty one.
+void for_each_cell(std::string_view row, const std::string& separators, const auto& visit) {
+  boost::escaped_list_separator<char> read_field(/*escapes=*/"", separators, /*quotes=*/"\"");
+  std::string unquoted;
+  bool is_blank = true;  // since the last separator that was not a space
+  for (auto start = row.begin(), next = start; read_field(next, row.end(), unquoted); start = next) {
+    std::string_view field(start, next);
+    const char separator = !field.empty() && holds_any(separators, field.substr(field.size() - 1)) ? field.back() : 0;
+    field = trim(field.substr(0, field.size() - (separator != 0 ? 1 : 0)));
+    const bool ends_cell = separator != ' ';
+    if (!field.empty() || (is_blank && ends_cell)) visit(has_stray_quote(field) ? field : trim(unquoted));
+    is_blank = ends_cell || (is_blank && field.empty());
   }
 }
+
+/// Both count from 1, as an editor and a spreadsheet do.
+struct CellAddress {
+  int line = 0;
+  int column = 0;
+};
+
+[[noreturn]] void refuse_cell(CellAddress cell, const std::string& fault) {
+  throw ConfigError(fmt::format("the cell on line {}, column {} {}", cell.line, cell.column, fault));
+}
+
+[[noreturn]] void refuse_empty_cell(CellAddress cell) { refuse_cell(cell, "is empty; fill it with a number"); }
+
+float number_in(std::string_view text, CellAddress cell) {
+  if (const std::optional<double> value = config::parse_real(text); value && fits(*value))
+    return static_cast<float>(*value);
+  std::string advice = cell.column == 1 ? "correct it, or start a heading with #" : "correct it";
+  if (holds_any(text, ",")) advice = config::kNoCommas;
+  if (holds_any(text, "\"")) advice = "quotes must enclose a whole cell";
+  if (holds_any(text, "#")) advice = "replace this error value, or put a space after the # of a comment";
+  refuse_cell(cell, fmt::format("holds {}, which is not a finite number; {}", config::quote(text), advice));
+}
+
+/// Gathers numbers that fill a rectangle. Empty rows, and empty columns to its left and right, are not part of it.
+class TableBuilder {
+ public:
+  void add_row(std::string_view row, int line) {
+    const std::string_view content = trim(row);
+    if (content.empty()) return;
+    if (separators_.empty()) separators_ = separators_of(content);
+    // Where only spaces separate the numbers, a tab at either end is indentation.
+    if (holds_any(content, " ") && !holds_any(content, "\t")) row = content;
+
+    Row current{.line = line};
+    for_each_cell(row, separators_, [&](std::string_view text) { add_cell(text, current); });
+    if (current.numbers == 0) return;
+    if (table_.rows++ == 0) {
+      first_row_ = current;
+      table_.columns = current.numbers;
+    }
+    if (current.numbers != table_.columns) refuse_length(current);
+  }
+
+  NumberTable take() { return std::move(table_); }
+
+ private:
+  struct Row {
+    int line = 0;
+    int cells = 0;
+    int numbers = 0;
+  };
+
+  void add_cell(std::string_view text, Row& row) {
+    const CellAddress cell{row.line, ++row.cells};
+    if (text.empty()) return;
+    if (table_.values.empty()) first_column_ = cell.column;
+    table_.values.push_back(number_in(text, cell));
+    const int expected = first_column_ + row.numbers++;
+    if (cell.column < expected) refuse_empty_cell({first_row_.line, cell.column});
+    if (cell.column > expected) refuse_empty_cell({row.line, expected});
+  }
+
+  [[noreturn]] void refuse_length(const Row& row) const {
+    const Row& shorter = row.numbers < first_row_.numbers ? row : first_row_;
+    const int missing = first_column_ + shorter.numbers;
+    if (missing <= shorter.cells) refuse_empty_cell({shorter.line, missing});
+    throw ConfigError(
+        fmt::format("line {} has {} numbers, and the rows before it {}", row.line, row.numbers, table_.columns));
+  }
+
+  NumberTable table_;
+  std::string separators_;
+  Row first_row_;
+  int first_column_ = 0;
+};
 
 NumberTable read_text(std::string_view text) {
-  NumberTable table;
-  const char* separator = nullptr;
-  for (int line = 1; !text.empty(); ++line) {
-    const std::string_view whole = text.substr(0, text.find('\n'));
-    text.remove_prefix(std::min(whole.size() + 1, text.size()));
-    const std::string_view row = trim(whole.substr(0, whole.find('#')));
-    if (row.empty()) continue;
-    const std::size_t before = table.values.size();
-    try {
-      read_row(row, separator != nullptr ? separator : separator = separator_of(row), table.values);
-    } catch (const ConfigError& error) {
-      throw ConfigError(fmt::format("on line {}, {}", line, error.what()));
-    }
-    const auto columns = static_cast<int>(table.values.size() - before);
-    if (table.rows++ == 0) table.columns = columns;
-    if (columns != table.columns) {
-      throw ConfigError(fmt::format("line {} has {} numbers, and the rows before it {}", line, columns, table.columns));
-    }
+  TableBuilder builder;
+  for (int number = 1; !text.empty(); ++number) {
+    const std::string_view line = text.substr(0, text.find('\n'));
+    text.remove_prefix(std::min(line.size() + 1, text.size()));
+    builder.add_row(without_comment(line), number);
   }
-  return table;
+  return builder.take();
 }
 
 template <class T>
