@@ -14,7 +14,7 @@ file(GLOB sources CONFIGURE_DEPENDS core/*.cpp)
 nanobind_add_module(shoal_python NB_SUPPRESS_WARNINGS NB_DOMAIN shoal ${sources})
 shoal_set_flags(shoal_python)
 set_target_properties(shoal_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
-target_link_libraries(shoal_python PRIVATE shoal::shoal)
+target_link_libraries(shoal_python PRIVATE shoal::shoal yaml-cpp::yaml-cpp)
 add_dependencies(shoal_python shoal_cli)
 
 if(SKBUILD)

@@ -1,3 +1,5 @@
+#include <yaml-cpp/yaml.h>
+
 #include <system_error>
 
 #include "errand.h"
@@ -21,6 +23,16 @@ void bind_errors(nb::module_& module) {
   });
 }
 
+/// The files that the `env` section of a resolved config names, by key. Resolving has made every path absolute.
+std::map<std::string, fs::path> environment_files(const std::string& resolved) {
+  std::map<std::string, fs::path> files;
+  const YAML::Node root = YAML::Load(resolved);
+  for (const auto& entry : root["env"]) {
+    if (entry.second.Scalar().starts_with('/')) files[entry.first.Scalar()] = entry.second.Scalar();
+  }
+  return files;
+}
+
 /// No method changes a config, so threads may share one without the GIL.
 void bind_config(nb::module_& module) {
   using Unlocked = nb::call_guard<nb::gil_scoped_release>;
@@ -35,6 +47,7 @@ void bind_config(nb::module_& module) {
       .def("environment",
            [](const Config& config) { return record(without_gil([&] { return config.environment(); })); })
       .def("notes", &Config::notes);
+  module.def("environment_files", &environment_files);
 }
 
 void bind_commands(nb::module_& module) {

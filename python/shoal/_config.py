@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from . import _core
+from . import _core, _files
 from ._records import EnvSpec
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -21,17 +21,19 @@ class Config:
     """The keys of docs/config.md. They are checked when the config is used.
 
     `source` is a file, the name of a shipped config, a nested dict, or a config to copy. `overrides` has dotted keys
-    or nested dicts, which are merged in. A config pickles as the calls that made it, so its file is read again.
+    or nested dicts, which are merged in. Unpickling raises `ConfigError` if the config's file has changed.
     """
 
     def __init__(self, source: ConfigLike | None = None, overrides: Keys | None = None) -> None:
         if isinstance(source, Config):
             self._native: _core.Config = source._native
             self._calls: tuple[_Call, ...] = source._calls
+            self._digests: _files.Digests = source._digests
         elif isinstance(source, str | os.PathLike):
-            self.__setstate__([("load", os.path.abspath(source) if os.path.isfile(source) else os.fspath(source))])
+            path = os.path.abspath(source) if os.path.isfile(source) else os.fspath(source)
+            self._make("load", path, _files.digests([path]))
         elif source is None or isinstance(source, Mapping):
-            self.__setstate__([("parse", "{}")])
+            self._make("parse", "{}", {})
             for key, value in (source or {}).items():
                 self.set(key, value)
         else:
@@ -43,12 +45,13 @@ class Config:
 
     @staticmethod
     def parse(yaml: str) -> Config:
-        return _made_by("parse", yaml)
+        return Config()._make("parse", yaml, {})
 
     @staticmethod
     def from_run(folder: PathLike) -> Config:
         """A run's config. Unless you set `mode` or `load`, each policy is frozen at the run's latest weights."""
-        return _made_by("from_run", os.path.abspath(folder))
+        path = os.path.abspath(folder)
+        return Config()._make("from_run", path, _files.digests([os.path.join(path, "config.yaml")]))
 
     def set(self, key: str, value: object) -> Config:
         """Replaces a key, by its dotted path, and returns this config. A string stays text; None is the default."""
@@ -71,26 +74,32 @@ class Config:
         """The keys of a config translated from WarpDrive's that have no effect here, or another one."""
         return tuple(self._native.notes())
 
+    def _make(self, maker: str, argument: str, digests: _files.Digests) -> Config:
+        self._native = getattr(_core.Config, maker)(argument)
+        self._calls = ((maker, argument),)
+        self._digests = digests
+        return self
+
     def _call(self, method: str, *arguments: str) -> Config:
         self._native = getattr(self._native, method)(*arguments)
         self._calls += ((method, *arguments),)
         return self
 
-    def __getstate__(self) -> Sequence[_Call]:
-        return self._calls
+    def __copy__(self) -> Config:
+        return Config(self)
 
-    def __setstate__(self, calls: Sequence[_Call]) -> None:
-        (maker, argument), *changes = calls
-        self._native = getattr(_core.Config, maker)(argument)
-        self._calls = (calls[0],)
+    def __deepcopy__(self, memo: object) -> Config:
+        return Config(self)  # The native config never changes, so copies share it.
+
+    def __getstate__(self) -> tuple[Sequence[_Call], _files.Digests]:
+        return self._calls, self._digests
+
+    def __setstate__(self, state: tuple[Sequence[_Call], _files.Digests]) -> None:
+        ((maker, argument), *changes), digests = state
+        _files.expect_unchanged(digests)
+        self._make(maker, argument, digests)
         for change in changes:
             self._call(*change)
-
-
-def _made_by(maker: str, argument: str) -> Config:
-    config = Config()
-    config.__setstate__([(maker, argument)])
-    return config
 
 
 def _checked_key(key: object) -> str:

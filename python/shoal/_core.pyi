@@ -1,5 +1,6 @@
 import enum
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -107,6 +108,7 @@ class IfTaken(enum.Enum):
     RENUMBER = 2
     RESUME = 3
 
+def environment_files(resolved: str, /) -> dict[str, Path]: ...
 def version() -> str: ...
 def features() -> list[str]: ...
 def environments() -> list[EnvSpec]: ...

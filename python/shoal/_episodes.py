@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import copy
+import operator
 import secrets
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _inputs
+from . import _core, _files, _inputs
 from ._batch import Batch
 from ._config import Config, ConfigLike, Keys
 from ._inputs import Values
@@ -19,44 +21,73 @@ try:
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError("shoal's adapters need Gymnasium: pip install gymnasium", name=error.name) from error
 
+_AnyAdapter = TypeVar("_AnyAdapter", bound="Adapter")
+_LARGEST_FLOAT = np.finfo(np.float32).max
+
 
 class Episodes(Batch):
-    """A batch that is reset by hand, starts from a random seed, and pickles with its state."""
+    """A batch that is reset by hand, starts from a random seed, and pickles with its parameters and its state."""
 
-    def __init__(self, config: Config, seed: int | None = None) -> None:
-        self._config = config
-        self._seed = secrets.randbits(63) if seed is None else seed
-        super().__init__(config, {"seed": self._seed}, auto_reset=False)
+    def __init__(self, config: Config) -> None:
+        self._resolved = config.resolved()
+        files = _core.environment_files(self._resolved)
+        self._digests = _files.digests(files.values())
+        self.is_plugin = "plugin" in files
+        super().__init__(config, auto_reset=False)
+        self.restart()
 
-    def start(self, seed: int | None) -> None:
-        if seed is None:
-            self.reset()
-        else:
-            self._seed = _inputs.whole_number("seed", seed, 64) % 2**63  # libraries draw seeds of 64 bits
-            self.reseed(self._seed)
+    def restart(self, seed: int | None = None) -> None:
+        """Starts over from a seed of any size, by default a random one."""
+        seed = secrets.randbits(63) if seed is None else operator.index(seed)
+        if seed < 0:
+            raise ValueError(f"seed cannot be {seed}; it must not be negative")
+        self._seed = seed % 2**63
+        self.reseed(self._seed)
 
     def submit(self, values: Values, group: str | None = None) -> None:
-        """Clips continuous values first, as Gymnasium's and mpe2's own environments do."""
-        space = self._group(group)[1].actions
-        if space.is_continuous:
-            values = _inputs.reals("actions", _inputs.on_host(values)).clip(space.low[0], space.high[0])
-        self.set_actions(values, group)
+        """Leaves clipping to the environment, which may charge for what a continuous action asked beyond its range."""
+        index, spec = self._group(group)
+        if spec.actions.is_continuous:
+            finite = _inputs.reals("actions", _inputs.on_host(values)).clip(-_LARGEST_FLOAT, _LARGEST_FLOAT)
+            self._native.set_continuous_actions(index, finite)
+        else:
+            self.set_actions(values, group)
 
     def totals(self) -> dict[str, NDArray[Any]]:
         return {name: self.metric(name).to_host() for name in self.spec.metrics}
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Episodes, (self._config, self._seed), {name: self.state(name).to_host() for name in self.spec.state}
+    def __getstate__(self) -> dict[str, Any]:
+        return {
+            "resolved": self._resolved,
+            "digests": self._digests,
+            "is_plugin": self.is_plugin,
+            "num_envs": self.num_envs,
+            "seed": self._seed,
+            "state": {name: self.state(name).to_host() for name in self.spec.state},
+        }
 
-    def __setstate__(self, state: dict[str, NDArray[Any]]) -> None:
-        for name, values in state.items():
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        self._resolved, self._digests, self.is_plugin = saved["resolved"], saved["digests"], saved["is_plugin"]
+        _files.expect_unchanged(self._digests)
+        # The policies play no part here, and the weights that they load may be gone.
+        overrides = {"num_envs": saved["num_envs"], "policies": None}
+        super().__init__(Config.parse(self._resolved), overrides, auto_reset=False)
+        self.restart(saved["seed"])
+        for name, values in saved["state"].items():
             self.set_state(name, values)
+
+
+class Adapter:
+    """Gives even a shallow copy a batch of its own, so that stepping the copy leaves the original where it was."""
+
+    def __copy__(self: _AnyAdapter) -> _AnyAdapter:
+        return copy.deepcopy(self)
 
 
 def configure(config: ConfigLike, overrides: Keys | None, render_mode: str | None, parameters: Keys) -> Config:
     if render_mode is not None:  # on a TypeError, libraries such as Stable-Baselines3 try again without one
         raise TypeError("render_mode must be None; shoal.write_replay draws episodes")
-    return Config(Config(config, overrides), {"env": parameters})
+    return Config(Config(config, overrides), {"env": parameters, "shards": None})
 
 
 def one_on_the_cpu(config: Config) -> Episodes:

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from . import _inputs
 from ._batch import Ending
+from ._classic import TASKS, ClassicTask
 from ._commands import environments
 from ._config import ConfigLike, Keys
 from ._core import ConfigError
@@ -28,7 +29,36 @@ _Info: TypeAlias = dict[str, Any]
 _LONGEST_EPISODE = 1_000_000
 
 
-class Env(gymnasium.Env[_Observation, Any]):
+class _Starts:
+    """Starts a batch's episodes as Gymnasium's conventions ask: by an adapter's `np_random` and its reset options."""
+
+    def __init__(self, batch: _episodes.Episodes) -> None:
+        self._batch = batch
+        self._seeded_by: np.random.Generator | None = None
+        self.task = None if batch.is_plugin else TASKS.get(batch.spec.name)
+
+    def reset(self, env: Env | VectorEnv, options: _Info | None, mask: NDArray[np.bool_] | None = None) -> None:
+        """Starts an episode in every environment, or in those where `mask` is true."""
+        batch, starts = self._batch, None
+        if self.task and options and any(name in options for name in self.task.default_options):
+            starts = self.task.draw_starts(options, batch.num_envs if mask is None else mask.sum(), env.np_random)
+
+        # Gymnasium makes a generator for each seed, or else on first use, so copies of an unused adapter differ.
+        if self._seeded_by is not env.np_random and (mask is None or mask.all()):
+            self._seeded_by = env.np_random
+            seed_is_known = env.np_random_seed not in (None, -1)
+            batch.restart(env.np_random_seed if seed_is_known else int(env.np_random.integers(2**63)))
+        else:
+            batch.reset(mask)
+
+        if starts is not None:
+            state = batch.state("state").to_host()[..., 0]
+            rows = slice(None) if mask is None else mask
+            state[rows] = np.pad(starts, [(0, 0), (0, state.shape[1] - starts.shape[1])])
+            batch.set_state("state", state)
+
+
+class Env(_episodes.Adapter, gymnasium.Env[_Observation, Any]):
     """One environment, on the CPU. Further keywords are its parameters."""
 
     def __init__(
@@ -36,12 +66,27 @@ class Env(gymnasium.Env[_Observation, Any]):
     ) -> None:
         self._batch = _episodes.one_on_the_cpu(_episodes.configure(config, overrides, render_mode, parameters))
         self._agent = _only_agent(self._batch.spec)
-        self.observation_space = _episodes.unbounded(self._agent.observation_size)
+        self._starts = _Starts(self._batch)
+        self.observation_space = _observation_space(self._agent, self._starts.task)
         self.action_space = _episodes.space_of(self._agent.actions)
 
+    @property
+    def state(self) -> NDArray[np.float32]:
+        """A classic control task's state. It is a read-only copy, so assign a whole new one."""
+        if self._starts.task is None:
+            raise AttributeError("only the classic control tasks have a state attribute")
+        state = self._batch.state("state").to_host().ravel()
+        state.flags.writeable = False
+        return state
+
+    @state.setter
+    def state(self, values: Values) -> None:
+        self._batch.set_state("state", _inputs.shaped("the state", values, self.state.shape)[None])
+
     def reset(self, *, seed: int | None = None, options: _Info | None = None) -> tuple[_Observation, _Info]:
+        """A classic control task takes its original's `options`, which bound the start."""
         super().reset(seed=seed)
-        self._batch.start(seed)
+        self._starts.reset(self, options)
         return self._observe()
 
     def step(self, action: Values) -> tuple[_Observation, float, bool, bool, _Info]:
@@ -60,7 +105,7 @@ class Env(gymnasium.Env[_Observation, Any]):
         return self._batch.observations().to_host()[0, 0], info
 
 
-class VectorEnv(gymnasium.vector.VectorEnv[_Observation, Any, NDArray[Any]]):
+class VectorEnv(_episodes.Adapter, gymnasium.vector.VectorEnv[_Observation, Any, NDArray[Any]]):
     """A batch, on the config's device, that takes and gives NumPy arrays. Further keywords are its parameters."""
 
     def __init__(
@@ -77,26 +122,31 @@ class VectorEnv(gymnasium.vector.VectorEnv[_Observation, Any, NDArray[Any]]):
         config = _episodes.configure(config, overrides, render_mode, parameters)
         self._agent = _only_agent(config.environment())
         self._batch = _episodes.Episodes(config if num_envs is None else config.set("num_envs", num_envs))
+        self._starts = _Starts(self._batch)
+        self._autoreset_options: _Info | None = None
         self.metadata = {"autoreset_mode": self._mode, "render_modes": []}
         self.num_envs = self._batch.num_envs
-        self.single_observation_space = _episodes.unbounded(self._agent.observation_size)
+        self.single_observation_space = _observation_space(self._agent, self._starts.task)
         self.single_action_space = _episodes.space_of(self._agent.actions)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self._awaits_reset = np.zeros(self.num_envs, np.bool_)
 
     def reset(self, *, seed: int | None = None, options: _Info | None = None) -> tuple[_Observation, _Info]:
-        """One seed gives every environment random numbers of its own. `options` may hold a `reset_mask`."""
+        """One seed gives every environment random numbers of its own. `options` are `Env`'s, and `reset_mask`."""
         mask = (options or {}).get("reset_mask")
         if isinstance(seed, list | tuple) or (seed is not None and mask is not None):
             raise ValueError("the environments share one seed, so pass a single int, and no reset_mask with it")
         super().reset(seed=seed)
         if mask is None:
-            self._batch.start(seed)
             chosen = np.ones(self.num_envs, np.bool_)
+            self._starts.reset(self, options)
+            # Gymnasium's CartPole has a vector class of its own, which alone keeps the options for later episodes.
+            if self._starts.task is TASKS["cartpole"] and self._mode is AutoresetMode.NEXT_STEP:
+                self._autoreset_options = dict(options or {})
         else:
-            self._batch.reset(mask)
-            chosen = _inputs.on_host(mask).astype(np.bool_)
+            chosen = _inputs.flags("reset_mask", _inputs.shaped("reset_mask", mask, (self.num_envs,))).astype(np.bool_)
+            self._starts.reset(self, options, chosen)
         self._awaits_reset &= ~chosen
         return self._observations(), self._add_masks({}, chosen)
 
@@ -116,7 +166,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[_Observation, Any, NDArray[Any]]):
         else:
             self._awaits_reset = ended
         if restarting.any():
-            batch.reset(restarting)
+            self._starts.reset(self, self._autoreset_options, restarting)
         self._add_masks(infos, np.ones(self.num_envs, np.bool_))
         return self._observations(), rewards, terminated, truncated, infos
 
@@ -149,6 +199,12 @@ def _only_agent(spec: EnvSpec) -> GroupSpec:
     return next(iter(spec.groups.values()))
 
 
+def _observation_space(agent: GroupSpec, task: ClassicTask | None) -> gymnasium.spaces.Box:
+    if task is None:
+        return _episodes.unbounded(agent.observation_size)
+    return gymnasium.spaces.Box(np.array(task.observation_low, np.float32), np.array(task.observation_high, np.float32))
+
+
 def _make_unlimited(**keywords: Any) -> Env:  # noqa: ANN401
     """`gymnasium.make` keeps `max_episode_steps` for a wrapper of its own, which can only shorten an episode."""
     return Env(**keywords, max_episode_steps=_LONGEST_EPISODE)
@@ -161,5 +217,6 @@ for _spec in environments().values():
             entry_point=f"{__name__}:_make_unlimited",
             vector_entry_point=f"{__name__}:VectorEnv",
             max_episode_steps=_spec.time_limit,
+            reward_threshold=TASKS[_spec.name].reward_threshold if _spec.name in TASKS else None,
             kwargs={"config": {"env": {"name": _spec.name}}},
         )

@@ -26,8 +26,12 @@ _Observations: TypeAlias = dict[str, NDArray[np.float32]]
 _Infos: TypeAlias = dict[str, dict[str, Any]]
 
 
-class ParallelEnv(pettingzoo.ParallelEnv):
-    """One environment, on the CPU, whose agents are named `GROUP_N`. Further keywords are its parameters."""
+class ParallelEnv(_episodes.Adapter, pettingzoo.ParallelEnv):
+    """One environment, on the CPU, whose agents are named `GROUP_N`. Further keywords are its parameters.
+
+    A copy that is stepped goes on exactly as its original would. One that is first reset, without a seed, draws a seed
+    of its own, as mpe2's copies do: SuperSuit makes its vector environments from copies.
+    """
 
     def __init__(
         self, config: ConfigLike, overrides: Keys | None = None, *, render_mode: None = None, **parameters: object
@@ -37,6 +41,7 @@ class ParallelEnv(pettingzoo.ParallelEnv):
         seats = {id_: (group, slot) for group in spec.groups.values() for slot, id_ in enumerate(group.agents)}
         self._seats = {f"{group.name}_{slot}": (group, slot) for group, slot in map(seats.__getitem__, sorted(seats))}
         self._departed: set[str] = set()
+        self._in_use = False
 
         self.metadata = {"name": spec.name, "render_modes": []}
         self.render_mode = render_mode
@@ -56,7 +61,11 @@ class ParallelEnv(pettingzoo.ParallelEnv):
         return self.action_spaces[agent]
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[_Observations, _Infos]:
-        self._batch.start(seed)
+        if seed is None and self._in_use:
+            self._batch.reset()
+        else:
+            self._batch.restart(seed)
+        self._in_use = True
         self._departed.clear()
         self.agents = self._present()
         return self._observe(self.agents)
@@ -70,6 +79,7 @@ class ParallelEnv(pettingzoo.ParallelEnv):
         batch = self._batch
         self._submit(actions)
         batch.step()
+        self._in_use = True
 
         involved = {*self.agents, *self._present()}
         agents = [agent for agent in self._seats if agent in involved]
@@ -91,6 +101,9 @@ class ParallelEnv(pettingzoo.ParallelEnv):
         if self._batch.spec.global_state_size > 0:
             return self._batch.global_state().to_host().ravel()
         return np.concatenate(list(self._read(self._batch.observations, self.possible_agents).values()))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_in_use": False}
 
     def _submit(self, actions: Mapping[str, Values]) -> None:
         if unknown := [agent for agent in actions if agent not in self._seats]:

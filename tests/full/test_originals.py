@@ -1,12 +1,17 @@
 """Our environments beside the real mpe2 and Gymnasium."""
 
+import copy
 import importlib
 import json
+import pickle
 import subprocess
 
 import gymnasium
 import numpy as np
 import pytest
+import supersuit
+from shoal.gymnasium import Env
+from shoal.pettingzoo import ParallelEnv
 
 MPE = {
     "mpe_spread": "simple_spread_v3",
@@ -214,3 +219,103 @@ def test_starts_have_the_originals_distribution(build, name):
         varying = ours[:, ours.std(axis=0) > 0]
         if varying.shape[1] > 1:
             assert np.abs(np.corrcoef(varying.T) - np.eye(varying.shape[1])).max() < 5 / np.sqrt(count), part
+
+
+def both(name, make=gymnasium.make, **keywords):
+    """Our adapter for a classic task, and its original."""
+    return make(f"shoal/{name}-v0", **keywords), make(CLASSIC[name], **keywords)
+
+
+@pytest.mark.parametrize("name", CLASSIC)
+def test_classic_adapters_declare_what_gymnasium_does(name):
+    ours, theirs = (
+        (env.observation_space, env.action_space, env.spec.max_episode_steps, env.spec.reward_threshold)
+        for env in both(name)
+    )
+    assert ours == theirs
+
+
+@pytest.mark.parametrize("name", CLASSIC)
+def test_reset_options_give_gymnasiums_starts(name):
+    ours, theirs = both(name)
+    first, second = ("x_init", "y_init") if name == "pendulum" else ("low", "high")
+    for seed, options in [(1, {first: 0.1, second: 0.2}), (None, {first: 0, second: 0}), (2**70, {second: 0.5})]:
+        np.testing.assert_allclose(*(env.reset(seed=seed, options=options)[0] for env in (ours, theirs)), atol=1e-6)
+
+
+@pytest.mark.parametrize("name", CLASSIC)
+def test_reset_options_outlast_an_automatic_reset_where_they_do_in_gymnasium(name):
+    def repeats_its_start(env):
+        start, _ = env.reset(seed=0, options={"low": 0.01, "high": 0.01, "x_init": 0, "y_init": 0})
+        actions = env.action_space.sample()
+        assert env.step(actions)[3].all()
+        return np.array_equal(env.step(actions)[0], start)
+
+    ours, theirs = map(repeats_its_start, both(name, gymnasium.make_vec, num_envs=3, max_episode_steps=1))
+    assert ours == theirs
+
+
+@pytest.mark.parametrize("name", ["pendulum", "mountain_car_continuous"])
+@pytest.mark.parametrize("action", [-1e6, -2.5, 0.5, 1.5, 5.0, np.inf])
+def test_actions_out_of_range_have_gymnasiums_effect(name, action):
+    results = []
+    for env in both(name):
+        env.reset()
+        env.unwrapped.state = np.array([-0.3, 0.01])
+        observation, reward, *_ = env.step(np.float32([action]))
+        results.append([*observation, reward])
+    np.testing.assert_allclose(*results, rtol=1e-5, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", MPE)
+def test_actions_out_of_range_have_mpe2s_effect(name):
+    theirs = Particles(name, {"continuous_actions": True})
+    ours = ParallelEnv({"env": {"name": name}}, continuous_actions=True)
+    theirs.reset(0)
+    ours.reset(seed=0)
+    for part, values in theirs.state().items():
+        ours._batch.set_state(part, values.reshape(ours._batch.state(part).shape))
+    assert [ours.action_space(agent) for agent in theirs.agents] == theirs.spaces
+    random = np.random.default_rng(0)
+    for _ in range(3):
+        actions = [random.uniform(-3, 3, space.shape).astype(np.float32) for space in theirs.spaces]
+        observations, rewards, *_ = ours.step(dict(zip(theirs.agents, actions, strict=True)))
+        expected_observations, expected_rewards, *_ = theirs.step(actions)
+        np.testing.assert_allclose(np.hstack([*observations.values()]), np.hstack(expected_observations), atol=1e-4)
+        np.testing.assert_allclose([*rewards.values()], expected_rewards, atol=1e-4)
+
+
+HISTORIES = {"unused": lambda env: None, "reset": lambda env: env.reset(), "seeded": lambda env: env.reset(seed=1)}
+
+
+@pytest.mark.parametrize("history", HISTORIES)
+@pytest.mark.parametrize(
+    "duplicate", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))], ids=["copy", "pickle"]
+)
+def test_copies_share_their_starts_where_gymnasiums_do(history, duplicate):
+    def distinct_starts(env):
+        HISTORIES[history](env)
+        return len({duplicate(env).reset()[0].tobytes() for _ in range(8)})
+
+    for ours, theirs in [
+        both("cartpole"),
+        both("cartpole", gymnasium.make_vec, num_envs=2),
+        (Env("pendulum"), gymnasium.make("Pendulum-v1").unwrapped),
+    ]:
+        assert distinct_starts(ours) == distinct_starts(theirs)
+
+
+@pytest.mark.parametrize("history", HISTORIES)
+@pytest.mark.parametrize("workers", [0, 2])
+def test_supersuits_copies_start_apart_as_mpe2s_do(history, workers):
+    def distinct_starts(env):
+        HISTORIES[history](env)
+        vector = supersuit.concat_vec_envs_v1(supersuit.pettingzoo_env_to_vec_env_v1(env), 8, num_cpus=workers)
+        unseeded, seeded, again = (vector.reset(seed=seed)[0].reshape(8, -1).copy() for seed in (None, 5, 5))
+        vector.close()
+        np.testing.assert_array_equal(seeded, again)
+        return len(np.unique(unseeded, axis=0)), len(np.unique(seeded, axis=0))
+
+    ours = distinct_starts(ParallelEnv("mpe_spread"))
+    assert ours == distinct_starts(Particles("mpe_spread", {}).env)
+    assert ours[0] == 8

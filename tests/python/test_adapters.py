@@ -88,7 +88,7 @@ def test_the_vector_env_behaves_as_gymnasiums_own(mode):
         assert data_equivalence(result, expected, exact=True)
 
 
-def test_unseeded_copies_differ():
+def test_unseeded_adapters_differ():
     assert (Env("cartpole").reset()[0] != Env("cartpole").reset()[0]).any()
 
 
@@ -106,6 +106,75 @@ def test_a_pickled_adapter_goes_on_where_it_was(make, action):
     env.step(action)
     twin = pickle.loads(pickle.dumps(env))
     assert data_equivalence((twin.step(action), twin.reset()), (env.step(action), env.reset()), exact=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "expected"),
+    [
+        ("pendulum", {"x_init": 0, "y_init": 0}, [1, 0, 0]),
+        ("cartpole", {"low": 0.1, "high": 0.1}, [0.1] * 4),
+        ("cartpole", {"low": 0.05}, [0.05] * 4),
+        ("acrobot", {"low": 1, "high": "1"}, [np.cos(1), np.sin(1), np.cos(1), np.sin(1), 1, 1]),
+        ("mountain_car", {"low": 0.3, "high": 0.3}, [0.3, 0]),
+        ("mountain_car_continuous", {"high": -0.6}, [-0.6, 0]),
+    ],
+)
+def test_reset_options_bound_one_start(name, options, expected):
+    single = gymnasium.make(f"shoal/{name}-v0")
+    np.testing.assert_allclose(single.reset(options=options)[0], expected, atol=1e-6)
+    assert not np.allclose(single.reset(seed=0)[0], expected)
+
+    vector = gymnasium.make_vec(f"shoal/{name}-v0", 2, overrides={"device": "cpu"})
+    np.testing.assert_allclose(vector.reset(options=options)[0], [expected] * 2, atol=1e-6)
+    before, _ = vector.reset(seed=0)
+    after, _ = vector.reset(options=options | {"reset_mask": np.array([False, True])})
+    np.testing.assert_allclose(after, [before[0], expected], atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "words"),
+    [
+        ("cartpole", {"low": 1}, "lower bound above"),
+        ("pendulum", {"y_init": -1}, "lower bound above"),
+        ("acrobot", {"high": None}, "high must be a finite number"),
+        ("mountain_car", {"low": np.nan}, "low must be a finite number"),
+    ],
+)
+def test_bad_reset_options_raise(name, options, words):
+    with pytest.raises(ValueError, match=words):
+        Env(name).reset(options=options)
+
+
+def test_an_assigned_generator_or_the_reported_seed_decides_the_start():
+    env, other = Env("cartpole"), Env("cartpole")
+    start, _ = env.reset()
+    np.testing.assert_array_equal(other.reset(seed=env.np_random_seed)[0], start)
+    env.reset()
+    env.np_random, other.np_random = np.random.default_rng(1), np.random.default_rng(1)
+    np.testing.assert_array_equal(env.reset()[0], other.reset()[0])
+
+
+def test_an_assigned_state_takes_effect():
+    env = gymnasium.make("shoal/pendulum-v0").unwrapped
+    env.reset()
+    env.state = np.array([0.0, 2.0])
+    assert env.step([0])[1] == pytest.approx(-0.1 * 2**2)
+    np.testing.assert_allclose(env.state, [0.1, 2])
+    with pytest.raises(ValueError, match="read-only"):
+        env.state[0] = 1
+
+
+def test_the_mountain_car_pays_for_the_force_that_it_asks_for():
+    single = gymnasium.make("shoal/mountain_car_continuous-v0")
+    single.reset()
+    assert single.step([5.0])[1] == pytest.approx(-2.5)
+    vector = gymnasium.make_vec("shoal/mountain_car_continuous-v0", 3, overrides={"device": "cpu"})
+    vector.reset(options={"low": -0.5, "high": -0.5})
+    observations, rewards, *_ = vector.step([[1], [5], [np.inf]])
+    np.testing.assert_allclose(rewards, [-0.1, -2.5, -np.inf], rtol=1e-6)
+    np.testing.assert_array_equal(observations, observations[[0, 0, 0]])
+    with pytest.raises(ValueError, match="finite"):
+        single.step([np.nan])
 
 
 def test_tagged_runners_leave_and_are_counted():
