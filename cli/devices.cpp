@@ -71,7 +71,7 @@ std::string to_text(const Placement& placement) {
 
 int run_devices(const Arguments& arguments) {
   const Placement result = placement(arguments.configure_optional());
-  arguments.json ? print_json(to_json(result)) : fmt::print("{}", to_text(result));
+  arguments.json ? print_json(to_json(result)) : print("{}", to_text(result));
   return result.outcome == Outcome::kBadRequest ? kMistake : result.outcome == Outcome::kUnavailable ? kFailure : 0;
 }
 

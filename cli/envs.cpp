@@ -39,23 +39,22 @@ Json to_json(const EnvSpec& env) {
   return json;
 }
 
-void print(const EnvSpec& env) {
-  fmt::print("{}: {}\nEpisodes last at most {} steps.\n\nGroups\n", env.name, env.summary, env.time_limit);
+void print_spec(const EnvSpec& env) {
+  print("{}: {}\nEpisodes last at most {} steps.\n\nGroups\n", env.name, env.summary, env.time_limit);
   for (const GroupSpec& group : env.groups) {
-    fmt::print("  {} ({} of {} agents) observes {} values and acts with {}\n", group.name, group.agents.size(),
-               env.agents, group.observation_size, describe(group.actions));
+    print("  {} ({} of {} agents) observes {} values and acts with {}\n", group.name, group.agents.size(), env.agents,
+          group.observation_size, describe(group.actions));
   }
-  fmt::print("\nParameters, with their defaults\n");
+  print("\nParameters, with their defaults\n");
   for (const ParameterSpec& parameter : env.parameters) {
-    fmt::print("  {}: {}\n      {} Takes {}.\n", parameter.name, parameter.default_value, parameter.help,
-               parameter.accepts);
+    print("  {}: {}\n      {} Takes {}.\n", parameter.name, parameter.default_value, parameter.help, parameter.accepts);
   }
-  if (!env.metrics.empty()) fmt::print("\nMetrics\n");
-  for (const MetricSpec& metric : env.metrics) fmt::print("  {}: {}\n", metric.name, metric.help);
-  fmt::print("\nState\n");
+  if (!env.metrics.empty()) print("\nMetrics\n");
+  for (const MetricSpec& metric : env.metrics) print("  {}: {}\n", metric.name, metric.help);
+  print("\nState\n");
   for (const StateSpec& state : env.state) {
-    fmt::print("  {}: {}[{}]{}\n", state.name, state.is_integer ? "int" : "float", state.count,
-               state.components > 1 ? fmt::format("[{}]", state.components) : "");
+    print("  {}: {}[{}]{}\n", state.name, state.is_integer ? "int" : "float", state.count,
+          state.components > 1 ? fmt::format("[{}]", state.components) : "");
   }
 }
 
@@ -77,13 +76,13 @@ int run_envs(const Arguments& arguments) {
         throw ConfigError("envs takes only keys that start with env., not " + assignment);
     }
     const EnvSpec env = arguments.configure(config_of(arguments.target)).environment();
-    arguments.json ? print_json(to_json(env)) : print(env);
+    arguments.json ? print_json(to_json(env)) : print_spec(env);
     return 0;
   }
   Json all;
   for (const EnvSpec& env : environments()) {
     all["environments"].push_back(to_json(env));
-    if (!arguments.json) fmt::print("{:<24} {}\n", env.name, env.summary);
+    if (!arguments.json) print("{:<24} {}\n", env.name, env.summary);
   }
   if (arguments.json) print_json(all);
   return 0;

@@ -1,6 +1,5 @@
-#include <fmt/format.h>
-
 #include "commands.h"
+#include "terminal.h"
 
 namespace shoal::cli {
 
@@ -8,8 +7,7 @@ Config load_config(const std::filesystem::path& file) {
   Config config = Config::load(file);
   std::string notes;
   for (const std::string& note : config.notes()) notes += "  " + note + "\n";
-  // In one piece, since ranks share the stream.
-  if (!notes.empty()) fmt::print(stderr, "Translated from WarpDrive's keys:\n{}", notes);
+  if (!notes.empty() && launch_rank() == 0) tell("Translated from WarpDrive's keys:\n{}", notes);
   return config;
 }
 

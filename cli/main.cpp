@@ -6,8 +6,11 @@
 #include <CLI/CLI.hpp>
 #include <cstdio>
 #include <iostream>
+#include <sstream>
 
 #include "commands.h"
+#include "signals.h"
+#include "terminal.h"
 
 namespace shoal::cli {
 namespace {
@@ -74,7 +77,10 @@ class CommandLine {
     try {
       app_.parse(count, words);
     } catch (const CLI::ParseError& error) {
-      return app_.exit(error) == 0 ? 0 : kMistake;
+      std::ostringstream complaint;
+      const int status = app_.exit(error, std::cout, complaint);
+      tell("{}", complaint.str());
+      return status == 0 ? 0 : kMistake;
     }
     if (command_ != nullptr) return command_(arguments_);
     std::cerr << app_.help();
@@ -110,13 +116,19 @@ void fill_closed_streams() {
 }
 
 int fail(const std::exception& error, int status) {
-  std::cerr << fmt::format("shoal: {}\n", error.what());  // in one piece, since ranks share the stream
+  tell("shoal: {}\n", printable(error.what(), false));
   return status;
 }
 
 }  // namespace
 
 Config Arguments::configure(Config base) const {
+  const auto sets = [&](const std::string& key) {
+    return std::ranges::any_of(overrides, [&](const std::string& each) {
+      return each.starts_with(key + "=") && each != key + "=null" && each != key + "=[]";
+    });
+  };
+  if (sets("seed") && sets("seeds")) throw ConfigError("seeds takes the place of seed; give one of the two");
   for (const std::string& assignment : overrides) {
     const std::size_t equals = assignment.find('=');
     if (equals == std::string::npos || equals + 1 == assignment.size()) {
@@ -143,11 +155,15 @@ int main(int count, char** words) {
   using namespace shoal::cli;
   fill_closed_streams();
   try {
+    ignore_signal(SIGXFSZ);
     const int status = CommandLine().run(count, words);
     if (std::fflush(stdout) != 0) throw std::system_error(errno, std::generic_category(), "cannot print the result");
     return status;
   } catch (const shoal::ConfigError& error) {
     return fail(error, kMistake);
+  } catch (const std::bad_alloc&) {
+    return fail(std::runtime_error("out of memory; make the job smaller, or raise the limit that `ulimit -v` shows"),
+                kFailure);
   } catch (const std::exception& error) {
     return fail(error, kFailure);
   }

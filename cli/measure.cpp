@@ -7,19 +7,18 @@ namespace {
 
 /// Returns the exit status.
 int report(const std::vector<std::string>& problems) {
-  for (const std::string& problem : problems) fmt::print(stderr, "shoal: {}\n", problem);
+  for (const std::string& problem : problems) tell("shoal: {}\n", problem);
   return problems.empty() ? 0 : 1;
 }
 
 int run_trace_check(const Arguments& arguments) {
   const TraceResult result = check_trace(arguments.trace, arguments.configure_optional());
-  fmt::print(stderr, "Ran on {}\n", result.device);
+  tell("Ran on {}\n", result.device);
   if (arguments.json) {
     print_json({{"max_error", result.max_error}, {"steps", result.steps}, {"problems", result.problems}});
   } else {
-    fmt::print("{} over {} steps; the largest error is {:.2g}\n",
-               result.problems.empty() ? "Matches the trace" : "Differs from the trace", result.steps,
-               result.max_error);
+    print("{} over {} steps; the largest error is {:.2g}\n",
+          result.problems.empty() ? "Matches the trace" : "Differs from the trace", result.steps, result.max_error);
   }
   return report(result.problems);
 }
@@ -28,7 +27,7 @@ int run_trace_check(const Arguments& arguments) {
 
 int run_eval(const Arguments& arguments) {
   const Evaluation result = evaluate(arguments.configure(Config::from_run(arguments.target)), arguments.eval);
-  fmt::print(stderr, "Ran on {}\n", result.device);
+  tell("Ran on {}\n", result.device);
   if (arguments.json) {
     Json json{
         {"episodes", result.episodes}, {"episode_length", result.episode_length}, {"environment", result.environment}};
@@ -40,13 +39,13 @@ int run_eval(const Arguments& arguments) {
     print_json(json);
     return 0;
   }
-  fmt::print("{} episodes, of {:.1f} env steps on average\n", result.episodes, result.episode_length);
+  print("{} episodes, of {:.1f} env steps on average\n", result.episodes, result.episode_length);
   for (const PolicyScore& policy : result.policies) {
-    fmt::print("  {} ({}): return {:.3f}{}{}\n", policy.name, policy.source, policy.return_mean,
-               result.episodes > 1 ? fmt::format(" +/- {:.3f}", policy.return_stderr) : "",
-               policy.exit_rate > 0 ? fmt::format(", {:.1f}% put out of the game", 100 * policy.exit_rate) : "");
+    print("  {} ({}): return {}{}{}\n", policy.name, printable(policy.source, false), figure(policy.return_mean),
+          result.episodes > 1 ? " +/- " + figure(policy.return_stderr) : "",
+          policy.exit_rate > 0 ? fmt::format(", {:.1f}% put out of the game", 100 * policy.exit_rate) : "");
   }
-  for (const auto& [name, mean] : result.environment) fmt::print("  {}: {:.3f} in an episode\n", name, mean);
+  for (const auto& [name, mean] : result.environment) print("  {}: {} in an episode\n", name, figure(mean));
   return 0;
 }
 
@@ -55,7 +54,7 @@ int run_bench(const Arguments& arguments) {
       arguments.configure(load_config(arguments.target)),
       {arguments.mode == "sim" ? BenchmarkOptions::Mode::kSim : BenchmarkOptions::Mode::kTrain, arguments.seconds});
   if (result.rank != 0) return 0;
-  fmt::print(stderr, "Ran on {}\n", result.device);
+  tell("Ran on {}\n", result.device);
   const double env_rate = static_cast<double>(result.env_steps) / result.seconds;
   const double agent_rate = static_cast<double>(result.agent_steps) / result.seconds;
   if (arguments.json) {
@@ -69,9 +68,9 @@ int run_bench(const Arguments& arguments) {
                 {"mode", arguments.mode},
                 {"stages", stages}});
   } else {
-    fmt::print("{}: {} env steps/s, {} agent steps/s, over {:.1f} s\n", arguments.mode, abbreviate(env_rate),
-               abbreviate(agent_rate), result.seconds);
-    for (const StageShare& stage : result.stages) fmt::print("  {:<11}{:5.1f}%\n", stage.name, 100 * stage.share);
+    print("{}: {} env steps/s, {} agent steps/s, over {:.1f} s\n", arguments.mode, abbreviate(env_rate),
+          abbreviate(agent_rate), result.seconds);
+    for (const StageShare& stage : result.stages) print("  {:<11}{:5.1f}%\n", stage.name, 100 * stage.share);
   }
   return 0;
 }
@@ -80,12 +79,12 @@ int run_check(const Arguments& arguments) {
   if (!arguments.trace.empty()) return run_trace_check(arguments);
   if (arguments.target.empty()) throw ConfigError("check needs a config, or --trace FILE");
   const CheckResult result = check(arguments.configure(load_config(arguments.target)), arguments.check);
-  fmt::print(stderr, "Ran on {}\n", result.device);
+  tell("Ran on {}\n", result.device);
   const std::string hash = fmt::format("{:016x}", result.trajectory_hash);
   if (arguments.json) {
     print_json({{"trajectory_hash", hash}, {"steps", result.steps}, {"problems", result.problems}});
   } else if (result.problems.empty()) {
-    fmt::print("No problem in {} steps; the trajectory's hash is {}\n", result.steps, hash);
+    print("No problem in {} steps; the trajectory's hash is {}\n", result.steps, hash);
   }
   return report(result.problems);
 }

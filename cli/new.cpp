@@ -45,11 +45,16 @@ int run_new(const Arguments& arguments) {
   if (fs::exists(folder) && !(fs::is_directory(folder) && fs::is_empty(folder))) {
     throw ConfigError(fmt::format("{} exists already; choose another name", folder.string()));
   }
-  fs::create_directories(folder);
+  const bool created = fs::create_directories(folder);
+  std::vector<fs::path> written;
   const auto write = [&](const std::string& file, const std::string& text) {
-    std::ofstream stream(folder / file);
+    std::ofstream stream(written.emplace_back(folder / file));
     stream << replace_all(replace_all(text, "%NAME%", name), "%PACKAGE%", package_hint()) << std::flush;
-    if (!stream) throw std::system_error(errno, std::generic_category(), "cannot write " + (folder / file).string());
+    if (stream) return;
+    const int error = errno;
+    if (created) written.push_back(folder);
+    for (const fs::path& path : written) fs::remove(path);
+    throw std::system_error(error, std::generic_category(), "cannot write " + (folder / file).string());
   };
   write(name + ".cpp", kSourceTemplate);
   write("CMakeLists.txt", kBuildTemplate);
@@ -59,10 +64,10 @@ int run_new(const Arguments& arguments) {
   if (arguments.json) {
     print_json({{"name", name}, {"folder", folder.string()}});
   } else {
-    fmt::print(
-        "Wrote {0}/, with its environment in {1}.cpp. Next:\n  cd {0}\n  cmake -B build && cmake --build build\n"
+    print(
+        "Wrote {0}/, with its environment in {1}.cpp. Next:\n  cd {2}\n  cmake -B build && cmake --build build\n"
         "  shoal check config.yaml\n  shoal train config.yaml\n",
-        folder.string(), name);
+        printable_path(folder), name, shell_word(folder));
   }
   return 0;
 }

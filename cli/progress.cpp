@@ -61,8 +61,6 @@ std::string sparkline(const std::map<std::int64_t, double>& curve) {
 
 }  // namespace
 
-void show(const std::string& text) { static_cast<void>(std::fputs(text.c_str(), stderr)); }
-
 Progress::Progress(std::string label, const Metrics& start, std::int64_t iterations)
     : label_(std::move(label)),
       first_iteration_(start.iteration + 1),
@@ -70,7 +68,7 @@ Progress::Progress(std::string label, const Metrics& start, std::int64_t iterati
       on_terminal_(label_.empty() && isatty(STDERR_FILENO) == 1 && variable("TERM") != "dumb"),
       marks_{{Clock::now(), start.iteration, start.env_steps}} {}
 
-std::string Progress::Returns::text() const { return episodes > 0 ? fmt::format("{:.2f}", sum / episodes) : "-"; }
+std::string Progress::Returns::text() const { return episodes > 0 ? figure(sum / episodes, 2) : "-"; }
 
 void Progress::update(const Metrics& metrics, bool is_last) {
   remember(metrics);
@@ -79,7 +77,7 @@ void Progress::update(const Metrics& metrics, bool is_last) {
     return;
   while (marks_.size() > 1 && now - marks_.front().time > 30s) marks_.pop_front();
   marks_.push_back({now, metrics.iteration, metrics.env_steps});
-  on_terminal_ ? draw(metrics) : show(label_ + plain_line(metrics) + "\n");
+  on_terminal_ ? draw(metrics) : tell("{}{}\n", label_, plain_line(metrics));
 }
 
 void Progress::remember(const Metrics& metrics) {
@@ -134,7 +132,7 @@ void Progress::draw(const Metrics& metrics) {
   const std::vector<std::string> lines = panel(metrics, size.ws_col - 1, size.ws_row);
   std::string text = lines_drawn_ > 0 ? fmt::format("\x1b[{}A", lines_drawn_) : "";
   for (const std::string& line : lines) text += "\r" + line + "\x1b[K\n";
-  show(text + "\x1b[J");
+  static_cast<void>(std::fputs((text + "\x1b[J").c_str(), stderr));
   lines_drawn_ = lines.size();
 }
 

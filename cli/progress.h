@@ -8,9 +8,6 @@
 
 namespace shoal::cli {
 
-/// To standard error, which must not end a run by being closed or full.
-void show(const std::string& text);
-
 /// A display that is redrawn in place on a terminal; otherwise a line every ten seconds.
 class Progress {
  public:

@@ -7,8 +7,8 @@ namespace shoal::cli {
 int run_replay(const Arguments& arguments) {
   const Config config = arguments.configure(Config::from_run(arguments.target));
   const ReplaySummary replay = write_replay(config, arguments.out, arguments.replay);
-  fmt::print(stderr, "Ran on {}\n", replay.device);
-  for (const std::string& note : replay.notes) fmt::print(stderr, "note: {}\n", note);
+  tell("Ran on {}\n", replay.device);
+  for (const std::string& note : replay.notes) tell("note: {}\n", note);
   if (arguments.json) {
     print_json({{"file", arguments.out},
                 {"episodes", replay.episodes},
@@ -16,8 +16,8 @@ int run_replay(const Arguments& arguments) {
                 {"notes", replay.notes}});
     return 0;
   }
-  fmt::print("Wrote {} episode{}, {} env steps in all, to {}\n", replay.episodes, replay.episodes > 1 ? "s" : "",
-             replay.env_steps, arguments.out);
+  print("Wrote {} episode{}, {} env steps in all, to {}\n", replay.episodes, replay.episodes > 1 ? "s" : "",
+        replay.env_steps, printable_path(arguments.out));
   return 0;
 }
 
@@ -27,7 +27,7 @@ int run_report(const Arguments& arguments) {
     print_json({{"file", arguments.out}});
     return 0;
   }
-  fmt::print("Wrote {}\n", arguments.out);
+  print("Wrote {}\n", printable_path(arguments.out));
   return 0;
 }
 

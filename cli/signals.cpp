@@ -1,6 +1,5 @@
 #include "signals.h"
 
-#include <csignal>
 #include <ctime>
 #include <system_error>
 
@@ -49,8 +48,6 @@ void catch_stop_signals() {
   if (handle(SIGHUP, SIG_IGN) != SIG_IGN) handle(SIGHUP, on_stop_signal);  // nohup ignores it
 }
 
-void ignore_output_signals() {
-  for (const int number : {SIGPIPE, SIGXFSZ}) handle(number, SIG_IGN);
-}
+void ignore_signal(int number) { handle(number, SIG_IGN); }
 
 }  // namespace shoal::cli

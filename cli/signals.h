@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <csignal>
 
 namespace shoal::cli {
 
@@ -10,7 +11,7 @@ const std::atomic<bool>& stop_requested();
 /// Call it once there is something to lose. Until then a signal ends the process at once, as a second Ctrl-C does.
 void catch_stop_signals();
 
-/// Turns a closed pipe and a limit on file size into errors that can be handled.
-void ignore_output_signals();
+/// Turns the signal of a closed pipe, or of a limit on file size, into an error that can be handled.
+void ignore_signal(int number);
 
 }  // namespace shoal::cli

@@ -12,14 +12,6 @@ namespace {
 namespace fs = std::filesystem;
 using IfTaken = RunOptions::IfTaken;
 
-/// The last of NAME, NAME-2, NAME-3 and so on that exists, or else the first.
-fs::path latest_numbered(const fs::path& name) {
-  fs::path latest = name;
-  for (int number = 2; fs::exists(fmt::format("{}-{}", name.string(), number)); ++number)
-    latest = fmt::format("{}-{}", name.string(), number);
-  return latest;
-}
-
 RunOptions folder_for(const Arguments& arguments) {
   if (!arguments.out.empty()) {
     return {arguments.out, arguments.resume      ? IfTaken::kResume
@@ -32,7 +24,8 @@ RunOptions folder_for(const Arguments& arguments) {
   if (!arguments.resume) return {folder, IfTaken::kRenumber};
   const bool is_a_runs_own = config.stem() == "config" && (fs::exists(config.parent_path() / "metrics.jsonl") ||
                                                            fs::exists(config.parent_path() / "checkpoints"));
-  return {is_a_runs_own ? fs::proximate(config.parent_path()) : latest_numbered(folder), IfTaken::kResume};
+  if (is_a_runs_own) return {fs::proximate(config.parent_path()), IfTaken::kResume};
+  return {folder, IfTaken::kResumeLatest};
 }
 
 /// Tells of the runs on standard error, from rank 0.
@@ -42,9 +35,9 @@ class Narrator {
 
   void start(const Run& run, const Trainer& trainer) {
     if (run.rank != 0) return add_notes(run);
-    show(fmt::format("Training {}\n{} iterations, into {}\n", trainer.description(), trainer.iterations(),
-                     run.folder.string()));
-    if (run.resumed_from_iteration > 0) show(fmt::format("Resumed from iteration {}\n", run.resumed_from_iteration));
+    tell("Training {}\n{} iterations, into {}\n", trainer.description(), trainer.iterations(),
+         printable_path(run.folder));
+    if (run.resumed_from_iteration > 0) tell("Resumed from iteration {}\n", run.resumed_from_iteration);
     add_notes(run);
     const bool is_one_of_several = run.folder != folder_ && run.folder.filename() == fmt::format("seed-{}", run.seed);
     progress_.try_emplace(run.seed, is_one_of_several ? fmt::format("seed {}: ", run.seed) : "", run.metrics,
@@ -60,7 +53,7 @@ class Narrator {
     for (std::size_t& shown = notes_shown_[run.seed]; shown < run.notes.size(); ++shown) {
       // Other ranks read other files of a checkpoint, and would otherwise only repeat the first.
       const std::string& note = run.notes[shown];
-      if (run.rank == 0 || note.starts_with(run.folder.string())) show(fmt::format("  note: {}\n", note));
+      if (run.rank == 0 || note.starts_with(run.folder.string())) tell("  note: {}\n", printable(note, false));
     }
   }
 
@@ -82,12 +75,16 @@ Json to_json(const std::vector<Run>& runs, double seconds) {
   for (const Run& run : runs) {
     json["env_steps"] = json["env_steps"].get<std::int64_t>() + run.metrics.env_steps;
     json["agent_steps"] = json["agent_steps"].get<std::int64_t>() + run.metrics.agent_steps;
+    json["seconds"] = json["seconds"].get<double>() + run.earlier_seconds;
     json["runs"].push_back({{"seed", run.seed},
                             {"folder", run.folder.string()},
                             {"iterations", run.metrics.iteration},
                             {"resumed_from_iteration", run.resumed_from_iteration},
+                            {"seconds", run.seconds ? Json(*run.seconds) : Json()},
                             {"finished", run.finished}});
   }
+  const auto is_untimed = [](const Run& run) { return run.resumed_from_iteration > 0 && !run.seconds; };
+  if (std::ranges::any_of(runs, is_untimed)) json["seconds"] = nullptr;
   return json;
 }
 
@@ -107,7 +104,7 @@ int run_train(const Arguments& arguments) {
     return true;
   };
   options.stop = &stop_requested();
-  ignore_output_signals();
+  ignore_signal(SIGPIPE);
   const std::vector<Run> runs = train(config, options);
   for (const Run& run : runs) narrator.add_notes(run);
   if (runs.empty() || runs.front().rank != 0) return 0;
@@ -119,13 +116,14 @@ int run_train(const Arguments& arguments) {
   }
   for (const Run& run : runs) {
     if (!run.finished) {
-      fmt::print("Stopped after iteration {} in {}. Pass --resume to go on.\n", run.metrics.iteration,
-                 run.folder.string());
+      print("Stopped after iteration {} in {}. Pass --resume to go on.\n", run.metrics.iteration,
+            printable_path(run.folder));
       continue;
     }
-    fmt::print("Trained for {} env steps ({} agent steps) in {:.1f} s. Score it with: shoal eval {}\n",
-               abbreviate(static_cast<double>(run.metrics.env_steps)),
-               abbreviate(static_cast<double>(run.metrics.agent_steps)), seconds, run.folder.string());
+    print("Trained for {} env steps ({} agent steps){}. Score it with: shoal eval {}\n",
+          abbreviate(static_cast<double>(run.metrics.env_steps)),
+          abbreviate(static_cast<double>(run.metrics.agent_steps)),
+          run.seconds ? fmt::format(" in {:.1f} s", *run.seconds) : "", shell_word(run.folder));
   }
   return 0;
 }

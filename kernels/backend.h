@@ -14,6 +14,7 @@
 #include "common/replay.h"
 #include "common/shuffle.h"
 #include "common/stage_clock.h"
+#include "common/successes.h"
 #include "common/value_scale.h"
 
 namespace shoal::kernels {
@@ -49,6 +50,8 @@ class DdpgKernels {
   /// Each writes sums over the batch: for the parameters of all critics, or of the actor, and then kLossTerms.
   virtual void compute_critic_gradient(const ReplayBatch& batch, float* gradient) = 0;
   virtual void compute_actor_gradient(const ReplayBatch& batch, float* gradient) = 0;
+  /// Writes the sums of the first critic's errors and targets since the last call.
+  virtual void take_critic_fit(AdvantageSums* sums) = 0;
   virtual void optimize(const AdamStep& step) = 0;
   /// Moves the targets that share of the way to the model.
   virtual void follow(float share) = 0;
@@ -61,6 +64,8 @@ class RolloutKernels {
 
   virtual void sum_episodes(const SumEpisodes& scan, EpisodeSums* sums) = 0;
   virtual void estimate_advantages(const EstimateAdvantages& scan, AdvantageSums* sums) = 0;
+  virtual void count_successes(const CountSuccesses& scan, SuccessSums* sums) = 0;
+  virtual void drop_failures(const DropFailures& drop) = 0;
   virtual void list_live(const RolloutView& rollout, int* live, int* live_count) = 0;
   virtual void shuffle(const Shuffle& shuffle) = 0;
   /// `mean` and `sums` are [rows.size].
@@ -114,8 +119,8 @@ class Backend {
   virtual void hand_over(void* /*stream*/) {}
   virtual void copy(const RowCopy& copy) = 0;
   virtual void copy_words(const WordCopy& copy) = 0;
-  /// Sets `*found` to 1 if a value is infinite or NaN.
-  virtual void find_not_finite(const float* values, int size, int* found) = 0;
+  /// Sets `*found` to 1 if a value that counts is infinite or NaN.
+  virtual void find_not_finite(const ObservedRows& rows, int* found) = 0;
   /// total[i] += more[i].
   virtual void add(float* total, const float* more, int size) = 0;
   virtual void add(double* total, const double* more, int size) = 0;

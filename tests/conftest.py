@@ -13,14 +13,15 @@ ROOT = Path(__file__).resolve().parents[1]
 BUILD = Path(os.environ.get("SHOAL_BUILD", ROOT / "build")).resolve()
 
 
-def float_tensors(data):
-    """The F32 tensors in the bytes of a safetensors file, each as a flat list."""
+def tensors(data, dtype="F32"):
+    """The F32 or F64 tensors in the bytes of a safetensors file, each as a flat list."""
     start = 8 + int.from_bytes(data[:8], "little")
     spans = {
-        name: entry["data_offsets"] for name, entry in json.loads(data[8:start]).items() if entry.get("dtype") == "F32"
+        name: entry["data_offsets"] for name, entry in json.loads(data[8:start]).items() if entry.get("dtype") == dtype
     }
+    code = {"F32": "<f", "F64": "<d"}[dtype]
     return {
-        name: [x for (x,) in struct.iter_unpack("<f", data[start + a : start + b])] for name, (a, b) in spans.items()
+        name: [x for (x,) in struct.iter_unpack(code, data[start + a : start + b])] for name, (a, b) in spans.items()
     }
 
 
@@ -65,7 +66,7 @@ class Shoal:
 
     def parameters(self, run):
         """Every weight and bias, in one list."""
-        return [value for values in float_tensors(self.weights(run)).values() for value in values]
+        return [value for values in tensors(self.weights(run)).values() for value in values]
 
     def has(self, feature):
         return feature in self.run("--version").stdout

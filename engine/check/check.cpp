@@ -34,11 +34,11 @@ void check_shard(const config::Settings& settings, kernels::Backend& backend, ke
   const EnvSpec& spec = settings.environment->spec;
   const std::vector<sim::Team> teams = sim::team_per_group(spec);
   const auto share = static_cast<int>(std::int64_t{kAuditedAgents / spec.agents} * envs.size() / settings.num_envs);
-  checking::StateAuditor auditor(settings.environment, problems);
+  const auto watched = checking::audited(settings.environment, checking::EmptyMasks::kReported);
   const std::unique_ptr<kernels::Backend> one_thread = kernels::cpu::make_backend(1);
-  sim::Shard audited(*one_thread, auditor.audited(), teams,
+  sim::Shard audited(*one_thread, watched, teams,
                      {.envs = {envs.begin, envs.begin + std::clamp(share, 1, envs.size())}, .seed = settings.seed});
-  if (!problems.empty()) return;
+  if (!(problems = watched->problems()).empty()) return;
 
   sim::Shard shard(backend, settings.environment, teams, {.envs = envs, .seed = settings.seed});
   for (int step = 0;; play(shard, step)) {
@@ -52,9 +52,8 @@ void check_shard(const config::Settings& settings, kernels::Backend& backend, ke
           fmt::format("step {}, {} on the CPU under the auditor; {}", step, found, likely_causes(shard)));
     }
     if (++step > steps) return;
-    auditor.set_step(step);
     play(audited, step);
-    if (!problems.empty()) return;
+    if (!(problems = watched->problems()).empty()) return;
   }
 }
 

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <list>
+#include <mutex>
 #include <utility>
 
 namespace shoal::checking {
@@ -21,30 +23,62 @@ void note(int (&ids)[2], int id) { ids[ids[0] < 0 || ids[0] == id ? 0 : 1] = id;
 /// Negative where there is none.
 int other_than(const int (&ids)[2], int id) { return ids[0] != id ? ids[0] : ids[1]; }
 
+/// Lends each thread that steps the environment an auditor of its own.
+class AuditorPool {
+ public:
+  AuditorPool(std::shared_ptr<const sim::Environment> env, EmptyMasks masks) : env_(std::move(env)), masks_(masks) {}
+
+  static void run(const void* self, const detail::SimArgs& args, int first, int last, void* workspace) {
+    auto& pool = *static_cast<AuditorPool*>(const_cast<void*>(self));
+    std::list<StateAuditor> lent;
+    std::unique_lock lock(pool.mutex_);
+    if (pool.idle_.empty()) pool.idle_.emplace_back(pool.env_, pool.masks_);
+    lent.splice(lent.begin(), pool.idle_, pool.idle_.begin());
+    lock.unlock();
+    lent.front().run(args, first, last, workspace);
+    lock.lock();
+    if (lent.front().problems().size() > pool.problems_.size()) pool.problems_ = lent.front().problems();
+    pool.idle_.splice(pool.idle_.begin(), lent);
+  }
+
+  std::vector<std::string> problems() {
+    const std::scoped_lock lock(mutex_);
+    return problems_;
+  }
+
+ private:
+  std::shared_ptr<const sim::Environment> env_;
+  EmptyMasks masks_;
+  std::mutex mutex_;
+  std::list<StateAuditor> idle_;
+  std::vector<std::string> problems_;
+};
+
 }  // namespace
 
-StateAuditor::StateAuditor(std::shared_ptr<const sim::Environment> env, std::vector<std::string>& problems)
-    : env_(std::move(env)), problems_(problems), shadows_(env_->shape.state_words) {
+std::shared_ptr<const sim::Environment> audited(const std::shared_ptr<const sim::Environment>& env, EmptyMasks masks) {
+  const auto pool = std::make_shared<AuditorPool>(env, masks);
+  auto copy = std::make_shared<sim::Environment>(*env);
+  copy->kernels = {1, &AuditorPool::run, nullptr, nullptr};
+  copy->object = pool;
+  copy->problems = [pool] { return pool->problems(); };
+  return copy;
+}
+
+StateAuditor::StateAuditor(std::shared_ptr<const sim::Environment> env, EmptyMasks masks)
+    : env_(std::move(env)), masks_(masks), shadows_(env_->shape.state_words) {
   for (int index = 0; index < std::ssize(env_->regions); ++index) {
     const StateSpec& spec = env_->regions[index].spec;
     region_of_word_.insert(region_of_word_.end(), static_cast<std::size_t>(spec.count) * spec.components, index);
   }
 }
 
-std::shared_ptr<const sim::Environment> StateAuditor::audited() {
-  auto copy = std::make_shared<sim::Environment>(*env_);
-  copy->kernels = {1, &StateAuditor::run, nullptr, nullptr};
-  copy->object = {std::shared_ptr<void>(), this};
-  return copy;
-}
-
-void StateAuditor::run(const void* self, const detail::SimArgs& args, int first, int last, void* workspace) {
-  auto& auditor = *static_cast<StateAuditor*>(const_cast<void*>(self));
-  auditor.args_ = &args;
-  for (int env = first; env < last; ++env) {
-    auditor.env_index_ = env;
-    auditor.state_ = args.state + static_cast<std::size_t>(env) * args.shape.state_words;
-    auditor.env_->kernels.audit(auditor.env_->object.get(), args, env, workspace, auditor);
+void StateAuditor::run(const detail::SimArgs& args, int first, int last, void* workspace) {
+  args_ = &args;
+  for (env_index_ = first; env_index_ < last; ++env_index_) {
+    state_ = args.state + static_cast<std::size_t>(env_index_) * args.shape.state_words;
+    step_ = state_[args.shape.fields.total_steps.field.offset] + (args.operation == detail::Operation::kStep ? 1 : 0);
+    env_->kernels.audit(env_->object.get(), args, env_index_, workspace, *this);
   }
 }
 
@@ -113,11 +147,13 @@ void StateAuditor::about_to(detail::Deed deed) {
 }
 
 void StateAuditor::about_to_add(Sum sum, int index, float amount) {
-  if (index < 0 || index >= sum.whole.count) return;
-  const int word = sum.whole.offset + index;
-  if (std::max(std::abs(amount + to_float(state_[word])), std::abs(amount)) < 2e9f) return;
-  report("sum " + region_at(word).spec.name, fmt::format("{} adds {} to {}, but a sum holds finite numbers within 2e9",
-                                                         describe_caller(caller_), amount, describe_word(word)));
+  const Field<int> whole = sum.digit(Sum::kWholePlace);
+  if (index < 0 || index >= sum.count) {
+    access(Access::kAdd, whole.offset, index, whole.count, 0);  // reports it, even for an amount of 0
+  } else if (const int word = whole.offset + index; !std::isfinite(amount)) {
+    report("sum " + region_at(word).spec.name, fmt::format("{} adds {} to {}, but a sum holds finite numbers",
+                                                           describe_caller(caller_), amount, describe_word(word)));
+  }
 }
 
 void StateAuditor::about_to_set_global_state(detail::Moment moment, int index, float value) {
@@ -235,7 +271,7 @@ void StateAuditor::for_each_observed(detail::Moment moment, const std::function<
     for (int index = 0; index < args_->io.groups[seat.group].observation_size; ++index) visit(row[index], agent, index);
   }
   const std::ptrdiff_t size = args_->shape.global_state_size;
-  for (int index = 0; index < size; ++index)
+  for (int index = 0; index < size && args_->io.global_state[moment] != nullptr; ++index)
     visit(args_->io.global_state[moment][env_index_ * size + index], kNobody, index);
 }
 
@@ -256,7 +292,8 @@ void StateAuditor::end_observing(detail::Moment moment) {
   });
 
   const detail::ScalarSite site(*args_, env_index_);
-  for (int agent = 0; agent < args_->shape.agents && moment == detail::kCurrent; ++agent) {
+  for (int agent = 0; agent < args_->shape.agents && moment == detail::kCurrent && masks_ == EmptyMasks::kReported;
+       ++agent) {
     const detail::Seat seat = site.seat(agent);
     const detail::GroupIo& io = args_->io.groups[seat.group];
     const std::size_t row = static_cast<std::size_t>(env_index_) * io.row_stride + seat.slot;

@@ -8,14 +8,21 @@
 
 namespace shoal::checking {
 
+/// An agent whose mask allows nothing takes choice 0 and gets no policy gradient. That harms no training, but is seldom
+/// what an author meant.
+enum class EmptyMasks { kAllowed, kReported };
+
+/// The same environment, with every access audited and its mistakes in `problems`. It runs on the CPU.
+std::shared_ptr<const sim::Environment> audited(const std::shared_ptr<const sim::Environment>& env, EmptyMasks masks);
+
 /// Watches every access that an environment makes, on one CPU thread, and describes those that break its contract.
 class StateAuditor final : public detail::Auditor {
  public:
-  StateAuditor(std::shared_ptr<const sim::Environment> env, std::vector<std::string>& problems);
+  StateAuditor(std::shared_ptr<const sim::Environment> env, EmptyMasks masks);
 
-  /// The same environment, run through this auditor, which must outlive it.
-  std::shared_ptr<const sim::Environment> audited();
-  void set_step(int step) { step_ = step; }
+  /// Runs environments [first, last).
+  void run(const detail::SimArgs& args, int first, int last, void* workspace);
+  const std::vector<std::string>& problems() const { return problems_; }
 
   void begin_stage(detail::Purpose stage) override;
   void name_phase(int number, bool over_agents) override;
@@ -45,8 +52,6 @@ class StateAuditor final : public detail::Auditor {
     bool mixed_changes = false;
   };
 
-  static void run(const void* self, const detail::SimArgs& args, int first, int last, void* workspace);
-
   const sim::Region& region_at(int word) const { return env_->regions[region_of_word_[word]]; }
   std::string describe_word(int word) const;
   std::string describe_caller(int id) const;
@@ -59,7 +64,8 @@ class StateAuditor final : public detail::Auditor {
   void report(const std::string& kind, const std::string& text);
 
   std::shared_ptr<const sim::Environment> env_;
-  std::vector<std::string>& problems_;
+  EmptyMasks masks_;
+  std::vector<std::string> problems_;
   std::set<std::string> kinds_;
   std::vector<int> region_of_word_;
   std::vector<Shadow> shadows_;

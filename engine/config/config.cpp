@@ -30,6 +30,29 @@ void screen_plugin(Value& tree, const std::filesystem::path& run_folder) {
   mark_plugin(tree, [&](const Value& plugin) { return !sim::is_own_plugin(plugin.text, run_folder); });
 }
 
+/// A shell strips quotes, so text that starts or ends with YAML's own signs would otherwise lose a part in silence.
+void expect_read_as_typed(const std::string& yaml, const Value& value) {
+  const std::size_t start = yaml.find_first_not_of(" \t\r\n");
+  if (start == std::string::npos) return;
+  const bool is_bare = value.kind == Value::Kind::kPlain || value.kind == Value::Kind::kNull;
+  if (is_bare && std::ranges::count(yaml, '#') > std::ranges::count(value.text, '#'))
+    throw ConfigError("# would start a comment; put the value in quotes");
+  const bool has_sign = std::string_view("&|>%").find(yaml[start]) != std::string::npos || yaml.starts_with("---") ||
+                        yaml.starts_with("... ") || yaml == "...";
+  if ((is_bare && has_sign) || (has_sign && value.is_scalar() && value.text.empty()))
+    throw ConfigError(fmt::format("YAML gives {} a meaning of its own; put the value in quotes", yaml[start]));
+}
+
+/// A key that is set later must not be outranked by one that was there before.
+void yield_to(const std::string& key, Value& tree) {
+  if (key == "seed" && tree.find("seeds") != nullptr) tree.put("seeds", {});
+  const Value* train = tree.find("train");
+  const Value* iterations = train != nullptr ? train->find("iterations") : nullptr;
+  // Set side by side, the two make sense: one is the schedules' length, and the other where to stop.
+  if (key == "train.env_steps" && iterations != nullptr && !iterations->origin.empty())
+    tree.put_at("train.iterations", {});
+}
+
 }  // namespace
 
 Config::Config() : Config(Value::map()) {}
@@ -66,6 +89,7 @@ Config Config::from_run(const std::filesystem::path& folder) {
   Value tree = tree_of(load(folder / run::RunFolder::kConfig));
   screen_plugin(tree, folder);
   for (const std::string& key : config::kLocalKeys) tree.put(key, {});
+  tree.put("shards", {});
   const Value* policies = tree.find("policies");
   for (const Value& policy : policies != nullptr ? std::vector(policies->items) : std::vector<Value>{}) {
     const auto forget = [&](const char* key) { tree.put_at("policies." + policy.key + "." + key, {}); };
@@ -81,9 +105,7 @@ Config& Config::set(const std::string& key, const std::string& yaml) {
   Value value;
   try {
     value = config::parse_yaml(yaml, "");
-    const bool is_bare = value.kind == Value::Kind::kPlain || value.kind == Value::Kind::kNull;
-    if (is_bare && std::ranges::count(yaml, '#') > std::ranges::count(value.text, '#'))
-      throw ConfigError("# would start a comment; put the value in quotes");
+    expect_read_as_typed(yaml, value);
   } catch (const ConfigError& error) {
     throw ConfigError(fmt::format("cannot set {} to {}: {}", key, config::quote(yaml), error.what()));
   }
@@ -101,6 +123,7 @@ Config& Config::put(const std::string& key, Value value) {
                     config::quote(key)));
   }
   auto tree = std::make_shared<Value>(*tree_);
+  if (value.kind != Value::Kind::kNull) yield_to(key, *tree);
   tree->put_at(key, std::move(value));
   tree_ = std::move(tree);
   return *this;

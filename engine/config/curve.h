@@ -1,25 +1,33 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 namespace shoal::config {
 
-/// A value that follows straight lines between points, and is constant outside them.
+/// A value that follows straight lines between points, and is constant outside them. Of points at the same time, the
+/// last holds from then on.
 struct Curve {
   struct Point {
+    std::int64_t time(std::int64_t budget) const {
+      return percent ? std::llround(*percent / 100 * static_cast<double>(budget)) : env_steps;
+    }
+
     std::int64_t env_steps;
     double value;
+    std::optional<double> percent = {};  // of the budget, in place of `env_steps`
   };
 
-  float at(std::int64_t env_steps) const {
-    const auto after = std::find_if(points.begin(), points.end(), [&](Point p) { return p.env_steps > env_steps; });
+  float at(std::int64_t env_steps, std::int64_t budget) const {
+    const auto after = std::ranges::find_if(points, [&](const Point& p) { return p.time(budget) > env_steps; });
     if (after == points.begin()) return static_cast<float>(after->value);
     const Point before = *(after - 1);
     if (after == points.end()) return static_cast<float>(before.value);
-    const double share =
-        static_cast<double>(env_steps - before.env_steps) / static_cast<double>(after->env_steps - before.env_steps);
+    const double share = static_cast<double>(env_steps - before.time(budget)) /
+                         static_cast<double>(after->time(budget) - before.time(budget));
     return static_cast<float>(before.value + share * (after->value - before.value));
   }
 

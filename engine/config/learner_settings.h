@@ -24,6 +24,7 @@ struct PpoSettings {
   Curve clip, entropy_weight, value_weight;
   bool normalize_advantages = false;
   float initial_std = 1;
+  float failures_per_success = 0;
 };
 
 struct DdpgSettings {

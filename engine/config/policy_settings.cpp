@@ -19,7 +19,8 @@ std::vector<std::string> group_names(const EnvSpec& env) {
 /// `drivers` holds, by group, the policy that has claimed it.
 sim::Team read_team(Section& policy, const std::string& name, const EnvSpec& env, std::vector<std::string>& drivers) {
   const std::vector<std::string> known = group_names(env);
-  const std::vector<std::string> names = policy.texts("groups", known.size() == 1 ? known : std::vector{name});
+  std::vector<std::string> names = policy.texts("groups", known.size() == 1 ? known : std::vector{name});
+  if (names == std::vector<std::string>{"*"}) policy.record("groups", to_value(names = known));
   policy.require(!names.empty(), "groups", "must name at least one of " + list_words(known));
   std::vector<int> groups;
   for (const std::string& group_name : names) {
@@ -71,9 +72,9 @@ void read_source(Section& section, const PolicyContext& context, const std::vect
   if (path.empty()) return;
 
   std::error_code unreadable;
-  const bool stands_in = !context.resumed.empty() && !std::filesystem::exists(path, unreadable);
-  const std::string source = stands_in ? context.resumed.string() : path;
-  if (stands_in) name = policy.name;
+  policy.source_is_gone = !context.resumed.empty() && !std::filesystem::exists(learn::weights_file(path), unreadable);
+  const std::string source = policy.source_is_gone ? context.resumed.front().string() : path;
+  if (policy.source_is_gone) name = policy.name;
   try {
     const learn::WeightsByName file = learn::load_weights(source);
     if (name.empty()) name = default_source(file, policy.name, sides);

@@ -51,10 +51,12 @@ Value to_value(float number) { return Value::plain(format_real(number)); }
 Value to_value(const std::string& text) { return Value::quoted(text); }
 
 Value to_value(const Curve& curve) {
-  if (curve.points.size() == 1) return to_value(curve.at(0));
+  if (curve.points.size() == 1) return to_value(static_cast<float>(curve.points.front().value));
   Value list = Value::list({});
   for (const Curve::Point& point : curve.points)
-    list.items.push_back(Value::list({to_value(point.env_steps), to_value(static_cast<float>(point.value))}));
+    list.items.push_back(
+        Value::list({point.percent ? Value::plain(format_real(*point.percent) + "%") : to_value(point.env_steps),
+                     to_value(static_cast<float>(point.value))}));
   return list;
 }
 
@@ -234,8 +236,8 @@ Curve Section::curve(const std::string& key, float fallback, Range<float> range,
     const std::int64_t steps = is_share ? std::llround(percent / 100 * static_cast<double>(budget))
                                         : to_integer(key, point.items[0], {0, std::int64_t{1} << 53});
     const float level = to_real(key, point.items[1], range);
-    require(curve.points.empty() || steps > curve.points.back().env_steps - (is_share ? 1 : 0), key, form);
-    curve.points.push_back({steps, level});
+    require(curve.points.empty() || steps >= curve.points.back().env_steps, key, form);
+    curve.points.push_back({steps, level, is_share ? std::optional(percent) : std::nullopt});
     resolved.items.push_back(Value::list({is_share ? Value::plain(when) : to_value(steps), to_value(level)}));
   }
   record(key, std::move(resolved));

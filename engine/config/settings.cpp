@@ -43,6 +43,9 @@ void read_budget(Section& train, Settings& settings) {
                 "takes over 2^31 iterations; lower it or raise num_envs");
   settings.checkpoint_every = train.integer("checkpoint_every", 100, {0, kMostInt});
   settings.keep_checkpoints = train.integer("keep_checkpoints", 3, {1, kMostInt});
+  settings.checking = static_cast<Settings::Checking>(train.choice("check", 0, {"start", "always", "never"}));
+  settings.accept_changed_env = train.flag("accept_changed_env", false);
+  train.record("accept_changed_env", {});  // it holds for one command, and not for every resume from the run's config
 }
 
 }  // namespace
@@ -57,7 +60,12 @@ std::int64_t Settings::iterations() const {
   return std::min<std::int64_t>(kernels::divide_up(env_steps, env_steps_per_iteration()), kMostInt);
 }
 
-Settings read_settings(const Config& config, const std::filesystem::path& resumed) {
+std::int64_t Settings::schedule_steps() const {
+  const double given = given_iterations.value_or(0) * static_cast<double>(env_steps_per_iteration());
+  return std::max(env_steps, static_cast<std::int64_t>(std::min(given, 0x1p62)));
+}
+
+Settings read_settings(const Config& config, const std::vector<std::filesystem::path>& resumed) {
   Settings settings;
   settings.resolved = Section::read(&tree_of(config), "", [&](Section& root) {
     read_env(root, settings);
@@ -68,8 +76,8 @@ Settings read_settings(const Config& config, const std::filesystem::path& resume
     read_machine(root, settings);
     root.section("train", [&](Section& train) { read_budget(train, settings); });
     root.section("policies", [&](Section& all) {
-      settings.policies = read_policies(
-          all, {settings.environment->spec, settings.env_steps, settings.rollout_steps, run_of(config), resumed});
+      settings.policies = read_policies(all, {settings.environment->spec, settings.schedule_steps(),
+                                              settings.rollout_steps, run_of(config), resumed});
     });
   });
   return settings;

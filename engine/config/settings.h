@@ -11,11 +11,19 @@ inline constexpr int kMaxEnvs = 1 << 30;
 inline constexpr std::int64_t kMaxEnvSteps = 1'000'000'000'000'000;
 
 struct Settings {
+  enum class Checking { kAtStart, kAlways, kNever };
+
   /// Settles `num_envs: auto`.
   void set_num_envs(int count);
 
   std::int64_t env_steps_per_iteration() const { return std::int64_t{num_envs} * rollout_steps; }
   std::int64_t iterations() const;
+  /// What a schedule's percentages are of: `train.env_steps`, or the steps of `train.iterations` where those are more.
+  std::int64_t schedule_steps() const;
+  /// For the iteration that follows that many.
+  float scheduled(const Curve& curve, std::int64_t iteration) const {
+    return curve.at(iteration * env_steps_per_iteration(), schedule_steps());
+  }
 
   std::shared_ptr<const sim::Environment> environment;
   int num_envs = 0;  // 0 until `auto` is settled
@@ -29,13 +37,15 @@ struct Settings {
   std::optional<int> given_iterations;
   int checkpoint_every = 0;
   int keep_checkpoints = 0;
+  Checking checking = Checking::kAtStart;
+  bool accept_changed_env = false;
   std::vector<PolicySettings> policies;
 
   Value resolved;
 };
 
-/// `resumed` is the weights file of a run that goes on from a checkpoint. It gives a network's shape where the source
-/// that a policy's `load` names is gone.
-Settings read_settings(const Config& config, const std::filesystem::path& resumed = {});
+/// `resumed` are the weights files of runs that go on from checkpoints. Where the source that a policy's `load` names
+/// is gone, the first of them gives the network's shape.
+Settings read_settings(const Config& config, const std::vector<std::filesystem::path>& resumed = {});
 
 }  // namespace shoal::config

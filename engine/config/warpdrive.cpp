@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <limits>
 #include <map>
+#include <set>
 
 #include "config/scalars.h"
 #include "config/settings.h"
@@ -26,13 +27,26 @@ const std::map<std::string, std::string> kRenamed{{"single_acrobot", "acrobot"},
 
 Curve constant(double value) { return {{{0, value}}}; }
 
-/// Exact at the points of both.
+/// Exact at the points of both, on either side of a jump.
 Curve operator*(const Curve& a, const Curve& b) {
-  std::map<std::int64_t, double> values;
-  for (const Curve::Point& point : a.points) values[point.env_steps] = point.value * b.at(point.env_steps);
-  for (const Curve::Point& point : b.points) values.try_emplace(point.env_steps, point.value * a.at(point.env_steps));
+  std::set<std::int64_t> times;
+  for (const Curve* curve : {&a, &b}) {
+    for (const Curve::Point& point : curve->points) {
+      if (curve->points.size() > 1 || (curve == &a && b.points.size() == 1)) times.insert(point.env_steps);
+    }
+  }
   Curve product;
-  for (const auto& [env_steps, value] : values) product.points.push_back({env_steps, value});
+  for (const std::int64_t time : times) {
+    const auto sides = [&](const Curve& curve) {
+      const auto [first, last] = std::ranges::equal_range(curve.points, time, {}, &Curve::Point::env_steps);
+      return first == last ? std::pair<double, double>(curve.at(time, 0), curve.at(time, 0))
+                           : std::pair(first->value, (last - 1)->value);
+    };
+    const double before = sides(a).first * sides(b).first;
+    const double after = sides(a).second * sides(b).second;
+    product.points.push_back({time, before});
+    if (after != before) product.points.push_back({time, after});
+  }
   return product;
 }
 
@@ -43,36 +57,27 @@ class Translation {
     Section::read(&tree, "", [&](Section& root) {
       read_name(root);
       has_ddpg_ = uses_ddpg(root);
-      within(root, "env", [&](Section& env) { read_env(env); });
-      within(root, "trainer", [&](Section& trainer) { read_trainer(trainer); });
-      within(root, "sampler", [&](Section& sampler) {
-        if (has_ddpg_) within(sampler, "params", [&](Section& params) { read_noise(params); });
-      });
+      root.section("env", [&](Section& env) { read_env(env); });
+      root.section("trainer", [&](Section& trainer) { read_trainer(trainer); });
+      root.section("sampler",
+                   [&](Section& sampler) { sampler.section("params", [&](Section& params) { read_noise(params); }); });
       root.section("policy", [&](Section& policies) {
         for (const std::string& name : policies.keys()) {
           policies.require_name(name);
           put("policies." + name, Value::map(), policies, name);
-          within(policies, name, [&](Section& policy) { read_policy(policy, name); });
+          if (name == "shared" || policies.keys().size() == 1) put("policies." + name + ".groups", std::string("*"));
+          policies.section(name, [&](Section& policy) { read_policy(policy, name); });
         }
       });
-      within(root, "saving", [&](Section& saving) { read_saving(saving); });
-      note_the_rest(root);
+      root.section("saving", [&](Section& saving) { read_saving(saving); });
     });
   }
 
   Value take() { return std::move(result_); }
 
  private:
-  /// WarpDrive passes over the keys that it does not know, so here they get a note and no refusal.
-  void within(Section& parent, const std::string& key, const std::function<void(Section&)>& read) {
-    parent.section(key, [&](Section& section) {
-      read(section);
-      note_the_rest(section);
-    });
-  }
-
   void note(Section& section, const std::string& key, const std::string& remark) {
-    section.ignore(key);
+    section.record(key, {});
     if (section.has(key)) notes_.push_back(section.remark(key, remark));
   }
 
@@ -80,11 +85,12 @@ class Translation {
     note(section, key, "has no effect" + (reason.empty() ? "" : "; " + reason));
   }
 
-  void note_the_rest(Section& section) {
-    for (const std::string& key : section.unread_keys()) {
-      const std::string meant = nearest(key, section.read_keys());
-      no_effect(section, key, meant.empty() ? "" : fmt::format("did you mean {}?", meant));
-    }
+  /// WarpDrive's schedules count the steps of one GPU.
+  Curve read_schedule(Section& section, const std::string& key, float fallback, Range<float> range) const {
+    Curve curve = section.curve(key, fallback, range, budget_ / gpus_);
+    for (Curve::Point& point : curve.points)
+      point = {std::min(point.env_steps, kMaxEnvSteps / gpus_) * gpus_, point.value};
+    return curve;
   }
 
   /// What `key` of `source` became keeps its line, for the checks that follow the overrides.
@@ -129,7 +135,7 @@ class Translation {
   }
 
   void read_trainer(Section& trainer) {
-    const int gpus = trainer.integer("num_gpus", 1, {1, 65'536});
+    const int gpus = gpus_ = trainer.integer("num_gpus", 1, {1, 65'536});
     const int envs_each = trainer.integer("num_envs", 10, {1, kMaxEnvs / gpus});
     const int batch = trainer.integer("train_batch_size", 10'000, {1, kMostInt});
     trainer.require(batch >= envs_each, "train_batch_size", fmt::format("must be at least num_envs, {}", envs_each));
@@ -140,24 +146,37 @@ class Translation {
     trainer.require(updates < kMostInt && updates <= kMaxEnvSteps / steps_per_update, "num_episodes",
                     "takes over 2^31 updates or 10^15 env steps; lower it");
     budget_ = updates * steps_per_update;
-    if (has_ddpg_) n_step_ = trainer.integer("n_step", 1, {1, 1000});
+    n_step_ = trainer.integer("n_step", 1, {1, 1000});
+    if (!has_ddpg_) no_effect(trainer, "n_step", "it is for DDPG");
 
     put("num_envs", envs_each * gpus);
     put("seed", trainer.long_integer("seed", 0, {0, std::numeric_limits<std::int64_t>::max()}));
     put("train.rollout_steps", to_value(rollout_steps), trainer, "train_batch_size");
     put("train.env_steps", to_value(budget_), trainer, "num_episodes");
-    if (gpus > 1) note(trainer, "num_gpus", "only multiplies num_envs; --device picks the GPUs");
+    if (gpus > 1) note(trainer, "num_gpus", "multiplies num_envs and the steps of schedules; --device picks the GPUs");
     no_effect(trainer, "env_backend", "--device picks the back end");
     no_effect(trainer, "evaluator", "`shoal eval` scores a run");
-    no_effect(trainer, "neg_pos_env_ratio", "every environment counts in an update");
+    // Of WarpDrive's environments only the mountain cars report a goal. A negative ratio turns it off.
+    const float ratio = trainer.real("neg_pos_env_ratio", 0, {-1e9f, 1e9f});
+    const bool has_goal = env_.groups.empty() || env_.name.starts_with("mountain_car");
+    if (has_goal && !has_ddpg_) {
+      failures_per_success_ = std::max(ratio, 0.f);
+    } else {
+      no_effect(trainer, "neg_pos_env_ratio", has_goal ? "it is for A2C and PPO" : "this environment reports no goal");
+    }
   }
 
   void read_noise(Section& params) {
-    const Curve damping = params.curve("damping", 0.15f, {0, 1}, budget_);
+    no_effect(params, "use_argmax", "`shoal eval --greedy` takes the likeliest actions");
+    if (!has_ddpg_) {
+      for (const char* key : {"damping", "stddev", "scale"}) no_effect(params, key, "it is for DDPG");
+      return;
+    }
+    const Curve damping = read_schedule(params, "damping", 0.15f, {0, 1});
     if (damping.points.size() > 1) note(params, "damping", "keeps its first value; it takes no schedule here");
-    damping_ = damping.at(0);
-    noise_ = params.curve("stddev", 0.2f, {0, 100}, budget_);
-    noise_ = noise_ * params.curve("scale", 1, {0, 100}, budget_);
+    damping_ = damping.at(0, 0);
+    noise_ = read_schedule(params, "stddev", 0.2f, {0, 100});
+    noise_ = noise_ * read_schedule(params, "scale", 1, {0, 100});
     // WarpDrive's noise is in the action's units, and shoal's a share of half its range.
     if (env_.groups.empty() || !env_.groups.front().actions.is_continuous()) return;
     const ActionSpace& actions = env_.groups.front().actions;
@@ -166,11 +185,6 @@ class Translation {
 
   void read_policy(Section& policy, const std::string& name) {
     const std::string to = "policies." + name + ".";
-    if (name == "shared" && env_.groups.size() > 1) {
-      std::vector<std::string> groups;
-      for (const GroupSpec& group : env_.groups) groups.push_back(group.name);
-      put(to + "groups", groups);
-    }
     const std::vector<std::string> algorithms{"a2c", "ppo", "ddpg"};
     const std::string& algorithm = algorithms[policy.choice("algorithm", 0, algorithms)];
     put(to + "algorithm", to_value(algorithm), policy, "algorithm");
@@ -190,19 +204,21 @@ class Translation {
 
   void read_on_policy(Section& policy, const std::string& to, bool is_ppo) {
     put(to + "learning_rate", read_rate(policy, "lr"));
-    put(to + "entropy_weight", policy.curve("entropy_coeff", 0.05f, {0, 1000}, budget_));
+    put(to + "entropy_weight", read_schedule(policy, "entropy_coeff", 0.05f, {0, 1000}));
     // shoal's weight is on half the squared error.
-    put(to + "value_weight", policy.curve("vf_loss_coeff", 0.01f, {0, 500}, budget_) * constant(2));
+    put(to + "value_weight", read_schedule(policy, "vf_loss_coeff", 0.01f, {0, 500}) * constant(2));
     put(to + "normalize_advantages", policy.flag("normalize_advantage", false));
     put(to + "normalize_values", policy.flag("normalize_return", false));
     put(to + "gae_lambda", 1.f);
     put(to + "shared_layers", true);
+    if (failures_per_success_ > 0) put(to + "failures_per_success", failures_per_success_);
+    no_effect(policy, "tau", "it is for DDPG");
     if (is_ppo) {
       put(to + "epochs", 1);
       put(to + "minibatches", 1);
     }
     no_effect(policy, "clip_param", "with one update on each rollout the ratio is always 1, as in WarpDrive");
-    within(policy, "model", [&](Section& model) {
+    policy.section("model", [&](Section& model) {
       put(to + "hidden", to_value(read_layers(model)), model, "fc_dims");
       read_weights(model, "model_ckpt_filepath", to);
     });
@@ -210,21 +226,23 @@ class Translation {
 
   /// WarpDrive has no replay buffer, and so no keys for one: those keep their defaults.
   void read_ddpg(Section& policy, const std::string& to) {
+    for (const char* key : {"entropy_coeff", "vf_loss_coeff", "normalize_advantage", "normalize_return", "clip_param"})
+      no_effect(policy, key, "it is for A2C and PPO");
     put(to + "warmup_steps", 0);
     put(to + "n_step", n_step_);
     put(to + "noise", std::string("ornstein_uhlenbeck"));
     put(to + "noise_std", noise_);
     put(to + "noise_theta", damping_);
-    if (policy.has("tau")) put(to + "tau", policy.real("tau", 0, {0, 1}));
+    put(to + "tau", policy.real("tau", 0.005f, {0, 1}));
     if (is_split(policy, "lr")) {
-      within(policy, "lr", [&](Section& rates) {
+      policy.section("lr", [&](Section& rates) {
         put(to + "learning_rate", read_rate(rates, "actor"));
         put(to + "critic_learning_rate", read_rate(rates, "critic"));
       });
     } else {
       put(to + "learning_rate", read_rate(policy, "lr"));
     }
-    within(policy, "model", [&](Section& model) { read_ddpg_model(model, to); });
+    policy.section("model", [&](Section& model) { read_ddpg_model(model, to); });
   }
 
   void read_ddpg_model(Section& model, const std::string& to) {
@@ -232,12 +250,17 @@ class Translation {
     const auto read_actor = [&](Section& actor) {
       put(to + "hidden", to_value(widths = read_layers(actor)), actor, "fc_dims");
     };
-    model.has("actor") ? within(model, "actor", read_actor) : read_actor(model);
-    within(model, "critic", [&](Section& critic) {
+    model.section("actor", read_actor);
+    if (model.has("actor")) {
+      for (const char* key : {"type", "fc_dims"}) no_effect(model, key, "the actor and the critic have their own");
+    } else {
+      read_actor(model);
+    }
+    model.section("critic", [&](Section& critic) {
       if (read_layers(critic) != widths) no_effect(critic, "fc_dims", "the critic has the actor's widths");
     });
     if (is_split(model, "model_ckpt_filepath")) {
-      within(model, "model_ckpt_filepath", [&](Section& files) {
+      model.section("model_ckpt_filepath", [&](Section& files) {
         read_weights(files, "actor", to);
         if (!files.text("critic", "").empty()) no_effect(files, "critic", "the actor's file holds both");
       });
@@ -252,7 +275,7 @@ class Translation {
   }
 
   Curve read_rate(Section& section, const std::string& key) const {
-    return section.curve(key, 1e-4f, {0, 10}, budget_);
+    return read_schedule(section, key, 1e-4f, {0, 10});
   }
 
   std::vector<int> read_layers(Section& model) {
@@ -272,13 +295,16 @@ class Translation {
     put("train.checkpoint_every", saving.integer("model_params_save_freq", 1000, {0, kMostInt}));
     no_effect(saving, "metrics_log_freq", "every iteration is logged");
     for (const char* key : {"basedir", "name", "tag"}) no_effect(saving, key, "--out names the run's folder");
+    no_effect(saving, "use_wandb");
   }
 
   std::vector<std::string>& notes_;
   Value result_ = Value::map();
   EnvSpec env_;  // with its default parameters; only the name where it is not built in
   bool has_ddpg_ = false;
+  int gpus_ = 1;
   int n_step_ = 0;
+  float failures_per_success_ = 0;
   std::int64_t budget_ = 0;
   Curve noise_;
   float damping_ = 0;

@@ -36,12 +36,17 @@ class TreeBuilder final : public YAML::EventHandler {
 
   void OnDocumentStart(const YAML::Mark&) override {}
   void OnDocumentEnd() override {}
-  void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override { add(at(mark, {}), anchor); }
+  void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
+    const std::string_view rest = source_from(mark);
+    if (rest.starts_with('!') && !rest.starts_with("!!null"))
+      refuse_tag(mark, std::string(rest.substr(0, rest.find_first_of(" \n"))));
+    add(at(mark, {}), anchor);
+  }
 
   void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                 const std::string& text) override {
     const std::string origin = place(file_, mark.line);
-    if (!is_standard(tag)) refuse_at(origin, fmt::format("the tag {} means nothing here; remove it", quote(tag)));
+    if (!is_standard(tag) || (tag == "!" && source_from(mark).starts_with('!'))) refuse_tag(mark, tag);
     if (text.find('\0') != std::string::npos) refuse_at(origin, "text cannot hold \\0");
     if (continues_a_number(mark, text))
       refuse_at(origin, fmt::format("a comma comes between digits, before {}; {}", quote(text), kNoCommas));
@@ -56,12 +61,14 @@ class TreeBuilder final : public YAML::EventHandler {
     add(found->second, YAML::NullAnchor);
   }
 
-  void OnSequenceStart(const YAML::Mark& mark, const std::string&, YAML::anchor_t anchor,
+  void OnSequenceStart(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                        YAML::EmitterStyle::value) override {
+    if (!is_standard(tag)) refuse_tag(mark, tag);
     open_.push_back({at(mark, Value::list({})), anchor});
   }
-  void OnMapStart(const YAML::Mark& mark, const std::string&, YAML::anchor_t anchor,
+  void OnMapStart(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                   YAML::EmitterStyle::value) override {
+    if (!is_standard(tag)) refuse_tag(mark, tag);
     open_.push_back({at(mark, Value::map()), anchor});
   }
   void OnSequenceEnd() override { close(); }
@@ -78,7 +85,16 @@ class TreeBuilder final : public YAML::EventHandler {
 
   static bool is_standard(const std::string& tag) {
     const auto is = [&](const char* type) { return tag == std::string("tag:yaml.org,2002:") + type; };
-    return tag == "?" || tag == "!" || is("str") || is("int") || is("float") || is("bool");
+    return tag == "?" || tag == "!" || is("str") || is("int") || is("float") || is("bool") || is("seq") || is("map");
+  }
+
+  [[noreturn]] void refuse_tag(const YAML::Mark& mark, const std::string& tag) const {
+    refuse_at(place(file_, mark.line),
+              fmt::format("the tag {} means nothing here; remove it, or put the value in quotes", quote(tag)));
+  }
+
+  std::string_view source_from(const YAML::Mark& mark) const {
+    return source_.substr(std::min<std::size_t>(mark.pos, source_.size()));
   }
 
   /// Within brackets a comma parts values, so {gamma: 0,9} has a key 9 and [1,024] two items, while [64,64] is meant.

@@ -146,3 +146,5 @@ shoal::Placement shoal::placement(const Config& config) {
   }
   return result;
 }
+
+int shoal::launch_rank() { return devices::recognize_launch(devices::Variables::of_this_process()).rank; }

@@ -172,9 +172,9 @@ Group join_group(const config::Settings& settings, devices::Machine& machine,
 }
 
 void meet_once(const config::Settings& settings, const devices::Machine& machine,
-               const std::filesystem::path& meeting_folder) {
+               const std::filesystem::path& meeting_folder, const std::exception_ptr& problem) {
   const Placement placement = devices::place(machine, settings.machine.device);
-  meet(introduce(settings, placement, {}, false), [&](const std::string& text) {
+  meet(introduce(settings, placement, problem, false), [&](const std::string& text) {
     return exchange_through_folder(meeting_folder, machine.launch, text, settings.machine.timeout);
   });
 }

@@ -28,6 +28,6 @@ Group join_group(const config::Settings& settings, devices::Machine& machine,
 
 /// The same checks, through the folder alone, for ranks that will not talk again.
 void meet_once(const config::Settings& settings, const devices::Machine& machine,
-               const std::filesystem::path& meeting_folder);
+               const std::filesystem::path& meeting_folder, const std::exception_ptr& problem);
 
 }  // namespace shoal::distributed

@@ -70,6 +70,11 @@ void Job::open_devices(const config::Settings& settings, const devices::Machine&
     throw ConfigError(
         fmt::format("num_envs is {}, over all ranks, and each of the {} needs one; raise it", most_envs, world_size()));
   }
+  if (scope != Scope::kOneShard && settings.shards > most_envs) {
+    throw ConfigError(
+        fmt::format("shards is {}, and each needs one of the {} environments; lower it, or raise num_envs",
+                    *settings.shards, most_envs));
+  }
   sharding_.asked = scope == Scope::kOneShard ? 1 : settings.shards;
   const int count = std::min({list.size(), sharding_.asked.value_or(list.size()), most_envs});
   sharding_.devices = count * world_size();

@@ -43,7 +43,7 @@ class Tally final : public Backend {
   void wait() override {}
   void copy(const RowCopy&) override {}
   void copy_words(const WordCopy&) override {}
-  void find_not_finite(const float*, int, int*) override {}
+  void find_not_finite(const ObservedRows&, int*) override {}
   void add(float*, const float*, int) override {}
   void add(double*, const double*, int) override {}
   std::function<void()> record(std::function<void()>) override { return {}; }

@@ -1,5 +1,7 @@
 #include "learn/arena.h"
 
+#include <fmt/format.h>
+
 #include <cmath>
 #include <numeric>
 
@@ -19,7 +21,8 @@ std::vector<sim::Team> teams_of(const config::Settings& settings) {
 Arena::Arena(const config::Settings& settings, kernels::Backend& backend, int envs, bool greedy)
     : settings_(settings),
       greedy_(greedy),
-      shard_(backend, settings.environment, teams_of(settings), {.envs = {0, envs}, .auto_reset = false}) {
+      shard_(backend, settings.environment, teams_of(settings), {.envs = {0, envs}, .auto_reset = false}),
+      found_(backend, 1) {
   for (const config::PolicySettings& policy : settings.policies) {
     Player& player = players_.emplace_back();
     if (!policy.has_network()) continue;
@@ -37,13 +40,18 @@ void Arena::play(int first, int count, const Spectator& spectator) {
     player.memory.zero(backend);
   }
   for (int step = 0, playing = count; (!spectator || spectator(step)) && playing > 0; ++step) {
-    for (int team = 0; team < std::ssize(players_); ++team) act(team, step);
+    for (int team = 0; team < std::ssize(players_); ++team) {
+      expect_finite_observations(team, step, count);
+      act(team, step);
+    }
     shard_.step();
     steps_ += playing;
     for (int team = 0; team < std::ssize(players_); ++team) {
       const int agents = settings_.policies[team].team.agents;
       const std::vector<float> rewards = shard_.teams()[team].rewards.download(backend);
       for (int row = 0; row < count * agents; ++row) {
+        if (!std::isfinite(rewards[row]))
+          refuse("a reward of the policy " + settings_.policies[team].name, rewards[row], row / agents, step + 1);
         players_[team].returns[first + row / agents] += static_cast<double>(rewards[row]) / agents;
       }
     }
@@ -55,6 +63,9 @@ void Arena::play(int first, int count, const Spectator& spectator) {
   const std::vector<float> totals = shard_.metrics().download(backend);
   const float* total = totals.data();
   for (const MetricSpec& metric : settings_.environment->spec.metrics) {
+    for (int env = 0; env < count; ++env) {
+      if (!std::isfinite(total[env])) refuse("the metric " + metric.name, total[env], env, -1);
+    }
     metric_sums_[metric.name] += std::accumulate(total, total + count, 0.0);
     total += shard_.envs().size();
   }
@@ -81,6 +92,32 @@ Evaluation Arena::result() const {
                                static_cast<double>(player.exits) / count / policy.team.agents});
   }
   return result;
+}
+
+void Arena::expect_finite_observations(int team, int step, int count) {
+  kernels::Backend& backend = shard_.backend();
+  const sim::TeamArrays& arrays = shard_.teams()[team];
+  const std::size_t size = arrays.team.observation_size;
+  const int rows = count * arrays.team.agents;
+  found_.zero(backend);
+  backend.find_not_finite({rows, arrays.team.observation_size, arrays.observations.data(), arrays.active.data()},
+                          found_.data());
+  if (found_.download(backend).front() == 0) return;
+
+  const auto observations = arrays.observations.download(backend);
+  const auto active = arrays.active.download(backend);
+  const auto outcomes = arrays.outcomes.download(backend);
+  for (std::size_t i = 0; i < rows * size; ++i) {
+    if (std::isfinite(observations[i]) || active[i / size] == 0 || outcomes[i / size] != 0) continue;
+    refuse(fmt::format("value {} of an observation of the policy {}", i % size, settings_.policies[team].name),
+           observations[i], static_cast<int>(i / size / arrays.team.agents), step);
+  }
+}
+
+void Arena::refuse(const std::string& what, double value, int env, int step) const {
+  throw std::runtime_error(fmt::format("{} is not finite ({}) {} of episode {}; look for the cause with `shoal check`",
+                                       what, value, step < 0 ? "at the end" : fmt::format("after step {}", step),
+                                       shard_.envs().begin + env + 1));
 }
 
 void Arena::act(int team, int step) {

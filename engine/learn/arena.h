@@ -38,11 +38,15 @@ class Arena {
   };
 
   void act(int team, int step);
+  /// Of the first `count` environments, where the agent is about to act.
+  void expect_finite_observations(int team, int step, int count);
+  [[noreturn]] void refuse(const std::string& what, double value, int env, int step) const;
 
   const config::Settings& settings_;
   bool greedy_;
   sim::Shard shard_;
   std::deque<Player> players_;  // by policy
+  kernels::Buffer<int> found_;
   std::int64_t steps_ = 0;
   std::map<std::string, double> metric_sums_;
 };

@@ -59,6 +59,7 @@ class Ddpg final : public Learner {
         critics_(pupil,
                  {pupil.model.shape().towers[kernels::kCritic].parameters.begin, pupil.model.shape().parameters}),
         inputs_(pupil),
+        sum_fits_(pupil.peers),
         targets_(pupil.peers.backend, pupil.model.shape().parameters),
         schedule_(pupil.peers.backend, 1) {
     kernels::Backend& backend = pupil.peers.backend;
@@ -77,18 +78,17 @@ class Ddpg final : public Learner {
   }
 
   void prepare(std::int64_t iteration) override {
-    const std::int64_t env_steps = iteration * pupil_.run.env_steps_per_iteration();
     const std::int64_t warmup = kernels::divide_up(settings_.warmup_steps, pupil_.run.env_steps_per_iteration());
     const std::int64_t updates = std::max<std::int64_t>(iteration - warmup, 0) * settings_.updates;
     warming_up_ = iteration < warmup;
     const kernels::ReplaySchedule schedule{iteration * pupil_.run.rollout_steps, static_cast<std::uint32_t>(updates),
-                                           settings_.noise_std.at(env_steps), warming_up_};
+                                           pupil_.run.scheduled(settings_.noise_std, iteration), warming_up_};
     schedule_.upload(pupil_.peers.backend, {&schedule, 1});
     const std::int64_t actor_updates = updates / settings_.policy_delay;
     actor_.prepare({.updates_done = static_cast<float>(actor_updates),
-                    .learning_rate = pupil_.policy.adam.learning_rate.at(env_steps)});
-    critics_.prepare(
-        {.updates_done = static_cast<float>(updates), .learning_rate = settings_.critic_learning_rate.at(env_steps)});
+                    .learning_rate = pupil_.run.scheduled(pupil_.policy.adam.learning_rate, iteration)});
+    critics_.prepare({.updates_done = static_cast<float>(updates),
+                      .learning_rate = pupil_.run.scheduled(settings_.critic_learning_rate, iteration)});
   }
 
   void explore(std::size_t shard, const kernels::ActBatch& batch) const override {
@@ -114,18 +114,17 @@ class Ddpg final : public Learner {
           }));
       kernels_.front()->follow(settings_.tau);
     }
+    sum_fits_(&report->advantages, [&](int shard, auto* part) { kernels_[shard]->take_critic_fit(part); });
     for (const Experience& shard : pupil_.shards) shard.network().parameters_changed();
   }
 
   UpdateMetrics metrics(const UpdateReport& report) const override {
-    const double* terms = report.critics.terms;
-    return {.samples = static_cast<std::int64_t>(terms[kernels::kSampleCount]),
+    const kernels::AdvantageSums& fit = report.advantages;
+    return {.samples = static_cast<std::int64_t>(fit.count),
             .policy_loss = mean_of(report.actor, kernels::kPolicyLoss),
             .value_loss = mean_of(report.critics, kernels::kValueLoss) / pupil_.model.shape().q_critics,
-            .value_target = mean_of(report.critics, kernels::kTarget),
-            .explained_variance =
-                explained_variance({terms[kernels::kSampleCount], terms[kernels::kError], terms[kernels::kErrorSquares],
-                                    terms[kernels::kTarget], terms[kernels::kTargetSquares]}),
+            .value_target = fit.target / std::max(fit.count, 1.0),
+            .explained_variance = explained_variance(fit),
             .gradient_norm = std::hypot(mean_gradient_norm(report.actor), mean_gradient_norm(report.critics)),
             .learning_rate = actor_.schedule().learning_rate};
   }
@@ -158,6 +157,7 @@ class Ddpg final : public Learner {
   const config::DdpgSettings& settings_;
   Optimizer actor_, critics_;
   InputStatistics inputs_;
+  ShardStatistics<kernels::AdvantageSums> sum_fits_;
   bool warming_up_ = false;
   Buffer<float> targets_;
   Buffer<kernels::ReplaySchedule> schedule_;

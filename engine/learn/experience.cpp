@@ -61,11 +61,19 @@ kernels::ActBatch Experience::act(int step, const std::uint32_t* first_step) con
   return batch;
 }
 
+void Experience::find_bad_observations(int step, int* found) const {
+  const sim::TeamArrays& arrays = shard_.teams()[team_];
+  const std::size_t first = arrays.frame(step) * arrays.rows;
+  shard_.backend().find_not_finite({rollout_.rows, rollout_.observation_size,
+                                    rollout_.observations + first * rollout_.observation_size, rollout_.active + first},
+                                   found);
+}
+
 void Experience::list(Inventory& inventory, const std::string& name) const {
   const sim::TeamArrays& arrays = shard_.teams()[team_];
   const std::int64_t agents = arrays.team.agents;
   const kernels::IndexRange envs = shard_.envs();
-  inventory.add_per_env(name + ".episodes", reinterpret_cast<std::uint32_t*>(running_.data()), envs, 1, 2 * agents);
+  inventory.add_per_env(name + ".episodes", reinterpret_cast<double*>(running_.data()), envs, 1, 2 * agents);
   inventory.add_per_env(name + ".ended", arrays.outcomes.data() + arrays.outcomes.size() - arrays.rows, envs, 1,
                         agents);
   if (memory_.size() == 0) return;

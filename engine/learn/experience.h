@@ -15,6 +15,8 @@ class Experience {
   void begin_rollout() const { first_memory_.copy_from(shard_.backend(), memory_); }
   /// `first_step`, on the device, counts the steps of earlier rollouts.
   kernels::ActBatch act(int step, const std::uint32_t* first_step) const;
+  /// Sets `*found`, on the device, to 1 if an active agent observes a value that is not finite before that step.
+  void find_bad_observations(int step, int* found) const;
   void list(Inventory& inventory, const std::string& name) const;
 
   bool agents_leave() const { return shard_.environment().shape.fields.present.count > 0; }
@@ -22,6 +24,7 @@ class Experience {
   int shuffled_units() const { return memory_.size() > 0 ? rollout_.rows : rollout_.sample_count(); }
 
   const sim::Shard& shard() const { return shard_; }
+  const sim::TeamArrays& arrays() const { return shard_.teams()[team_]; }
   const kernels::RolloutView& rollout() const { return rollout_; }
   kernels::Network& network() const { return *network_; }
   kernels::RolloutKernels& scans() const { return *scans_; }

@@ -6,17 +6,24 @@ namespace shoal::learn {
 
 using kernels::Moments;
 
-Model::Model(kernels::Backend& backend, const Weights& weights) : backend_(backend), shape_(weights.architecture) {
+Model::Model(kernels::Backend& backend, const Architecture& architecture)
+    : backend_(backend),
+      shape_(architecture),
+      floats_(backend, shape_.parameters + 2 * normalized_inputs() + 2),
+      moments_(backend, normalized_inputs() + 1) {}
+
+void Model::upload(const Weights& weights) const {
   std::vector<float> floats = weights.parameters;
   for (const Moments& input : weights.moments)
     floats.push_back(shape_.normalize_observations ? static_cast<float>(input.mean) : 0);
-  for (const Moments& input : weights.moments) floats.push_back(shape_.normalize_observations ? input.scale() : 1);
+  for (const Moments& input : weights.moments)
+    floats.push_back(shape_.normalize_observations ? kernels::scale_for(input.variance) : 1);
   const kernels::ValueScale scale = kernels::value_scale_of(weights.values);
   floats.insert(floats.end(), {scale.mean, scale.spread});
-  floats_ = {backend, floats};
+  floats_.upload(backend_, floats);
   std::vector<Moments> moments = weights.moments;
   moments.push_back(weights.values);
-  moments_ = {backend, moments};
+  moments_.upload(backend_, moments);
 }
 
 kernels::ModelView Model::view() const {
@@ -42,11 +49,18 @@ void Model::copy_from(const Model& other) const {
 }
 
 void Model::find_not_finite(int* found) const {
-  backend_.find_not_finite(floats_.data(), static_cast<int>(floats_.size()), found);
+  backend_.find_not_finite({1, static_cast<int>(floats_.size()), floats_.data(), nullptr}, found);
 }
 
 Weights Model::download() const {
   Weights weights{shape_, floats_.download(backend_), moments_.download(backend_)};
+  // A file holds the variance that gives the scale in force. Loaded weights keep their own until they are trained.
+  const float* scales = &weights.parameters[shape_.parameters + normalized_inputs()];
+  for (int input = 0; input < normalized_inputs() && shape_.normalize_observations; ++input) {
+    Moments& moments = weights.moments[input];
+    const auto error = [&](double variance) { return std::abs(kernels::scale_for(variance) - scales[input]); };
+    if (error(moments.scaling_variance()) < error(moments.variance)) moments.variance = moments.scaling_variance();
+  }
   weights.parameters.resize(shape_.parameters);
   weights.values = weights.moments.back();
   weights.moments.pop_back();

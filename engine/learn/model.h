@@ -13,7 +13,11 @@ namespace shoal::learn {
 /// A policy's weights on one device.
 class Model {
  public:
-  Model(kernels::Backend& backend, const Weights& weights);
+  /// All zeros, until `upload` or `copy_from`.
+  Model(kernels::Backend& backend, const Architecture& architecture);
+  Model(kernels::Backend& backend, const Weights& weights) : Model(backend, weights.architecture) { upload(weights); }
+
+  void upload(const Weights& weights) const;
 
   const kernels::NetworkShape& shape() const { return shape_; }
   kernels::ModelView view() const;

@@ -12,6 +12,10 @@
 namespace shoal {
 namespace {
 
+bool are_finite(std::span<const float> values) {
+  return std::ranges::all_of(values, [](float value) { return std::isfinite(value); });
+}
+
 void expect_legal_choices(std::span<const std::uint8_t> masks, std::size_t agents, const detail::Heads& heads) {
   if (masks.size() != agents * heads.total) {
     throw std::invalid_argument(
@@ -85,12 +89,13 @@ void Policy::Impl::act(std::span<const float> observations, std::span<T> actions
     throw std::invalid_argument(fmt::format(
         "the policy tells {} agents apart by their places, and {} is no multiple of that", shape.agent_ids, agents));
   }
-  if (!std::ranges::all_of(observations, [](float value) { return std::isfinite(value); })) {
-    throw std::invalid_argument("an observed value is not finite");
-  }
+  if (!are_finite(observations)) throw std::invalid_argument("an observed value is not finite");
+  if (!are_finite(options.memory)) throw std::invalid_argument("a value of ActOptions::memory is not finite");
   if (!options.masks.empty()) expect_legal_choices(options.masks, agents, shape.heads);
 
   const std::vector<std::uint8_t> active(agents, 1);
+  std::vector<float> log_probs(agents);
+  std::vector<float> draws(agents * shape.continuous_size);
   network->act({.envs = static_cast<int>(agents),
                 .agents = 1,
                 .action_size = shape.action_size(),
@@ -102,7 +107,11 @@ void Policy::Impl::act(std::span<const float> observations, std::span<T> actions
                 .active = active.data(),
                 .masks = options.masks.empty() ? nullptr : options.masks.data(),
                 .actions = actions.data(),
+                .log_probs = log_probs.data(),
+                .draws = draws.data(),
                 .memory = options.memory.data()});
+  if (!are_finite(log_probs) || !are_finite(draws))
+    throw std::invalid_argument("the network's outputs are not finite, since an observed value is too large for it");
 }
 
 void Policy::act(std::span<const float> observations, std::span<int> actions, const ActOptions& options) {

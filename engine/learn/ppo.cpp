@@ -12,28 +12,31 @@ class Ppo final : public Learner {
         settings_(pupil.policy.ppo),
         optimizer_(pupil, {0, pupil.model.shape().parameters}),
         inputs_(pupil),
-        sum_advantages_(pupil.peers) {
+        sum_advantages_(pupil.peers),
+        sum_successes_(pupil.peers),
+        successes_(pupil.peers.backend, 1) {
     kernels::Backend& backend = pupil.peers.backend;
     for (const Experience& shard : pupil.shards) {
       const std::size_t units = shard.shuffled_units();
-      orders_.push_back({.live{backend, shard.agents_leave() && pupil.model.shape().gru_size == 0 ? units : 0},
+      const bool has_gaps = shard.agents_leave() || settings_.failures_per_success > 0;
+      orders_.push_back({.live{backend, has_gaps && pupil.model.shape().gru_size == 0 ? units : 0},
                          .live_count{backend, std::vector{shard.shuffled_units()}},
                          .shuffled{backend, units}});
     }
   }
 
   void prepare(std::int64_t iteration) override {
-    const std::int64_t env_steps = iteration * pupil_.run.env_steps_per_iteration();
     optimizer_.prepare({.iteration = static_cast<int>(iteration),
                         .updates_done = static_cast<float>(iteration * settings_.epochs * settings_.minibatches),
-                        .learning_rate = pupil_.policy.adam.learning_rate.at(env_steps),
-                        .clip = settings_.clip.at(env_steps),
-                        .entropy_weight = settings_.entropy_weight.at(env_steps),
-                        .value_weight = settings_.value_weight.at(env_steps)});
+                        .learning_rate = pupil_.run.scheduled(pupil_.policy.adam.learning_rate, iteration),
+                        .clip = pupil_.run.scheduled(settings_.clip, iteration),
+                        .entropy_weight = pupil_.run.scheduled(settings_.entropy_weight, iteration),
+                        .value_weight = pupil_.run.scheduled(settings_.value_weight, iteration)});
   }
 
   void update(UpdateReport* report) const override {
     pupil_.peers.stages.enter(kernels::kAdvantages);
+    if (settings_.failures_per_success > 0) drop_failures();
     estimate_advantages(&report->advantages);
     if (pupil_.model.shape().normalize_values) rescale_values(&report->advantages);
     for (int epoch = 0; epoch < settings_.epochs; ++epoch) {
@@ -68,6 +71,17 @@ class Ppo final : public Learner {
     kernels::Buffer<int> live_count;
     kernels::Buffer<int> shuffled;
   };
+
+  void drop_failures() const {
+    sum_successes_(successes_.data(), [&](int index, kernels::SuccessSums* part) {
+      pupil_.shards[index].scans().count_successes({pupil_.shards[index].rollout()}, part);
+    });
+    for (const Experience& shard : pupil_.shards) {
+      shard.scans().drop_failures({shard.rollout(), shard.arrays().active.data(), successes_.data(),
+                                   settings_.failures_per_success, pupil_.run.seed, shard.shard().envs().begin,
+                                   optimizer_.device_schedule()});
+    }
+  }
 
   void estimate_advantages(kernels::AdvantageSums* sums) const {
     sum_advantages_(sums, [&](int index, kernels::AdvantageSums* part) {
@@ -123,6 +137,8 @@ class Ppo final : public Learner {
   Optimizer optimizer_;
   InputStatistics inputs_;
   ShardStatistics<kernels::AdvantageSums> sum_advantages_;
+  ShardStatistics<kernels::SuccessSums> sum_successes_;
+  kernels::Buffer<kernels::SuccessSums> successes_;
   std::vector<Order> orders_;  // by shard
 };
 

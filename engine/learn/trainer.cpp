@@ -1,6 +1,8 @@
 #include <shoal/trainer.h>
 
+#include "check/screening.h"
 #include "learn/training.h"
+#include "run/folder.h"
 
 namespace shoal {
 namespace {
@@ -8,6 +10,7 @@ namespace {
 config::Settings for_one_run(const Config& config) {
   config::Settings settings = config::read_settings(config);
   if (!settings.seeds.empty()) throw ConfigError("seeds makes several runs, which only train does; set seeds to null");
+  checking::screen_for_training(settings);
   return settings;
 }
 
@@ -28,6 +31,8 @@ Policy Trainer::policy(const std::string& name) const {
   return Policy(learn::pick_weights(training_->weights(), name));
 }
 
-void Trainer::save(const std::filesystem::path& file) const { learn::save_weights(file, training_->weights()); }
+void Trainer::save(const std::filesystem::path& file) const {
+  run::replace_file(file, learn::serialize_weights(training_->weights()));
+}
 
 }  // namespace shoal

@@ -16,20 +16,19 @@ std::string warnings(const config::Settings& settings) {
       text += fmt::format("\n  warning: {} learns nothing, since the run ends within its warmup_steps", policy.name);
     }
     const config::Curve::Point end = policy.adam.learning_rate.points.back();
-    if (!policy.learns() || end.value != 0 || end.env_steps > last_start) continue;
+    if (!policy.learns() || end.value != 0 || end.time(settings.schedule_steps()) > last_start) continue;
     text += fmt::format(
-        "\n  warning: the learning_rate of {} is 0 from {} env steps on; raise train.env_steps, or move "
-        "the schedule",
-        policy.name, end.env_steps);
+        "\n  warning: the learning_rate of {} is 0 from {} env steps on; lower the budget, or end the schedule at 100%",
+        policy.name, end.time(settings.schedule_steps()));
   }
   return text;
 }
 
-distributed::Footprint footprint_of(const config::Settings& settings, const WeightsByName& weights) {
+distributed::Footprint footprint_of(const config::Settings& settings) {
   return [&](kernels::Backend& backend, const std::vector<kernels::IndexRange>& shards, int num_envs) {
     config::Settings trial = settings;
     trial.num_envs = num_envs;
-    const Worker worker(trial, weights, backend, shards, nullptr);
+    const Worker worker(trial, {}, backend, shards, nullptr);
   };
 }
 
@@ -37,10 +36,9 @@ distributed::Footprint footprint_of(const config::Settings& settings, const Weig
 
 Training::Training(config::Settings settings, const std::filesystem::path& meeting_folder, std::exception_ptr problem)
     : settings_(std::move(settings)) {
+  job_.emplace(settings_, distributed::Job::Options{distributed::Job::Scope::kTraining, footprint_of(settings_),
+                                                    meeting_folder, std::move(problem)});
   const WeightsByName weights = starting_weights(settings_);
-  job_.emplace(settings_,
-               distributed::Job::Options{distributed::Job::Scope::kTraining, footprint_of(settings_, weights),
-                                         meeting_folder, std::move(problem)});
   workers_.resize(job_->size());
   job_->on_each_device([&](int index) {
     const distributed::Job::Device& device = job_->device(index);
@@ -51,9 +49,8 @@ Training::Training(config::Settings settings, const std::filesystem::path& meeti
 }
 
 void Training::fit(config::Settings& settings, int runs_per_device) {
-  const WeightsByName weights = starting_weights(settings);
   const distributed::Job job(settings, {.scope = distributed::Job::Scope::kTraining,
-                                        .footprint = footprint_of(settings, weights),
+                                        .footprint = footprint_of(settings),
                                         .runs_per_device = runs_per_device});
 }
 
@@ -68,6 +65,14 @@ Metrics Training::iterate(bool timed) {
       if (index == 0) divergence_ = error.what();
     }
   });
+  if (settings_.environment->problems) {
+    const std::vector<std::string> problems = settings_.environment->problems();
+    if (job_->any_rank(!problems.empty())) {
+      throw std::runtime_error(fmt::format("{} made a mistake in iteration {}: {}", settings_.environment->spec.name,
+                                           iteration_ + 1,
+                                           problems.empty() ? "another rank says which" : problems.front()));
+    }
+  }
   if (!divergence_.empty()) throw Diverged(divergence_);
   ++iteration_;
   Metrics counted = counts();

@@ -158,17 +158,21 @@ void expect_safetensors(const std::filesystem::path& file) {
 
 }  // namespace
 
-void save_weights(const std::filesystem::path& file, const WeightsByName& policies) {
+std::string serialize_weights(const WeightsByName& policies) {
   run::SafetensorsWriter tensors;
   nlohmann::json descriptions = nlohmann::json::object();
   for (const auto& [name, weights] : policies) descriptions[name] = put_policy(tensors, name, weights);
   tensors.metadata = {{"format", kFormat}, {"version", kVersion}, {"policies", descriptions.dump()}};
-  run::replace_file(file, tensors.serialize());
+  return tensors.serialize();
+}
+
+std::filesystem::path weights_file(const std::filesystem::path& path) {
+  std::error_code unreadable;
+  return std::filesystem::is_directory(path, unreadable) ? path / run::RunFolder::kWeights : path;
 }
 
 WeightsByName load_weights(const std::filesystem::path& path) {
-  std::error_code unreadable;
-  const auto file = std::filesystem::is_directory(path, unreadable) ? path / run::RunFolder::kWeights : path;
+  const std::filesystem::path file = weights_file(path);
   const auto naming_the_file = [&](const auto& step) {
     try {
       return step();

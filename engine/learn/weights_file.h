@@ -10,7 +10,11 @@ namespace shoal::learn {
 
 using WeightsByName = std::map<std::string, Weights>;
 
-void save_weights(const std::filesystem::path& file, const WeightsByName& policies);
+/// The file's bytes.
+std::string serialize_weights(const WeightsByName& policies);
+
+/// `path` itself, or the weights file in it where it is a run's folder.
+std::filesystem::path weights_file(const std::filesystem::path& path);
 
 /// `path` is the file, or a run's folder. Throws a ConfigError where it is missing or damaged.
 WeightsByName load_weights(const std::filesystem::path& path);

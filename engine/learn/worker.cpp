@@ -23,6 +23,11 @@ std::string describe(const config::PolicySettings& policy) {
   return text;
 }
 
+std::string not_finite(const std::string& what, std::int64_t iteration) {
+  return fmt::format("{} is not finite in iteration {}; look for the cause with `shoal check` or train.check=always",
+                     what, iteration + 1);
+}
+
 }  // namespace
 
 Worker::Worker(const config::Settings& settings, const WeightsByName& weights, kernels::Backend& backend,
@@ -54,13 +59,14 @@ Worker::Worker(const config::Settings& settings, const WeightsByName& weights, k
   for (int team = 0; team < std::ssize(teams); ++team) {
     const config::PolicySettings& policy = settings.policies[team];
     Replica& replica = policies_.emplace_back(Replica{policy});
-    const Model* model = policy.has_network() ? &replica.model.emplace(backend, weights.at(policy.name)) : nullptr;
+    const Model* model = policy.has_network() ? &replica.model.emplace(backend, policy.architecture) : nullptr;
+    if (weights.contains(policy.name)) model->upload(weights.at(policy.name));
     for (const sim::Shard& shard : shards_) replica.shards.emplace_back(shard, team, policy, model);
     if (!policy.learns()) continue;
     const Pupil pupil{settings, policy, *model, replica.shards, peers};
     replica.learner = config::uses_replay(policy.algorithm) ? make_ddpg(pupil) : make_ppo(pupil);
-    replica.before_update.emplace(backend, weights.at(policy.name));
-    replica.proven.emplace(backend, weights.at(policy.name));
+    replica.before_update.emplace(backend, policy.architecture).copy_from(*model);
+    replica.proven.emplace(backend, policy.architecture).copy_from(*model);
   }
 }
 
@@ -70,7 +76,11 @@ void Worker::collect_rollout(std::size_t shard) {
   for (const Replica& policy : policies_) policy.shards[shard].begin_rollout();
   for (int step = 0; step < settings_.rollout_steps; ++step) {
     stages_.enter(kernels::kActing);
-    for (const Replica& policy : policies_) {
+    for (Report* report = reports_.data(); const Replica& policy : policies_) {
+      // A network would clip a bad value away. Where a normaliser is learning, its variance shows one at no cost.
+      const bool is_watched = policy.learner && policy.settings.architecture.normalize_observations;
+      if (policy.model && !is_watched) policy.shards[shard].find_bad_observations(step, &report->has_bad_observation);
+      ++report;
       const kernels::ActBatch batch = policy.shards[shard].act(step, first_step_.data());
       if (policy.learner) policy.learner->explore(shard, batch);
     }
@@ -82,12 +92,12 @@ void Worker::collect_rollout(std::size_t shard) {
 }
 
 void Worker::queue_iteration() {
-  for (std::size_t shard = 0; shard < shards_.size(); ++shard) collect_rollout(shard);
   reports_.zero(backend_);
+  for (std::size_t shard = 0; shard < shards_.size(); ++shard) collect_rollout(shard);
   Report* report = reports_.data();
   for (const Replica& policy : policies_) {
     sum_episodes_(&report->episodes, [&](int shard, kernels::EpisodeSums* part) {
-      policy.shards[shard].scans().sum_episodes({policy.shards[shard].rollout()}, part);
+      policy.shards[shard].scans().sum_episodes({policy.shards[shard].rollout(), &report->has_bad_observation}, part);
     });
     if (policy.learner) {
       policy.proven->copy_from(*policy.before_update);
@@ -130,6 +140,7 @@ Metrics Worker::iterate(std::int64_t iteration, bool timed) {
   for (std::size_t index = policies_.size(); index < reports.size(); ++index) {
     const kernels::EpisodeSums& sums = reports[index].episodes;
     const std::string& name = settings_.environment->spec.metrics[index - policies_.size()].name;
+    if (!std::isfinite(sums.reward)) give_up(not_finite("the metric " + name, iteration));
     if (sums.count > 0) all.environment[name] = sums.reward / sums.count;
   }
   for (const Replica& policy : policies_) {
@@ -141,9 +152,12 @@ Metrics Worker::iterate(std::int64_t iteration, bool timed) {
       metrics.return_mean = report.episodes.reward / report.episodes.count;
       metrics.episode_length = report.episodes.steps / report.episodes.count;
     }
-    if (!policy.learner) continue;
-    expect_finite(policy, report, iteration);
-    metrics.update = policy.learner->metrics(report.learning);
+    if (report.episodes.bad_observations > 0)
+      give_up(not_finite("an observation of the policy " + metrics.name, iteration));
+    if (policy.learner) expect_finite(policy, report, iteration);
+    if (!std::isfinite(report.episodes.reward))
+      give_up(not_finite("a reward of the policy " + metrics.name, iteration));
+    if (policy.learner) metrics.update = policy.learner->metrics(report.learning);
   }
   return all;
 }
@@ -152,13 +166,17 @@ void Worker::expect_finite(const Replica& policy, const Report& report, std::int
   const UpdateMetrics update = policy.learner->metrics(report.learning);
   const bool has_bad_loss = !std::isfinite(update.policy_loss + update.value_loss + update.gradient_norm);
   if (!has_bad_loss && report.has_bad_weight == 0) return;
-  for (const Replica& each : policies_) {
-    if (each.learner) each.model->copy_from(*each.proven);
-  }
-  throw Diverged(
+  give_up(
       fmt::format("{} of the policy {} is not finite in iteration {}; the last good weights are kept; lower its "
                   "learning_rate or the rewards, or look for NaN with `shoal check`",
                   has_bad_loss ? "the loss" : "a weight or an input's variance", policy.settings.name, iteration + 1));
+}
+
+void Worker::give_up(const std::string& reason) const {
+  for (const Replica& each : policies_) {
+    if (each.learner) each.model->copy_from(*each.proven);
+  }
+  throw Diverged(reason);
 }
 
 Inventory Worker::inventory(std::int64_t iterations) {

@@ -15,7 +15,8 @@ class Diverged : public std::runtime_error {
 /// One device's part in a training run: some shards of the environments, and a replica of every policy.
 class Worker {
  public:
-  /// The settings and the back end must outlive it. `weights` has every policy that is not random.
+  /// The settings and the back end must outlive it. A policy that `weights` lacks starts at zero, which will do for
+  /// counting memory.
   Worker(const config::Settings& settings, const WeightsByName& weights, kernels::Backend& backend,
          const std::vector<kernels::IndexRange>& shards, distributed::Reducer* reducer);
   Worker(const Worker&) = delete;
@@ -51,11 +52,12 @@ class Worker {
   struct Report {
     kernels::EpisodeSums episodes;
     UpdateReport learning;
-    int has_bad_weight;
+    int has_bad_weight, has_bad_observation;
   };
 
   void collect_rollout(std::size_t shard);
   void queue_iteration();
+  [[noreturn]] void give_up(const std::string& reason) const;
   void expect_finite(const Replica& policy, const Report& report, std::int64_t iteration) const;
 
   const config::Settings& settings_;

@@ -4,6 +4,7 @@
 
 #include "config/settings.h"
 #include "config/wording.h"
+#include "run/checkpoint_upgrade.h"
 #include "run/crc32c.h"
 #include "run/json.h"
 
@@ -15,7 +16,7 @@ using Item = learn::Inventory::Item;
 using Json = nlohmann::json;
 
 constexpr const char* kFormat = "shoal-checkpoint";
-constexpr const char* kVersion = "1";
+constexpr const char* kVersion = "2";
 constexpr const char* kChecksum = "~crc32c";  // a name and a type that put it last in the file
 constexpr std::int64_t kChecksumBytes = 4;
 
@@ -27,7 +28,7 @@ TensorType over(const std::vector<IndexRange>& envs, TensorType type) {
 }
 
 std::string to_text(const CheckpointLabel& label) {
-  Json json{{"iteration", label.iteration}, {"config", label.config}};
+  Json json{{"iteration", label.iteration}, {"config", label.config}, {"fingerprints", label.fingerprints}};
   for (const IndexRange range : label.envs) json["envs"].push_back({range.begin, range.end});
   return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
@@ -40,6 +41,7 @@ int count_within(const Json& number, int least, int most) {
 CheckpointLabel parse_label(const std::string& text) {
   const Json json = parse_json(text);
   CheckpointLabel label{count_within(json.at("iteration"), 1, std::numeric_limits<int>::max()), json.at("config"), {}};
+  label.fingerprints = json.value("fingerprints", label.fingerprints);
   for (const Json& range : json.at("envs")) {
     const int begin = count_within(range.at(0), 0, config::kMaxEnvs);
     label.envs.push_back({begin, count_within(range.at(1), begin + 1, config::kMaxEnvs)});
@@ -49,7 +51,7 @@ CheckpointLabel parse_label(const std::string& text) {
 
 }  // namespace
 
-void write_checkpoint(const std::filesystem::path& file, const CheckpointLabel& label,
+void write_checkpoint(const Folder& folder, const std::string& name, const CheckpointLabel& label,
                       const std::vector<learn::Inventory>& inventories) {
   std::map<std::string, std::vector<const Item*>> parts;  // by name, a shard after another
   for (const learn::Inventory& inventory : inventories) {
@@ -59,16 +61,16 @@ void write_checkpoint(const std::filesystem::path& file, const CheckpointLabel& 
   }
   SafetensorsWriter tensors;
   tensors.metadata = {{"format", kFormat}, {"version", kVersion}, {"label", to_text(label)}};
-  for (const auto& [name, items] : parts) {
+  for (const auto& [tensor, items] : parts) {
     const Item& first = *items.front();
-    tensors.put(name, first.envs ? over(label.envs, first.type) : first.type, [&items = items](const auto& sink) {
+    tensors.put(tensor, first.envs ? over(label.envs, first.type) : first.type, [&items = items](const auto& sink) {
       for (const Item* item : items) sink(item->read());
     });
   }
   std::uint32_t checksum = 0;
   tensors.put(kChecksum, TensorType::of<std::uint8_t>({kChecksumBytes}),
               [&](const auto& sink) { sink(bytes_of(checksum)); });
-  replace_file(file, [&](OutputFile& output) {
+  folder.replace(name, [&](OutputFile& output) {
     tensors.write([&](std::string_view bytes) {
       checksum = crc32c(bytes, checksum);
       output.write(bytes);
@@ -80,7 +82,8 @@ CheckpointFile::CheckpointFile(const std::filesystem::path& path) : path_(path),
   try {
     tensors_ = Safetensors::parse(file_.bytes());
     if (tensors_.metadata["format"] != kFormat) throw ConfigError("it is no checkpoint of shoal's");
-    if (tensors_.metadata["version"] == kVersion) {
+    if (tensors_.metadata["version"] == "1") upgrade_from_version_1(tensors_);
+    if (tensors_.metadata["version"] == "1" || tensors_.metadata["version"] == kVersion) {
       label_ = parse_label(tensors_.metadata["label"]);
       return;
     }
@@ -90,8 +93,8 @@ CheckpointFile::CheckpointFile(const std::filesystem::path& path) : path_(path),
     fail("its label is malformed");
   }
   verify();
-  throw ConfigError(fmt::format("{} has format version {}, and this shoal reads {}; upgrade shoal", path_.string(),
-                                config::quote(tensors_.metadata["version"]), kVersion));
+  throw ConfigError(fmt::format("{} has format version {}, and this shoal reads up to {}; upgrade shoal",
+                                path_.string(), config::quote(tensors_.metadata["version"]), kVersion));
 }
 
 void CheckpointFile::verify() {

@@ -8,12 +8,13 @@ namespace shoal::run {
 
 struct CheckpointLabel {
   std::int64_t iteration = 0;
-  std::map<std::string, std::string> config;  // its portable keys
-  std::vector<kernels::IndexRange> envs;      // in the order of the tensors' first axis
+  std::map<std::string, std::string> config;             // its portable keys
+  std::vector<kernels::IndexRange> envs;                 // in the order of the tensors' first axis
+  std::map<std::string, std::string> fingerprints = {};  // of the files that the config names, by key
 };
 
 /// `inventories` are by device, and hold just the label's environments.
-void write_checkpoint(const std::filesystem::path& file, const CheckpointLabel& label,
+void write_checkpoint(const Folder& folder, const std::string& name, const CheckpointLabel& label,
                       const std::vector<learn::Inventory>& inventories);
 
 class DamagedCheckpoint : public std::runtime_error {

@@ -2,21 +2,14 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <charconv>
-
-#include "config/portable_keys.h"
-#include "run/checkpoint_file.h"
+#include <limits>
 
 namespace shoal::run {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr std::string_view kSuffix = ".safetensors";
-
-std::string file_name(std::int64_t iteration, int rank) {
-  return fmt::format("{:010}{}{}", iteration, rank > 0 ? fmt::format(".rank-{}", rank) : "", kSuffix);
-}
 
 /// 0 for any name but a checkpoint's, so that a user's own copies are left alone.
 std::int64_t iteration_of(std::string_view name) {
@@ -27,47 +20,46 @@ std::int64_t iteration_of(std::string_view name) {
   };
   const int iteration = number_at(0);
   const std::size_t dash = name.find('-');
-  return name == file_name(iteration, dash != std::string_view::npos ? number_at(dash + 1) : 0) ? iteration : 0;
+  return name == checkpoint_name(iteration, dash != std::string_view::npos ? number_at(dash + 1) : 0) ? iteration : 0;
+}
+
+std::vector<fs::path> files_of(const fs::path& run) {
+  if (!fs::is_directory(run / kCheckpointsFolder)) return {};
+  std::vector<fs::path> files{fs::directory_iterator(run / kCheckpointsFolder), fs::directory_iterator()};
+  std::ranges::sort(files, std::greater());
+  return files;
+}
+
+/// Also removes what a killed process had half written.
+void remove_before(const Folder& run, std::int64_t first_kept) {
+  for (const fs::path& file : files_of(run.path())) {
+    const std::int64_t iteration =
+        iteration_of((file.extension() == kPartialSuffix ? file.stem() : file.filename()).string());
+    if (iteration > 0 && iteration < first_kept) run.remove(kCheckpointsFolder / file.filename());
+  }
 }
 
 }  // namespace
 
-Checkpoints::Files Checkpoints::all_files() const {
-  if (!fs::exists(folder_)) return {};
-  Files files{fs::directory_iterator(folder_), fs::directory_iterator()};
-  std::ranges::sort(files, std::greater());  // rank 0's first
-  return files;
+std::string checkpoint_name(std::int64_t iteration, int rank) {
+  return fmt::format("{:010}{}.safetensors", iteration, rank > 0 ? fmt::format(".rank-{}", rank) : "");
 }
 
-std::map<std::int64_t, Checkpoints::Files, std::greater<>> Checkpoints::list() const {
-  std::map<std::int64_t, Files, std::greater<>> saved;
-  for (const fs::path& file : all_files()) {
+CheckpointList list_checkpoints(const fs::path& run) {
+  CheckpointList saved;
+  for (const fs::path& file : files_of(run)) {
     if (const std::int64_t iteration = iteration_of(file.filename().string()); iteration > 0)
       saved[iteration].push_back(file);
   }
   return saved;
 }
 
-void Checkpoints::write(learn::Training& training) const {
-  create_folder(folder_);
-  write_checkpoint(folder_ / file_name(training.iteration(), training.job().rank()),
-                   {training.iteration(), config::portable_keys(training.settings().resolved), training.own_envs()},
-                   training.inventories());
+void prune_checkpoints(const Folder& run, std::int64_t iteration, int count) {
+  const CheckpointList saved = list_checkpoints(run.path());
+  for (auto kept = saved.lower_bound(iteration); kept != saved.end() && count-- > 0; ++kept) iteration = kept->first;
+  remove_before(run, iteration);
 }
 
-void Checkpoints::keep_latest(int count) const {
-  for (const auto& saved : list()) {
-    if (count-- > 0) continue;
-    for (const fs::path& file : saved.second) remove_file(file);
-  }
-}
-
-void Checkpoints::discard_after(std::int64_t iteration) const {
-  for (const fs::path& file : all_files()) {
-    const bool is_partial = file.extension() == kPartialSuffix;
-    if (iteration_of((is_partial ? file.stem() : file.filename()).string()) > (is_partial ? 0 : iteration))
-      remove_file(file);
-  }
-}
+void remove_checkpoints(const Folder& run) { remove_before(run, std::numeric_limits<std::int64_t>::max()); }
 
 }  // namespace shoal::run

@@ -1,32 +1,26 @@
+// The checkpoints in a run's folder: for each iteration that was saved, a file from every rank.
 #pragma once
 
-#include "learn/training.h"
+#include <map>
+#include <vector>
+
+#include "run/folder.h"
 
 namespace shoal::run {
 
-/// The checkpoints in a run's folder: for each iteration that was saved, a file from every rank.
-class Checkpoints {
- public:
-  using Files = std::vector<std::filesystem::path>;
+inline constexpr const char* kCheckpointsFolder = "checkpoints";
 
-  static constexpr const char* kFolder = "checkpoints";
+/// By iteration, the latest first, and within one iteration rank 0's first.
+using CheckpointList = std::map<std::int64_t, std::vector<std::filesystem::path>, std::greater<>>;
 
-  explicit Checkpoints(const std::filesystem::path& run) : folder_(run / kFolder) {}
+std::string checkpoint_name(std::int64_t iteration, int rank);
 
-  /// By iteration, the latest first. Whether they are intact and complete is another matter.
-  std::map<std::int64_t, Files, std::greater<>> list() const;
+/// Goes by the files' names, so it does not tell whether they are intact and complete.
+CheckpointList list_checkpoints(const std::filesystem::path& run);
 
-  /// Writes this rank's file.
-  void write(learn::Training& training) const;
-  /// Call it only once every rank has written its part of the latest.
-  void keep_latest(int count) const;
-  /// Also clears away what a killed process had half written.
-  void discard_after(std::int64_t iteration) const;
+/// Keeps the `count` latest up to `iteration`, which every rank must have written. Later ones are left alone.
+void prune_checkpoints(const Folder& run, std::int64_t iteration, int count);
 
- private:
-  Files all_files() const;
-
-  std::filesystem::path folder_;
-};
+void remove_checkpoints(const Folder& run);
 
 }  // namespace shoal::run

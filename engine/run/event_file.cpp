@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include <chrono>
+#include <set>
 
 #include "run/bytes.h"
 #include "run/crc32c.h"
@@ -62,28 +63,42 @@ std::size_t length_through(const fs::path& path, std::uint64_t step) {
   return file.bytes().size() - rest.size();
 }
 
-fs::path make_room(const fs::path& folder, std::int64_t step) {
+/// The oldest first.
+std::set<fs::path> event_files(const fs::path& folder) {
+  std::set<fs::path> files;
+  for (const fs::path& path : fs::directory_iterator(folder)) {
+    if (path.filename().string().starts_with(kPrefix) && path.extension() == kSuffix) files.insert(path);
+  }
+  return files;
+}
+
+/// Returns the name for the next file.
+std::string make_room(const Folder& folder, std::int64_t step) {
   EventFile::discard_after(folder, step);
   // TensorBoard reads the files in the order of their names.
   const auto now =
       std::chrono::duration_cast<std::chrono::microseconds>(std::chrono::system_clock::now().time_since_epoch());
-  return folder / fmt::format("{}{}.{:06}{}", kPrefix, now.count() / 1'000'000, now.count() % 1'000'000, kSuffix);
+  return fmt::format("{}{}.{:06}{}", kPrefix, now.count() / 1'000'000, now.count() % 1'000'000, kSuffix);
 }
 
 }  // namespace
 
-EventFile::EventFile(const fs::path& folder, std::int64_t step) : file_(make_room(folder, step)) {
+EventFile::EventFile(const Folder& folder, std::int64_t step) : file_(folder, make_room(folder, step)) {
   // A reader that has seen the later steps forgets them at this start.
   add_event(step + 1, field(kFileVersion, kDelimited, "brain.Event:2"));
   add_event(step + 1, field(kSessionLog, kDelimited, field(kSessionStatus, kVarint, varint(kSessionStart))));
 }
 
-void EventFile::discard_after(const fs::path& folder, std::int64_t step) {
-  for (const fs::path& path : std::vector<fs::path>{fs::directory_iterator(folder), fs::directory_iterator()}) {
-    if (!path.filename().string().starts_with(kPrefix) || path.extension() != kSuffix) continue;
+void EventFile::discard_after(const Folder& folder, std::int64_t step) {
+  for (const fs::path& path : event_files(folder.path())) {
     const std::size_t kept = length_through(path, step);
-    kept > 0 ? fs::resize_file(path, kept) : remove_file(path);
+    kept > 0 ? OutputFile(folder, path.filename(), OutputFile::kAppend).truncate(kept) : folder.remove(path.filename());
   }
+}
+
+std::string EventFile::first_in(const fs::path& folder) {
+  const std::set<fs::path> files = event_files(folder);
+  return files.empty() ? "" : files.begin()->filename();
 }
 
 void EventFile::add(std::int64_t step, const Scalars& scalars) {

@@ -23,7 +23,8 @@ bool is_among(std::string_view name, std::initializer_list<std::string_view> nam
 
 /// A note on the change, which is empty where it needs none; or nothing where the checkpoint rules it out.
 std::optional<std::string> remark_on(const std::string& key, const std::string& before, const std::string& now) {
-  if (is_among(key, {"shards", "seeds", "train.iterations", "train.checkpoint_every", "train.keep_checkpoints"}))
+  if (is_among(key, {"shards", "seeds", "train.iterations", "train.checkpoint_every", "train.keep_checkpoints",
+                     "train.check", "train.accept_changed_env"}))
     return "";
   const std::string_view name = std::string_view(key).substr(key.rfind('.') + 1);
   const bool is_policy = key.starts_with("policies.");
@@ -108,7 +109,7 @@ const CheckpointFile* Resumption::open(const std::filesystem::path& path, std::i
   }
 }
 
-void Resumption::adapt(config::Settings& settings) {
+bool Resumption::adapt(config::Settings& settings, const Fingerprints& fingerprints) {
   for (const auto& [iteration, paths] : saved_) {
     for (const std::filesystem::path& path : paths) {
       const CheckpointFile* file = open(path, iteration, [](const CheckpointLabel&) { return true; });
@@ -120,9 +121,20 @@ void Resumption::adapt(config::Settings& settings) {
       if (settings.num_envs == 0 && count > 0 && count <= config::kMaxEnvs) settings.set_num_envs(count);
       config_ = config::portable_keys(settings.resolved);
       std::ranges::copy(compare(saved, config_, path), std::back_inserter(notes_));
-      return;
+      if (settings.shards > count && saved["shards"] == config_["shards"]) settings.shards = count;  // as it ran
+      const std::string changed = describe_changes(file->label().fingerprints, fingerprints);
+      if (changed.empty()) return true;
+      if (!settings.accept_changed_env) {
+        throw ConfigError(
+            fmt::format("{} since the checkpoint {}; put it back as it was, or set "
+                        "train.accept_changed_env=true to go on with the change",
+                        changed, path.string()));
+      }
+      notes_.push_back(changed + " since the checkpoint");
+      return true;
     }
   }
+  return false;
 }
 
 Resumption::Sources Resumption::find_sources(std::int64_t iteration, const std::vector<IndexRange>& envs) {

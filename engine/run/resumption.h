@@ -1,17 +1,20 @@
 #pragma once
 
+#include "learn/training.h"
 #include "run/checkpoint_file.h"
 #include "run/checkpoints.h"
+#include "run/fingerprints.h"
 
 namespace shoal::run {
 
 /// Takes a run up from its latest checkpoint that is intact for every rank.
 class Resumption {
  public:
-  explicit Resumption(const std::filesystem::path& run) : run_(run), saved_(Checkpoints(run).list()) {}
+  explicit Resumption(const std::filesystem::path& run) : run_(run), saved_(list_checkpoints(run)) {}
 
-  /// Throws where the config does not fit, and settles `num_envs: auto`. It needs no other rank.
-  void adapt(config::Settings& settings);
+  /// Throws where the config or the files that it names do not fit, and settles `num_envs: auto`. It needs no other
+  /// rank. Returns whether there is a checkpoint.
+  bool adapt(config::Settings& settings, const Fingerprints& fingerprints);
   /// Every rank must call it. Leaves the training as it is where there is no checkpoint yet.
   void restore(learn::Training& training);
 
@@ -30,7 +33,7 @@ class Resumption {
   std::int64_t agree_on_iteration(learn::Training& training);
 
   std::filesystem::path run_;
-  std::map<std::int64_t, Checkpoints::Files, std::greater<>> saved_;
+  CheckpointList saved_;
   std::map<std::filesystem::path, std::unique_ptr<CheckpointFile>> opened_;  // null where damaged
   std::vector<std::string> notes_;
   std::map<std::string, std::string> config_;  // the portable keys that `adapt` accepted

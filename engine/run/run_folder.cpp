@@ -7,10 +7,12 @@
 
 #include "run/checkpoints.h"
 #include "run/event_file.h"
+#include "run/ownership.h"
 
 namespace shoal::run {
 
 namespace fs = std::filesystem;
+using IfTaken = RunOptions::IfTaken;
 
 fs::path RunFolder::numbered(const fs::path& name, int number) {
   const std::string base = (name / "").parent_path().string();
@@ -43,41 +45,43 @@ int RunFolder::create_numbered(const fs::path& name) {
   }
 }
 
-RunFolder::RunFolder(const fs::path& folder, RunOptions::IfTaken if_taken) {
-  using IfTaken = RunOptions::IfTaken;
+void RunFolder::expect_usable(const fs::path& folder, IfTaken if_taken) {
+  const std::string name = folder.string();
+  if (!fs::exists(folder)) return;
+  if (!fs::is_directory(folder)) throw ConfigError(name + " is a file; choose a folder for the run");
+  const FolderContents contents = inspect_folder(folder);
+  if (!contents.has_run && !runs_of_sweep(folder).empty())
+    throw ConfigError(name + " holds a sweep; set seeds, or choose another folder with --out");
+  if (!contents.foreign_file.empty()) {
+    throw ConfigError(fmt::format(
+        "{} already holds {}, which no run of shoal's wrote there; move it, or choose another folder with --out", name,
+        contents.foreign_file));
+  }
+  if (contents.has_run && if_taken != IfTaken::kOverwrite && if_taken != IfTaken::kResume)
+    throw ConfigError(name + " already holds a run; choose another folder with --out, or pass --resume or --overwrite");
+}
+
+RunFolder::RunFolder(const fs::path& folder, IfTaken if_taken) {
   if (if_taken == IfTaken::kRenumber) number_ = create_numbered(folder);
-  folder_ = if_taken == IfTaken::kRenumber ? numbered(folder, number_) : folder;
-  if (fs::exists(folder_) && !fs::is_directory(folder_)) {
-    throw ConfigError(fmt::format("{} is a file; choose a folder for the run", folder_.string()));
-  }
-  created_ = if_taken == IfTaken::kRenumber || create_folder(folder_);
-  lock_.emplace(folder_);
-  // A run's first file is its metrics, so a config without them is somebody's own.
-  const bool is_run = fs::exists(folder_ / kMetrics) || !Checkpoints(folder_).list().empty();
-  if (!is_run && !runs_of_sweep(folder_).empty())
-    throw ConfigError(
-        fmt::format("{} holds a sweep; set seeds, or choose another folder with --out", folder_.string()));
-  if (if_taken == IfTaken::kOverwrite || (if_taken == IfTaken::kResume && is_run)) return;
-  for (const char* name : {kWeights, kMetrics, kConfig, kTiming, kReport, Checkpoints::kFolder}) {
-    if (!fs::exists(folder_ / name) || (!is_run && fs::is_directory(folder_ / name))) continue;
-    throw ConfigError(fmt::format("{} already holds {}; choose another folder with --out, or pass {}--overwrite",
-                                  folder_.string(), name, is_run ? "--resume or " : ""));
-  }
+  name_ = if_taken == IfTaken::kRenumber ? numbered(folder, number_) : folder;
+  created_ = if_taken == IfTaken::kRenumber || (!fs::exists(name_) && create_folder(name_));
+  if (fs::is_directory(name_)) lock_.emplace(folder_.emplace(name_));
+  expect_usable(name_, if_taken);
 }
 
 void RunFolder::clear() const {
   // In this order, what a killed process leaves can still be resumed.
-  for (const char* name : {kWeights, kReport}) remove_file(folder_ / name);
-  Checkpoints(folder_).discard_after(0);
-  EventFile::discard_after(folder_, 0);
-  remove_file(folder_ / kTiming);
-  if (fs::exists(folder_ / kMetrics)) fs::resize_file(folder_ / kMetrics, 0);
+  for (const char* name : {kWeights, kReport}) folder().remove(name);
+  remove_checkpoints(folder());
+  EventFile::discard_after(folder(), 0);
+  folder().remove(kTiming);
+  if (fs::exists(folder().path() / kMetrics)) OutputFile(folder(), kMetrics).write("");
 }
 
 RunFolder::~RunFolder() {
   lock_.reset();
   std::error_code not_empty;
-  if (created_) fs::remove(folder_, not_empty);
+  if (created_ && folder().is_at(name_)) fs::remove(name_, not_empty);
 }
 
 }  // namespace shoal::run

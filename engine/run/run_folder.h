@@ -21,8 +21,11 @@ class RunFolder {
   static bool holds_results(const std::filesystem::path& folder);
   /// Its `seed-N` folders that hold runs, by number.
   static std::vector<std::filesystem::path> runs_of_sweep(const std::filesystem::path& folder);
-  /// Creates the folder if need be, and locks it against other runs. Throws where a new run would lose something there
-  /// unasked. It changes no file, and leaves no empty folder behind.
+  /// Throws where a run in that folder would lose something unasked, or any file that shoal did not write.
+  static void expect_usable(const std::filesystem::path& folder, RunOptions::IfTaken if_taken);
+
+  /// Creates the folder if need be, locks it against other runs, and expects it to be usable. It changes no file, and
+  /// leaves no empty folder behind.
   RunFolder(const std::filesystem::path& folder, RunOptions::IfTaken if_taken);
   RunFolder(const RunFolder&) = delete;
   RunFolder& operator=(const RunFolder&) = delete;
@@ -33,15 +36,17 @@ class RunFolder {
   /// Creates the first of them that does not exist, even when others are doing the same.
   static int create_numbered(const std::filesystem::path& name);
 
-  const std::filesystem::path& path() const { return folder_; }
+  const Folder& folder() const { return *folder_; }
+  const FolderLock& lock() const { return *lock_; }
   int number() const { return number_; }
   /// Removes the results of the run that it holds. The config stays, since it may be the only copy.
   void clear() const;
 
  private:
-  std::filesystem::path folder_;
+  std::filesystem::path name_;
   int number_ = 1;
   bool created_ = false;
+  std::optional<Folder> folder_;
   std::optional<FolderLock> lock_;
 };
 

@@ -1,8 +1,8 @@
 #include "run/run_log.h"
 
 #include <charconv>
-#include <fstream>
 #include <nlohmann/json.hpp>
+#include <sstream>
 #include <utility>
 
 #include "run/run_folder.h"
@@ -37,12 +37,10 @@ Json to_json(const PolicyMetrics& policy) {
   return json;
 }
 
-/// Cuts the file after its last whole line up to that iteration. Lines that somebody else put before it stay.
-const fs::path& cut_after(const fs::path& path, std::int64_t last_iteration) {
+/// The text up to the last whole line of an iteration no later than that. It takes in lines that somebody else put
+/// before that line.
+std::string_view through(std::string_view text, std::int64_t last_iteration) {
   constexpr std::string_view kStart = R"({"iteration":)";
-  if (!fs::exists(path)) return path;
-  const MappedFile file(path);
-  const std::string_view text = file.bytes();
   std::size_t kept = 0;
   for (std::size_t begin = 0, end = 0; (end = text.find('\n', begin)) != std::string_view::npos; begin = end + 1) {
     const std::string_view line = text.substr(begin, end - begin);
@@ -52,18 +50,20 @@ const fs::path& cut_after(const fs::path& path, std::int64_t last_iteration) {
     if (iteration > last_iteration) break;
     kept = end + 1;
   }
-  fs::resize_file(path, kept);
-  return path;
+  return text.substr(0, kept);
 }
 
-/// Returns a function that gives a number of the last whole line by its key.
-auto last_line_of(const fs::path& file) {
-  constexpr std::streamoff kTail = 1 << 16;
-  std::ifstream stream(file, std::ios::ate);
-  stream.seekg(std::max<std::streamoff>(stream.tellg() - kTail, 0));
+/// Returns a function that gives, by its key, a number of the last whole line up to that iteration.
+auto last_line_of(const fs::path& path, std::optional<std::int64_t> last_iteration = {}) {
+  constexpr std::size_t kTail = 1 << 16;
   Json last = Json::object();
-  for (std::string line; std::getline(stream, line);) {
-    if (Json json = Json::parse(line, nullptr, false); json.is_object()) last = std::move(json);
+  if (fs::exists(path)) {
+    const MappedFile file(path);
+    const std::string_view text = last_iteration ? through(file.bytes(), *last_iteration) : file.bytes();
+    std::istringstream tail(std::string(text.substr(text.size() - std::min(text.size(), kTail))));
+    for (std::string line; std::getline(tail, line);) {
+      if (Json json = Json::parse(line, nullptr, false); json.is_object()) last = std::move(json);
+    }
   }
   return [last = std::move(last)]<class T>(const char* key, T otherwise) {
     return last.contains(key) && last[key].is_number() ? last[key].template get<T>() : otherwise;
@@ -72,15 +72,19 @@ auto last_line_of(const fs::path& file) {
 
 }  // namespace
 
-RunLog::RunLog(const fs::path& folder, const Metrics& start)
-    : metrics_(cut_after(folder / RunFolder::kMetrics, start.iteration), OutputFile::kAppend),
-      timing_(cut_after(folder / RunFolder::kTiming, start.iteration), OutputFile::kAppend),
+RunLog::RunLog(const Folder& folder, const Metrics& start)
+    : metrics_(folder, RunFolder::kMetrics, OutputFile::kAppend),
+      timing_(folder, RunFolder::kTiming, OutputFile::kAppend),
       events_(folder, start.env_steps),
       latest_(start),
-      timed_env_steps_(start.env_steps) {
-  const auto timing = last_line_of(folder / RunFolder::kTiming);
-  seconds_ = timing("seconds", 0.0);
-  checkpoint_seconds_ = timing("checkpoint_seconds", 0.0);
+      timed_env_steps_(start.env_steps),
+      seconds_(seconds_to_reach(folder.path(), start.iteration)) {
+  const auto cut = [&](OutputFile& file, const char* name) {
+    file.truncate(through(MappedFile(folder.path() / name).bytes(), start.iteration).size());
+  };
+  cut(metrics_, RunFolder::kMetrics);
+  cut(timing_, RunFolder::kTiming);
+  checkpoint_seconds_ = last_line_of(folder.path() / RunFolder::kTiming)("checkpoint_seconds", 0.0);
 }
 
 void RunLog::add(const Metrics& metrics) {
@@ -107,9 +111,10 @@ void RunLog::add_timing() {
   if (steps == 0) return;
   const Clock::time_point now = Clock::now();
   const double took = std::chrono::duration<double>(now - std::exchange(timed_at_, now)).count();
+  if (seconds_) *seconds_ += took;
   Json line{{"iteration", latest_.iteration},
             {"env_steps", latest_.env_steps},
-            {"seconds", seconds_ += took},
+            {"seconds", or_null(seconds_)},
             {"checkpoint_seconds", checkpoint_seconds_}};
   for (const StageShare& stage : stages_) line["stages"][stage.name] = stage.share;
   timing_.write(line.dump() + "\n");
@@ -125,6 +130,13 @@ Metrics latest_counts(const fs::path& folder) {
   const auto count = last_line_of(folder / RunFolder::kMetrics);
   constexpr std::int64_t kNone = 0;
   return {count("iteration", kNone), count("env_steps", kNone), count("agent_steps", kNone), {}, {}};
+}
+
+std::optional<double> seconds_to_reach(const fs::path& folder, std::int64_t iteration) {
+  if (iteration == 0) return 0;
+  const auto timing = last_line_of(folder / RunFolder::kTiming, iteration);
+  const double seconds = timing("seconds", -1.0);
+  return timing("iteration", std::int64_t{0}) == iteration && seconds >= 0 ? std::optional(seconds) : std::nullopt;
 }
 
 }  // namespace shoal::run

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
 
 #include "run/bytes.h"
 
@@ -31,6 +32,12 @@ class Safetensors {
  public:
   using Shape = TensorType::Shape;
 
+  struct Tensor {
+    std::string dtype;
+    Shape shape;
+    std::string_view bytes;
+  };
+
   static Safetensors parse(std::string_view bytes);
 
   std::string_view find(const std::string& name, const TensorType& type) const;
@@ -40,16 +47,17 @@ class Safetensors {
     return values_of<T>(find(name, TensorType::of<T>(shape)));
   }
 
+  /// Adds or replaces a tensor, and keeps its bytes.
+  void put(const std::string& name, const TensorType& type, std::string bytes) {
+    tensors_[name] = {type.dtype, type.shape, *owned_.emplace_back(std::make_shared<std::string>(std::move(bytes)))};
+  }
+  const std::map<std::string, Tensor>& tensors() const { return tensors_; }
+
   std::map<std::string, std::string> metadata;
 
  private:
-  struct Tensor {
-    std::string dtype;
-    Shape shape;
-    std::string_view bytes;
-  };
-
   std::map<std::string, Tensor> tensors_;
+  std::vector<std::shared_ptr<const std::string>> owned_;
 };
 
 /// Writes wider types first, so that every tensor is aligned, and otherwise by name. Equal contents give equal bytes.

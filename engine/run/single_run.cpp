@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "config/portable_keys.h"
 #include "config/yaml.h"
 #include "run/resumption.h"
 #include "show/report.h"
@@ -15,30 +16,55 @@ using IfTaken = RunOptions::IfTaken;
 constexpr int kTimedEvery = 16;  // iterations
 constexpr std::chrono::minutes kReportPeriod{5};
 
-void expect_sources_survive(const config::Settings& settings, const fs::path& folder) {
-  for (const config::PolicySettings& policy : settings.policies) {
-    std::error_code missing;
-    if (fs::equivalent(policy.loaded_from, folder, missing) ||
-        fs::equivalent(policy.loaded_from, folder / RunFolder::kWeights, missing)) {
-      throw ConfigError(
-          fmt::format("the run would replace the weights that the policy {} loads; choose another folder "
-                      "with --out",
-                      policy.name));
-    }
+bool holds_same_weights(const fs::path& file, const learn::WeightsByName& weights) {
+  try {
+    return std::ranges::equal(learn::load_weights(file), weights, [](const auto& saved, const auto& own) {
+      return saved.first == own.first && saved.second.parameters == own.second.parameters;
+    });
+  } catch (const ConfigError&) {
+    return false;
   }
 }
 
 }  // namespace
 
-SingleRun::SingleRun(config::Settings settings, RunOptions options) : options_(std::move(options)) {
+std::vector<fs::path> weights_of(const std::vector<fs::path>& runs) {
+  std::vector<fs::path> files;
+  for (const fs::path& run : runs) {
+    std::error_code unreadable;
+    if (fs::exists(run / RunFolder::kWeights, unreadable)) files.push_back(run / RunFolder::kWeights);
+  }
+  return files;
+}
+
+void expect_sources(const config::Settings& settings, const fs::path& folder, bool has_checkpoint) {
+  for (const config::PolicySettings& policy : settings.policies) {
+    std::error_code missing;
+    if (fs::equivalent(policy.loaded_from, folder, missing) ||
+        fs::equivalent(policy.loaded_from, folder / RunFolder::kWeights, missing)) {
+      throw ConfigError(fmt::format(
+          "the run would replace the weights that the policy {} loads; choose another folder with --out", policy.name));
+    }
+    // A frozen policy's weights are the same in every run of a sweep, so another's copy will do.
+    if (policy.source_is_gone && policy.learns() && !has_checkpoint) {
+      throw ConfigError(fmt::format(
+          "{} has no checkpoint, so it needs {}, which the policy {} loads; put that back, or leave this seed out",
+          folder.string(), policy.loaded_from.string(), policy.name));
+    }
+  }
+}
+
+SingleRun::SingleRun(config::Settings settings, Fingerprints fingerprints, RunOptions options)
+    : fingerprints_(std::move(fingerprints)), options_(std::move(options)) {
   const bool alone = settings.machine.transport == config::MachineSettings::Transport::kNone;
   std::optional<Resumption> resumption;
   std::exception_ptr problem;
   try {
-    if (alone || devices::recognize_launch(devices::Variables::of_this_process()).rank == 0) {
-      expect_sources_survive(settings, folder_.emplace(options_.folder, options_.if_taken).path());
-    }
-    if (options_.if_taken == IfTaken::kResume) resumption.emplace(options_.folder).adapt(settings);
+    if (alone || devices::recognize_launch(devices::Variables::of_this_process()).rank == 0)
+      folder_ = claim_.emplace(options_.folder, options_.if_taken).folder();
+    const bool has_checkpoint =
+        options_.if_taken == IfTaken::kResume && resumption.emplace(options_.folder).adapt(settings, fingerprints_);
+    if (claim_) expect_sources(settings, folder_->path(), has_checkpoint);
   } catch (const std::exception&) {
     problem = std::current_exception();
   }
@@ -52,7 +78,7 @@ SingleRun::SingleRun(config::Settings settings, RunOptions options) : options_(s
   if (resumption) resumption->restore(*training_);
 
   distributed::Job& job = training_->job();
-  const auto number = static_cast<int>(job.gather({folder_ ? folder_->number() : 0.0}).front());
+  const auto number = static_cast<int>(job.gather({claim_ ? claim_->number() : 0.0}).front());
   run_ = {.folder = renumbers ? RunFolder::numbered(options_.folder, number) : options_.folder,
           .seed = training_->settings().seed,
           .rank = job.rank(),
@@ -61,6 +87,12 @@ SingleRun::SingleRun(config::Settings settings, RunOptions options) : options_(s
           .metrics = training_->counts(),
           .resumed_from_iteration = training_->iteration(),
           .finished = training_->iteration() >= training_->settings().iterations()};
+  if (!folder_) {
+    create_folder(run_.folder);  // rank 0's may be on another file system
+    folder_.emplace(run_.folder);
+  }
+  if (claim_) run_.seconds = seconds_to_reach(folder_->path(), run_.resumed_from_iteration);
+  run_.earlier_seconds = run_.seconds.value_or(0);
   if (resumption) run_.notes = resumption->notes();
   if (run_.finished) {
     run_.notes.push_back(fmt::format("the budget is spent; raise train.{} to train on",
@@ -86,23 +118,58 @@ Run SingleRun::train() {
     }
   }
   training_->check_replicas();
-  write_report();
+  if (log_) run_.seconds = log_->seconds();
+  if (log_) write_report();
+  run_.folder = folder_->path();
   return run_;
 }
 
 /// Each step leaves a folder that resumes, whenever the process is killed.
 void SingleRun::begin() {
-  const bool afresh = run_.resumed_from_iteration == 0;
-  if (folder_ && afresh) folder_->clear();
-  training_->job().any_rank(false);  // the weights go before their checkpoints
-  Checkpoints(run_.folder).discard_after(run_.resumed_from_iteration);
-  if (!folder_) return;
-  log_.emplace(run_.folder, run_.metrics);
-  if (latest_counts(run_.folder).iteration < run_.resumed_from_iteration)
+  distributed::Job& job = training_->job();
+  if (claim_ && options_.if_taken == IfTaken::kOverwrite) claim_->clear();
+  // With nothing to train, later files stay in place: they may only be still on their way from another machine.
+  if (job.any_rank(run_.finished && went_further())) return;
+  if (claim_) set_aside_later_files();
+  job.any_rank(false);  // other ranks then see only what lies on file systems of their own
+  if (!claim_) return options_.if_taken == IfTaken::kOverwrite ? remove_checkpoints(*folder_) : set_aside_later_files();
+
+  log_.emplace(*folder_, run_.metrics);
+  if (latest_counts(folder_->path()).iteration < run_.resumed_from_iteration)
     run_.notes.push_back(fmt::format("{} ends before the checkpoint, so it will have a gap", RunFolder::kMetrics));
-  if (!afresh) save_weights();
-  wrote_config_ = !run_.finished || !RunFolder::holds_run(run_.folder);
-  if (wrote_config_) replace_file(run_.folder / RunFolder::kConfig, config::emit_yaml(training_->settings().resolved));
+  if (run_.resumed_from_iteration > 0) save_weights();
+  wrote_config_ = !run_.finished || !RunFolder::holds_run(folder_->path());
+  if (wrote_config_) folder_->replace(RunFolder::kConfig, config::emit_yaml(training_->settings().resolved));
+}
+
+/// Whether the folder shows that a checkpoint later than the one resumed from was written, or was due.
+bool SingleRun::went_further() const {
+  const CheckpointList saved = list_checkpoints(folder_->path());
+  if (!saved.empty() && saved.begin()->first > run_.resumed_from_iteration) return true;
+  const int period = run_.finished ? 0 : training_->settings().checkpoint_every;
+  return (run_.finished || period > 0) &&
+         latest_counts(folder_->path()).iteration > run_.resumed_from_iteration + period;
+}
+
+/// Keeps whatever the run would otherwise replace, and could not make again from its checkpoint.
+void SingleRun::set_aside_later_files() {
+  const fs::path weights = folder_->path() / RunFolder::kWeights;
+  const bool has_other_weights = claim_ && fs::exists(weights) && !holds_same_weights(weights, training_->weights());
+  CheckpointList later = list_checkpoints(folder_->path());
+  later.erase(later.lower_bound(run_.resumed_from_iteration), later.end());
+  if (later.empty() && !has_other_weights && !(claim_ && went_further())) return;
+
+  const fs::path name = folder_->path() / "set-aside";
+  const Folder aside(RunFolder::numbered(name, RunFolder::create_numbered(name)));
+  for (const char* log : {RunFolder::kConfig, RunFolder::kMetrics, RunFolder::kTiming}) {
+    if (claim_ && fs::exists(folder_->path() / log)) aside.replace(log, MappedFile(folder_->path() / log).bytes());
+  }
+  if (has_other_weights) folder_->move(RunFolder::kWeights, aside);
+  for (const auto& [iteration, files] : later) {
+    for (const fs::path& file : files)
+      folder_->child(kCheckpointsFolder).move(file.filename(), aside.child(kCheckpointsFolder));
+  }
+  run_.notes.push_back(fmt::format("{} keeps the files that this start would have replaced", aside.path().string()));
 }
 
 void SingleRun::iterate() {
@@ -123,12 +190,16 @@ void SingleRun::iterate() {
 
 void SingleRun::save_checkpoint() {
   const RunLog::Clock::time_point start = RunLog::Clock::now();
-  const Checkpoints checkpoints(run_.folder);
+  const std::int64_t iteration = training_->iteration();
   std::exception_ptr failure;
   try {
+    if (claim_) claim_->lock().expect_held();
     if (log_) log_->flush_to_disk();
-    checkpoints.write(*training_);
-  } catch (const std::system_error&) {
+    write_checkpoint(
+        folder_->child(kCheckpointsFolder), checkpoint_name(iteration, run_.rank),
+        {iteration, config::portable_keys(training_->settings().resolved), training_->own_envs(), fingerprints_},
+        training_->inventories());
+  } catch (const std::runtime_error&) {
     failure = std::current_exception();
   }
   const std::vector<double> failed = training_->job().gather({failure ? 1.0 : 0.0});
@@ -136,17 +207,27 @@ void SingleRun::save_checkpoint() {
   if (const auto rank = std::ranges::find(failed, 1.0); rank != failed.end())
     throw std::runtime_error(fmt::format("rank {} could not write its part of a checkpoint", rank - failed.begin()));
   save_weights();
-  checkpoints.keep_latest(training_->settings().keep_checkpoints);
-  if (log_) log_->count_checkpoint(RunLog::Clock::now() - start);
+  prune_checkpoints(*folder_, iteration, training_->settings().keep_checkpoints);
+  if (!log_) return;
+  log_->count_checkpoint(RunLog::Clock::now() - start);
+  if (!log_->is_in_place()) {
+    throw std::runtime_error(fmt::format(
+        "{} was deleted or replaced while the run went on; iteration {} is saved, so pass --resume to go on",
+        (folder_->path() / RunFolder::kMetrics).string(), iteration));
+  }
 }
 
 void SingleRun::save_weights() const {
-  if (folder_) learn::save_weights(run_.folder / RunFolder::kWeights, training_->weights());
+  if (!claim_) return;
+  claim_->lock().expect_held();
+  folder_->replace(RunFolder::kWeights, learn::serialize_weights(training_->weights()));
 }
 
 void SingleRun::write_report() {
   try {
-    if (folder_) show::write_run_report(run_.folder, /*trust_plugin=*/wrote_config_);
+    if (!claim_) return;
+    claim_->lock().expect_held();
+    folder_->replace(RunFolder::kReport, show::run_report(folder_->path(), /*trust_plugin=*/wrote_config_));
   } catch (const std::exception& error) {  // no reason to end a run
     const std::string note = fmt::format("{} was not written: {}", RunFolder::kReport, error.what());
     if (std::ranges::count(run_.notes, note) == 0) run_.notes.push_back(note);

@@ -3,32 +3,42 @@
 #include <shoal/run.h>
 
 #include "learn/training.h"
-#include "run/checkpoints.h"
+#include "run/fingerprints.h"
 #include "run/run_folder.h"
 #include "run/run_log.h"
 
 namespace shoal::run {
 
+/// The weights files that those runs have.
+std::vector<std::filesystem::path> weights_of(const std::vector<std::filesystem::path>& runs);
+
+/// Throws where a run in that folder would replace weights that it loads, or needs weights whose source is gone.
+void expect_sources(const config::Settings& settings, const std::filesystem::path& folder, bool has_checkpoint);
+
 /// One training run and its folder.
 class SingleRun {
  public:
   /// Claims the folder, allocates and resumes, but writes nothing yet.
-  SingleRun(config::Settings settings, RunOptions options);
+  SingleRun(config::Settings settings, Fingerprints fingerprints, RunOptions options);
 
   Run train();
 
  private:
   void begin();
+  bool went_further() const;
+  void set_aside_later_files();
   void iterate();
   void save_checkpoint();
   void save_weights() const;
   void write_report();
 
+  Fingerprints fingerprints_;
   RunOptions options_;
   Run run_;
   bool wrote_config_ = false;
-  std::optional<RunFolder> folder_;  // on rank 0
-  std::optional<RunLog> log_;        // the same
+  std::optional<Folder> folder_;
+  std::optional<RunFolder> claim_;  // on rank 0
+  std::optional<RunLog> log_;       // on rank 0
   std::shared_ptr<learn::Training> training_;
 };
 

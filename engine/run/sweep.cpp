@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "devices/request.h"
+#include "run/ownership.h"
 #include "run/resumption.h"
 #include "run/single_run.h"
 #include "run/stop_notice.h"
@@ -22,30 +23,33 @@ constexpr int kRunsPerGpu = 8;  // at once; more would add nothing to a card's u
 
 class Sweep {
  public:
-  Sweep(config::Settings settings, RunOptions options) : settings_(std::move(settings)), options_(std::move(options)) {
+  Sweep(config::Settings settings, Fingerprints fingerprints, RunOptions options)
+      : settings_(std::move(settings)), fingerprints_(std::move(fingerprints)), options_(std::move(options)) {
     const config::MachineSettings& wishes = settings_.machine;
     devices::Machine machine =
         devices::survey_machine(devices::parse_request(wishes.device).kind != devices::Request::Kind::kCpu);
     machine.nccl_problem.clear();
     if (wishes.transport != Transport::kNone) launch_ = machine.launch;
     if (launch_.size_unknown) throw ConfigError("seeds needs a launcher that says how many ranks there are");
-    if (launch_.has_peers()) {
-      if (options_.if_taken == IfTaken::kRenumber)
-        throw ConfigError("with seeds under a launcher, name the folder with --out");
-      distributed::meet_once(settings_, machine, options_.folder);
-    }
-    const Placement placement = devices::place(machine, wishes.device, wishes.threads);
-    devices_ = devices::devices_of(placement);
-    for (std::size_t i = launch_.rank; i < settings_.seeds.size(); i += launch_.world_size)
-      seeds_.push_back(settings_.seeds[i]);
-    threads_ = placement.threads;
-    if (options_.if_taken == IfTaken::kResume) adapt_to_checkpoints();
-    if (!seeds_.empty()) plan_lanes(placement.devices.empty() ? threads_ : kRunsPerGpu);
-    claim_folders();
-    stop_.emplace(options_.stop, launch_.has_peers() ? options_.folder : "");
-    stop_->withdraw();
-    // From here on, nothing in the folder is left over from an earlier launch.
-    if (launch_.has_peers()) distributed::meet_once(settings_, machine, options_.folder);
+    if (launch_.has_peers() && options_.if_taken == IfTaken::kRenumber)
+      throw ConfigError("with seeds under a launcher, name the folder with --out");
+    const config::Settings as_given = settings_;
+    const auto on_every_rank = [&](const auto& step) {
+      if (!launch_.has_peers()) return step();
+      std::exception_ptr problem;
+      try {
+        step();
+      } catch (const std::exception&) {
+        problem = std::current_exception();
+      }
+      distributed::meet_once(as_given, machine, options_.folder, problem);
+    };
+    // No rank removes anything until all know that the sweep goes ahead, and none starts until all have done so.
+    on_every_rank([&] {
+      share_out(devices::place(machine, wishes.device, wishes.threads));
+      claim_folders();
+    });
+    on_every_rank([&] { clear_earlier_launch(); });
   }
 
   std::vector<Run> train() {
@@ -72,7 +76,9 @@ class Sweep {
   }
 
  private:
-  fs::path folder_of(int seed) const { return options_.folder / fmt::format("seed-{}", seed); }
+  fs::path folder_of(int seed) const {
+    return (folder_ ? folder_->path() : options_.folder) / fmt::format("seed-{}", seed);
+  }
 
   bool is_stopped() {
     const std::scoped_lock lock(calling_);
@@ -98,12 +104,29 @@ class Sweep {
     return settings;
   }
 
-  /// Refuses a config before any seed trains with it, and settles `num_envs: auto` for all as it was.
-  void adapt_to_checkpoints() {
+  void share_out(const Placement& placement) {
+    devices_ = devices::devices_of(placement);
+    for (std::size_t i = launch_.rank; i < settings_.seeds.size(); i += launch_.world_size)
+      seeds_.push_back(settings_.seeds[i]);
+    threads_ = placement.threads;
+    if (options_.if_taken != IfTaken::kRenumber) check_every_seed();
+    if (!seeds_.empty()) plan_lanes(placement.devices.empty() ? threads_ : kRunsPerGpu);
+  }
+
+  /// Refuses whatever any of the runs would, and settles `num_envs: auto` for all as it was.
+  void check_every_seed() {
+    if (inspect_folder(options_.folder).has_run) {
+      throw ConfigError(fmt::format("{} holds a single run; leave out seeds, or choose another folder with --out",
+                                    options_.folder.string()));
+    }
     for (const int seed : settings_.seeds) {
+      RunFolder::expect_usable(folder_of(seed), options_.if_taken);
       config::Settings trial = with_seed(seed);
-      Resumption(folder_of(seed)).adapt(trial);
+      const bool has_checkpoint =
+          options_.if_taken == IfTaken::kResume && Resumption(folder_of(seed)).adapt(trial, fingerprints_);
+      expect_sources(trial, folder_of(seed), has_checkpoint);
       if (trial.num_envs > 0) settings_.set_num_envs(trial.num_envs);
+      settings_.shards = trial.shards;
     }
   }
 
@@ -131,11 +154,13 @@ class Sweep {
       options_.folder = RunFolder::numbered(options_.folder, RunFolder::create_numbered(options_.folder));
       options_.if_taken = IfTaken::kRefuse;
     }
-    if (RunFolder::holds_results(options_.folder)) {
-      throw ConfigError(fmt::format("{} holds a single run; leave out seeds, or choose another folder with --out",
-                                    options_.folder.string()));
-    }
-    for (const int seed : seeds_) RunFolder(folder_of(seed), options_.if_taken).path();  // refuse before any starts
+    create_folder(options_.folder);
+    folder_.emplace(options_.folder);
+    for (const int seed : seeds_) RunFolder(folder_of(seed), options_.if_taken).number();  // another run may hold it
+  }
+
+  void clear_earlier_launch() {
+    stop_.emplace(options_.stop, launch_.has_peers() ? folder_ : std::nullopt).withdraw();
     if (options_.if_taken != IfTaken::kOverwrite) return;
     // An old run must not pass for a seed that a stopped sweep has yet to start.
     for (const int seed : seeds_) RunFolder(folder_of(seed), options_.if_taken).clear();
@@ -143,13 +168,13 @@ class Sweep {
 
   void note_other_runs(Run& run) const {
     std::vector<std::string> others;
-    for (const fs::path& folder : RunFolder::runs_of_sweep(options_.folder)) {
+    for (const fs::path& folder : RunFolder::runs_of_sweep(folder_->path())) {
       if (std::ranges::none_of(settings_.seeds, [&](int seed) { return folder_of(seed) == folder; }))
         others.push_back(folder.filename());
     }
     if (others.empty()) return;
     run.notes.push_back(
-        fmt::format("{} also holds {}, from earlier", options_.folder.string(), fmt::join(others, ", ")));
+        fmt::format("{} also holds {}, from earlier", folder_->path().string(), fmt::join(others, ", ")));
   }
 
   Run in_launch(Run run) const {
@@ -161,8 +186,9 @@ class Sweep {
   /// A run that this process does not train.
   Run as_logged(int seed) const {
     Run run{folder_of(seed), static_cast<std::uint64_t>(seed), 0, 1, 1, latest_counts(folder_of(seed))};
-    const auto saved = Checkpoints(run.folder).list();
+    const auto saved = list_checkpoints(run.folder);
     run.finished = !saved.empty() && saved.begin()->first >= settings_.iterations();
+    run.seconds = seconds_to_reach(run.folder, run.metrics.iteration);
     return in_launch(run);
   }
 
@@ -178,7 +204,7 @@ class Sweep {
       const bool goes_on = !options_.on_iteration || options_.on_iteration(in_launch(run), trainer);
       return !stop_->poll() && goes_on;
     };
-    return in_launch(SingleRun(settings_of(index), options).train());
+    return in_launch(SingleRun(settings_of(index), fingerprints_, options).train());
   }
 
   /// Follows their metrics until they are done, for as long as any makes progress.
@@ -214,7 +240,9 @@ class Sweep {
   }
 
   config::Settings settings_;
+  Fingerprints fingerprints_;
   RunOptions options_;
+  std::optional<Folder> folder_;  // once it is claimed
   devices::DeviceList devices_ = devices::DeviceList::cpu();
   devices::Launch launch_;
   std::vector<int> seeds_;  // this process's
@@ -226,8 +254,9 @@ class Sweep {
 
 }  // namespace
 
-std::vector<Run> train_seeds(const config::Settings& settings, const RunOptions& options) {
-  return Sweep(settings, options).train();
+std::vector<Run> train_seeds(const config::Settings& settings, const Fingerprints& fingerprints,
+                             const RunOptions& options) {
+  return Sweep(settings, fingerprints, options).train();
 }
 
 }  // namespace shoal::run

@@ -2,11 +2,12 @@
 
 #include <shoal/run.h>
 
-#include "config/settings.h"
+#include "run/fingerprints.h"
 
 namespace shoal::run {
 
 /// An independent run for each of `seeds`. Ranks deal the seeds out, and a process its share among its devices.
-std::vector<Run> train_seeds(const config::Settings& settings, const RunOptions& options);
+std::vector<Run> train_seeds(const config::Settings& settings, const Fingerprints& fingerprints,
+                             const RunOptions& options);
 
 }  // namespace shoal::run

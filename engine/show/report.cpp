@@ -150,8 +150,7 @@ Json config_data(const std::vector<Variant>& variants) {
   return rows;
 }
 
-void write(const std::vector<fs::path>& folders, const fs::path& file, const Effort& effort, bool trust_plugin) {
-  checked_extension(file, {".html"});
+std::string page_of(const std::vector<fs::path>& folders, const Effort& effort, bool trust_plugin) {
   const std::vector<Variant> variants = read_variants(find_runs(folders), effort.log_bytes);
   const auto replays = static_cast<int>(std::min(variants.size(), kMostReplays));
   Json data{{"version", version()}, {"config", config_data(variants)}};
@@ -167,18 +166,17 @@ void write(const std::vector<fs::path>& folders, const fs::path& file, const Eff
       entry["whyNoReplay"] = error.what();
     }
   }
-  run::replace_file(file, report_page(data));
+  return report_page(data);
 }
 
 }  // namespace
 
-void write_run_report(const fs::path& folder, bool trust_plugin) {
-  write({folder}, folder / run::RunFolder::kReport, kBrief, trust_plugin);
-}
+std::string run_report(const fs::path& folder, bool trust_plugin) { return page_of({folder}, kBrief, trust_plugin); }
 
 }  // namespace shoal::show
 
 void shoal::write_report(const std::vector<std::filesystem::path>& folders, const std::filesystem::path& file,
                          const ReportOptions& options) {
-  show::write(folders, file, show::kThorough, options.trust_plugin);
+  show::checked_extension(file, {".html"});
+  run::replace_file(file, show::page_of(folders, show::kThorough, options.trust_plugin));
 }

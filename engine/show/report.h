@@ -1,11 +1,12 @@
 #pragma once
 
 #include <filesystem>
+#include <string>
 
 namespace shoal::show {
 
-/// Writes a run's report into its folder. It reads and replays less than `write_report` does, to take no time worth
+/// The page for a run's own folder. It reads and replays less than `write_report` does, to take no time worth
 /// noticing.
-void write_run_report(const std::filesystem::path& folder, bool trust_plugin);
+std::string run_report(const std::filesystem::path& folder, bool trust_plugin);
 
 }  // namespace shoal::show

@@ -9,6 +9,7 @@
 
 #include "config/scalars.h"
 #include "config/wording.h"
+#include "run/hash.h"
 #include "sim/table_file.h"
 
 namespace shoal::sim {
@@ -89,6 +90,7 @@ Matrix Declarations::matrix(const std::string& name, const std::string& help, st
   } catch (const ConfigError& error) {
     section_.refuse(name, std::string("failed: ") + error.what());
   }
+  if (!file.empty()) env_.file_hashes[name] = run::hash_values<float>(numbers.values, numbers.columns);
   if (values != nullptr) *values = numbers.values;
   return {table(numbers.values), numbers.rows, numbers.columns};
 }
@@ -133,8 +135,8 @@ Metric Declarations::metric(const std::string& name, const std::string& help) {
   expect(config::is_name(name),
          fmt::format("a metric {}, which is not ASCII letters, digits, _ and -", config::quote(name)));
   const Sum sum = sums("metric." + name, 1);
-  set_by_engine(2);
-  fields.metrics[fields.metric_count++] = sum.whole.offset;
+  set_by_engine(4);
+  fields.metrics[fields.metric_count++] = sum.offset;
   spec_.metrics.push_back({name, help});
   return {sum};
 }

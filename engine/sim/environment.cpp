@@ -60,6 +60,7 @@ std::shared_ptr<const Environment> read_environment(config::Section& section) {
   env->spec.summary = entry.summary;
   env->kernels = entry.kernels;
   env->draw = entry.draw;
+  env->is_built_in = std::ranges::count(built_in_environments(), &entry) > 0;
   Declarations declarations(section, *env);
   env->object = entry.construct(declarations);
   declarations.finish();

@@ -2,6 +2,8 @@
 
 #include <shoal/detail/env_entry.h>
 
+#include <map>
+
 #include "config/section.h"
 
 namespace shoal::sim {
@@ -25,8 +27,12 @@ struct Environment {
   std::shared_ptr<const void> object;
   detail::SimShape shape;
   std::vector<int> constants;
-  std::vector<int> state_offsets;  // by `spec.state`
-  std::vector<Region> regions;     // all of the state, ascending
+  std::vector<int> state_offsets;                    // by `spec.state`
+  std::vector<Region> regions;                       // all of the state, ascending
+  std::map<std::string, std::uint64_t> file_hashes;  // of the numbers that files gave, by the key that names the file
+  bool is_built_in = false;
+  /// Where every access is audited, returns the mistakes found so far.
+  std::function<std::vector<std::string>()> problems;
 };
 
 /// Reads `name` and `plugin`, then the parameters that the environment declares.

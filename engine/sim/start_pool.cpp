@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "run/files.h"
+#include "run/hash.h"
 #include "run/json.h"
 
 namespace shoal::sim {
@@ -80,6 +81,10 @@ void read_start_pool(config::Section& section, Environment& env, Setup& setup) {
   } catch (const Json::exception& error) {
     refuse(error);
   }
+  const Table<int> values = env.shape.pool.values;
+  if (!file.empty())
+    env.file_hashes["start_states"] =
+        run::hash_values<int>(std::span(env.constants).subspan(values.offset, values.size));
 }
 
 }  // namespace shoal::sim

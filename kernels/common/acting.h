@@ -86,7 +86,7 @@ struct ActBatch {
 
   /// The same for one row, whose mask it applies.
   SHOAL_FN void choose(int row, Outputs<float> outputs, bool deterministic) const {
-    apply_mask(outputs, heads.total, mask(row));
+    apply_mask(outputs, heads, mask(row));
     choose(row, outputs, deterministic,
            [&](auto* array, std::size_t stride, auto value) { array[row * stride] = value; });
   }

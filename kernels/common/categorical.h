@@ -17,12 +17,18 @@ struct Outputs {
   SHOAL_FN Outputs from(int index) const { return {&(*this)[index]}; }
 };
 
-/// `mask` is one sample's [total], or null.
+/// `mask` is one sample's [heads.total], or null. A head that it leaves no choice keeps its first, and so, like any
+/// head with one legal choice, has no entropy and gives no gradient.
 template <int kStride>
-SHOAL_FN void apply_mask(Outputs<float, kStride> logits, int total, const std::uint8_t* mask) {
+SHOAL_FN void apply_mask(Outputs<float, kStride> logits, const Heads& heads, const std::uint8_t* mask) {
   if (mask == nullptr) return;
-  for (int choice = 0; choice < total; ++choice) {
-    if (mask[choice] == 0) logits[choice] = kIllegalLogit;
+  for (int head = 0, first = 0; head < heads.count; first += heads.sizes[head++]) {
+    bool has_other = false;
+    for (int choice = first + 1; choice < first + heads.sizes[head]; ++choice) {
+      has_other |= mask[choice] != 0;
+      if (mask[choice] == 0) logits[choice] = kIllegalLogit;
+    }
+    if (mask[first] == 0 && has_other) logits[first] = kIllegalLogit;
   }
 }
 

@@ -26,10 +26,14 @@ struct Moments {
   double mean = 0;
   double variance = 1;
 
-  /// NaN once the variance has overflowed, so that the check for values that are not finite sees it.
-  SHOAL_FN float scale() const {
-    const auto rounded = static_cast<float>(variance);
-    return 1 / shoal::sqrt(rounded + 1e-8f) + 0 * rounded;
+  /// The variance that an input is normalised by, and that a weights file holds. An input that has never varied is
+  /// left unscaled, and a rare flag stays within 5, so that neither saturates the network when it does change.
+  SHOAL_FN double scaling_variance() const {
+    constexpr double kNoise = 1e-12;
+    constexpr double kLeastOfFlag = 1.0 / 25;
+    if (variance < kNoise) return 1;
+    const double gap = variance - mean * (1 - mean);  // 0 for values that are all 0 or 1
+    return gap * gap < 1e-6 * variance * variance ? shoal::max(variance, kLeastOfFlag) : variance;
   }
 
   /// Chan, Golub and LeVeque's merge of two sets' moments. With a `least_share` for the new, older samples fade.
@@ -41,6 +45,12 @@ struct Moments {
   }
 };
 
+/// NaN once the variance has overflowed, so that the check for values that are not finite sees it.
+SHOAL_FN float scale_for(double variance) {
+  const auto rounded = static_cast<float>(variance);
+  return 1 / shoal::sqrt(rounded + 1e-8f) + 0 * rounded;
+}
+
 /// Rows of values to take the moments of.
 struct ObservedRows {
   int count, size;
@@ -50,9 +60,29 @@ struct ObservedRows {
   SHOAL_FN bool counts(int row) const { return active == nullptr || active[row] != 0; }
 };
 
-/// Of one value over a rollout, less the normaliser's mean, which keeps single-precision partial sums accurate.
+/// Sums of one value over a rollout, which threads, shards and ranks can add. The samples are taken in short runs. The
+/// variance within a run is kept apart from that between the runs' means, so it does not cancel however far from 0 the
+/// value lies.
 struct ShiftedSums {
-  double count, sum, squares;
+  /// Of a run whose `sum` and `squares` are about its `first` sample. `shift` is the same for all runs.
+  SHOAL_FN static ShiftedSums of_run(int count, float first, float sum, float squares, float shift) {
+    if (count == 0) return {};
+    const float mean = sum / to_float(count);
+    const double offset = static_cast<double>(first) - shift + mean;
+    return {static_cast<double>(count), count * offset, count * offset * offset, squares - sum * mean};
+  }
+
+  SHOAL_FN Moments moments(float shift) const {
+    constexpr double kRounding = 1e-13;
+    const double offset = offsets / count;
+    const double between = offset_squares / count - offset * offset;
+    const bool is_constant = deviation_squares == 0 && between <= kRounding * offset * offset;
+    return {count, shift + offset, is_constant ? 0 : shoal::max(deviation_squares / count + between, 0.0)};
+  }
+
+  double count;
+  double offsets, offset_squares;  // of each sample's run's mean from the shift
+  double deviation_squares;        // of each sample from its run's mean
 };
 
 struct NormalizerUpdate {
@@ -62,13 +92,16 @@ struct NormalizerUpdate {
   Normalizer normalizer;
 
   SHOAL_FN void apply(int index) const {
-    const ShiftedSums& own = sums[index];
-    if (own.count == 0) return;
-    const double shifted_mean = own.sum / own.count;
-    moments[index].merge({own.count, normalizer.mean[index] + shifted_mean,
-                          shoal::max(own.squares / own.count - shifted_mean * shifted_mean, 0.0)});
-    normalizer.mean[index] = static_cast<float>(moments[index].mean);
-    normalizer.scale[index] = moments[index].scale();
+    if (sums[index].count == 0) return;
+    const Moments rollout = sums[index].moments(normalizer.mean[index]);
+    Moments& all = moments[index];
+    // Loaded weights give a constant input a variance of 1, which must not fade while the input stays as it was.
+    const bool stays_unscaled = all.count > 0 && all.variance == 1 && rollout.variance == 0 &&
+                                static_cast<float>(rollout.mean) == normalizer.mean[index];
+    all.merge(rollout);
+    if (stays_unscaled) all.variance = 1;
+    normalizer.mean[index] = static_cast<float>(all.mean);
+    normalizer.scale[index] = scale_for(all.scaling_variance());
   }
 };
 

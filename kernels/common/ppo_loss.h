@@ -88,7 +88,7 @@ class PpoLoss {
   /// `actor` for one sample of a rollout.
   SHOAL_FN void actor(Outputs<float> logits, const Heads& heads, const RolloutView& rollout, std::size_t index,
                       const Sample& sample, LossSums<float>& sums) const {
-    apply_mask(logits, heads.total, rollout.masks != nullptr ? rollout.masks + index * heads.total : nullptr);
+    apply_mask(logits, heads, rollout.masks != nullptr ? rollout.masks + index * heads.total : nullptr);
     const auto action = [&](int head) { return head == 0 ? sample.first_action : rollout.action(index, head); };
     actor(logits, heads, rollout.action_size, action, sample.log_prob, sample.advantage, 1.f, sums);
   }

@@ -122,7 +122,4 @@ struct ReplayBatch {
   }
 };
 
-/// What a critic's gradient carries in the places of `LossTerm`, besides kSampleCount and kValueLoss.
-enum CriticTerm { kTarget = 1, kTargetSquares, kError, kErrorSquares };
-
 }  // namespace shoal::kernels

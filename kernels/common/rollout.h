@@ -24,8 +24,7 @@ struct Records {
 
 /// An episode in progress, for one row.
 struct RunningEpisode {
-  float reward;
-  int steps;
+  double reward, steps;
 };
 
 /// Observations come in frames: one before each step, one after the last, then the final observations of truncated
@@ -86,11 +85,13 @@ SHOAL_FN Sums add_sums(Sums a, const Sums& b) {
 /// Over the episodes that ended in a rollout, once for each of the policy's agents.
 struct EpisodeSums {
   double count, reward, steps;
+  double bad_observations;  // above 0 where any shard has met one
 };
 
 struct SumEpisodes {
   using Sums = EpisodeSums;
   RolloutView rollout;
+  const int* has_bad_observation = nullptr;  // a flag that travels with the sums, so that every rank learns of it
 
   SHOAL_FN EpisodeSums operator()(int row) const {
     const int envs = rollout.rows / rollout.agents;
@@ -100,11 +101,12 @@ struct SumEpisodes {
     for (int step = 0; step < rollout.frames.steps; ++step) {
       episode = {episode.reward + rollout.rewards[step * rollout.rows + row], episode.steps + 1};
       if ((rollout.terminated[step * envs + env] | rollout.truncated[step * envs + env]) != 0) {
-        sums = {sums.count + 1, sums.reward + episode.reward, sums.steps + episode.steps};
+        sums = {sums.count + 1, sums.reward + episode.reward, sums.steps + episode.steps, 0};
         episode = {};
       }
     }
     rollout.running[row] = episode;
+    if (row == 0 && has_bad_observation != nullptr) sums.bad_observations = *has_bad_observation;
     return sums;
   }
 };
@@ -112,6 +114,11 @@ struct SumEpisodes {
 /// Over the live samples.
 struct AdvantageSums {
   double count, advantage, advantage_squares, target, target_squares;
+
+  /// In double precision, since the squares of returns far from 0 would swamp their variance in single.
+  SHOAL_FN void add(double one_advantage, double one_target) {
+    *this = add_sums(*this, {1, one_advantage, one_advantage * one_advantage, one_target, one_target * one_target});
+  }
 
   SHOAL_FN double variance(double sum, double squares) const {
     return count > 0 ? shoal::max(squares / count - (sum / count) * (sum / count), 0.0) : 0;
@@ -134,7 +141,7 @@ struct EstimateAdvantages {
   const ValueScale* value_scale = nullptr;
 
   SHOAL_FN AdvantageSums operator()(int row) const {
-    float count = 0, advantages = 0, advantage_squares = 0, targets = 0, target_squares = 0;
+    AdvantageSums sums{};
     float advantage = 0;
     const ValueScale scale = value_scale != nullptr ? *value_scale : ValueScale{};
     const auto value_in = [&](int frame) { return scale.value_of(rollout.values[frame * rollout.rows + row]); };
@@ -152,13 +159,9 @@ struct EstimateAdvantages {
       next_value = value;
       const float target = value + advantage;
       rollout.records[sample] = {rollout.log_probs[sample], advantage, target, rollout.action(sample, 0)};
-      count += 1;
-      advantages += advantage;
-      advantage_squares += advantage * advantage;
-      targets += target;
-      target_squares += target * target;
+      sums.add(advantage, target);
     }
-    return {count, advantages, advantage_squares, targets, target_squares};
+    return sums;
   }
 };
 

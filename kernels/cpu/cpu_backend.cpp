@@ -52,10 +52,14 @@ class CpuBackend final : public Backend {
     for (int i = 0; i < copy.count; ++i) copy.to[copy.to_index[i]] = copy.from[copy.from_index[i]];
   }
 
-  void find_not_finite(const float* values, int size, int* found) override {
+  void find_not_finite(const ObservedRows& rows, int* found) override {
     int any = 0;
     detail::vectorized([&] {
-      for (int i = 0; i < size; ++i) any |= shoal::abs(values[i]) < kInfinity ? 0 : 1;
+      for (int row = 0; row < rows.count; ++row) {
+        if (!rows.counts(row)) continue;
+        const float* values = rows.values + static_cast<std::size_t>(row) * rows.size;
+        for (int i = 0; i < rows.size; ++i) any |= shoal::abs(values[i]) < kInfinity ? 0 : 1;
+      }
     });
     *found |= any;
   }

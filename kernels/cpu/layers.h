@@ -110,6 +110,11 @@ class Layers {
                                   const Gradient& gradient);
   static void backward(const Weights& weights, const Layer& layer, int rows, const float* deltas, float* earlier,
                        bool accumulate);
+  /// Writes the sums of the columns of a matrix, and zeros the matrix.
+  static void drain_rows(double* matrix, int rows, int width, double* sums) {
+    std::fill_n(sums, width, 0);
+    for (int i = 0; i < rows * width; ++i) sums[i % width] += std::exchange(matrix[i], 0);
+  }
   void optimize(const AdamStep& step) const { take_adam_step(threads_, step); }
 
  private:

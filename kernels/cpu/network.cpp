@@ -129,7 +129,8 @@ class CpuNetwork final : public Network {
     if (masks == nullptr) return;
     const int total = shape_.heads.total;
     for (std::size_t i = 0; i < rows.size(); ++i) {
-      apply_mask(Outputs<float, kTileSamples>{logits + i}, total, masks + static_cast<std::size_t>(rows[i]) * total);
+      apply_mask(Outputs<float, kTileSamples>{logits + i}, shape_.heads,
+                 masks + static_cast<std::size_t>(rows[i]) * total);
     }
   }
 

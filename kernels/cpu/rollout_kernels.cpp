@@ -7,11 +7,14 @@ namespace {
 
 constexpr int kMostSlices = 64;
 
-/// Adds the shifted values and their squares over a few samples, in single precision, to `sums`.
+/// Adds a run of samples to `sums`.
 void add_observations(const ObservedRows& rows, IndexRange samples, const float* mean, float* scratch,
                       ShiftedSums* sums) {
+  while (samples.size() > 0 && !rows.counts(samples.begin)) ++samples.begin;
+  if (samples.size() == 0) return;
   const std::size_t size = rows.size;
-  double count = 0;
+  const float* first = rows.values + samples.begin * size;
+  int count = 0;
   float* __restrict sum = scratch;
   float* __restrict squares = scratch + size;
   std::fill_n(scratch, 2 * size, 0.f);
@@ -20,12 +23,13 @@ void add_observations(const ObservedRows& rows, IndexRange samples, const float*
     ++count;
     const float* observation = rows.values + sample * size;
     for (std::size_t i = 0; i < size; ++i) {
-      const float shifted = observation[i] - mean[i];
+      const float shifted = observation[i] - first[i];
       sum[i] += shifted;
       squares[i] += shifted * shifted;
     }
   }
-  for (std::size_t i = 0; i < size; ++i) sums[i] = add_sums(sums[i], {count, sum[i], squares[i]});
+  for (std::size_t i = 0; i < size; ++i)
+    sums[i] = add_sums(sums[i], ShiftedSums::of_run(count, first[i], sum[i], squares[i], mean[i]));
 }
 
 class CpuRolloutKernels final : public RolloutKernels {
@@ -38,6 +42,11 @@ class CpuRolloutKernels final : public RolloutKernels {
 
   void sum_episodes(const SumEpisodes& scan, EpisodeSums* sums) override { *sums = sum_rows(scan); }
   void estimate_advantages(const EstimateAdvantages& scan, AdvantageSums* sums) override { *sums = sum_rows(scan); }
+
+  void count_successes(const CountSuccesses& scan, SuccessSums* sums) override { *sums = sum_rows(scan); }
+  void drop_failures(const DropFailures& drop) override {
+    for (int row = 0; row < drop.rollout.rows; ++row) drop(row);
+  }
 
   void list_live(const RolloutView& rollout, int* live, int* live_count) override {
     int count = 0;

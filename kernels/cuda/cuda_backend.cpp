@@ -77,9 +77,7 @@ class CudaBackend final : public Backend {
   void hand_over(void* stream) override { stream_.hand_over(static_cast<cudaStream_t>(stream)); }
   void copy(const RowCopy& copy) override { copy_rows(stream_, copy); }
   void copy_words(const WordCopy& copy) override { cuda::copy_words(stream_, copy); }
-  void find_not_finite(const float* values, int size, int* found) override {
-    cuda::find_not_finite(stream_, values, size, found);
-  }
+  void find_not_finite(const ObservedRows& rows, int* found) override { cuda::find_not_finite(stream_, rows, found); }
   void add(float* total, const float* more, int size) override { cuda::add(stream_, total, more, size); }
   void add(double* total, const double* more, int size) override { cuda::add(stream_, total, more, size); }
 

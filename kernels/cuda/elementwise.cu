@@ -31,10 +31,11 @@ __global__ void copy_words_kernel(const WordCopy copy) {
   for_each_index(copy.count, [&](int i) { copy.to[copy.to_index[i]] = copy.from[copy.from_index[i]]; });
 }
 
-__global__ void find_not_finite_kernel(const float* values, int size, int* found) {
-  for_each_index(size, [&](int i) {
-    if (!isfinite(values[i])) atomicOr(found, 1);
-  });
+__global__ void find_not_finite_kernel(const ObservedRows rows, int* found) {
+  const std::size_t count = static_cast<std::size_t>(rows.count) * rows.size;
+  for (std::size_t i = blockIdx.x * blockDim.x + threadIdx.x; i < count; i += gridDim.x * blockDim.x) {
+    if (!isfinite(rows.values[i]) && rows.counts(static_cast<int>(i / rows.size))) atomicOr(found, 1);
+  }
 }
 
 __global__ void switch_stage_kernel(StageClock* clock, Stage stage) {
@@ -81,8 +82,8 @@ void copy_words(const Stream& stream, const WordCopy& copy) {
   launch(stream, copy_words_kernel, grid_for(stream, copy.count), copy);
 }
 
-void find_not_finite(const Stream& stream, const float* values, int size, int* found) {
-  launch(stream, find_not_finite_kernel, grid_for(stream, size), values, size, found);
+void find_not_finite(const Stream& stream, const ObservedRows& rows, int* found) {
+  launch(stream, find_not_finite_kernel, grid_for(stream, std::int64_t{rows.count} * rows.size), rows, found);
 }
 
 void switch_stage(const Stream& stream, StageClock* clock, Stage stage) {

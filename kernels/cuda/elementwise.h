@@ -10,7 +10,7 @@ void act_uniformly(const Stream& stream, const ActBatch& batch);
 
 void copy_rows(const Stream& stream, const RowCopy& copy);
 void copy_words(const Stream& stream, const WordCopy& copy);
-void find_not_finite(const Stream& stream, const float* values, int size, int* found);
+void find_not_finite(const Stream& stream, const ObservedRows& rows, int* found);
 
 void switch_stage(const Stream& stream, StageClock* clock, Stage stage);
 

@@ -160,6 +160,11 @@ class Layers {
              {earlier, layer.stride()}, accumulate);
   }
 
+  void drain_rows(double* matrix, int rows, int width, double* sums) const {
+    sum_partials(stream_, matrix, rows, width, sums);
+    stream_.zero(matrix, sizeof(double) * rows * width);
+  }
+
   void optimize(const AdamStep& step) const { optimizer_.step(step); }
   void round_parameters() const { optimizer_.refresh_copy(); }
 

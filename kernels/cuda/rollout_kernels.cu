@@ -24,6 +24,10 @@ __global__ void __launch_bounds__(kBlockThreads, 4)
   if (threadIdx.x == 0) block_sums[blockIdx.x] = sums;
 }
 
+__global__ void drop_failures_kernel(const __grid_constant__ DropFailures drop) {
+  for_each_index(drop.rollout.rows, drop);
+}
+
 __global__ void shuffle_kernel(const Shuffle shuffle) {
   const Permutation permutation = shuffle.permutation();
   for_each_index(*shuffle.live_count, [&](int index) { shuffle.place(permutation, index); });
@@ -42,18 +46,20 @@ __global__ void __launch_bounds__(kBlockThreads)
     const float shift = mean[column];
     for (int sample = blockIdx.x * samples_at_once + threadIdx.x / width; sample < rows.count;) {
       int count = 0;
+      float first = 0;
       float sum = 0;
       float squares = 0;
 #pragma unroll 4
       for (int i = 0; i < kRun && sample < rows.count; ++i, sample += stride) {
         const float value = rows.values[static_cast<std::size_t>(sample) * size + column];
         const bool counts = rows.counts(sample);
-        const float shifted = counts ? value - shift : 0;
+        first = count == 0 ? value : first;
+        const float shifted = counts ? value - first : 0;
         count += counts;
         sum += shifted;
         squares += shifted * shifted;
       }
-      sums = add_sums(sums, {static_cast<double>(count), sum, squares});
+      sums = add_sums(sums, ShiftedSums::of_run(count, first, sum, squares, shift));
     }
   }
   thread_sums[threadIdx.x] = sums;
@@ -83,6 +89,11 @@ class CudaRolloutKernels final : public RolloutKernels {
 
   void sum_episodes(const SumEpisodes& scan, EpisodeSums* sums) override { scan_rows(scan, sums); }
   void estimate_advantages(const EstimateAdvantages& scan, AdvantageSums* sums) override { scan_rows(scan, sums); }
+
+  void count_successes(const CountSuccesses& scan, SuccessSums* sums) override { scan_rows(scan, sums); }
+  void drop_failures(const DropFailures& drop) override {
+    launch(stream_, drop_failures_kernel, grid_for(stream_, drop.rollout.rows), drop);
+  }
 
   void list_live(const RolloutView& rollout, int* live, int* live_count) override {
     select_live(select_storage_.data(), select_storage_.size(), rollout.active, live, live_count);

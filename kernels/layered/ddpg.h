@@ -22,7 +22,8 @@ class LayeredDdpg final : public DdpgKernels {
         view_(view),
         weights_(device_.weights(memory, view.model.parameters)),
         target_weights_(device_.weights(memory, view.targets)),
-        chunk_(device_.chunk_rows(view.batch_size, 1)) {
+        chunk_(device_.chunk_rows(view.batch_size, 1)),
+        fits_(memory, view.batch_size) {
     device_.reserve(memory, chunk_, divide_up(view.batch_size, chunk_));
     const std::size_t rows = chunk_;
     for (int worker = 0; worker < device_.workers(); ++worker) {
@@ -34,6 +35,11 @@ class LayeredDdpg final : public DdpgKernels {
   void explore(const Explore& explore) override { each_in_chunks(explore.batch.rows(), explore); }
   void remember(const Remember& remember) override { each_in_chunks(remember.rollout.sample_count(), remember); }
   void optimize(const AdamStep& step) override { device_.optimize(step); }
+
+  void take_critic_fit(AdvantageSums* sums) override {
+    device_.drain_rows(reinterpret_cast<double*>(fits_.data()), view_.batch_size, kTerms<AdvantageSums>,
+                       reinterpret_cast<double*>(sums));
+  }
 
   void follow(float share) override {
     device_.each_value(1, shape_.parameters, FollowParameters{view_.targets, view_.model.parameters, share});
@@ -58,10 +64,11 @@ class LayeredDdpg final : public DdpgKernels {
           device_.each(rows, PutStoredActions{transitions, batch.replay.actions, action_columns(work.critic.inputs())});
           for (int net = kCritic; net < shape_.nets(); ++net) {
             work.critic.begin(weights_, shape_.towers[net], rows);
-            device_.add_losses(rows,
-                               DifferentiateCriticLoss{work.critic.forward(), transitions, work.targets.data(),
-                                                       net == kCritic, work.critic.output_deltas()},
-                               sums);
+            device_.add_losses(
+                rows,
+                DifferentiateCriticLoss{work.critic.forward(), transitions, work.targets.data(),
+                                        net == kCritic ? fits_.data() + first : nullptr, work.critic.output_deltas()},
+                sums);
             work.critic.backward(sums);
           }
         });
@@ -125,6 +132,7 @@ class LayeredDdpg final : public DdpgKernels {
   DdpgView view_;
   typename Device::Weights weights_, target_weights_;
   int chunk_;                          // rows
+  Buffer<AdvantageSums> fits_;         // by place in the batch
   std::vector<Workspace> workspaces_;  // by worker
 };
 

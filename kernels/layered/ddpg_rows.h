@@ -78,7 +78,7 @@ struct DifferentiateCriticLoss {
   OutputRows critic;
   const Transition* transitions;
   const float* targets;
-  bool is_first;
+  AdvantageSums* fits;  // [row], to add to; null for a second critic
   float* deltas;
 
   SHOAL_FN void operator()(int row, LossSums<float>& sums) const {
@@ -86,12 +86,9 @@ struct DifferentiateCriticLoss {
     const float error = live ? critic.finish(row)[0] - targets[row] : 0;
     store_row(deltas, row, 1, [&](int) { return error; });
     sums.terms[kValueLoss] += 0.5f * error * error;
-    if (!live || !is_first) return;
+    if (!live || fits == nullptr) return;
     sums.terms[kSampleCount] += 1;
-    sums.terms[kTarget] += targets[row];
-    sums.terms[kTargetSquares] += targets[row] * targets[row];
-    sums.terms[kError] += error;
-    sums.terms[kErrorSquares] += error * error;
+    fits[row].add(error, targets[row]);
   }
 };
 

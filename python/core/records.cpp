@@ -109,7 +109,7 @@ nb::object record(const Run& run) {
   return type("Run")("folder"_a = run.folder, "seed"_a = run.seed, "rank"_a = run.rank, "world_size"_a = run.world_size,
                      "replicas"_a = run.replicas, "metrics"_a = record(run.metrics),
                      "resumed_from_iteration"_a = run.resumed_from_iteration, "finished"_a = run.finished,
-                     "notes"_a = tuple(run.notes));
+                     "notes"_a = tuple(run.notes), "seconds"_a = run.seconds);
 }
 
 }  // namespace shoal::python

@@ -113,7 +113,10 @@ class Metrics:
 
 @dataclass(frozen=True, kw_only=True)
 class Run:
-    """A run as of its latest iteration. It is `finished` once it has spent its budget."""
+    """A run as of its latest iteration. It is `finished` once it has spent its budget.
+
+    `seconds` is the time that it has trained for, over all resumes, as of the start or the end of `train`.
+    """
 
     folder: Path
     seed: int
@@ -124,6 +127,7 @@ class Run:
     resumed_from_iteration: int
     finished: bool
     notes: tuple[str, ...]
+    seconds: float | None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,6 +1,8 @@
 import fcntl
 import json
 import os
+import resource
+import subprocess
 import pty
 import re
 import struct
@@ -49,7 +51,9 @@ def test_a_folder_in_use_is_refused(shoal):
 
 def test_training_past_the_schedule_warns(shoal):
     assert "warning" not in shoal.run("train", SPREAD, *BRIEF, "train.env_steps=300").stderr
-    assert "is 0 from 200 env steps on" in shoal.run("train", SPREAD, *BRIEF, "train.env_steps=200").stderr
+    assert "warning" not in shoal.run("train", SPREAD, *BRIEF, "train.env_steps=200").stderr
+    early = "policies.agent.learning_rate=[[0, 0.1], [200, 0]]"
+    assert "is 0 from 200 env steps on" in shoal.run("train", SPREAD, *BRIEF, early).stderr
 
 
 def test_eval_pits_different_learners_against_each_other(shoal):
@@ -138,6 +142,9 @@ def test_a_run_outlives_its_reader(shoal):
         (["train", SPREAD, "env.M=2"], "unknown key 'env.M'"),
         (["train", SPREAD, "--device", "tpu"], "tpu"),
         (["train", SPREAD, "--out", SPREAD], "is a file"),
+        (["train", SPREAD, "num_envs=8", "shards=9", "--out=a"], "shards is 9"),
+        (["train", SPREAD, "seed=7", "seeds=[1, 2]"], "give one of the two"),
+        (["train", SPREAD, "num_envs=200M", "policies.agent.hidden=[4096, 4096]", "--out=a"], "would fit"),
         (["eval", "configs"], "holds no run"),
         (["bench", SPREAD, "--mode", "fast"], "--mode"),
         (["check"], "--trace"),
@@ -186,3 +193,39 @@ def test_envs_describes_parameters_and_spaces(shoal):
     spread = shoal.json("envs", "mpe_spread", "env.N=4")
     assert spread["groups"]["agent"]["observation_size"] == 24
     assert spread["parameters"]["local_ratio"]["default"] == "0.5"
+
+
+@pytest.mark.parametrize("name", ["a $(touch x) 'b'", "-a", "a\x1b[31m\n\\'b\u009b"])
+def test_the_printed_command_can_be_pasted(shoal, name):
+    said = shoal.run("train", SPREAD, *BRIEF, f"--out={name}")
+    refusal = shoal.run("train", SPREAD, *BRIEF, f"--out={name}", status=2)
+    assert all(line.isprintable() for line in (said.stdout + said.stderr + refusal.stderr).split("\n"))
+    command = said.stdout.split("Score it with: shoal ")[1]
+    pasted = subprocess.run(["bash", "-c", f'"$0" {command}', shoal.binary], cwd=shoal.folder, capture_output=True)
+    assert b"1000 episodes" in pasted.stdout
+    assert sorted(os.listdir(shoal.folder)) == sorted(["configs", name])
+
+
+@pytest.mark.parametrize(
+    "command", [["replay", "run", "--out=a.html"], ["report", "run", "--out=a.html"], ["new", "a"]]
+)
+def test_a_limit_on_file_size_is_an_error_that_leaves_nothing(shoal, command):
+    shoal.run("train", SPREAD, *BRIEF, "--out", "run")
+    process = shoal.start(*command, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000)))
+    assert "File too large" in process.communicate()[1]
+    assert process.returncode == 1
+    assert sorted(os.listdir(shoal.folder)) == ["configs", "run"]
+
+
+def test_each_run_reports_its_own_time_over_all_resumes(shoal):
+    def logged(run):
+        return json.loads((shoal.folder / run / "timing.jsonl").read_text().splitlines()[-1])["seconds"]
+
+    sweep = ["train", SPREAD, "seeds=[1, 2]", "threads=1", "--out", "sweep", "--resume"]
+    first = shoal.json(*sweep, "train.iterations=20")
+    assert [run["seconds"] for run in first["runs"]] == [logged("sweep/seed-1"), logged("sweep/seed-2")]
+    second = shoal.json(*sweep, "train.iterations=21")
+    assert second["runs"][0]["seconds"] == logged("sweep/seed-1") > first["runs"][0]["seconds"]
+    assert second["seconds"] > sum(run["seconds"] for run in second["runs"])
+    (shoal.folder / "sweep/seed-1/timing.jsonl").unlink()
+    assert shoal.json(*sweep, "train.iterations=22")["runs"][0]["seconds"] is None

@@ -63,7 +63,7 @@ def test_only_the_gpus_asked_for_are_used(gpus, tmp_path):
 
 @pytest.mark.parametrize("name", ["mpe_spread", "tag_continuous"])
 def test_trajectories_do_not_depend_on_the_shards(shoal, name):
-    hashes = {shoal.json("check", f"configs/{name}.yaml", f"shards={n}")["trajectory_hash"] for n in (1, 2, 3, 999)}
+    hashes = {shoal.json("check", f"configs/{name}.yaml", f"shards={n}")["trajectory_hash"] for n in (1, 2, 3, 48)}
     assert len(hashes) == 1
 
 

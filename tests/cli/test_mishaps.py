@@ -9,13 +9,7 @@ import signal
 import time
 
 import pytest
-from resuming import OFTEN, SPREAD, checkpoints, results, train
-
-
-def wait_for_lines(process, file, count):
-    while not (file.exists() and file.read_bytes().count(b"\n") >= count):
-        assert process.poll() is None, process.communicate()
-        time.sleep(0.002)
+from resuming import OFTEN, SPREAD, checkpoints, results, train, wait_for_lines
 
 
 def flip(data, position):
@@ -75,6 +69,7 @@ def test_a_run_that_is_killed_again_and_again_ends_the_same(shoal):
 
 
 def stop_and_go_on(program, config, send):
+    config = [*config, "train.env_steps=30G"]  # so that the schedules do not follow the iterations
     process = program.start("train", *config, "train.iterations=1G", "train.checkpoint_every=0", "--out=run", "--json")
     try:
         wait_for_lines(process, program.folder / "run/metrics.jsonl", 3)
@@ -101,7 +96,7 @@ def test_a_signal_to_one_rank_stops_them_all(shoal, mpirun, ranks_under):
 
 
 def test_a_signal_stops_a_sweep_before_its_next_seed(shoal):
-    sweep = [*SPREAD, "seeds=[1, 2]", "threads=1"]
+    sweep = [*SPREAD, "seeds=[1, 2]", "threads=1", "train.env_steps=30G"]
     with shoal.start("train", *sweep, "train.iterations=1G", "--out", "sweep") as process:
         wait_for_lines(process, shoal.folder / "sweep/seed-1/metrics.jsonl", 1)
         process.terminate()

@@ -104,3 +104,16 @@ def test_a_report_replays_a_plugin_only_when_trusted(shoal, project):
     shoal.run(*report, "--trust-plugin")
     drawing = data_of(shoal.folder / "page.html")["variants"][0]["replay"]["episodes"][0]["drawings"][0]
     assert len(drawing) == 1 + 5 + 3  # the field, the berries and the foragers
+
+
+def test_a_resume_takes_a_rebuilt_plugin_but_not_another_game(shoal, project):
+    shoal.run("new", "berry-race")
+    source = shoal.folder / "berry-race/berry-race.cpp"
+    shoal.build_project("berry-race", "-DSHOAL_CUDA=OFF")
+    resume = ["train", "berry-race/config.yaml", "num_envs=2", "--out", "run", "--resume"]
+    shoal.run(*resume, "train.iterations=1", f"env.plugin={project / 'berry-race.so'}")
+    shoal.run(*resume, "train.iterations=2")
+    source.write_text(source.read_text().replace(".reward(", ".reward(1 + "))
+    shoal.build_project("berry-race")
+    assert "(env.plugin) has changed" in shoal.run(*resume, "train.iterations=3", status=2).stderr
+    shoal.run(*resume, "train.iterations=3", "train.accept_changed_env=true")

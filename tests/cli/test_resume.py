@@ -5,7 +5,7 @@ import os
 import shutil
 
 import pytest
-from conftest import float_tensors
+from conftest import tensors
 from resuming import OFTEN, SPREAD, checkpoints, results, train
 
 SMOOTH = [*SPREAD, "env.continuous_actions=true", "env.max_cycles=4"]  # episodes end with the rollouts
@@ -80,7 +80,7 @@ def expect_a_move(origin, destination, config, *there):
     assert any(stayed[3:])
     assert moved == pytest.approx(stayed, rel=1e-3)
     if not any(".rank" in file.name for run in ("stayed", "moved") for file in checkpoints(origin, run)):
-        stayed, moved = (float_tensors(checkpoints(origin, run)[-1].read_bytes()) for run in ("stayed", "moved"))
+        stayed, moved = (tensors(checkpoints(origin, run)[-1].read_bytes()) for run in ("stayed", "moved"))
         for name in (name for name in stayed if "_moment" not in name):  # those follow the shards' own minibatches
             assert moved[name] == pytest.approx(stayed[name], rel=1e-3, abs=1e-3), name
 

@@ -6,7 +6,15 @@ import subprocess
 import pytest
 
 NAMES = ["mpe_spread", "tag_continuous", "cartpole", "pendulum"]
-LIBRARIES = ["libyaml-cpp-dev", "libfmt-dev", "libcli11-dev", "nlohmann-json3-dev", "libhwy-dev", "libgif-dev"]
+LIBRARIES = [
+    "libyaml-cpp-dev",
+    "libfmt-dev",
+    "libcli11-dev",
+    "nlohmann-json3-dev",
+    "libhwy-dev",
+    "libgif-dev",
+    "libboost-dev",
+]
 
 
 def expect_the_same_work(native, other):

@@ -11,8 +11,8 @@ namespace fs = std::filesystem;
 /// A run's folder whose one checkpoint is a link to the input.
 struct Folder {
   explicit Folder(const fs::path& input) {
-    fs::create_directories(path / shoal::run::Checkpoints::kFolder);
-    fs::create_symlink(input, path / shoal::run::Checkpoints::kFolder / "0000000001.safetensors");
+    fs::create_directories(path / shoal::run::kCheckpointsFolder);
+    fs::create_symlink(input, path / shoal::run::kCheckpointsFolder / "0000000001.safetensors");
   }
   Folder(const Folder&) = delete;
   Folder& operator=(const Folder&) = delete;
@@ -37,7 +37,7 @@ void shoal::fuzz::read(const std::string& bytes) {
   static learn::Training training(settings, folder.path);
   try {
     run::Resumption resumption(folder.path);
-    resumption.adapt(settings);
+    resumption.adapt(settings, {});
     resumption.restore(training);
   } catch (const std::runtime_error& error) {
     if (std::string_view(error.what()).find("no intact checkpoint") == std::string_view::npos) throw;

@@ -12,6 +12,7 @@ class Clock {
       : ends_at_(setup.integer("ends_at", 0, {0, 100}, "The step that terminates the episode; 0 for none.")),
         leaves_at_(setup.integer("leaves_at", 0, {0, 100}, "The step on which agent 0 leaves; 0 for none.")),
         breaks_at_(setup.integer("breaks_at", 0, {0, 100}, "The step whose reward is NaN; 0 for none.")),
+        pay_(setup.real("pay", 1, {0, 1e9f}, "Each step's reward.")),
         shows_time_(setup.flag("shows_time", true, "Observe the time, or 0.")),
         continuous_(setup.flag("continuous", false, "The sitter's action is a number, added to its reward.")) {
     setup.time_limit(setup.integer("limit", 5, {1, 100}, "The step that truncates the episode."));
@@ -30,7 +31,7 @@ class Clock {
 
   SHOAL_FN void step(auto& world) const {
     world.each_agent([&](auto& agent) {
-      agent.reward(agent.time() == breaks_at_ ? agent.get(ticket_) * kInfinity * 0.f : 1.f);
+      agent.reward(agent.time() == breaks_at_ ? agent.get(ticket_) * kInfinity * 0.f : pay_);
       if (agent.id() != kSitter && agent.action() == illegal_after(agent.time() - 1)) agent.reward(-1000.f);
       if (agent.id() == kSitter && continuous_) agent.reward(agent.continuous_action(0));
       if (agent.id() == 0 && agent.time() == leaves_at_) agent.set(present_, 0);
@@ -52,6 +53,7 @@ class Clock {
   SHOAL_FN static int illegal_after(int steps) { return steps % 3; }
 
   int ends_at_, leaves_at_, breaks_at_;
+  float pay_;
   bool shows_time_, continuous_;
   Field<float> ticket_;
   Field<int> present_;

@@ -47,7 +47,7 @@ int main(int count, char** words) try {
   worker.record();
   for (int iteration = 0;; ++iteration) {
     const std::string prefix = std::string(words[3]) + "/" + std::to_string(iteration);
-    learn::save_weights(prefix + ".weights", worker.download_weights());
+    run::replace_file(prefix + ".weights", learn::serialize_weights(worker.download_weights()));
     if (iteration == std::stoi(words[2])) return 0;
     worker.iterate(iteration);
     run::replace_file(prefix + ".rollout",

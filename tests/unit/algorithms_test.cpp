@@ -87,11 +87,12 @@ TEST_P(Algorithms, CriticsLearnTheValueOfAnEndlessReward) {
 
 TEST_P(Algorithms, KeepTheLastGoodWeightsWhenALossIsNotFinite) {
   for (const std::string variant : {"{}", "{gru_size: 8}", "{algorithm: td3, warmup_steps: 0, updates: 2}"}) {
-    const Config config = configure(
-                              "num_envs: 2\ntrain: {rollout_steps: 2}\nenv: {name: test_clock, limit: 9, breaks_at: 5, "
-                              "continuous: true}\n"
-                              "policies: {walker: {mode: random}}")
-                              .set("policies.sitter", variant);
+    const Config config =
+        configure(
+            "num_envs: 2\ntrain: {rollout_steps: 2, check: never}\nenv: {name: test_clock, limit: 9, breaks_at: 5, "
+            "continuous: true}\n"
+            "policies: {walker: {mode: random}}")
+            .set("policies.sitter", variant);
     const Trained good(config, 1);
     Trainer trainer(config);
     trainer.iterate();
@@ -105,9 +106,38 @@ TEST_P(Algorithms, KeepTheLastGoodWeightsWhenALossIsNotFinite) {
   }
 }
 
+TEST_P(Algorithms, ExplainedVarianceDoesNotCancelFarFromZero) {
+  // An untrained critic foresees none of the variance, whether the rewards lie near 0 or not.
+  for (const std::string variant : {"{gamma: 0}", "{algorithm: td3, gamma: 0, warmup_steps: 0, updates: 2}"}) {
+    const auto explained = [&](int pay) {
+      Trainer trainer(configure("env: {name: test_clock, continuous: true}\npolicies: {walker: {mode: random}}")
+                          .set("policies.sitter", variant)
+                          .set("policies.sitter.learning_rate", 0)
+                          .set("env.pay", pay));
+      return trainer.iterate().policies.back().update->explained_variance;
+    };
+    EXPECT_NEAR(explained(30'000), explained(1), 0.02) << variant;
+  }
+}
+
+TEST_P(Algorithms, ThinningKeepsEverySuccessAndAShareOfTheFailures) {
+  const TemporaryFolder folder;
+  std::string pool = R"([{"state": [0.49, 0.07]})";  // at the goal's door
+  for (int i = 0; i < 19; ++i) pool += R"(, {"state": [-0.5, 0]})";
+  run::replace_file(folder / "pool.json", pool + "]");
+  const Config config = configure(
+                            "num_envs: 1000\ntrain: {rollout_steps: 1}\nenv: {name: mountain_car}\n"
+                            "policies: {agent: {hidden: [8], epochs: 1, failures_per_success: 4}}")
+                            .set("env.start_states", folder / "pool.json");
+  const PolicyMetrics whole = Trainer(config).iterate().policies[0];
+  ASSERT_GT(whole.episodes, 25);
+  EXPECT_NEAR(static_cast<double>(whole.update->samples), 5.0 * static_cast<double>(whole.episodes), 50);  // 4 sigma
+  EXPECT_EQ(Trainer(Config(config).set("shards", 3)).iterate().policies[0].update->samples, whole.update->samples);
+}
+
 TEST_P(Algorithms, StopWhenOnlyAStatisticIsNotFinite) {
   const TemporaryFolder folder;
-  run::replace_file(folder / "pool.json", R"([{"state": [1e30, 0, 0, 0]}])");
+  run::replace_file(folder / "pool.json", R"([{"state": [1e30, 0, 0, 0]}, {"state": [-1e30, 0, 0, 0]}])");
   Trainer trainer(
       configure("num_envs: 2\nenv: {name: cartpole}").set("env.start_states", (folder / "pool.json").string()));
   EXPECT_THAT([&] { trainer.iterate(); },

@@ -1,5 +1,6 @@
 // The parts that an environment's author builds on.
 #include <fmt/format.h>
+#include <shoal/detail/exact_sum.h>
 
 #include <numeric>
 
@@ -107,6 +108,58 @@ TEST_P(Authoring, SumsAndMinimaDoNotDependOnWhoGivesFirst) {
   std::ranges::reverse(gifts);  // which also swaps the two sums
   const std::vector<float> second = give();
   EXPECT_THAT((std::array{second[3], second[0]}), ElementsAre(first[0], first[3]));
+}
+
+TEST_P(Authoring, SumsHaveTheRangeOfAFloat) {
+  Dice dice(3);
+  for (const float size : {1e-42f, 1e-30f, 1e-11f, 1.f, 3e8f, 1e20f, 1e36f}) {
+    std::vector<float> gifts = dice.reals(40, -size / 2, size);
+    double total = 0;
+    for (int agent = 4; agent < 40; agent += 2) total += gifts[agent];
+    gifts[0] = -(gifts[2] = 3e38f);  // which would swallow the rest in any float or double
+    Batch batch(configure("num_envs: 1\nenv: {name: test_crowd, agents: 40}"));
+    batch.set_state("gift", gifts);
+    batch.step();
+    EXPECT_FLOAT_EQ(batch.observations(0).to_host()[0], static_cast<float>(total)) << size;
+  }
+}
+
+TEST(ExactSums, LanesGiveTheDigitsOfOneValueInAnyOrder) {
+  using detail::FloatLanes;
+  using detail::IntLanes;
+  Dice dice(4);
+  for (int trial = 0; trial < 200; ++trial) {
+    std::vector<FloatLanes> amounts(30);
+    for (FloatLanes& amount : amounts) {
+      amount = detail::per_lane(
+          [&](int lane) { return std::ldexp(dice.real(-1, 1), trial - 100 + dice.below(4 * lane + 1) - 10); });
+    }
+    if (trial == 0) amounts[3][5] = kInfinity;
+    std::array<IntLanes, Sum::kWords> lanes{};
+    for (const FloatLanes amount : amounts) {
+      detail::add_to_digits(amount, [&](int place, IntLanes digit) {
+        return std::exchange(lanes[place], detail::wrapping_add(lanes[place], digit));
+      });
+    }
+    const auto totals = detail::value_of_digits<FloatLanes>([&](int place) { return lanes[place]; });
+    std::ranges::shuffle(amounts, dice.engine());
+    for (int lane = 0; lane < detail::kLanes; ++lane) {
+      std::array<int, Sum::kWords> digits{};
+      double expected = 0;
+      for (const FloatLanes amount : amounts) {
+        expected += amount[lane];
+        detail::add_to_digits(float{amount[lane]}, [&](int place, int digit) {
+          return std::exchange(digits[place], detail::wrapping_add(digits[place], digit));
+        });
+      }
+      for (int place = 0; place < Sum::kWords; ++place) ASSERT_EQ(digits[place], lanes[place][lane]);
+      if (std::isfinite(expected)) {
+        ASSERT_FLOAT_EQ(totals[lane], static_cast<float>(expected));
+      } else {
+        ASSERT_TRUE(std::isnan(totals[lane]));
+      }
+    }
+  }
 }
 
 TEST_P(Authoring, AMetricIsTheEpisodesTotal) {

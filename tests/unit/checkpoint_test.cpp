@@ -60,10 +60,10 @@ TEST_F(Checkpoint, AChangeOfAnyBitIsFound) {
 TEST_F(Checkpoint, OneOfALaterFormatIsRefusedAndLeftAlone) {
   train_for(1);
   std::string later = read_bytes(first_file());
-  later.replace(later.find(R"("version":"1")"), 13, R"("version":"2")").resize(later.size() - 4);
+  later.replace(later.find(R"("version":"2")"), 13, R"("version":"3")").resize(later.size() - 4);
   later += run::bytes_of(run::crc32c(later));
   run::replace_file(first_file(), later);
-  EXPECT_THAT([&] { train_for(2); }, refuses("format version '2'", "upgrade"));
+  EXPECT_THAT([&] { train_for(2); }, refuses("format version '3'", "upgrade"));
   EXPECT_EQ(read_bytes(first_file()), later);
 }
 

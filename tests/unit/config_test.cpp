@@ -66,7 +66,7 @@ TEST(Configs, RefuseMistakesByLineKeyAndCure) {
       {"policies: {agent: {hidden: 64}}", "square brackets"},
       {"policies: {agent: {hidden: [64, 0]}}", "not '0'"},
       {"policies: {agent: {hidden: [16384, 16384, 16384]}}", "more than 268435456 parameters"},
-      {"policies: {agent: {learning_rate: [[5, 1], [5, 0]]}}", "in rising order"},
+      {"policies: {agent: {learning_rate: [[5, 1], [4, 0]]}}", "in rising order"},
       {"policies: {agent: {mode: frozen}}", "set `load`"},
       {"policies: {agent: {load: /no/such/run}}", "cannot read /no/such/run"},
       {"policies: {a: {}, b: {}}", "which the policy a drives already"},
@@ -198,10 +198,33 @@ TEST(Configs, SchedulesAreLinearBetweenPoints) {
           "train: {env_steps: 2k, iterations: 5}\npolicies: {agent: {learning_rate: [[100, 1], [200, 3], [50%, 0]]}}")
           .policies[0]
           .adam.learning_rate;
-  EXPECT_EQ(rate.at(0), 1);
-  EXPECT_EQ(rate.at(150), 2);
-  EXPECT_EQ(rate.at(600), 1.5);
-  EXPECT_EQ(rate.at(5000), 0);
+  EXPECT_EQ(rate.at(0, 2000), 1);
+  EXPECT_EQ(rate.at(150, 2000), 2);
+  EXPECT_EQ(rate.at(600, 2000), 1.5);
+  EXPECT_EQ(rate.at(5000, 2000), 0);
+}
+
+TEST(Configs, PercentagesFollowTheLongerBudget) {
+  for (const auto& [budget, halfway] : {std::pair("iterations: 8", 4), std::pair("iterations: 2", 2)}) {
+    const config::Settings run = read_spread(std::string("num_envs: 10\ntrain: {rollout_steps: 10, env_steps: 400, ") +
+                                             budget + "}\npolicies: {agent: {learning_rate: [[0, 1], [100%, 0]]}}");
+    EXPECT_EQ(run.scheduled(run.policies[0].adam.learning_rate, halfway), 0.5) << budget;
+  }
+}
+
+TEST(Configs, AKeyThatIsSetIsNotOutrankedByTheFile) {
+  const Config file = Config::parse("{env: {name: cartpole}, num_envs: 10, seeds: [1, 2], train: {iterations: 3}}");
+  const config::Settings run = config::read_settings(Config(file).set("seed", 7).set("train.env_steps", 3200));
+  EXPECT_EQ(run.seed, 7);
+  EXPECT_TRUE(run.seeds.empty());
+  EXPECT_EQ(run.iterations(), 10);
+  EXPECT_EQ(config::read_settings(Config(file).set("train.iterations", 4).set("train.env_steps", 3200)).iterations(),
+            4);
+}
+
+TEST(Configs, AValueThatYamlWouldSwallowIsRefused) {
+  for (const char* value : {"!x", "! x", "!x y", "!x [y]", "&x", "&x y", "|", ">", "---", "%x", "x #y"})
+    EXPECT_THAT([&] { Config().set("policies.agent.load", value); }, refuses("cannot set")) << value;
 }
 
 TEST(Configs, EveryShippedOneResolvesToItself) {

@@ -188,6 +188,31 @@ TEST_P(Rollouts, TheNormalizerTracksAllLiveObservationsSoFar) {
   }
 }
 
+TEST_P(Rollouts, TheNormalizerIsRightFarFromZeroAndSparesConstantsAndRareFlags) {
+  constexpr int kRows = 20'000;
+  Dice dice(5);
+  std::vector<float> values;
+  for (int row = 0; row < kRows; ++row) {
+    values.insert(values.end(), {101'325.f + static_cast<float>(row % 7 % 2), 1e4f + dice.real(-1, 1), 101'325.3f, 0,
+                                 row == 77 ? 1.f : 0.f, dice.real(-1e-3f, 1e-3f)});
+  }
+  const std::vector<double> variances{12.0 / 49, 1.0 / 3, 1, 1, 1.0 / 25, 1e-6 / 3};
+  const auto size = static_cast<int>(variances.size());
+  const auto backend = make_backend();
+  const Buffer<float> observed(*backend, values);
+  const Buffer<float> mean(*backend, size);
+  const Buffer<float> scale(*backend, size);
+  const Buffer<kernels::Moments> moments(*backend, std::vector<kernels::Moments>(size));
+  const Buffer<kernels::ShiftedSums> sums(*backend, size);
+  const auto scans = backend->make_rollout_kernels(*backend, kRows, 1, size);
+  for (int rollout = 0; rollout < 2; ++rollout) {
+    scans->sum_observations({kRows, size, observed.data(), nullptr}, mean.data(), sums.data());
+    scans->update_normalizer({size, sums.data(), moments.data(), {mean.data(), scale.data(), 10}});
+    for (int input = 0; input < size; ++input)
+      EXPECT_NEAR(scale.download(*backend)[input] * std::sqrt(variances[input] + 1e-8), 1, 0.015) << input;
+  }
+}
+
 SHOAL_TEST_ON(Rollouts, "cpu", "cuda");
 
 }  // namespace

@@ -38,9 +38,9 @@ saving: {model_params_save_freq: 3}
   EXPECT_TRUE(policy.learns());
   EXPECT_EQ(policy.algorithm, Algorithm::kA2c);
   EXPECT_EQ(policy.gamma, 0.9f);
-  EXPECT_EQ(policy.adam.learning_rate.at(200), 0.375f);
+  EXPECT_EQ(policy.adam.learning_rate.at(400, 0), 0.375f);  // step 200 of each of two GPUs
   EXPECT_EQ(policy.adam.max_gradient_norm, 0);
-  EXPECT_EQ(policy.ppo.value_weight.at(0), 0.5f);
+  EXPECT_EQ(policy.ppo.value_weight.at(0, 0), 0.5f);
   EXPECT_TRUE(policy.ppo.normalize_advantages);
   EXPECT_THAT(policy.architecture.hidden, ElementsAre(24, 8));
   EXPECT_TRUE(policy.architecture.shared_layers);
@@ -58,9 +58,9 @@ TEST(WarpDrive, MissingKeysTakeItsDefaults) {
   EXPECT_EQ(tagger.ppo.epochs * tagger.ppo.minibatches, 1);
   EXPECT_EQ(tagger.ppo.lambda, 1);
   EXPECT_EQ(tagger.gamma, 0.98f);
-  EXPECT_EQ(tagger.adam.learning_rate.at(0), 1e-4f);
+  EXPECT_EQ(tagger.adam.learning_rate.at(0, 0), 1e-4f);
   EXPECT_EQ(tagger.adam.max_gradient_norm, 0.5f);
-  EXPECT_EQ(tagger.ppo.entropy_weight.at(0), 0.05f);
+  EXPECT_EQ(tagger.ppo.entropy_weight.at(0, 0), 0.05f);
   EXPECT_FALSE(run.policies.at(1).learns());
 }
 
@@ -83,32 +83,43 @@ sampler:
   const config::PolicySettings& policy = run.policies.at(0);
   EXPECT_EQ(policy.algorithm, Algorithm::kDdpg);
   EXPECT_THAT(policy.architecture.hidden, ElementsAre(9));
-  EXPECT_EQ(policy.adam.learning_rate.at(0), 0.5f);
+  EXPECT_EQ(policy.adam.learning_rate.at(0, 0), 0.5f);
   const config::DdpgSettings& ddpg = policy.ddpg;
-  EXPECT_EQ(ddpg.critic_learning_rate.at(0), 0.25f);
+  EXPECT_EQ(ddpg.critic_learning_rate.at(0, 0), 0.25f);
   EXPECT_EQ(ddpg.n_step, 3);
   EXPECT_EQ(ddpg.tau, 0.125f);
   EXPECT_EQ(ddpg.noise_theta, 0.75f);
-  EXPECT_EQ(ddpg.noise_std.at(0), 1.5f);  // torques reach 2
-  EXPECT_EQ(ddpg.noise_std.at(10), 0.75f);
+  EXPECT_EQ(ddpg.noise_std.at(0, 0), 1.5f);  // torques reach 2
+  EXPECT_EQ(ddpg.noise_std.at(10, 0), 0.75f);
+}
+
+TEST(WarpDrive, ALonePolicyDrivesAllAgentsAndASchedulesTimeMayRepeat) {
+  const config::Settings run = read(R"(
+name: tag_gridworld
+policy: {tagger: {to_train: True, vf_loss_coeff: [[0, 1], [10, 1], [10, 0.25], [20, 0.75]]}}
+)");
+  ASSERT_EQ(run.policies.size(), 1);
+  EXPECT_EQ(run.policies[0].team.agents, run.environment->spec.agents);
+  const config::Curve& weight = run.policies[0].ppo.value_weight;
+  EXPECT_THAT((std::array{weight.at(9, 0), weight.at(10, 0), weight.at(15, 0)}), ElementsAre(2, 0.5, 1));
 }
 
 TEST(WarpDrive, NotesNameEachKeyWithNoEffect) {
   const Config config = Config::parse(R"(name: single_cartpole
 env: {reset_pool_size: 5}
-trainer: {num_env: 4, n_step: 2}
+trainer: {evaluator: True, n_step: 2}
 policy: {shared: {tau: 1}}
 sampler: {params: {stddev: 1}}
 saving: {basedir: /somewhere, model_params_save_freq: 1}
 )");
-  EXPECT_THAT(config.notes(), testing::UnorderedElementsAre(
-                                  HasSubstr("config:2: env.reset_pool_size has no effect"),
-                                  HasSubstr("config:3: trainer.num_env has no effect; did you mean num_envs?"),
-                                  HasSubstr("config:3: trainer.n_step has no effect"),
-                                  HasSubstr("config:4: policy.shared.tau has no effect"),
-                                  HasSubstr("config:4: policy.shared.to_train is not true"),
-                                  HasSubstr("config:5: sampler.params has no effect"),
-                                  HasSubstr("config:6: saving.basedir has no effect; --out")));
+  EXPECT_THAT(config.notes(),
+              testing::UnorderedElementsAre(HasSubstr("config:2: env.reset_pool_size has no effect"),
+                                            HasSubstr("config:3: trainer.evaluator has no effect"),
+                                            HasSubstr("config:3: trainer.n_step has no effect"),
+                                            HasSubstr("config:4: policy.shared.tau has no effect"),
+                                            HasSubstr("config:4: policy.shared.to_train is not true"),
+                                            HasSubstr("config:5: sampler.params.stddev has no effect"),
+                                            HasSubstr("config:6: saving.basedir has no effect; --out")));
 }
 
 TEST(WarpDrive, MistakesAreNamedAsTheyWereWritten) {
@@ -118,7 +129,11 @@ TEST(WarpDrive, MistakesAreNamedAsTheyWereWritten) {
       {"trainer: {num_episodes: 1e12, train_batch_size: 10}", "trainer.num_episodes takes over"},
       {"policy:\n shared:\n  lr: 0,1", "config:4: policy.shared.lr must be a number"},
       {"policy: {shared: {algorithm: SAC}}", "policy.shared.algorithm cannot be 'SAC'"},
-      {"policy:\n taggers: {}", "config:3: policies.taggers.groups"},
+      {"policy:\n taggers: {}\n runner: {}", "config:3: policies.taggers.groups"},
+      {"trainer: {num_env: 4}", "config:2: unknown key 'trainer.num_env'; did you mean num_envs?"},
+      {"trainer: {evaluatr: True}", "did you mean evaluator?"},
+      {"policy: {shared: {model: {fc_dim: [8]}}}", "did you mean fc_dims?"},
+      {"saving:\nsampler: {params: {std_dev: 1}}", "did you mean stddev?"},
       {"policy: {shared: {model: {model_ckpt_filepath: /no/such.state_dict}}}", "cannot read /no/such.state_dict"},
       {"saving:\nenv: {num_tagger: 3}", "config:3: unknown key 'env.num_tagger'; did you mean num_taggers?"}};
   for (const auto& mistake : cases)

@@ -11,7 +11,7 @@ class WeightsFiles : public testing::Test {
  protected:
   WeightsFiles() {
     weights_.moments[1] = {12, -0.5, 3};
-    learn::save_weights(file_, {{"agent", weights_}});
+    run::replace_file(file_, learn::serialize_weights({{"agent", weights_}}));
   }
 
   learn::Weights weights_ = learn::initial_weights({3, {2, 3}, {5}, kernels::Activation::kRelu}, 1, 0);

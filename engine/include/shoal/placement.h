@@ -45,4 +45,7 @@ struct Placement {
 /// `outcome`, without throwing.
 Placement placement(const Config& config = {});
 
+/// This process's rank as its launcher gives it, or 0. It starts neither CUDA nor MPI.
+int launch_rank();
+
 }  // namespace shoal

@@ -19,6 +19,10 @@ struct Run {
   bool finished = false;  ///< It has spent its budget.
   /// For people to read, such as that a checkpoint was damaged. The list only grows.
   std::vector<std::string> notes = {};
+  /// Spent on its iterations and checkpoints, over all resumes. It is set on the rank that writes the run, once
+  /// training has ended, unless the timing of an earlier part has been lost.
+  std::optional<double> seconds = {};
+  double earlier_seconds = 0;  ///< The part of that from before this resume.
 };
 
 struct RunOptions {
@@ -27,6 +31,9 @@ struct RunOptions {
     kOverwrite,
     kRenumber,  ///< Take the first of FOLDER, FOLDER-2, FOLDER-3 and so on that does not exist.
     kResume,    ///< Go on from its latest intact checkpoint, or start afresh where there is none yet.
+    /// The same, in whichever of FOLDER, FOLDER-2 and so on holds the latest run of this config. Runs of other configs
+    /// alone are an error.
+    kResumeLatest,
   };
 
   std::filesystem::path folder;

@@ -62,9 +62,14 @@ class Setup {
   Variable<T> per_env(const std::string& name, Lifetime lifetime = kKept) {
     return {per_entity<T>(name, 1, lifetime)};
   }
-  /// From outside, kept sums appear as the integers NAME.whole and NAME.fraction.
+  /// From outside, kept sums appear as integers: NAME.whole counts ones and NAME.fraction units of 2^-31, while
+  /// NAME.below and NAME.above hold the digits beyond those.
   Sum sums(const std::string& name, int count, Lifetime lifetime = kKept) {
-    return {per_entity<int>(name + ".whole", count, lifetime), per_entity<int>(name + ".fraction", count, lifetime)};
+    const int offset = allocate({name + ".below", count, Sum::kWholePlace - 1, true}, lifetime);
+    per_entity<int>(name + ".fraction", count, lifetime);
+    per_entity<int>(name + ".whole", count, lifetime);
+    allocate({name + ".above", count, Sum::kWords - Sum::kWholePlace - 1, true}, lifetime);
+    return {offset, count};
   }
   /// It starts each episode at 0. There may be 16.
   virtual Metric metric(const std::string& name, const std::string& help) = 0;

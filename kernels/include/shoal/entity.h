@@ -5,6 +5,7 @@
 // environment.
 #pragma once
 
+#include <shoal/detail/exact_sum.h>
 #include <shoal/detail/random.h>
 #include <shoal/detail/site.h>
 
@@ -63,7 +64,7 @@ class StateAccess {
   }
   template <class Index>
   SHOAL_FN Real get(Sum sum, Index index) const {
-    return to_float(get(sum.whole, index)) + to_float(get(sum.fraction, index)) * 0x1p-31f;
+    return detail::value_of_digits<Real>([&](int place) { return get(sum.digit(place), index); });
   }
 
   template <class T, class Value = T>
@@ -101,20 +102,17 @@ class StateAccess {
   template <class Index, class Amount>
   SHOAL_FN void add(Sum sum, Index index, Amount amount) const {
     SHOAL_AUDIT(about_to_add(sum, index, detail::splat<Real>(amount)));
-    const Int whole = to_int(detail::splat<Real>(amount));
-    const Int fraction = to_int((detail::splat<Real>(amount) - to_float(whole)) * 0x1p31f);
-    const Int before = site_.add(sum.fraction.offset, sum.fraction.count, index, fraction);
-    const Int after = detail::wrapping_add(before, fraction);
-    const Int carry = ((before ^ after) & (fraction ^ after)) < 0 ? (fraction < 0 ? integer(-2) : integer(2)) : Int{};
-    add(sum.whole, index, detail::wrapping_add(whole, carry));
+    detail::add_to_digits(detail::splat<Real>(amount), [&](int place, Int digit) {
+      return site_.add(sum.digit(place).offset, sum.count, index, digit);
+    });
   }
   template <class Amount>
   SHOAL_FN void add(Metric metric, Amount amount) const {
     add(metric.sum, 0, amount);
   }
   SHOAL_FN void clear(Sum sum, int index) const {
-    set(sum.whole, index, 0);
-    set(sum.fraction, index, 0);
+    SHOAL_KEEP_LOOP
+    for (int place = 0; place < Sum::kWords; ++place) set(sum.digit(place), index, 0);
   }
   /// Keeps the lesser. Agents that lower a cell's entry to their id settle who gets it.
   template <class Index, class Value>

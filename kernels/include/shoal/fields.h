@@ -36,10 +36,18 @@ struct Matrix {
   int columns = 0;
 };
 
-/// Real numbers that many may add to in one phase. They are kept in fixed point, within 2^31 and to 2^-31, so the order
-/// of the additions cannot change a bit.
+/// Real numbers that many may add to in one phase. Each is kept exactly, in fixed point over the whole range of a
+/// float, so the order of the additions cannot change a bit. Only reading rounds.
 struct Sum {
-  Field<int> whole, fraction;
+  static constexpr int kDigitBits = 31;
+  static constexpr int kPlaces = 10;          // signed digits, the least significant first
+  static constexpr int kWholePlace = 5;       // whose digit counts ones
+  static constexpr int kWords = kPlaces + 1;  // the last counts the amounts that were infinite or NaN
+
+  SHOAL_FN Field<int> digit(int place) const { return {offset + place * count, count}; }
+
+  int offset = 0;
+  int count = 0;
 };
 
 /// A total over an episode, whose mean over episodes is reported beside the returns.

@@ -9,9 +9,7 @@
 
 namespace shoal::detail {
 
-SHOAL_FN Sum metric_sum(const EngineFields& fields, int metric) {
-  return {{fields.metrics[metric], 1}, {fields.metrics[metric] + 1, 1}};
-}
+SHOAL_FN Sum metric_sum(const EngineFields& fields, int metric) { return {fields.metrics[metric], 1}; }
 
 template <class Executor>
 SHOAL_FN void start_from_pool(Executor& executor) {
@@ -94,8 +92,8 @@ SHOAL_FN void report_step(Executor& executor) {
     site.write(args.io.truncated, 1, (end & kTruncated) / kTruncated);
     SHOAL_KEEP_LOOP
     for (int metric = 0; metric < fields.metric_count; ++metric) {
-      site.write(args.io.metrics + metric * args.io.metric_stride, 1,
-                 end != 0 ? agent.get(metric_sum(fields, metric), 0) : agent.real(0));
+      const auto total = any(end != 0) ? agent.get(metric_sum(fields, metric), 0) : agent.real(0);
+      site.write(args.io.metrics + metric * args.io.metric_stride, 1, end != 0 ? total : agent.real(0));
     }
   });
 }

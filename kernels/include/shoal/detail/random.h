@@ -76,7 +76,19 @@ inline Block<IntLanes> philox(std::uint64_t key, Block<IntLanes> counter) {
 }
 #endif
 
-enum class Purpose { kReset, kStep, kObserve, kSetup, kAction, kShuffle, kWeights, kStartPool, kReplay, kSmoothing };
+enum class Purpose {
+  kReset,
+  kStep,
+  kObserve,
+  kSetup,
+  kAction,
+  kShuffle,
+  kWeights,
+  kStartPool,
+  kReplay,
+  kSmoothing,
+  kThinning
+};
 
 /// The draws of one item (an agent or entity, under 2^24) of one environment at one time, for one purpose.
 /// `variant` (under 2^12) tells apart the phases or policies that draw for it. A stream holds 2^21 draws.

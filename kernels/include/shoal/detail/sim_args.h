@@ -63,7 +63,7 @@ struct EngineFields {
   Field<int> acted;    // `present` at the start of the step
   Table<int> seats;    // by agent id: its index within its group * kMaxGroups + its group
   int metric_count;
-  int metrics[kMaxMetrics];  // offsets of each one's whole part, which its fraction follows
+  int metrics[kMaxMetrics];  // offsets of their sums
 };
 
 /// States to start episodes from. Each sets the same words.
