@@ -24,7 +24,8 @@ PpoSettings read_ppo(Section& section, bool is_a2c, bool continuous, std::int64_
           .value_weight = section.curve("value_weight", 0.5f, {0, 1000}, budget),
           .normalize_advantages = section.flag("normalize_advantages", !is_a2c),
           .initial_std = continuous ? section.real("initial_std", 0.5f, {1e-3f, 100}) : 1,
-          .failures_per_success = section.real("failures_per_success", 0, {0, 1e9f})};
+          .failures_per_success = section.real("failures_per_success", 0, {0, 1e9f}),
+          .bootstrap_time_limit = section.flag("bootstrap_time_limit", true)};
 }
 
 DdpgSettings read_ddpg(Section& section, bool is_td3, const AdamSettings& adam, std::int64_t budget) {
@@ -72,7 +73,7 @@ Algorithm read_algorithm(Section& section, Algorithm fallback, bool learns) {
            {"epochs", "minibatches", "clip"});
   only_for(!uses_replay(algorithm), "ppo, mappo and a2c",
            {"gae_lambda", "entropy_weight", "value_weight", "normalize_advantages", "initial_std", "central_critic",
-            "normalize_values", "shared_layers", "gru_size", "failures_per_success"});
+            "normalize_values", "shared_layers", "gru_size", "failures_per_success", "bootstrap_time_limit"});
   only_for(uses_replay(algorithm), "ddpg and td3",
            {"replay_size", "batch_size", "updates", "warmup_steps", "n_step", "tau", "critic_learning_rate", "noise",
             "noise_std", "noise_theta", "twin_critics", "policy_delay", "smoothing_std", "smoothing_clip"});

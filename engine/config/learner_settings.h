@@ -25,6 +25,7 @@ struct PpoSettings {
   bool normalize_advantages = false;
   float initial_std = 1;
   float failures_per_success = 0;
+  bool bootstrap_time_limit = true;
 };
 
 struct DdpgSettings {

@@ -210,6 +210,7 @@ class Translation {
     put(to + "normalize_advantages", policy.flag("normalize_advantage", false));
     put(to + "normalize_values", policy.flag("normalize_return", false));
     put(to + "gae_lambda", 1.f);
+    put(to + "bootstrap_time_limit", false);
     put(to + "shared_layers", true);
     if (failures_per_success_ > 0) put(to + "failures_per_success", failures_per_success_);
     no_effect(policy, "tau", "it is for DDPG");

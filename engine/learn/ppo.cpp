@@ -88,8 +88,9 @@ class Ppo final : public Learner {
       const Experience& shard = pupil_.shards[index];
       const Order& order = orders_[index];
       shard.network().estimate_values(shard.rollout());
-      shard.scans().estimate_advantages(
-          {shard.rollout(), pupil_.policy.gamma, settings_.lambda, pupil_.model.value_scale()}, part);
+      shard.scans().estimate_advantages({shard.rollout(), pupil_.policy.gamma, settings_.lambda,
+                                         pupil_.model.value_scale(), settings_.bootstrap_time_limit},
+                                        part);
       if (order.live.size() > 0) shard.scans().list_live(shard.rollout(), order.live.data(), order.live_count.data());
     });
   }

@@ -139,6 +139,7 @@ struct EstimateAdvantages {
   RolloutView rollout;
   float gamma, lambda;
   const ValueScale* value_scale = nullptr;
+  bool bootstraps = true;  // where the time limit ends an episode
 
   SHOAL_FN AdvantageSums operator()(int row) const {
     AdvantageSums sums{};
@@ -152,7 +153,7 @@ struct EstimateAdvantages {
       const int outcome = rollout.outcomes[sample];
       if (outcome != 0) {
         advantage = 0;
-        next_value = outcome == detail::kTruncated ? value_in(rollout.frames.final_frame(step)) : 0;
+        next_value = outcome == detail::kTruncated && bootstraps ? value_in(rollout.frames.final_frame(step)) : 0;
       }
       const float value = value_in(step);
       advantage = rollout.rewards[sample] + gamma * next_value - value + gamma * lambda * advantage;

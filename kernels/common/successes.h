@@ -1,7 +1,7 @@
 // Where few environments reach a goal, the rest can be thinned out, so that the few carry weight in an update.
 #pragma once
 
-#include "common/ppo_loss.h"
+#include "common/shuffle.h"
 
 namespace shoal::kernels {
 
@@ -26,8 +26,8 @@ struct CountSuccesses {
   }
 };
 
-/// Marks as inactive the rows of all but a random `ratio` failed environments for each that succeeded, on average. It
-/// keeps them all where none succeeded.
+/// Marks as inactive the rows of all but about `ratio` failed environments, drawn at random, for each that succeeded.
+/// It keeps them all where none succeeded.
 struct DropFailures {
   RolloutView rollout;
   std::uint8_t* active;     // the rollout's own
@@ -40,8 +40,9 @@ struct DropFailures {
   SHOAL_FN void operator()(int row) const {
     const int env = row / rollout.agents;
     if (sums->successes == 0 || succeeded(rollout, env)) return;
-    RandomStream<int> random(seed, Purpose::kThinning, 0, first_env + env, 0, schedule->iteration);
-    if (random.uniform() * sums->failures < ratio * sums->successes) return;
+    const double envs = (sums->successes + sums->failures) / rollout.agents;
+    const Permutation order(static_cast<int>(envs), {seed, Purpose::kThinning, 0, 0, 0, schedule->iteration});
+    if (order(first_env + env) * sums->failures < ratio * sums->successes * envs) return;
     for (int step = 0; step < rollout.frames.steps; ++step) active[step * rollout.rows + row] = 0;
   }
 };

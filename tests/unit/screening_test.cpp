@@ -73,11 +73,13 @@ TEST(Policies, RefuseInputsThatGiveNoFiniteAnswer) {
       "{env: {name: pendulum}, device: cpu, policies: {agent: {activation: relu, hidden: [3], normalize_observations: "
       "false}}}");
   std::array<float, 1> action{};
-  EXPECT_THAT(
-      [&] {
-        Trainer(config).policy().act(std::array{3e38f, -3e38f, 3e38f}, action);
-      },
-      refuses<std::invalid_argument>("not finite"));
+  Policy plain = Trainer(config).policy();
+  const auto act_on_huge_values = [&] {
+    for (const float x : {3e38f, -3e38f}) {
+      for (const float y : {3e38f, -3e38f}) plain.act(std::array{x, y, x}, action);
+    }
+  };
+  EXPECT_THAT(act_on_huge_values, refuses<std::invalid_argument>("not finite"));
   std::array<float, 8> memory{std::nanf("")};
   Policy recurrent = Trainer(Config(config).set("policies.agent.gru_size", 8)).policy();
   EXPECT_THAT(

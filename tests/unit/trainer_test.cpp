@@ -17,14 +17,15 @@ policies:
 class Training : public OnDevice {
  protected:
   /// The sitter earns 1 a step and cannot tell the time.
-  static double learned_value(const std::string& ending) {
+  static double learned_value(const std::string& ending, bool bootstraps = true) {
     const Trained trained(configure("num_envs: 8\ntrain: {rollout_steps: 4}\n"
                                     "env: {name: test_clock, shows_time: false, " +
                                     ending +
                                     "}\n"
                                     "policies:\n  walker: {mode: random}\n"
                                     "  sitter: {hidden: [], gamma: 0.75, gae_lambda: 0, minibatches: 1, adam_beta1: 0, "
-                                    "learning_rate: [[0, 0.1], [1600, 0]]}"),
+                                    "learning_rate: [[0, 0.1], [1600, 0]]}")
+                              .set("policies.sitter.bootstrap_time_limit", bootstraps),
                           50);
     const learn::Weights weights = trained.weights("sitter");
     return reference::Network(weights.architecture, weights.parameters).run(reference::Sample{{0, 0, 0}}).value;
@@ -34,6 +35,7 @@ class Training : public OnDevice {
 TEST_P(Training, BootstrapsAtATruncationButNotAtATermination) {
   EXPECT_NEAR(learned_value("limit: 2"), 1 / (1 - 0.75), 0.2);
   EXPECT_NEAR(learned_value("ends_at: 2"), 1 / (1 - 0.75 / 2), 0.1);  // half of its steps are the last
+  EXPECT_NEAR(learned_value("limit: 2", false), 1 / (1 - 0.75 / 2), 0.1);
 }
 
 TEST_P(Training, CountsOnlyAgentsInTheGameAndObeysMasks) {
