@@ -4,6 +4,8 @@
 
 #include <stdexcept>
 
+#include "cuda/capture_lock.h"
+
 namespace shoal::kernels::cuda {
 namespace {
 
@@ -18,9 +20,13 @@ Blas::Blas(Backend& backend, const Stream& stream)
     : stream_(stream), workspace_(backend, stream.capability() >= 90 ? 32 << 20 : 4 << 20) {  // as NVIDIA advises
   const DeviceScope scope(stream.ordinal());
   cublasHandle_t handle = nullptr;
-  check(cublasCreate(&handle), "start");
+  {
+    const std::scoped_lock lock(capture_mutex(stream.ordinal()));  // starting cuBLAS may synchronise the GPU
+    check(cublasCreate(&handle), "start");
+  }
   handle_.reset(handle, [ordinal = stream.ordinal()](cublasHandle_t own) {
-    release_on(ordinal, [&] { return cublasDestroy(own) == CUBLAS_STATUS_SUCCESS ? cudaSuccess : cudaErrorUnknown; });
+    release_between_captures(
+        ordinal, [&] { return cublasDestroy(own) == CUBLAS_STATUS_SUCCESS ? cudaSuccess : cudaErrorUnknown; });
   });
   check(cublasSetMathMode(handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION), "keep its sums in fp32");
   check(cublasSetStream(handle, stream.handle()), "take a stream");

@@ -8,6 +8,7 @@
 #include <nvtx3/nvToolsExt.h>
 #endif
 
+#include "cuda/capture_lock.h"
 #include "cuda/elementwise.h"
 #include "cuda/launch_shapes.h"
 #include "cuda/networks.h"
@@ -20,11 +21,8 @@ constexpr std::size_t kStagingBytes = 1 << 20;
 
 class CudaBackend final : public Backend {
  public:
-  CudaBackend(int ordinal, const Options& options) : options_(options), stream_(ordinal, options.stream) {
-    const DeviceScope scope(ordinal);
-    void* staging = nullptr;
-    check(cudaMallocHost(&staging, kStagingBytes), "allocate pinned memory");
-    staging_.reset(staging, [ordinal](void* own) { release_on(ordinal, [&] { return cudaFreeHost(own); }); });
+  CudaBackend(int ordinal, const Options& options)
+      : options_(options), stream_(ordinal, options.stream), staging_(stream_.allocate_pinned(kStagingBytes)) {
     check(cudaDeviceGetAttribute(&reads_host_pages_, cudaDevAttrPageableMemoryAccessUsesHostPageTables, ordinal),
           "describe the GPU");
   }
@@ -45,7 +43,7 @@ class CudaBackend final : public Backend {
     }
     check(status, "allocate memory");
     std::shared_ptr<void> memory(
-        start, [ordinal = ordinal()](void* own) { release_on(ordinal, [&] { return cudaFree(own); }); });
+        start, [ordinal = ordinal()](void* own) { release_between_captures(ordinal, [&] { return cudaFree(own); }); });
     zero(start, bytes);
     return memory;
   }

@@ -1,5 +1,7 @@
 #include "cuda/stream.h"
 
+#include "cuda/capture_lock.h"
+
 namespace shoal::kernels::cuda {
 
 Stream::Stream(int ordinal, std::optional<void*> borrowed) : ordinal_(ordinal) {
@@ -43,6 +45,14 @@ void Stream::hand_over(cudaStream_t other) const {
   check(cudaStreamWaitEvent(other, event.get()), "order two streams");
 }
 
+std::shared_ptr<void> Stream::allocate_pinned(std::size_t bytes) const {
+  const DeviceScope scope(ordinal_);
+  void* start = nullptr;
+  check(cudaMallocHost(&start, bytes), "allocate pinned memory");
+  return {start,
+          [ordinal = ordinal_](void* own) { release_between_captures(ordinal, [&] { return cudaFreeHost(own); }); }};
+}
+
 std::function<void()> Stream::capture(const std::function<void()>& work) const {
   const DeviceScope scope(ordinal_);
   const auto destroy = [](cudaGraph_t graph) { check_quietly(cudaGraphDestroy(graph)); };
@@ -53,6 +63,7 @@ std::function<void()> Stream::capture(const std::function<void()>& work) const {
     graph.reset(captured);
     return status;
   };
+  std::shared_lock capturing(capture_mutex(ordinal_));
   // Thread-local, so that other threads may go on allocating.
   check(cudaStreamBeginCapture(handle(), cudaStreamCaptureModeThreadLocal), "start a graph");
   try {
@@ -62,11 +73,15 @@ std::function<void()> Stream::capture(const std::function<void()>& work) const {
     throw;
   }
   check(end_capture(), "capture a graph (cuda_graphs=false does without)");
+  capturing.unlock();
 
   cudaGraphExec_t created = nullptr;
   check(cudaGraphInstantiate(&created, graph.get(), 0), "build a graph (cuda_graphs=false does without)");
   const std::shared_ptr<CUgraphExec_st> executable(
       created, [ordinal = ordinal_](auto* own) { release_on(ordinal, [&] { return cudaGraphExecDestroy(own); }); });
+  // The first launch would otherwise do this, and might wait for a GPU whose collective waits for that very launch.
+  check(cudaGraphUpload(executable.get(), handle()), "upload a graph (cuda_graphs=false does without)");
+  wait();
   return [executable, stream = *this] {
     const DeviceScope launch_scope(stream.ordinal());
     check(cudaGraphLaunch(executable.get(), stream.handle()), "launch a graph");

@@ -25,7 +25,9 @@ class Stream {
   void wait() const;
   /// Makes `other` wait for what is queued here.
   void hand_over(cudaStream_t other) const;
-  /// Captures what `work` queues as a graph, and returns the function that launches it.
+  /// Page-locked host memory, which this GPU's kernels can reach.
+  std::shared_ptr<void> allocate_pinned(std::size_t bytes) const;
+  /// Captures what `work` queues as a graph, and returns the function that launches it. `work` must free nothing.
   std::function<void()> capture(const std::function<void()>& work) const;
 
  private:
