@@ -187,6 +187,8 @@ class Network {
 
   /// Which implementation this is, for people to read.
   virtual std::string description() const = 0;
+  /// Whether a pass through all layers is one GPU kernel.
+  virtual bool is_fused() const { return false; }
   /// Call after writing the parameters by any means but `optimize`.
   virtual void parameters_changed() = 0;
   virtual void act(const ActBatch& batch) = 0;

@@ -60,6 +60,7 @@ class FusedNetwork final : public Network {
         block_sums_(backend, gradient_blocks_.x > 1 ? gradient_blocks_.x * (shape.parameters + kLossTerms) : 0) {}
 
   std::string description() const override { return "fused tensor-core kernels, bf16"; }
+  bool is_fused() const override { return true; }
   void parameters_changed() override { optimizer_.refresh_copy(); }
   void optimize(const AdamStep& step) override { optimizer_.step(step); }
 
@@ -139,6 +140,7 @@ std::unique_ptr<Network> make_fused_network(Backend& backend, const Stream& stre
   };
   offer(FusedSize<32, 64>{});
   offer(FusedSize<64, 64>{});
+  offer(FusedSize<96, 64>{});  // the largest that fits the 99 kB of shared memory of a GeForce card
   offer(FusedSize<128, 64>{});
   offer(FusedSize<32, 128>{});
   offer(FusedSize<64, 128>{});
