@@ -14,9 +14,14 @@ inline constexpr int kMistake = 2;
 /// `Config::load`, with the config's notes printed to standard error.
 Config load_config(const std::filesystem::path& file);
 
+/// Applies a KEY=VALUE of the command line.
+void assign(Config& config, const std::string& assignment);
+
 struct Arguments {
   /// `base` with the overrides and --device applied.
   Config configure(Config base) const;
+  /// Loads and configures the target, for a command that joins other ranks. They hear of any failure.
+  Config configure_for_ranks(const RunOptions& options = {}) const;
   /// For a command whose config is optional: a first word with `=` in it is an override.
   Config configure_optional() const;
 

@@ -1,6 +1,8 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <malloc.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
@@ -115,6 +117,18 @@ void fill_closed_streams() {
   if (descriptor >= 0) close(descriptor);
 }
 
+/// The memory plan cannot foresee the 64 MB of address space that glibc reserves for each thread that calls malloc, or
+/// the large blocks that it keeps once they are freed.
+void spare_limited_address_space() {
+  const auto is_limited = [](auto resource) {
+    rlimit limit{};
+    return getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
+  };
+  if (!is_limited(RLIMIT_AS) && !is_limited(RLIMIT_DATA)) return;
+  mallopt(M_ARENA_MAX, 1);
+  mallopt(M_MMAP_THRESHOLD, 128 << 10);
+}
+
 int fail(const std::exception& error, int status) {
   tell("shoal: {}\n", printable(error.what(), false));
   return status;
@@ -129,13 +143,7 @@ Config Arguments::configure(Config base) const {
     });
   };
   if (sets("seed") && sets("seeds")) throw ConfigError("seeds takes the place of seed; give one of the two");
-  for (const std::string& assignment : overrides) {
-    const std::size_t equals = assignment.find('=');
-    if (equals == std::string::npos || equals + 1 == assignment.size()) {
-      throw ConfigError(fmt::format("'{}' is not of the form KEY=VALUE, such as num_envs=128", assignment));
-    }
-    base.set(assignment.substr(0, equals), assignment.substr(equals + 1));
-  }
+  for (const std::string& assignment : overrides) assign(base, assignment);
   if (trust_plugin) base.trust_plugin();
   if (!device.empty()) base.set("device", device);
   return base;
@@ -154,6 +162,7 @@ Config Arguments::configure_optional() const {
 int main(int count, char** words) {
   using namespace shoal::cli;
   fill_closed_streams();
+  spare_limited_address_space();
   try {
     ignore_signal(SIGXFSZ);
     const int status = CommandLine().run(count, words);

@@ -51,7 +51,7 @@ int run_eval(const Arguments& arguments) {
 
 int run_bench(const Arguments& arguments) {
   const Throughput result = benchmark(
-      arguments.configure(load_config(arguments.target)),
+      arguments.configure_for_ranks(),
       {arguments.mode == "sim" ? BenchmarkOptions::Mode::kSim : BenchmarkOptions::Mode::kTrain, arguments.seconds});
   if (result.rank != 0) return 0;
   tell("Ran on {}\n", result.device);

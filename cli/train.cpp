@@ -92,8 +92,8 @@ Json to_json(const std::vector<Run>& runs, double seconds) {
 
 int run_train(const Arguments& arguments) {
   const auto start = std::chrono::steady_clock::now();
-  const Config config = arguments.configure(load_config(arguments.target));
   RunOptions options = folder_for(arguments);
+  const Config config = arguments.configure_for_ranks(options);
   Narrator narrator(options.folder);
   options.on_start = [&](const Run& run, const Trainer& trainer) {
     catch_stop_signals();
@@ -106,6 +106,7 @@ int run_train(const Arguments& arguments) {
   options.stop = &stop_requested();
   ignore_signal(SIGPIPE);
   const std::vector<Run> runs = train(config, options);
+  catch_stop_signals();  // a rank that had no seed to train may yet wait for the others to end MPI
   for (const Run& run : runs) narrator.add_notes(run);
   if (runs.empty() || runs.front().rank != 0) return 0;
 

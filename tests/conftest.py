@@ -11,6 +11,20 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = Path(os.environ.get("SHOAL_BUILD", ROOT / "build")).resolve()
+# Makes an MPI keep to shared memory and loopback.
+ON_LOOPBACK = {
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+    "OMPI_MCA_pml": "ob1",
+    "OMPI_MCA_btl": "self,vader",
+    "OMPI_MCA_btl_vader_single_copy_mechanism": "none",
+    "OMPI_MCA_oob_tcp_if_include": "lo",
+    "HYDRA_IFACE": "lo",
+    "UCX_TLS": "self,posix",
+    "FI_PROVIDER": "shm",
+}
 
 
 def tensors(data, dtype="F32"):
@@ -127,20 +141,7 @@ def mpirun(program):
     """`mpirun(program, count)` gives it as that many ranks, which talk over shared memory and loopback alone."""
     if not program.has("MPI") or not shutil.which("mpirun"):
         pytest.skip("needs MPI")
-    settings = {
-        "OMPI_ALLOW_RUN_AS_ROOT": "1",
-        "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
-        "OMPI_MCA_rmaps_base_oversubscribe": "1",
-        "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
-        "OMPI_MCA_pml": "ob1",
-        "OMPI_MCA_btl": "self,vader",
-        "OMPI_MCA_btl_vader_single_copy_mechanism": "none",
-        "OMPI_MCA_oob_tcp_if_include": "lo",
-        "HYDRA_IFACE": "lo",
-        "UCX_TLS": "self,posix",
-        "FI_PROVIDER": "shm",
-    }
-    return lambda base, count: base.under("mpirun", "-np", count, **settings)
+    return lambda base, count: base.under("mpirun", "-np", count, **ON_LOOPBACK)
 
 
 @pytest.fixture

@@ -24,7 +24,7 @@ std::string cuda_version(int version) { return fmt::format("{}.{}", version / 10
 /// The variable that names SLURM's grant on this node, or empty. A step inherits the job's, which holds only for the
 /// job's first node.
 std::string grant_variable(const Variables& variables) {
-  if (variables.has("SLURM_STEP_GPUS")) return "SLURM_STEP_GPUS";
+  if (variables.has("SLURM_STEP_GPUS") && !is_batch_script(variables)) return "SLURM_STEP_GPUS";
   const bool on_first_node = parse_count(variables.text("SLURM_NODEID")).value_or(0) == 0;
   return variables.has("SLURM_JOB_GPUS") && on_first_node ? "SLURM_JOB_GPUS" : "";
 }
@@ -58,15 +58,25 @@ void apply_grant(const Machine& machine, Placement& placement) {
   }
 }
 
-std::string too_old(const Machine& machine, int capability) {
+/// Why the build cannot run on a card of that capability, or empty.
+std::string why_unfit(const Machine& machine, int capability) {
+  const kernels::cuda::Report& cuda = machine.cuda;
   if (capability < kOldestCapability) {
     return fmt::format("too old, with compute capability {}; shoal needs a card of 7.5 or later", dotted(capability));
   }
-  if (can_run(machine.cuda.architectures, capability)) return "";
+  const Code code = code_for(cuda.architectures, capability);
+  // A driver runs the machine code of any toolkit of its major version, but cannot compile the PTX of a later one.
+  if (code == Code::kPtx && cuda.driver_version < cuda.runtime_version) {
+    return fmt::format(
+        "too old in its driver, which supports CUDA {} and cannot compile this build's PTX of CUDA {}; update the "
+        "driver, or rebuild with -DCMAKE_CUDA_ARCHITECTURES={}",
+        cuda_version(cuda.driver_version), cuda_version(cuda.runtime_version), capability);
+  }
+  if (code != Code::kNone) return "";
   return fmt::format(
       "too old or too new for this build (compute capability {}, built for {}); rebuild with "
       "-DCMAKE_CUDA_ARCHITECTURES={}",
-      dotted(capability), machine.cuda.architectures, capability);
+      dotted(capability), cuda.architectures, capability);
 }
 
 /// CUDA's count is the truth. The mask is parsed only to explain it.
@@ -95,8 +105,10 @@ std::string why_cuda_reports_none(const Machine& machine) {
         cuda_version(cuda.driver_version), cuda_version(cuda.runtime_version));
   }
   if (cuda.status == Status::kFailed) {
-    return fmt::format("CUDA cannot reach a GPU: {}; check `nvidia-smi`{}", cuda.error,
-                       variables.has(kMask) ? " and " + variables.quote(kMask) : "");
+    return fmt::format(
+        "CUDA cannot reach a GPU: {}; check `nvidia-smi`{}{}", cuda.error,
+        variables.has(kMask) ? " and " + variables.quote(kMask) : "",
+        machine.cpus.most_threads ? ", and lift `ulimit -v`, since CUDA reserves a vast address space" : "");
   }
   if (cuda.status == Status::kNoGpu && variables.has(kMask)) return why_mask_hides_all(variables);
   // Working containers can have "void" too, so this variable only ever explains.
@@ -115,25 +127,34 @@ std::string why_cuda_reports_none(const Machine& machine) {
 
 }  // namespace
 
-bool can_run(const std::string& architectures, int capability) {
+Code code_for(const std::string& architectures, int capability) {
+  Code best = Code::kNone;
   std::istringstream words(architectures);
   for (std::string word; words >> word;) {
     const std::size_t digits = std::min(word.find_first_not_of("0123456789"), word.size());
     const std::optional<int> built = parse_count(word.substr(0, digits));
-    if (!built) return true;  // "native" or "all": let CUDA decide
+    if (!built) return Code::kMachine;  // "native" or "all": let CUDA decide
     const std::string suffix = word.substr(digits);
+    if (suffix.starts_with('a') ? capability != *built : capability < *built) continue;
     const bool same_family = capability / 10 == *built / 10;
-    const bool has_portable_ptx = suffix.empty() || suffix == "-virtual";
-    if (suffix.starts_with('a') ? capability == *built : capability >= *built && (same_family || has_portable_ptx))
-      return true;
+    if (same_family && !suffix.ends_with("-virtual")) return Code::kMachine;
+    if (same_family || suffix.empty() || suffix == "-virtual") best = Code::kPtx;
   }
-  return false;
+  return best;
+}
+
+GpuIdentity identify_gpu(const Machine& machine, int ordinal) {
+  const kernels::cuda::Gpu& gpu = machine.cuda.gpus[ordinal];
+  // CUDA may give every slice its card's UUID, but then the mask names the slice.
+  const std::vector<std::string> entries = split_list(machine.variables.text(kMask));
+  const bool is_slice = ordinal < std::ssize(entries) && entries[ordinal].starts_with("MIG-");
+  return {.card = gpu.pci_address, .memory = is_slice ? entries[ordinal] : gpu.uuid};
 }
 
 void discover(const Machine& machine, Placement& placement) {
   for (const kernels::cuda::Gpu& gpu : machine.cuda.gpus) {
     placement.reported.push_back({static_cast<int>(placement.reported.size()), gpu.name, gpu.uuid, gpu.memory,
-                                  gpu.capability, too_old(machine, gpu.capability)});
+                                  gpu.capability, why_unfit(machine, gpu.capability)});
   }
   apply_grant(machine, placement);
   for (const Gpu& gpu : placement.reported) {

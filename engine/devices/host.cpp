@@ -1,13 +1,17 @@
 #include "devices/host.h"
 
 #include <omp.h>
+#include <pthread.h>
 #include <sched.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <fstream>
 #include <set>
+#include <sstream>
 
 #include "config/scalars.h"
 #include "cpu/parallel.h"
@@ -62,6 +66,26 @@ std::optional<double> read_number(const fs::path& file, int position = 0) {
   return number > 0 ? number : std::nullopt;
 }
 
+/// In bytes, from a table of lines such as "VmSize: 1024 kB".
+std::optional<double> read_kilobytes(const fs::path& file, const std::string& name) {
+  std::ifstream table(file);
+  double kilobytes = 0;
+  for (std::string word; table >> word;) {
+    if (word == name && table >> kilobytes) return 1024 * kilobytes;
+  }
+  return std::nullopt;
+}
+
+/// 0 unless OMP_STACKSIZE gives a size, which is in kilobytes unless a unit follows.
+double openmp_stack_bytes() {
+  std::istringstream text(config::lower_case(Variables::of_this_process().text("OMP_STACKSIZE")));
+  double size = 0;
+  char unit = 'k';
+  text >> size >> unit;
+  const std::size_t power = std::string_view("bkmg").find(unit);
+  return power == std::string_view::npos ? 0 : std::ldexp(size, 10 * static_cast<int>(power));
+}
+
 void tighten(std::optional<double>& limit, std::optional<double> amount, std::optional<double> per = 1) {
   if (amount && per) limit = std::min(limit.value_or(*amount / *per), *amount / *per);
 }
@@ -95,6 +119,8 @@ Cpus survey_cpus() {
   if (std::vector<int> allowed = own_affinity(); !allowed.empty()) cpus.allowed = std::move(allowed);
   cpus.launchers = static_cast<int>(std::max(cpus.allowed.size(), affinity_of(getppid()).size()));
   cpus.quota = read_cgroup_limits("/").cpus;
+  if (const std::optional<double> left = address_space_left())
+    cpus.most_threads = 1 + static_cast<int>(std::min<double>(*left / 4 / thread_stack_bytes(), kMaxCpus));
   return cpus;
 }
 
@@ -103,15 +129,33 @@ std::string host_name() {
   return gethostname(name.data(), name.size() - 1) == 0 ? name.data() : "";
 }
 
-std::uint64_t available_host_memory() {
+double available_host_memory() {
   std::optional<double> bytes =
       static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
   tighten(bytes, read_cgroup_limits("/").memory_bytes);
-  std::ifstream table("/proc/meminfo");
-  for (std::string word; table >> word;) {
-    if (word == "MemAvailable:" && table >> word) tighten(bytes, config::parse_real(word), 1.0 / 1024);
+  tighten(bytes, read_kilobytes("/proc/meminfo", "MemAvailable:"));
+  return *bytes;
+}
+
+std::optional<double> address_space_left() {
+  std::optional<double> bytes;
+  for (const auto& [resource, used] : {std::pair(RLIMIT_AS, "VmSize:"), std::pair(RLIMIT_DATA, "VmData:")}) {
+    rlimit limit{};
+    if (getrlimit(resource, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) continue;
+    const double left = static_cast<double>(limit.rlim_cur) - read_kilobytes("/proc/self/status", used).value_or(0);
+    tighten(bytes, std::max(left, 0.0));
   }
-  return static_cast<std::uint64_t>(*bytes);
+  return bytes;
+}
+
+double thread_stack_bytes() {
+  std::size_t bytes = 0;
+  if (pthread_attr_t defaults; pthread_attr_init(&defaults) == 0) {
+    if (pthread_attr_getstacksize(&defaults, &bytes) != 0) bytes = 0;
+    pthread_attr_destroy(&defaults);
+  }
+  constexpr double kGuard = 64 << 10;  // the largest page
+  return std::max(static_cast<double>(bytes), openmp_stack_bytes()) + kGuard;
 }
 
 Pinning::Pinning(const std::vector<int>& cpus, std::vector<int> allowed) : allowed_(std::move(allowed)) {

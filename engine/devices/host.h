@@ -13,6 +13,7 @@ struct Cpus {
   std::vector<int> allowed = {0};  // the affinity mask
   int launchers = 1;               // in the parent's mask, which the ranks on this node share out
   std::optional<double> quota = {};
+  std::optional<int> most_threads = {};  // whose stacks take a quarter of what `ulimit` leaves
 };
 
 Cpus survey_cpus();
@@ -28,7 +29,15 @@ CgroupLimits read_cgroup_limits(const std::filesystem::path& root);
 
 std::string host_name();
 
-std::uint64_t available_host_memory();
+/// What the machine and the control groups have free, for all processes together.
+double available_host_memory();
+
+/// What `ulimit -v` and `ulimit -d` still let this process map, if either is set. Memory counts as soon as it is
+/// reserved, and so does each thread's whole stack.
+std::optional<double> address_space_left();
+
+/// The address space that a new thread's stack takes, at most.
+double thread_stack_bytes();
 
 /// While it lives, the calling thread's OpenMP team keeps to the given CPUs, one each, as far as the system allows.
 class Pinning {

@@ -45,6 +45,23 @@ const std::vector<Family>& families() {
       {Kind::kHydra, "mpich", {"PMI_ID", "MPI_LOCALRANKID"}, "PMI_ID", "", "MPI_LOCALRANKID", "MPI_LOCALNRANKS"},
       // Job scripts and Kubeflow's pods carry these two, so alone they yield to an mpirun.
       {Kind::kTorchrun, "torchrun", {"RANK", "WORLD_SIZE"}, "RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE"},
+      // These may themselves run within a step of SLURM's. First Cray's PALS, with its own PMI and with PMIx.
+      {Kind::kPmi, "pmi", {"PMI_RANK", "PMI_LOCAL_RANK"}, "PMI_RANK", "PMI_SIZE", "PMI_LOCAL_RANK", "PMI_LOCAL_SIZE"},
+      {Kind::kPmi, "pmix", {"PMIX_RANK", "PALS_LOCAL_RANKID"}, "PMIX_RANK", "", "PALS_LOCAL_RANKID", "PALS_LOCAL_SIZE"},
+      {Kind::kPmi,
+       "pmi",
+       {"FLUX_TASK_RANK", "FLUX_JOB_SIZE"},
+       "FLUX_TASK_RANK",
+       "FLUX_JOB_SIZE",
+       "FLUX_TASK_LOCAL_ID",
+       ""},
+      {Kind::kPmi,
+       "pmi",
+       {"MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE"},
+       "MV2_COMM_WORLD_RANK",
+       "MV2_COMM_WORLD_SIZE",
+       "MV2_COMM_WORLD_LOCAL_RANK",
+       "MV2_COMM_WORLD_LOCAL_SIZE"},
       {Kind::kSrun,
        "srun",
        {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
@@ -72,8 +89,32 @@ int tasks_on_this_node(const Variables& variables) {
   return largest;
 }
 
+/// sbatch and srun hand on all variables of the step that they were called from, and overwrite only some.
+Variables without_outer_step(Variables variables) {
+  if (!variables.has("SLURM_JOB_ID")) return variables;
+  if (is_batch_script(variables)) variables.erase({"SLURM_STEP_NUM_TASKS", "SLURM_STEP_ID"});
+  const std::string job = variables.text("SLURM_JOB_ID");
+  const std::string step = job + "." + variables.text("SLURM_STEP_ID");
+
+  const std::string pmix = variables.text("PMIX_NAMESPACE");
+  if (pmix.starts_with("slurm.pmix.") && pmix != "slurm.pmix." + step) variables.erase({"PMIX_RANK"});
+  // SLURM's PMI plug-ins name the step or the job. Hydra sets a rank of its own, and leaves the name as it was.
+  const std::string pmi = variables.text("PMI_JOBID");
+  const bool is_slurms = parse_count(pmi.substr(0, pmi.find('.'))) && !variables.has("MPI_LOCALRANKID");
+  if (is_slurms && pmi != step && pmi != job) variables.erase({"PMI_RANK"});
+  return variables;
+}
+
+Launch::Wireup wireup_of(Kind kind, const Variables& variables) {
+  using Wireup = Launch::Wireup;
+  if (kind == Kind::kTorchrun) return Wireup::kNone;
+  if (kind != Kind::kSrun || variables.has("PMIX_RANK")) return Wireup::kOwn;
+  if (!variables.has("PMI_RANK")) return Wireup::kNone;
+  return variables.has("PMI_FD") ? Wireup::kSlurmPmi2 : Wireup::kOwn;
+}
+
 std::string job_of(const Launch& launch, const Variables& variables) {
-  std::vector<const char*> names{"SLURM_JOB_ID", "SLURM_STEP_ID", "PMIX_NAMESPACE"};
+  std::vector<const char*> names{"SLURM_JOB_ID", "SLURM_STEP_ID", "PMIX_NAMESPACE", "PALS_APID", "FLUX_JOB_ID"};
   if (launch.kind == Kind::kTorchrun) {
     names = {"TORCHELASTIC_RUN_ID", "MASTER_PORT"};
     if (variables.has("LOCAL_RANK")) names.push_back("MASTER_ADDR");  // Kubeflow gives its first pod another
@@ -100,15 +141,23 @@ Launch read_family(const Family& family, const Variables& variables) {
   if (launch.problem.empty() && launch.rank >= launch.world_size) {
     launch.problem = fmt::format("{} is not below {}", variables.quote(family.rank), variables.quote(family.size));
   }
-  launch.offers_mpi = family.kind == Kind::kSrun ? variables.has("PMIX_RANK") || variables.has("PMI_RANK")
-                                                 : family.kind != Kind::kTorchrun;
+  launch.wireup = wireup_of(family.kind, variables);
   launch.job = job_of(launch, variables);
   return launch;
 }
 
 }  // namespace
 
-Launch recognize_launch(const Variables& variables) {
+bool is_batch_script(const Variables& variables) {
+  // The script is the only task on its node, and number 0.
+  if (variables.text("SLURM_GTIDS") != "0") return false;
+  if (tasks_on_this_node(variables) > 1) return true;
+  // So is the first of a step with a task on each node, but only a task keeps srun's umask, which ParaStation renames.
+  return variables.text("ENVIRONMENT") == "BATCH" && !variables.has("SLURM_UMASK") && !variables.has("__PSI_UMASK");
+}
+
+Launch recognize_launch(const Variables& all) {
+  const Variables variables = without_outer_step(all);
   for (const Family& family : families()) {
     const auto is_set = [&](const char* name) { return !variables.text(name).empty(); };
     if (std::all_of(family.needs.begin(), family.needs.end(), is_set)) return read_family(family, variables);

@@ -12,7 +12,8 @@ struct Machine {
   Variables variables;
   Launch launch = recognize_launch(variables);
   Cpus cpus = {};
-  std::string nccl_problem = {};  // why several GPUs cannot work together, or empty
+  std::string nccl_problem = {};  // why NCCL is missing, or empty
+  bool needs_nccl = true;         // if it takes several GPUs, since they sum their gradients
 };
 
 /// Asking CUDA takes a moment and fixes CUDA_VISIBLE_DEVICES for the process, so a run on the CPU does without.

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <set>
 
 #include "config/machine_settings.h"
 #include "devices/discovery.h"
@@ -20,7 +21,8 @@ int default_threads(const Machine& machine) {
   const bool has_grant = granted && machine.launch.kind == Launch::Kind::kSrun;
   const double pool = has_grant ? 1.0 * *granted * machine.launch.local_size : cpus.launchers;
   const double share = std::min(pool, cpus.quota.value_or(pool)) / machine.launch.local_size;
-  const auto threads = static_cast<int>(std::min(share, static_cast<double>(cpus.allowed.size())));
+  const auto usable = static_cast<int>(std::min(share, static_cast<double>(cpus.allowed.size())));
+  const int threads = std::min(usable, cpus.most_threads.value_or(usable));
   const std::optional<int> asked = parse_count(split_list(machine.variables.text("OMP_NUM_THREADS")).front());
   return std::max(1, asked > 0 ? std::min(threads, *asked) : threads);
 }
@@ -37,6 +39,14 @@ std::string refusal(const Machine& machine, const Placement& placement, int ordi
                      count > 1 ? "s" : "",
                      machine.variables.has(mask) ? " and renumbers " + machine.variables.quote(mask) + " from 0" : "",
                      fmt::join(placement.visible_devices, ","));
+}
+
+/// Why one process cannot use all of those GPUs, or empty.
+std::string why_not_together(const Machine& machine, const std::vector<int>& ordinals) {
+  if (ordinals.size() == 1 || !machine.needs_nccl) return "";
+  std::set<std::int64_t> cards;
+  for (const int ordinal : ordinals) cards.insert(identify_gpu(machine, ordinal).card);
+  return cards.size() < ordinals.size() ? "it refuses MIG slices of one card" : machine.nccl_problem;
 }
 
 class Placer {
@@ -80,8 +90,8 @@ class Placer {
       return conclude(Outcome::kGpu, fmt::format("local rank {} takes its turn among {} GPU{}", launch.local_rank,
                                                  list.size(), list.size() > 1 ? "s" : ""));
     }
-    if (list.size() > 1 && !machine_.nccl_problem.empty()) {
-      const std::string reason = "several GPUs need NCCL, but " + machine_.nccl_problem;
+    if (const std::string problem = why_not_together(machine_, candidates); !problem.empty()) {
+      const std::string reason = "several GPUs need NCCL, but " + problem;
       if (were_named) return conclude(Outcome::kUnavailable, reason);
       placement_.devices = {list.for_index(0)};
       return conclude(Outcome::kGpu, reason);

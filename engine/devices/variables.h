@@ -16,6 +16,9 @@ class Variables {
   bool has(const std::string& name) const { return values_.contains(name); }
   /// Empty where it is unset.
   std::string text(const std::string& name) const { return has(name) ? values_.at(name) : ""; }
+  void erase(std::initializer_list<const char*> names) {
+    for (const char* name : names) values_.erase(name);
+  }
   /// NAME='value', for a message.
   std::string quote(const std::string& name) const;
 

@@ -1,12 +1,9 @@
-// How the processes of a launch find each other, and agree that they are one run.
+// How the ranks of a launch agree that they are one run, and on what will sum their gradients.
 #pragma once
-
-#include <exception>
-#include <filesystem>
 
 #include "config/settings.h"
 #include "devices/place.h"
-#include "distributed/mpi.h"
+#include "distributed/world.h"
 
 namespace shoal::distributed {
 
@@ -15,19 +12,15 @@ struct Group {
   Placement placement;
   int rank = 0;
   int size = 1;
-  int sharers = 1;  // ranks that use this one's GPU, or this node's memory
-  std::unique_ptr<MpiWorld> mpi = {};
+  int sharers = 1;             // ranks that use the memory of this one's GPU, or of this node
   std::string nccl_id = {};    // empty where sums go through MPI
   std::string transport = {};  // for people to read
 };
 
-/// Waits for all ranks. Where any has a `problem`, cannot be placed or has another config, all throw. `machine` learns
-/// from MPI what the launcher left unsaid.
-Group join_group(const config::Settings& settings, devices::Machine& machine,
-                 const std::filesystem::path& meeting_folder, const std::exception_ptr& problem);
+/// Waits for all ranks. Where any has another config, or they have no way to sum, all throw.
+Group form_group(const config::Settings& settings, const devices::Machine& machine, World& world);
 
-/// The same checks, through the folder alone, for ranks that will not talk again.
-void meet_once(const config::Settings& settings, const devices::Machine& machine,
-               const std::filesystem::path& meeting_folder, const std::exception_ptr& problem);
+/// The same check of the configs, for ranks that will not sum.
+void expect_same_config(const config::Settings& settings, const devices::Machine& machine, World& world);
 
 }  // namespace shoal::distributed

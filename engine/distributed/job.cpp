@@ -15,39 +15,36 @@ using Scope = Job::Scope;
 
 constexpr int kAgentsPerMultiprocessor = 4096;  // twice the threads that one holds
 constexpr int kAgentsPerCpuThread = 1024;
-// The rest is left to graphs, to kernels that load late, and on the CPU to the program itself.
+// The rest is left to kernels that load late, and on the CPU to the program itself.
 constexpr double kUsableShare = 0.97;
 constexpr double kAutomaticShare = 0.8;
 
-std::string format_bytes(double bytes) {
-  return bytes >= 10e9 ? fmt::format("{:.1f} GB", bytes / 1e9) : fmt::format("{:.0f} MB", std::ceil(bytes / 1e6));
-}
-
-Group find_group(const config::Settings& settings, devices::Machine& machine, const Job::Options& options) {
-  const config::MachineSettings& wishes = settings.machine;
-  const bool joins = options.scope >= Scope::kRanks && wishes.transport != config::MachineSettings::Transport::kNone;
-  if (joins && machine.launch.has_peers() && machine.launch.problem.empty()) {
-    return join_group(settings, machine, options.meeting_folder, options.problem);
-  }
-  if (options.problem) std::rethrow_exception(options.problem);
-  if (options.scope != Scope::kTraining) machine.nccl_problem.clear();
-  return {devices::place(machine, wishes.device, wishes.threads)};
-}
-
 }  // namespace
 
-Job::Job(config::Settings& settings, const Options& options) {
-  const bool wants_cpu = devices::parse_request(settings.machine.device).kind == devices::Request::Kind::kCpu;
-  devices::Machine machine = devices::survey_machine(!wants_cpu);
-  group_ = find_group(settings, machine, options);
-  group_.sharers *= options.runs_per_device;
+Job::Job(config::Settings& settings, const Options& options) : world_(options.world) {
+  const config::MachineSettings& wishes = settings.machine;
+  if (!world_ && options.scope >= Scope::kRanks) world_ = std::make_shared<World>(wishes, ".");
+  devices::Machine machine =
+      devices::survey_machine(devices::parse_request(wishes.device).kind != devices::Request::Kind::kCpu);
+  machine.needs_nccl = options.scope == Scope::kTraining;
+  if (world_ && world_->size() > 1) {
+    machine.launch = world_->launch();
+    group_ = form_group(settings, machine, *world_);
+  } else {
+    group_.placement = devices::place(machine, wishes.device, wishes.threads);
+  }
+  sharers_ = {.ranks = group_.sharers, .runs = options.sweep_runs, .threads = group_.placement.threads};
   open_devices(settings, machine, options.scope);
-  connect(settings, options.scope);
+  connect(options.scope);
   if (options.footprint) {
-    fit_memory(settings, settings.num_envs > 0 ? settings.num_envs : envs_that_fill(settings, machine),
-               options.footprint);
-    for (int index = 0; index < size(); ++index)
-      devices_[index].shards = sharding_.of_device(rank() + index, settings.num_envs);
+    int num_envs = settings.num_envs > 0 ? settings.num_envs : envs_that_fill(settings, machine);
+    num_envs = fit_memory(settings, num_envs, options.footprint);
+    if (!group_.nccl_id.empty()) {
+      rehearse_sums(measure(0, options.footprint, num_envs));
+      num_envs = fit_memory(settings, num_envs, options.footprint);  // NCCL has taken its share by now
+    }
+    settings.set_num_envs(num_envs);
+    for (int index = 0; index < size(); ++index) devices_[index].shards = sharding_.of_device(rank() + index, num_envs);
   }
   description_ = describe(options.footprint ? settings.num_envs : 1);
 }
@@ -81,24 +78,26 @@ void Job::open_devices(const config::Settings& settings, const devices::Machine&
 
   kernels::cuda::Options cuda = settings.machine.cuda;
   if (scope == Scope::kTraining && world_size() > 1 && group_.nccl_id.empty()) cuda.graphs = false;
+  const bool is_cpu = list.for_index(0) == devices::DeviceList::kCpu;
+  has_graphs_ = cuda.graphs && !is_cpu;
   const int threads = group_.placement.threads;
+  if (is_cpu && sharers_.runs == 0) reserve_threads(threads);
   devices_.resize(count);
   crew_.emplace(count);
   on_each_device([&](int index) {
-    const int ordinal = list.for_index(index);
-    devices_[index].backend = ordinal == devices::DeviceList::kCpu ? kernels::cpu::make_backend(threads)
-                                                                   : kernels::cuda::make_backend(ordinal, cuda);
+    devices_[index].backend =
+        is_cpu ? kernels::cpu::make_backend(threads) : kernels::cuda::make_backend(list.for_index(index), cuda);
   });
-  if (settings.machine.pin_threads && first_backend().ordinal() < 0) {
+  if (settings.machine.pin_threads && is_cpu) {
     pinning_.emplace(devices::cpus_to_pin(machine, threads), machine.cpus.allowed);
   }
 }
 
-void Job::connect(const config::Settings& settings, Scope scope) {
+void Job::connect(Scope scope) {
   if (world_size() > 1) {
     gathered_ = {first_backend(), kMostGathered * world_size()};
     if (group_.nccl_id.empty()) {
-      devices_.front().reducer = group_.mpi->make_reducer(first_backend());
+      devices_.front().reducer = world_->mpi()->make_reducer(first_backend(), world_->heartbeat());
       return;
     }
   } else if (size() > 1 && scope == Scope::kTraining) {
@@ -107,19 +106,33 @@ void Job::connect(const config::Settings& settings, Scope scope) {
   } else {
     return;
   }
+  const auto lockstep = size() > 1 && !has_graphs_ ? std::make_shared<Lockstep>(size()) : nullptr;
   std::vector<std::unique_ptr<Reducer>> reducers(size());
-  std::vector<kernels::Buffer<float>> probes(size());
   on_each_device([&](int index) {
-    probes[index] = {*devices_[index].backend, 1};
-    reducers[index] = make_nccl_reducer(*devices_[index].backend, {group_.nccl_id, rank() + index, sharding_.devices,
-                                                                   settings.machine.timeout, world_size() > 1});
+    reducers[index] = make_nccl_reducer(*devices_[index].backend, {.id = group_.nccl_id,
+                                                                   .rank = rank() + index,
+                                                                   .size = sharding_.devices,
+                                                                   .heartbeat = world_->heartbeat(),
+                                                                   .lockstep = lockstep});
   });
   for (int index = 0; index < size(); ++index) devices_[index].reducer = std::move(reducers[index]);
-  // NCCL connects and takes its memory on the first sum.
-  on_each_device([&](int index) {
-    devices_[index].reducer->sum(probes[index].data(), 1);
-    devices_[index].backend->wait();
-  });
+  rehearse_sums({.float_sums = {1}});
+}
+
+/// NCCL picks an algorithm by the size of a sum, and connects and allocates for each algorithm on its first use.
+void Job::rehearse_sums(const Needs& needs) {
+  const auto rehearse = [&]<class T>(T, const std::set<int>& sizes) {
+    if (sizes.empty()) return;
+    // Allocating and freeing may synchronise a GPU, so all devices do them while no sum is under way.
+    std::vector<kernels::Buffer<T>> values(size());
+    on_each_device([&](int index) { values[index] = kernels::Buffer<T>(*devices_[index].backend, *sizes.rbegin()); });
+    on_each_device([&](int index) {
+      for (const int count : sizes) devices_[index].reducer->sum(values[index].data(), count);
+      devices_[index].backend->wait();
+    });
+  };
+  rehearse(float{}, needs.float_sums);
+  rehearse(double{}, needs.double_sums);
 }
 
 int Job::envs_that_fill(const config::Settings& settings, const devices::Machine& machine) {
@@ -131,58 +144,67 @@ int Job::envs_that_fill(const config::Settings& settings, const devices::Machine
   return static_cast<int>(std::min<double>(each * sharding_.devices, config::kMaxEnvs));
 }
 
-void Job::fit_memory(config::Settings& settings, int wanted, const Footprint& footprint) {
-  struct Fit {
-    double envs, needed, free, ordinal;
-  };
+Needs Job::measure(int index, const Footprint& footprint, int num_envs) const {
+  DryRun dry_run(*devices_[index].backend, has_graphs_, !group_.nccl_id.empty());
+  try {
+    footprint(dry_run, sharding_.of_device(rank() + index, num_envs), num_envs);
+  } catch (const sim::ShardTooLarge&) {
+    return {.buffers = kInfinity};
+  }
+  return dry_run.needs();
+}
+
+/// Among this process's devices, each of which may fill that share of its room.
+Fit Job::tightest_fit(int wanted, double share, const Footprint& footprint) {
   std::vector<Fit> fits(size());
   on_each_device([&](int index) {
-    kernels::Backend& backend = *devices_[index].backend;
-
-    const auto needed = [&](int envs) -> double {
-      try {
-        return static_cast<double>(bytes_needed(backend, footprint, sharding_.of_device(rank() + index, envs), envs));
-      } catch (const sim::ShardTooLarge&) {
-        return kInfinity;
-      }
+    const int ordinal = devices_[index].backend->ordinal();
+    const Needs needs = measure(index, footprint, wanted);  // first, since it starts libraries that take memory too
+    const Room room = find_room(ordinal, sharers_);
+    const auto has_room = [&](int envs) {
+      return (envs == wanted ? needs : measure(index, footprint, envs)).total() <= share * room.bytes;
     };
-    Fit& fit = fits[index];
-    fit.needed = needed(wanted);  // first, since it starts the libraries that take memory of their own
-    fit.ordinal = backend.ordinal();
-    fit.free = static_cast<double>(backend.ordinal() < 0 ? devices::available_host_memory()
-                                                         : kernels::cuda::free_memory(backend.ordinal())) /
-               group_.sharers;
-    const double usable = fit.free * (settings.num_envs > 0 ? kUsableShare : kAutomaticShare);
-    fit.envs = fit.needed <= usable
-                   ? wanted
-                   : largest_that_fits(sharding_.devices, wanted, [&](int envs) { return needed(envs) <= usable; });
+    fits[index] = {.envs = largest_that_fits(sharding_.devices, wanted, has_room),
+                   .ordinal = ordinal,
+                   .needed = needs.total(),
+                   .graphs = needs.graphs,
+                   .room = room};
   });
+  return std::ranges::min(fits, {}, &Fit::envs);
+}
 
-  Fit worst = std::ranges::min(fits, {}, &Fit::envs);
-  std::size_t worst_rank = 0;
-  const std::vector<double> all = gather({worst.envs, worst.needed, worst.free, worst.ordinal});
-  for (std::size_t i = 0; i < all.size(); i += 4) {
-    if (i > 0 && all[i] >= worst.envs) continue;
-    worst = {all[i], all[i + 1], all[i + 2], all[i + 3]};
-    worst_rank = i / 4;
-  }
-  if (worst.envs == wanted || (settings.num_envs == 0 && worst.envs > 0)) {
-    return settings.set_num_envs(static_cast<int>(worst.envs));
-  }
-  if (!std::isfinite(worst.needed)) {
+/// Returns `wanted`, or for `num_envs: auto` as many of them as fit on every rank.
+int Job::fit_memory(const config::Settings& settings, int wanted, const Footprint& footprint) {
+  const bool is_automatic = settings.num_envs == 0;
+  const std::vector<double> own =
+      tightest_fit(wanted, is_automatic ? kAutomaticShare : kUsableShare, footprint).to_numbers();
+  const std::vector<double> all = gather(own);
+  std::vector<Fit> fits;  // by rank
+  for (std::size_t i = 0; i < all.size(); i += own.size()) fits.push_back(Fit::from_numbers(std::span(all).subspan(i)));
+  const auto worst = std::ranges::min_element(fits, {}, &Fit::envs);
+  if (worst->envs == wanted || (is_automatic && worst->envs > 0)) return worst->envs;
+
+  if (!std::isfinite(worst->needed)) {
     throw ConfigError(
         fmt::format("num_envs={} is more than a shard can index; raise shards, or lower train.rollout_steps; "
-                    "num_envs={:.0f} would fit",
-                    wanted, worst.envs));
+                    "num_envs={} would fit",
+                    wanted, worst->envs));
   }
   throw ConfigError(fmt::format(
-      "num_envs={} needs {} of memory on {}{}, where {} is free{}; {}", wanted, format_bytes(worst.needed),
-      worst.ordinal < 0 ? "the CPU" : fmt::format("cuda:{}", worst.ordinal),
-      world_size() > 1 ? fmt::format(" of rank {}", worst_rank) : "", format_bytes(worst.free),
-      group_.sharers > 1 ? " for each process or run" : "",
-      worst.envs > 0 ? fmt::format("num_envs={:.0f} would fit, and more with a lower train.rollout_steps", worst.envs)
-                     : "no num_envs would fit, so lower train.rollout_steps, or the size of the environment, the "
-                       "networks or a replay buffer"));
+      "num_envs={} {}; {}", wanted,
+      worst->describe_shortage(world_size() > 1 ? fmt::format(" of rank {}", worst - fits.begin()) : "",
+                               sharers_.ranks > 1 || sharers_.runs > 1),
+      worst->envs > 0 ? fmt::format("num_envs={} would fit, and more with a lower train.rollout_steps", worst->envs)
+                      : "no num_envs would fit, so lower train.rollout_steps, or the size of the environment, the "
+                        "networks or a replay buffer"));
+}
+
+int Job::envs_at_once(int wanted, const Footprint& footprint) {
+  const int envs = tightest_fit(wanted, kAutomaticShare, footprint).envs;
+  if (envs > 0) return envs;
+  const Fit single = tightest_fit(1, kUsableShare, footprint);
+  if (single.envs == 0) throw ConfigError("even one episode at a time " + single.describe_shortage("", false));
+  return 1;
 }
 
 std::string Job::describe(int num_envs) const {
@@ -205,9 +227,7 @@ std::string Job::describe(int num_envs) const {
 void Job::on_each_device(const std::function<void(int)>& work) {
   const auto watched = [&](int index) {
     Reducer* reducer = devices_[index].reducer.get();
-    if (reducer != nullptr) reducer->start();
-    work(index);
-    if (reducer != nullptr) reducer->finish();
+    reducer != nullptr ? reducer->supervise([&] { work(index); }) : work(index);
   };
   crew_->run(watched, [&] {
     for (const Device& device : devices_) {

@@ -19,10 +19,9 @@ class Job {
 
   struct Options {
     Scope scope;
-    Footprint footprint = {};                    // empty where memory does not follow `num_envs`
-    std::filesystem::path meeting_folder = ".";  // for ranks that have no MPI
-    std::exception_ptr problem = {};             // to throw on every rank
-    int runs_per_device = 1;                     // of this size, which share the memory
+    Footprint footprint = {};           // empty where memory does not follow `num_envs`
+    std::shared_ptr<World> world = {};  // without one, the ranks meet in the working directory
+    int sweep_runs = 0;                 // plans for that many runs of this size on a device, each on threads of its own
   };
 
   struct Device {
@@ -45,6 +44,9 @@ class Job {
   /// Where it runs, and why.
   const std::string& description() const { return description_; }
 
+  /// How many of `wanted` environments fit at once, for work that can take them in turns. Throws where none does.
+  int envs_at_once(int wanted, const Footprint& footprint);
+
   /// Runs `work(index)` for every device at once. A failure anywhere in the job ends it everywhere.
   void on_each_device(const std::function<void(int)>& work);
   /// Every rank's values, one rank after another. All ranks must call it.
@@ -52,15 +54,21 @@ class Job {
   bool any_rank(bool condition);
 
  private:
-  static constexpr std::size_t kMostGathered = 4;
+  static constexpr std::size_t kMostGathered = 6;
 
   void open_devices(const config::Settings& settings, const devices::Machine& machine, Scope scope);
-  void connect(const config::Settings& settings, Scope scope);
+  void connect(Scope scope);
   int envs_that_fill(const config::Settings& settings, const devices::Machine& machine);
-  void fit_memory(config::Settings& settings, int wanted, const Footprint& footprint);
+  Needs measure(int index, const Footprint& footprint, int num_envs) const;
+  Fit tightest_fit(int wanted, double share, const Footprint& footprint);
+  int fit_memory(const config::Settings& settings, int wanted, const Footprint& footprint);
+  void rehearse_sums(const Needs& needs);
   std::string describe(int num_envs) const;
 
+  std::shared_ptr<World> world_;  // null below Scope::kRanks
   Group group_;
+  Sharers sharers_;
+  bool has_graphs_ = false;
   Sharding sharding_;
   std::optional<devices::Pinning> pinning_;
   std::vector<Device> devices_;

@@ -1,10 +1,7 @@
 #pragma once
 
-#include <vector>
-
 #include "backend.h"
-#include "devices/launch.h"
-#include "distributed/deadline.h"
+#include "distributed/heartbeat.h"
 #include "distributed/reducer.h"
 
 namespace shoal::distributed {
@@ -12,19 +9,18 @@ namespace shoal::distributed {
 /// Why this build cannot use MPI under that launcher, or empty.
 std::string mpi_problem(const devices::Launch& launch);
 
-/// All ranks of MPI's world. No call waits longer than the timeout.
+/// All ranks of MPI's world. They must all make the same calls.
 class MpiWorld {
  public:
-  /// Starts MPI unless the program has. Then it also ends it, at exit.
+  /// Waits for the other ranks. Starts MPI unless the program has, and then also ends it, at exit.
   static std::unique_ptr<MpiWorld> join(Seconds timeout);
   virtual ~MpiWorld() = default;
 
   virtual int rank() const = 0;
   virtual int size() const = 0;
-  /// Every rank's text, by rank.
-  virtual std::vector<std::string> exchange(const std::string& own) = 0;
-  /// Sums through host memory, so a GPU cannot record it in a graph. It must not outlive this.
-  virtual std::unique_ptr<Reducer> make_reducer(kernels::Backend& backend) = 0;
+  virtual std::unique_ptr<Channel> open_channel() = 0;
+  /// Sums through host memory, so a GPU cannot record it in a graph. A sum gives up once `heartbeat` finds a failure.
+  virtual std::unique_ptr<Reducer> make_reducer(kernels::Backend& backend, Heartbeat& heartbeat) = 0;
 };
 
 }  // namespace shoal::distributed

@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "cuda/status.h"
+#include "distributed/gpu_progress.h"
 #include "distributed/nccl_library.h"
 
 namespace shoal::distributed {
@@ -21,8 +22,9 @@ const NcclLibrary& nccl() { return NcclLibrary::get(); }
 
 bool is_error(ncclResult_t status) { return status != ncclSuccess && status != ncclInProgress; }
 
-std::string describe(ncclResult_t status) {
-  return fmt::format("NCCL failed: {}; NCCL_DEBUG=WARN shows why", nccl().ncclGetErrorString(status));
+std::runtime_error error_of(ncclResult_t status) {
+  return std::runtime_error(
+      fmt::format("NCCL failed: {}; NCCL_DEBUG=WARN shows why", nccl().ncclGetErrorString(status)));
 }
 
 /// A non-blocking communicator, shared between the device's thread and a watchdog.
@@ -40,7 +42,7 @@ class Communicator {
     config.blocking = 0;
     const kernels::cuda::DeviceScope scope(ordinal);
     const ncclResult_t status = nccl().ncclCommInitRankConfig(&handle_, member.size, id, member.rank, &config);
-    if (is_error(status)) throw std::runtime_error(describe(status));
+    if (is_error(status)) throw error_of(status);
   }
 
   void sum(void* values, int size, ncclDataType_t type, cudaStream_t stream) {
@@ -50,20 +52,24 @@ class Communicator {
     settle();  // until then, it may not have reached the stream
   }
 
-  void set_deadline(std::optional<Deadline> deadline) {
+  /// Whether the device's thread is waiting for NCCL to connect, or to queue a sum.
+  bool is_settling() const { return is_settling_; }
+
+  /// The watchdog aborts once `find_failure` gives an error. It may be empty.
+  void watch_for(std::function<std::exception_ptr()> find_failure) {
     const std::scoped_lock lock(mutex_);
-    deadline_ = deadline;
+    find_failure_ = std::move(find_failure);
   }
 
-  void fail(const std::string& reason) {
+  void fail(const std::runtime_error& error) {
     const std::scoped_lock lock(mutex_);
-    if (failure_.empty()) failure_ = reason;
+    if (!failure_) failure_ = std::make_exception_ptr(error);
     changed_.notify_one();
   }
 
   void throw_if_failed() {
     const std::scoped_lock lock(mutex_);
-    if (!failure_.empty()) throw std::runtime_error(failure_);
+    if (failure_) std::rethrow_exception(failure_);
   }
 
   void close() {
@@ -94,40 +100,43 @@ class Communicator {
     const std::scoped_lock inside(calls_);
     throw_if_failed();
     const ncclResult_t status = function();
-    if (is_error(status)) fail(describe(status));
+    if (is_error(status)) fail(error_of(status));
     throw_if_failed();
     return status;
   }
 
   void settle() {
-    while (call([&] { return state(); }) == ncclInProgress) std::this_thread::sleep_for(100us);
+    while ((is_settling_ = call([&] { return state(); }) == ncclInProgress)) std::this_thread::sleep_for(100us);
   }
 
   bool watch_until_closed() {
     std::unique_lock lock(mutex_);
-    while (!changed_.wait_for(lock, 50ms, [&] { return closing_ || !failure_.empty(); })) {
-      if (deadline_ && deadline_->has_passed()) failure_ = deadline_->message("another rank did not answer over NCCL");
+    while (!changed_.wait_for(lock, 50ms, [&] { return closing_ || failure_; })) {
+      if (find_failure_) failure_ = find_failure_();
       const std::unique_lock inside(calls_, std::try_to_lock);
-      if (const ncclResult_t status = inside ? state() : ncclSuccess; is_error(status)) failure_ = describe(status);
+      if (const ncclResult_t status = inside ? state() : ncclSuccess; is_error(status) && !failure_)
+        failure_ = std::make_exception_ptr(error_of(status));
     }
-    return failure_.empty();
+    return !failure_;
   }
 
   bool finalize() const {
-    const Deadline deadline(kClosingTime / 2);
+    const Backoff backoff;
     ncclResult_t status = state() == ncclSuccess ? nccl().ncclCommFinalize(handle_) : ncclInvalidUsage;
-    while (!is_error(status) && (status = state()) == ncclInProgress && !deadline.has_passed()) deadline.pause();
+    while (!is_error(status) && (status = state()) == ncclInProgress && backoff.waited() < kClosingTime / 2)
+      backoff.pause();
     if (status == ncclSuccess) static_cast<void>(nccl().ncclCommDestroy(handle_));  // gone, whatever it says
     return status == ncclSuccess;
   }
 
   int ordinal_;
   ncclComm_t handle_ = nullptr;
+  std::atomic<bool> is_settling_ = false;
   std::timed_mutex calls_;  // one thread at a time may be inside NCCL
   std::mutex mutex_;        // guards the rest
   std::condition_variable changed_;
-  std::optional<Deadline> deadline_;
-  std::string failure_;
+  std::function<std::exception_ptr()> find_failure_;
+  std::exception_ptr failure_;
   bool closing_ = false;
 };
 
@@ -136,6 +145,7 @@ class NcclReducer final : public Reducer {
   NcclReducer(kernels::Backend& backend, const NcclMember& member)
       : stream_(static_cast<cudaStream_t>(backend.stream())),
         member_(member),
+        progress_(backend),
         communicator_(std::make_shared<Communicator>(backend.ordinal(), member)) {
     std::packaged_task<void()> watch([communicator = communicator_] { communicator->watch(); });
     closed_ = watch.get_future();
@@ -149,24 +159,55 @@ class NcclReducer final : public Reducer {
     closed_.wait_for(kClosingTime);
   }
 
-  void sum(float* values, int size) override { communicator_->sum(values, size, ncclFloat32, stream_); }
-  void sum(double* values, int size) override { communicator_->sum(values, size, ncclFloat64, stream_); }
+  void sum(float* values, int size) override { sum(values, size, ncclFloat32); }
+  void sum(double* values, int size) override { sum(values, size, ncclFloat64); }
 
-  void start() override {
+  void supervise(const std::function<void()>& work) override {
     communicator_->throw_if_failed();
-    if (member_.peers_can_vanish || !has_joined_) communicator_->set_deadline(Deadline(member_.timeout));
-  }
-  void finish() override {
-    communicator_->set_deadline(std::nullopt);
+    const Activity activity([this] { return state(); });
+    // A device that is not waiting may need nothing more from a rank that has left.
+    communicator_->watch_for([this] { return state().waiting ? member_.heartbeat.failure() : nullptr; });
+    try {
+      work();
+    } catch (...) {
+      communicator_->watch_for({});
+      throw;
+    }
+    communicator_->watch_for({});
     communicator_->throw_if_failed();
-    has_joined_ = true;
   }
-  void cancel() override { communicator_->fail("the job has failed on another device"); }
+
+  void expect_start() override { progress_.set_waiting(); }
+  void queue_start() override { progress_.queue_mark(/*waiting=*/false); }
+  void cancel() override { communicator_->fail(std::runtime_error("the job has failed on another device")); }
 
  private:
+  void sum(void* values, int size, ncclDataType_t type) {
+    progress_.queue_mark(/*waiting=*/true);
+    keep_in_step();
+    communicator_->sum(values, size, type, stream_);
+    keep_in_step();
+    progress_.queue_mark(/*waiting=*/false);
+  }
+
+  void keep_in_step() {
+    if (!member_.lockstep) return;
+    Lockstep& all = *member_.lockstep;
+    awaited_arrivals_ += all.threads;
+    ++all.arrivals;
+    for (const Backoff backoff; all.arrivals < awaited_arrivals_; backoff.pause()) communicator_->throw_if_failed();
+  }
+
+  Activity::State state() const {
+    Activity::State state = progress_.state();
+    state.waiting = state.waiting || communicator_->is_settling();
+    return state;
+  }
+
   cudaStream_t stream_;
   NcclMember member_;
-  bool has_joined_ = false;
+  GpuProgress progress_;
+  std::int64_t awaited_arrivals_ = 0;
   std::shared_ptr<Communicator> communicator_;
   std::future<void> closed_;
 };
@@ -177,8 +218,7 @@ std::string nccl_problem() { return nccl().problem; }
 
 std::string make_nccl_id() {
   ncclUniqueId id{};
-  if (const ncclResult_t status = nccl().ncclGetUniqueId(&id); status != ncclSuccess)
-    throw std::runtime_error(describe(status));
+  if (const ncclResult_t status = nccl().ncclGetUniqueId(&id); status != ncclSuccess) throw error_of(status);
   std::string text;
   for (const char byte : id.internal) text += fmt::format("{:02x}", static_cast<unsigned char>(byte));
   return text;

@@ -1,14 +1,26 @@
 #include <fmt/format.h>
 #include <shoal/evaluate.h>
 
-#include "distributed/job.h"
 #include "learn/arena.h"
+#include "learn/training.h"
 
 namespace shoal {
 namespace {
 
 constexpr int kMaxEpisodes = 100'000'000;
 constexpr std::int64_t kValuesAtOnce = 1 << 24;  // observed, over the episodes played side by side
+
+int episodes_at_once(const config::Settings& settings, distributed::Job& job, int episodes) {
+  const detail::SimShape& shape = settings.environment->shape;
+  const std::int64_t values = std::int64_t{shape.agents} * shape.largest_observation + shape.state_words;
+  const auto wanted = static_cast<int>(std::min<std::int64_t>(episodes, kValuesAtOnce / values + 1));
+  return job.envs_at_once(wanted, [&](distributed::DryRun& device, const auto& /*shards*/, int envs) {
+    const learn::Arena arena(settings, device, envs, /*greedy=*/false);
+    const double rewards = 1.0 * sizeof(float) * envs * shape.agents;
+    const double returns = 1.0 * sizeof(double) * episodes * static_cast<double>(settings.policies.size());
+    device.add_host_copies(2 * (learn::weights_bytes(settings) + rewards + returns));
+  });
+}
 
 }  // namespace
 
@@ -17,11 +29,9 @@ Evaluation evaluate(const Config& config, const EvalOptions& options) {
     throw ConfigError(fmt::format("episodes must be from 1 to {}, not {}", kMaxEpisodes, options.episodes));
   }
   config::Settings settings = config::read_settings(config);
-  const distributed::Job job(settings, {distributed::Job::Scope::kOneShard});
+  distributed::Job job(settings, {distributed::Job::Scope::kOneShard});
 
-  const detail::SimShape& shape = settings.environment->shape;
-  const std::int64_t values = std::int64_t{shape.agents} * shape.largest_observation + shape.state_words;
-  const auto waves = static_cast<int>(kernels::divide_up<std::int64_t>(options.episodes, kValuesAtOnce / values + 1));
+  const int waves = kernels::divide_up(options.episodes, episodes_at_once(settings, job, options.episodes));
   learn::Arena arena(settings, job.first_backend(), kernels::divide_up(options.episodes, waves), options.greedy);
   const auto is_stopped = [&] { return options.stop != nullptr && *options.stop; };
   for (int wave = 0; wave < waves; ++wave) {

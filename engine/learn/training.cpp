@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <limits>
+
 #include "run/hash.h"
 
 namespace shoal::learn {
@@ -24,20 +26,51 @@ std::string warnings(const config::Settings& settings) {
   return text;
 }
 
-distributed::Footprint footprint_of(const config::Settings& settings) {
-  return [&](kernels::Backend& backend, const std::vector<kernels::IndexRange>& shards, int num_envs) {
+/// A checkpoint passes through the host an array at a time, and each is copied to change its layout. The simulation's
+/// state is held meanwhile.
+double checkpoint_staging(Worker& worker) {
+  double state = 0;
+  double largest = 0;
+  const Inventory inventory = worker.inventory(std::numeric_limits<int>::max());
+  for (const Inventory::Item& item : inventory.items()) {
+    const double bytes = static_cast<double>(item.type.bytes()) * (item.envs ? item.envs->size() : 1);
+    const bool is_state = item.name.starts_with("env.");
+    if (is_state) state += bytes;
+    largest = std::max(largest, (is_state ? 3 : 2) * bytes);
+  }
+  return state + largest;
+}
+
+distributed::Footprint footprint_of(const config::Settings& settings, Training::Checkpoints checkpoints) {
+  return [&, checkpoints](distributed::DryRun& device, const std::vector<kernels::IndexRange>& shards, int num_envs) {
     config::Settings trial = settings;
     trial.num_envs = num_envs;
-    const Worker worker(trial, {}, backend, shards, nullptr);
+    Worker worker(trial, {}, device, shards, device.reducer());
+    worker.record();
+    worker.record(/*timed=*/true);
+    if (device.ordinal() >= 0) return;
+    constexpr double kCopiesOfWeights = 4;  // as they are initialised, or packed for a file
+    const double weights = kCopiesOfWeights * weights_bytes(settings);
+    device.add_host_copies(checkpoints == Training::Checkpoints::kYes ? std::max(weights, checkpoint_staging(worker))
+                                                                      : weights);
   };
 }
 
 }  // namespace
 
-Training::Training(config::Settings settings, const std::filesystem::path& meeting_folder, std::exception_ptr problem)
-    : settings_(std::move(settings)) {
-  job_.emplace(settings_, distributed::Job::Options{distributed::Job::Scope::kTraining, footprint_of(settings_),
-                                                    meeting_folder, std::move(problem)});
+double weights_bytes(const config::Settings& settings) {
+  double bytes = 0;
+  for (const config::PolicySettings& policy : settings.policies) {
+    if (policy.has_network()) bytes += 1.0 * sizeof(float) * kernels::NetworkShape(policy.architecture).parameters;
+  }
+  return bytes;
+}
+
+Training::Training(config::Settings settings, std::shared_ptr<distributed::World> world, Checkpoints checkpoints)
+    : settings_(std::move(settings)), world_(std::move(world)) {
+  job_.emplace(settings_, distributed::Job::Options{.scope = distributed::Job::Scope::kTraining,
+                                                    .footprint = footprint_of(settings_, checkpoints),
+                                                    .world = world_});
   const WeightsByName weights = starting_weights(settings_);
   workers_.resize(job_->size());
   job_->on_each_device([&](int index) {
@@ -50,8 +83,8 @@ Training::Training(config::Settings settings, const std::filesystem::path& meeti
 
 void Training::fit(config::Settings& settings, int runs_per_device) {
   const distributed::Job job(settings, {.scope = distributed::Job::Scope::kTraining,
-                                        .footprint = footprint_of(settings),
-                                        .runs_per_device = runs_per_device});
+                                        .footprint = footprint_of(settings, Checkpoints::kYes),
+                                        .sweep_runs = runs_per_device});
 }
 
 Metrics Training::iterate(bool timed) {

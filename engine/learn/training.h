@@ -7,13 +7,19 @@
 
 namespace shoal::learn {
 
+/// The size of one copy of all policies' parameters.
+double weights_bytes(const config::Settings& settings);
+
 /// A training run's state in this process: a worker on each device of its job.
 class Training {
  public:
-  /// `problem` is thrown on every rank.
-  Training(config::Settings settings, const std::filesystem::path& meeting_folder, std::exception_ptr problem = {});
+  /// Saving and restoring a checkpoint take memory of their own.
+  enum class Checkpoints { kNo, kYes };
 
-  /// Settles `num_envs` for that many runs on the device, or throws where they do not fit. Allocates nothing.
+  Training(config::Settings settings, std::shared_ptr<distributed::World> world, Checkpoints checkpoints);
+
+  /// Settles `num_envs` for that many runs of a sweep on the device, or throws where they do not fit. Allocates
+  /// nothing.
   static void fit(config::Settings& settings, int runs_per_device);
   /// The public face of a run that the engine drives itself.
   static Trainer as_trainer(std::shared_ptr<Training> training) { return Trainer(std::move(training)); }
@@ -38,12 +44,14 @@ class Training {
   void check_replicas();
 
   const config::Settings& settings() const { return settings_; }
+  distributed::World& world() { return *world_; }
   distributed::Job& job() { return *job_; }
   std::int64_t iteration() const { return iteration_; }
   std::string description() const;
 
  private:
   config::Settings settings_;
+  std::shared_ptr<distributed::World> world_;
   std::optional<distributed::Job> job_;
   std::vector<std::unique_ptr<Worker>> workers_;  // by device
   std::int64_t iteration_ = 0;

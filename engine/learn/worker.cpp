@@ -34,6 +34,7 @@ Worker::Worker(const config::Settings& settings, const WeightsByName& weights, k
                const std::vector<kernels::IndexRange>& shards, distributed::Reducer* reducer)
     : settings_(settings),
       backend_(backend),
+      reducer_(reducer),
       stages_(backend),
       first_step_(backend, 1),
       reports_(backend, settings.policies.size() + settings.environment->spec.metrics.size()),
@@ -92,6 +93,7 @@ void Worker::collect_rollout(std::size_t shard) {
 }
 
 void Worker::queue_iteration() {
+  if (reducer_ != nullptr) reducer_->queue_start();
   reports_.zero(backend_);
   for (std::size_t shard = 0; shard < shards_.size(); ++shard) collect_rollout(shard);
   Report* report = reports_.data();
@@ -133,6 +135,7 @@ Metrics Worker::iterate(std::int64_t iteration, bool timed) {
     if (policy.learner) policy.learner->prepare(iteration);
   }
 
+  if (reducer_ != nullptr) reducer_->expect_start();
   timed ? timed_replay_() : replay_();
 
   const std::vector<Report> reports = reports_.download(backend_);

@@ -62,6 +62,7 @@ class Worker {
 
   const config::Settings& settings_;
   kernels::Backend& backend_;
+  distributed::Reducer* reducer_;  // may be null
   StageTimer stages_;
   std::deque<sim::Shard> shards_;
   std::deque<Replica> policies_;

@@ -36,10 +36,11 @@ Throughput measure(const config::Settings& settings, distributed::Job& job, doub
 /// One device's shards under random actions.
 class RandomPlay {
  public:
-  RandomPlay(const config::Settings& settings, const distributed::Job::Device& device)
-      : backend_(*device.backend),
+  RandomPlay(const config::Settings& settings, kernels::Backend& backend,
+             const std::vector<kernels::IndexRange>& shards)
+      : backend_(backend),
         steps_(settings.rollout_steps),
-        shards_(sim::shards_by_group(settings, backend_, device.shards)),
+        shards_(sim::shards_by_group(settings, backend_, shards)),
         first_step_(backend_, 1),
         stages_(backend_) {
     record(false);
@@ -80,31 +81,43 @@ class RandomPlay {
   std::uint32_t time_ = 0;
 };
 
-}  // namespace
-
-Throughput benchmark(const Config& config, const BenchmarkOptions& options) {
-  config::Settings settings = config::read_settings(config);
-  if (options.mode == BenchmarkOptions::Mode::kTrain) {
-    learn::Training training(std::move(settings), ".");
-    bool timed = false;
-    const auto time_stages = [&] {
-      training.prepare_timing();
-      timed = true;
-    };
-    Throughput result = measure(
-        training.settings(), training.job(), options.seconds, [&] { training.iterate(timed); }, time_stages);
-    result.stages = training.stage_shares();
-    result.device = training.description();
-    return result;
-  }
-  distributed::Job job(settings, {distributed::Job::Scope::kRanks, sim::footprint_by_group(settings)});
-  std::vector<std::optional<RandomPlay>> plays(job.size());
-  job.on_each_device([&](int index) { plays[index].emplace(settings, job.device(index)); });
+Throughput measure_training(config::Settings settings, const std::shared_ptr<distributed::World>& world,
+                            double seconds) {
+  learn::Training training(std::move(settings), world, learn::Training::Checkpoints::kNo);
+  bool timed = false;
+  const auto time_stages = [&] {
+    training.prepare_timing();
+    timed = true;
+  };
   Throughput result = measure(
-      settings, job, options.seconds, [&] { job.on_each_device([&](int index) { plays[index]->iterate(); }); },
+      training.settings(), training.job(), seconds, [&] { training.iterate(timed); }, time_stages);
+  result.stages = training.stage_shares();
+  result.device = training.description();
+  return result;
+}
+
+Throughput measure_simulation(config::Settings settings, const std::shared_ptr<distributed::World>& world,
+                              double seconds) {
+  const auto footprint = [&](distributed::DryRun& device, const auto& shards, int /*num_envs*/) {
+    RandomPlay(settings, device, shards).record(true);
+  };
+  distributed::Job job(settings, {.scope = distributed::Job::Scope::kRanks, .footprint = footprint, .world = world});
+  std::vector<std::optional<RandomPlay>> plays(job.size());
+  job.on_each_device(
+      [&](int index) { plays[index].emplace(settings, *job.device(index).backend, job.device(index).shards); });
+  Throughput result = measure(
+      settings, job, seconds, [&] { job.on_each_device([&](int index) { plays[index]->iterate(); }); },
       [&] { job.on_each_device([&](int index) { plays[index]->record(true); }); });
   result.stages = plays.front()->stage_shares();
   return result;
+}
+
+}  // namespace
+
+Throughput benchmark(const Config& config, const BenchmarkOptions& options) {
+  const std::shared_ptr<distributed::World> world = distributed::World::join(config, ".");
+  const auto measure_mode = options.mode == BenchmarkOptions::Mode::kTrain ? measure_training : measure_simulation;
+  return world->guard([&] { return measure_mode(config::read_settings(config), world, options.seconds); });
 }
 
 }  // namespace shoal

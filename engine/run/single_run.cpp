@@ -54,32 +54,23 @@ void expect_sources(const config::Settings& settings, const fs::path& folder, bo
   }
 }
 
-SingleRun::SingleRun(config::Settings settings, Fingerprints fingerprints, RunOptions options)
+SingleRun::SingleRun(config::Settings settings, Fingerprints fingerprints, RunOptions options,
+                     std::shared_ptr<distributed::World> world)
     : fingerprints_(std::move(fingerprints)), options_(std::move(options)) {
-  const bool alone = settings.machine.transport == config::MachineSettings::Transport::kNone;
+  if (world->rank() == 0) folder_ = claim_.emplace(options_.folder, options_.if_taken).folder();
   std::optional<Resumption> resumption;
-  std::exception_ptr problem;
-  try {
-    if (alone || devices::recognize_launch(devices::Variables::of_this_process()).rank == 0)
-      folder_ = claim_.emplace(options_.folder, options_.if_taken).folder();
-    const bool has_checkpoint =
-        options_.if_taken == IfTaken::kResume && resumption.emplace(options_.folder).adapt(settings, fingerprints_);
-    if (claim_) expect_sources(settings, folder_->path(), has_checkpoint);
-  } catch (const std::exception&) {
-    problem = std::current_exception();
-  }
-  // The other ranks cannot know which number rank 0 will take.
-  const bool renumbers = options_.if_taken == IfTaken::kRenumber;
-  const bool meet_above = renumbers || fs::is_regular_file(options_.folder);
-  const fs::path meeting_folder =
-      meet_above ? fs::absolute(options_.folder / "").parent_path().parent_path() : options_.folder;
-  training_ = std::make_shared<learn::Training>(std::move(settings), meeting_folder, problem);
+  const bool has_checkpoint =
+      options_.if_taken == IfTaken::kResume && resumption.emplace(options_.folder).adapt(settings, fingerprints_);
+  if (claim_) expect_sources(settings, folder_->path(), has_checkpoint);
+  training_ =
+      std::make_shared<learn::Training>(std::move(settings), std::move(world), learn::Training::Checkpoints::kYes);
   training_->prepare_timing();
   if (resumption) resumption->restore(*training_);
 
   distributed::Job& job = training_->job();
   const auto number = static_cast<int>(job.gather({claim_ ? claim_->number() : 0.0}).front());
-  run_ = {.folder = renumbers ? RunFolder::numbered(options_.folder, number) : options_.folder,
+  run_ = {.folder =
+              options_.if_taken == IfTaken::kRenumber ? RunFolder::numbered(options_.folder, number) : options_.folder,
           .seed = training_->settings().seed,
           .rank = job.rank(),
           .world_size = job.world_size(),
@@ -120,6 +111,7 @@ Run SingleRun::train() {
   training_->check_replicas();
   if (log_) run_.seconds = log_->seconds();
   if (log_) write_report();
+  training_->job().any_rank(false);  // a rank that had left would not notice if rank 0 got stuck
   run_.folder = folder_->path();
   return run_;
 }

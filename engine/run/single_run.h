@@ -19,7 +19,8 @@ void expect_sources(const config::Settings& settings, const std::filesystem::pat
 class SingleRun {
  public:
   /// Claims the folder, allocates and resumes, but writes nothing yet.
-  SingleRun(config::Settings settings, Fingerprints fingerprints, RunOptions options);
+  SingleRun(config::Settings settings, Fingerprints fingerprints, RunOptions options,
+            std::shared_ptr<distributed::World> world);
 
   Run train();
 

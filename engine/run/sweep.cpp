@@ -7,10 +7,10 @@
 #include <mutex>
 
 #include "devices/request.h"
+#include "run/json.h"
 #include "run/ownership.h"
 #include "run/resumption.h"
 #include "run/single_run.h"
-#include "run/stop_notice.h"
 
 namespace shoal::run {
 namespace {
@@ -18,41 +18,58 @@ namespace {
 namespace fs = std::filesystem;
 using Transport = config::MachineSettings::Transport;
 using IfTaken = RunOptions::IfTaken;
+using Json = nlohmann::json;
 
 constexpr int kRunsPerGpu = 8;  // at once; more would add nothing to a card's use
 
+/// What a rank tells rank 0 of one of its runs.
+Json summarize(const Run& run) {
+  return {{"seed", run.seed},
+          {"iteration", run.metrics.iteration},
+          {"env_steps", run.metrics.env_steps},
+          {"agent_steps", run.metrics.agent_steps},
+          {"finished", run.finished},
+          {"seconds", run.seconds ? Json(*run.seconds) : Json()}};
+}
+
+Run from_summary(const Json& summary) {
+  Run run;
+  run.seed = summary.at("seed");
+  run.metrics = {summary.at("iteration"), summary.at("env_steps"), summary.at("agent_steps"), {}, {}};
+  run.finished = summary.at("finished");
+  if (!summary.at("seconds").is_null()) run.seconds = summary.at("seconds").get<double>();
+  return run;
+}
+
 class Sweep {
  public:
-  Sweep(config::Settings settings, Fingerprints fingerprints, RunOptions options)
-      : settings_(std::move(settings)), fingerprints_(std::move(fingerprints)), options_(std::move(options)) {
+  Sweep(config::Settings settings, Fingerprints fingerprints, RunOptions options, distributed::World& world)
+      : settings_(std::move(settings)),
+        fingerprints_(std::move(fingerprints)),
+        options_(std::move(options)),
+        launch_(world.launch()),
+        heartbeat_(world.heartbeat()) {
     const config::MachineSettings& wishes = settings_.machine;
     devices::Machine machine =
         devices::survey_machine(devices::parse_request(wishes.device).kind != devices::Request::Kind::kCpu);
-    machine.nccl_problem.clear();
-    if (wishes.transport != Transport::kNone) launch_ = machine.launch;
-    if (launch_.size_unknown) throw ConfigError("seeds needs a launcher that says how many ranks there are");
-    if (launch_.has_peers() && options_.if_taken == IfTaken::kRenumber)
-      throw ConfigError("with seeds under a launcher, name the folder with --out");
-    const config::Settings as_given = settings_;
-    const auto on_every_rank = [&](const auto& step) {
-      if (!launch_.has_peers()) return step();
-      std::exception_ptr problem;
-      try {
-        step();
-      } catch (const std::exception&) {
-        problem = std::current_exception();
-      }
-      distributed::meet_once(as_given, machine, options_.folder, problem);
-    };
-    // No rank removes anything until all know that the sweep goes ahead, and none starts until all have done so.
-    on_every_rank([&] {
-      share_out(devices::place(machine, wishes.device, wishes.threads));
-      claim_folders();
-    });
-    on_every_rank([&] { clear_earlier_launch(); });
+    machine.needs_nccl = false;
+    if (launch_.has_peers()) {
+      if (options_.if_taken == IfTaken::kRenumber)
+        throw ConfigError("with seeds under a launcher, name the folder with --out");
+      machine.launch = launch_;
+      distributed::expect_same_config(settings_, machine, world);
+    }
+    share_out(devices::place(machine, wishes.device, wishes.threads));
+    claim_folders();
+    heartbeat_.exchange("");  // no rank removes anything until all know that the sweep goes ahead
+    clear_earlier_runs();
+    heartbeat_.exchange("");
+    heartbeat_.shrink(static_cast<int>(settings_.seeds.size()));  // the other ranks have nothing to do
+    heartbeat_.relay_stop(options_.stop);
   }
 
   std::vector<Run> train() {
+    if (seeds_.empty()) return {};
     std::vector<Run> runs(seeds_.size());
     std::vector<std::exception_ptr> errors(seeds_.size());
     std::vector<std::future<void>> lanes;
@@ -68,9 +85,12 @@ class Sweep {
       }));
     }
     for (std::future<void>& lane : lanes) lane.get();
+    // Before any error is thrown, since a launcher ends all ranks once one has failed.
+    const std::vector<Run> others = await_other_ranks(runs);
     for (std::size_t index = 0; index < errors.size(); ++index) rethrow(errors[index], seeds_[index]);
+    heartbeat_.exchange("");  // which fails if a seed of another rank has
     if (launch_.rank != 0) return runs;
-    if (launch_.has_peers()) await_other_ranks(runs);
+    runs.insert(runs.end(), others.begin(), others.end());
     note_other_runs(runs.front());
     return runs;
   }
@@ -82,8 +102,11 @@ class Sweep {
 
   bool is_stopped() {
     const std::scoped_lock lock(calling_);
-    return stop_->poll();
+    return must_stop();
   }
+
+  /// A job that has lost a rank saves its runs before it ends. Call it under `calling_`.
+  bool must_stop() { return heartbeat_.is_stopping() || heartbeat_.failure(); }
 
   config::Settings with_seed(int seed) const {
     config::Settings settings = settings_;
@@ -159,8 +182,7 @@ class Sweep {
     for (const int seed : seeds_) RunFolder(folder_of(seed), options_.if_taken).number();  // another run may hold it
   }
 
-  void clear_earlier_launch() {
-    stop_.emplace(options_.stop, launch_.has_peers() ? folder_ : std::nullopt).withdraw();
+  void clear_earlier_runs() {
     if (options_.if_taken != IfTaken::kOverwrite) return;
     // An old run must not pass for a seed that a stopped sweep has yet to start.
     for (const int seed : seeds_) RunFolder(folder_of(seed), options_.if_taken).clear();
@@ -202,31 +224,28 @@ class Sweep {
     options.on_iteration = [this](const Run& run, const Trainer& trainer) {
       const std::scoped_lock lock(calling_);
       const bool goes_on = !options_.on_iteration || options_.on_iteration(in_launch(run), trainer);
-      return !stop_->poll() && goes_on;
+      return !must_stop() && goes_on;
     };
-    return in_launch(SingleRun(settings_of(index), fingerprints_, options).train());
+    const config::Settings settings = settings_of(index);
+    const auto alone = std::make_shared<distributed::World>(settings.machine, options.folder);
+    return in_launch(SingleRun(settings, fingerprints_, options, alone).train());
   }
 
-  /// Follows their metrics until they are done, for as long as any makes progress.
-  void await_other_ranks(std::vector<Run>& runs) {
-    const bool was_cut_short = !std::ranges::all_of(runs, &Run::finished);  // and so may they have been
-    const std::size_t own = runs.size();
-    for (const int seed : settings_.seeds) {
-      if (std::ranges::count(seeds_, seed) == 0) runs.push_back(as_logged(seed));
+  /// Returns their runs, in the order of `seeds`.
+  std::vector<Run> await_other_ranks(const std::vector<Run>& runs) {
+    Json own = Json::array();
+    for (const Run& run : runs) own.push_back(summarize(run));
+    std::vector<Json> by_rank;
+    for (const std::string& text : heartbeat_.exchange(own.dump())) by_rank.push_back(parse_json(text));
+
+    std::vector<Run> others;
+    for (int i = 0; i < std::ssize(settings_.seeds); ++i) {
+      const int rank = i % launch_.world_size;
+      if (rank == launch_.rank) continue;
+      Run& run = others.emplace_back(in_launch(from_summary(by_rank.at(rank).at(i / launch_.world_size))));
+      run.folder = folder_of(settings_.seeds[i]);
     }
-    for (distributed::Deadline deadline(settings_.machine.timeout);;
-         std::this_thread::sleep_for(std::chrono::milliseconds(100))) {
-      const Run* unfinished = nullptr;
-      for (Run& run : std::span(runs).subspan(own)) {
-        const std::int64_t before = run.metrics.iteration;
-        run = as_logged(static_cast<int>(run.seed));
-        if (run.metrics.iteration != before) deadline = distributed::Deadline(settings_.machine.timeout);
-        if (!run.finished) unfinished = &run;
-      }
-      if (unfinished == nullptr || was_cut_short || is_stopped()) return;
-      if (deadline.has_passed())
-        throw std::runtime_error(deadline.message(fmt::format("seed {} made no progress", unfinished->seed)));
-    }
+    return others;
   }
 
   static void rethrow(const std::exception_ptr& error, int seed) {
@@ -242,21 +261,21 @@ class Sweep {
   config::Settings settings_;
   Fingerprints fingerprints_;
   RunOptions options_;
+  devices::Launch launch_;
+  distributed::Heartbeat& heartbeat_;
   std::optional<Folder> folder_;  // once it is claimed
   devices::DeviceList devices_ = devices::DeviceList::cpu();
-  devices::Launch launch_;
   std::vector<int> seeds_;  // this process's
   int threads_ = 1;
   int lanes_ = 0;  // runs at once
   std::mutex calling_;
-  std::optional<StopNotice> stop_;
 };
 
 }  // namespace
 
 std::vector<Run> train_seeds(const config::Settings& settings, const Fingerprints& fingerprints,
-                             const RunOptions& options) {
-  return Sweep(settings, fingerprints, options).train();
+                             const RunOptions& options, distributed::World& world) {
+  return Sweep(settings, fingerprints, options, world).train();
 }
 
 }  // namespace shoal::run

@@ -1,3 +1,4 @@
+#include <shoal/detail/ranks.h>
 #include <shoal/run.h>
 
 #include "check/screening.h"
@@ -6,16 +7,26 @@
 #include "run/sweep.h"
 
 namespace shoal {
+namespace {
 
-std::vector<Run> train(const Config& config, const RunOptions& given) {
-  using IfTaken = RunOptions::IfTaken;
-  if (given.folder.empty()) throw ConfigError("the run's folder has an empty name");
-  RunOptions options = given;
+namespace fs = std::filesystem;
+using IfTaken = RunOptions::IfTaken;
+
+/// For ranks without MPI. Where the run's number is yet to be found, they meet in the folder above.
+fs::path meeting_folder(const RunOptions& options) {
+  if (options.folder.empty()) return ".";
+  const bool is_numbered = options.if_taken == IfTaken::kRenumber || options.if_taken == IfTaken::kResumeLatest;
+  const bool meets_above = is_numbered || fs::is_regular_file(options.folder);
+  return meets_above ? fs::absolute(options.folder / "").parent_path().parent_path() : options.folder;
+}
+
+std::vector<Run> train_in(const std::shared_ptr<distributed::World>& world, const Config& config, RunOptions options) {
+  if (options.folder.empty()) throw ConfigError("the run's folder has an empty name");
   if (options.if_taken == IfTaken::kResumeLatest) {
     options.folder = run::find_latest_run(config, options.folder);
     options.if_taken = IfTaken::kResume;
   }
-  std::vector<std::filesystem::path> resumed;
+  std::vector<fs::path> resumed;
   if (options.if_taken == IfTaken::kResume) {
     resumed = run::RunFolder::runs_of_sweep(options.folder);
     resumed.insert(resumed.begin(), options.folder);
@@ -23,8 +34,24 @@ std::vector<Run> train(const Config& config, const RunOptions& given) {
   config::Settings settings = config::read_settings(config, run::weights_of(resumed));
   checking::screen_for_training(settings);
   const run::Fingerprints fingerprints = run::fingerprints_of(settings);
-  if (!settings.seeds.empty()) return run::train_seeds(settings, fingerprints, options);
-  return {run::SingleRun(std::move(settings), fingerprints, options).train()};
+  if (!settings.seeds.empty()) return run::train_seeds(settings, fingerprints, options, *world);
+  return {run::SingleRun(std::move(settings), fingerprints, options, world).train()};
+}
+
+}  // namespace
+
+std::vector<Run> train(const Config& config, const RunOptions& options) {
+  const std::shared_ptr<distributed::World> world = distributed::World::join(config, meeting_folder(options));
+  return world->guard([&] { return train_in(world, config, options); });
+}
+
+void detail::tell_other_ranks(const std::exception& error, const Config& config, const RunOptions& options) noexcept {
+  try {
+    config::MachineSettings settings = distributed::readable_settings(config);
+    settings.timeout = distributed::Heartbeat::kNoticePeriod;
+    distributed::World(settings, meeting_folder(options)).heartbeat().fail(error);
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the caller's own error says more
+  }
 }
 
 }  // namespace shoal

@@ -52,6 +52,16 @@ def test_the_shipped_configs_take_the_fused_path(counted):
         assert "graph_launches" not in counts
 
 
+def test_the_tag_for_a_card_is_fused_on_a_geforce(emulated):
+    small = ["configs/gpu/tag_continuous.yaml", "num_envs=2", "train.rollout_steps=2", "train.iterations=1"]
+    assert emulated("--arch", 89, "--race").run("train", *small).stderr.count("fused tensor-core kernels") == 2
+
+
+def test_seeds_that_end_do_not_break_the_captures_of_others(emulated):
+    sweep = ["cartpole", "num_envs=8", "policies.agent.gru_size=16", "train.rollout_steps=64", "train.iterations=2"]
+    assert emulated("--dry").json("train", *sweep, f"seeds={list(range(32))}")["finished"]
+
+
 def test_bench_times_the_stages_on_every_gpu(gpus):
     stages = gpus(2).json("bench", *SPREAD, "train.iterations=1")["stages"]
     assert set(stages) == {"act", "step", "advantages", "gradient", "all_reduce", "optimizer", "other"}
@@ -61,7 +71,8 @@ def test_a_gpu_failure_ends_with_a_message(emulated):
     assert "CUDA failed" in emulated("--fail-at", 5).run("train", *SPREAD, status=1).stderr
 
 
-def test_the_library_leaves_the_current_gpu_as_it_was(emulated, build):
-    tests = emulated("--gpus", 2)
+@pytest.mark.parametrize("name", ["TheCurrentDeviceIsLeftAsItWas", "AHangWithinOneProcessIsAnError"])
+def test_the_library_on_two_gpus(gpus, build, name):
+    tests = gpus(2)
     tests.binary = build / "shoal_tests"
-    assert "[       OK ]" in tests.run("--gtest_filter=*TheCurrentDevice*").stdout
+    assert "[       OK ]" in tests.run(f"--gtest_filter=*{name}").stdout

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 import signal
 import time
 
@@ -183,7 +184,7 @@ def test_without_mpi_a_killed_rank_ends_the_other(gpus, shoal):
     ranks[1].kill()
     _, err, status = outcomes(ranks)[0]
     assert status == 1
-    assert "did not answer over NCCL within 5 s" in err
+    assert "rank 1 did not answer within 5 s" in err
 
 
 def test_without_mpi_a_missing_rank_is_named(gpus):
@@ -203,3 +204,38 @@ def test_ranks_that_cannot_form_a_group_write_nothing(shoal):
     assert not (shoal.folder / "run").exists()
     [(_, _, status)] = outcomes(torchrun(shoal, [*SMALL, "distributed.transport=none"], size=2))
     assert status == 0
+
+
+FOR_EVER = "distributed.timeout_seconds=1M"
+
+
+@pytest.mark.parametrize("failing", [0, 1])
+@pytest.mark.parametrize(
+    ("arguments", "reason"),
+    [
+        (["missing.yaml"], "missing.yaml"),
+        ([*SMALL, "num_envs"], "is not of the form KEY=VALUE"),
+        ([*SMALL, "threads=0"], "threads"),
+        ([*SMALL, "env.start_states=missing.json"], "missing.json"),
+        ([*SMALL, "--device", "cpu"], "without MPI every rank needs a GPU"),
+    ],
+    ids=["config", "override", "key", "pool", "no_gpu"],
+)
+def test_without_mpi_a_rank_that_cannot_start_tells_the_others(gpus, shoal, failing, arguments, reason):
+    commands = [[*(arguments if rank == failing else SMALL), FOR_EVER, "--out", "run"] for rank in range(3)]
+    results = outcomes(torchrun(gpus(3), *commands))
+    for rank, (_, err, status) in enumerate(results):
+        assert reason in err
+        assert rank == failing or re.search(f"rank {failing} on .* cannot start", err)
+        assert status == results[failing][2] != 0
+    assert not (shoal.folder / "run").exists()
+
+
+@pytest.mark.parametrize("command", [["train", "seeds=[1, 2]", "--out=sweep"], ["train", "--resume"], ["bench"]])
+def test_every_command_tells_the_other_ranks(shoal, mpirun, build, command):
+    """A shell keeps the failure from mpirun, which would otherwise end the other rank itself."""
+    words = [command[0], *SMALL, FOR_EVER, *command[1:]]
+    failing = ["sh", "-c", '"$@"; sleep 200', "sh", build / "shoal", *words, "no_such_key=1"]
+    [(_, err, status)] = outcomes([mpirun(shoal, 1).start(*words, ":", "-np", 1, *failing)])
+    assert status == 2
+    assert re.search("rank 1 on .* cannot start: .*no_such_key", err)

@@ -93,11 +93,56 @@ TEST(Placements, LeaveOutCardsThatTheBuildCannotRun) {
   EXPECT_THAT(place(machine, "cuda:0").message, HasSubstr("needs a card of 7.5"));
   EXPECT_THAT(place(machine, "cuda:2").message, HasSubstr("-DCMAKE_CUDA_ARCHITECTURES=75"));
 
-  EXPECT_TRUE(devices::can_run("80-real", 86));
-  EXPECT_FALSE(devices::can_run("80-real 100-virtual", 90));
-  EXPECT_TRUE(devices::can_run("80-real 100-virtual", 120));
-  EXPECT_FALSE(devices::can_run("90a", 100));
-  EXPECT_TRUE(devices::can_run("native", 75));
+  using devices::Code;
+  EXPECT_EQ(devices::code_for("80-real", 86), Code::kMachine);
+  EXPECT_EQ(devices::code_for("80-virtual", 80), Code::kPtx);
+  EXPECT_EQ(devices::code_for("80 90-real", 90), Code::kMachine);
+  EXPECT_EQ(devices::code_for("80-real 100-virtual", 90), Code::kNone);
+  EXPECT_EQ(devices::code_for("80-real 100-virtual", 120), Code::kPtx);
+  EXPECT_EQ(devices::code_for("90a", 100), Code::kNone);
+  EXPECT_EQ(devices::code_for("native", 75), Code::kMachine);
+}
+
+TEST(Placements, LeaveOutCardsWhoseDriverCannotCompileThePtx) {
+  Machine machine = machine_with(2);
+  machine.cuda.gpus[0].capability = 86;
+  machine.cuda.runtime_version = machine.cuda.driver_version = 13020;
+  EXPECT_THAT(place(machine, "auto").devices, ElementsAre(0, 1));
+  machine.cuda.driver_version = 13000;
+  EXPECT_THAT(place(machine, "auto").devices, ElementsAre(0));
+  EXPECT_THAT(place(machine, "cuda:1").message,
+              testing::AllOf(HasSubstr("CUDA 13.0"), HasSubstr("CUDA 13.2"), HasSubstr("ARCHITECTURES=90")));
+}
+
+TEST(Placements, TellMigSlicesApartButKeepThemFromNccl) {
+  const auto slice = [](const std::string& name) {
+    return devices::identify_gpu(machine_with(1, {{"CUDA_VISIBLE_DEVICES", name}}), 0);
+  };
+  EXPECT_EQ(slice("MIG-a").card, slice("MIG-b").card);
+  EXPECT_NE(slice("MIG-a").memory, slice("MIG-b").memory);
+  EXPECT_EQ(slice("0").memory, slice("GPU-0").memory);
+
+  Machine machine = machine_with(3);
+  machine.cuda.gpus[1].pci_address = machine.cuda.gpus[0].pci_address;
+  EXPECT_THAT(place(machine, "auto").devices, ElementsAre(0));
+  EXPECT_THAT(place(machine, "cuda:0,1").message, HasSubstr("MIG"));
+  EXPECT_THAT(place(machine, "cuda:1,2").devices, ElementsAre(1, 2));
+  machine.needs_nccl = false;
+  EXPECT_THAT(place(machine, "auto").devices, ElementsAre(0, 1, 2));
+}
+
+TEST(Placements, OfferMpiOnlyWhatThisStepHasSetUp) {
+  using Wireup = devices::Launch::Wireup;
+  const auto wireup = [](Values variables) {
+    variables.insert({{"SLURM_JOB_ID", "3"}, {"SLURM_STEP_ID", "0"}, {"SLURM_PROCID", "1"}});
+    variables.insert({"SLURM_STEP_NUM_TASKS", "2"});
+    return devices::recognize_launch(variables).wireup;
+  };
+  EXPECT_EQ(wireup({}), Wireup::kNone);
+  EXPECT_EQ(wireup({{"PMIX_RANK", "1"}, {"PMIX_NAMESPACE", "slurm.pmix.3.0"}}), Wireup::kOwn);
+  EXPECT_EQ(wireup({{"PMIX_RANK", "1"}, {"PMIX_NAMESPACE", "slurm.pmix.2.0"}}), Wireup::kNone);
+  EXPECT_EQ(wireup({{"PMI_RANK", "1"}, {"PMI_FD", "12"}, {"PMI_JOBID", "3.0"}}), Wireup::kSlurmPmi2);
+  EXPECT_EQ(wireup({{"PMI_RANK", "1"}, {"PMI_FD", "12"}, {"PMI_JOBID", "3.1"}}), Wireup::kNone);
 }
 
 TEST(Placements, FollowASlurmGrantAlongThePciBus) {
@@ -175,6 +220,7 @@ TEST(Threads, FollowTheMaskTheQuotaAndTheRanksOnTheNode) {
   EXPECT_EQ(threads({eight, 64}), 8);
   EXPECT_EQ(threads({eight, 64, 2.5}), 2);
   EXPECT_EQ(threads({eight, 64, 0.5}), 1);
+  EXPECT_EQ(threads({eight, 64, {}, 3}), 3);       // no more stacks fit
   EXPECT_EQ(threads({eight, 8}, four_ranks), 2);   // they share the mask
   EXPECT_EQ(threads({eight, 32}, four_ranks), 8);  // the launcher gave each its own
   EXPECT_EQ(threads({eight, 8}, {{"OMP_NUM_THREADS", "3"}}), 3);
