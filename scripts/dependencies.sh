@@ -63,6 +63,9 @@ missing_full() {
   has llvm-symbolizer || echo llvm
   [[ -e /usr/share/i18n/locales/de_DE ]] || echo locales
   has chromium || echo chromium
+  PATH=$PATH:/usr/sbin has slurmctld || echo slurm-wlm
+  has munge || echo munge
+  PATH=$PATH:/usr/sbin has ip || echo iproute2
   has qemu-aarch64 || echo qemu-user
   has aarch64-linux-gnu-g++ || echo g++-aarch64-linux-gnu
 }
