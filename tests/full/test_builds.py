@@ -1,6 +1,7 @@
 """Other cards, toolchains and machines."""
 
 import os
+import re
 import shutil
 import subprocess
 
@@ -40,8 +41,26 @@ def test_the_gpu_bundle_runs_on_its_own(root, build, tmp_path):
     assert sum(file.stat().st_size for file in bundle.rglob("*")) < 50e6
     libraries = run("ldd", bundle / "bin/shoal", bundle / "bin/shoal_tests", LD_LIBRARY_PATH=str(bundle / "lib"))
     assert str(root) not in libraries
-    run(os.environ["SHOAL_GPU_EMULATOR"], bundle / "run.sh", "--quick", cwd=tmp_path)
-    assert "ok       GPU tests" in (tmp_path / "report.txt").read_text()
+    for parts in ("timings", "tests,several"):
+        script = [bundle / "run.sh", "--quick", "--budget", 3600, "--parts", parts]
+        run(os.environ["SHOAL_GPU_EMULATOR"], "--gpus", 2, *script, cwd=tmp_path)
+    passed = re.findall(r"^ok +(.*)", (tmp_path / "report.txt").read_text(), re.MULTILINE)
+    assert passed[:2] == ["machine", "throughput of stock IPPO"]
+    assert {"GPU tests", "throughput on all GPUs"} < set(passed)
+
+
+def test_the_gpu_report_outlives_programs_that_hang(root, tmp_path):
+    shutil.copy(root / "scripts/gpu-report.sh", tmp_path / "run.sh")
+    (tmp_path / "bin").mkdir()
+    for name in ("shoal", "shoal_tests", "shoal_stages"):
+        (tmp_path / "bin" / name).write_text("#!/bin/sh\ntrap '' TERM\necho began\nsleep 1000\n")
+        (tmp_path / "bin" / name).chmod(0o755)
+    script = ["./run.sh", "--budget", "10", "--parts", "timings,tests"]
+    assert subprocess.run(script, cwd=tmp_path, stdout=subprocess.DEVNULL, timeout=300).returncode == 1
+    report = (tmp_path / "report.txt").read_text()
+    assert "FAILED   throughput of tag_gridworld: killed after 2 s" in report
+    assert "began" in report
+    assert "Go on with: ./run.sh --parts tests report.txt" in report
 
 
 @pytest.mark.skipif(not shutil.which("micromamba"), reason="needs micromamba")
