@@ -95,7 +95,7 @@ def python(tmp_path):
         (1, "rank-1.safetensors", []),
         (0, "report.html.partial", []),
         (0, "metrics.jsonl", ["seeds=[1, 2]"]),
-        (1, "policy.safetensors.partial", ["seeds=[1, 2]"]),
+        (1, "config.yaml.partial", ["seeds=[1, 2]"]),
     ],
     ids=["start_0", "start_1", "checkpoint_0", "checkpoint_1", "report", "seed_0", "seed_1"],
 )
