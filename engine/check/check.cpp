@@ -12,7 +12,8 @@ namespace {
 
 using checking::Snapshot;
 
-constexpr int kAuditedAgents = 2048;  // auditing is some hundred times slower than stepping
+constexpr int kAuditedAgents = 2048;     // auditing is some hundred times slower than stepping
+constexpr double kCopiesInSnapshot = 3;  // each array is downloaded, and then widened to 32 bits
 
 void play(sim::Shard& shard, int step) {
   for (int team = 0; team < std::ssize(shard.teams()); ++team) shard.act_uniformly(team, step - 1);
@@ -38,7 +39,8 @@ void check_shard(const config::Settings& settings, kernels::Backend& backend, ke
   const std::unique_ptr<kernels::Backend> one_thread = kernels::cpu::make_backend(1);
   sim::Shard audited(*one_thread, watched, teams,
                      {.envs = {envs.begin, envs.begin + std::clamp(share, 1, envs.size())}, .seed = settings.seed});
-  if (!(problems = watched->problems()).empty()) return;
+  problems = watched->problems();
+  if (!problems.empty()) return;
 
   sim::Shard shard(backend, settings.environment, teams, {.envs = envs, .seed = settings.seed});
   for (int step = 0;; play(shard, step)) {
@@ -53,7 +55,8 @@ void check_shard(const config::Settings& settings, kernels::Backend& backend, ke
     }
     if (++step > steps) return;
     play(audited, step);
-    if (!(problems = watched->problems()).empty()) return;
+    problems = watched->problems();
+    if (!problems.empty()) return;
   }
 }
 
@@ -62,7 +65,11 @@ void check_shard(const config::Settings& settings, kernels::Backend& backend, ke
 CheckResult check(const Config& config, const CheckOptions& options) {
   if (options.steps < 0) throw ConfigError("steps must not be negative");
   config::Settings settings = config::read_settings(config);
-  distributed::Job job(settings, {distributed::Job::Scope::kProcess, sim::footprint_by_group(settings)});
+  const auto footprint = [&](distributed::DryRun& device, const auto& shards, int /*num_envs*/) {
+    sim::shards_by_group(settings, device, shards);
+    device.add_host_copies(kCopiesInSnapshot * device.needs().buffers);
+  };
+  distributed::Job job(settings, {distributed::Job::Scope::kProcess, footprint});
   CheckResult result;
   result.device = job.description();
   result.steps = options.steps > 0 ? options.steps : 2 * std::min(settings.environment->spec.time_limit, 499) + 2;

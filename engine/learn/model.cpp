@@ -39,7 +39,7 @@ kernels::ValueScale* Model::value_scale() const {
 
 std::unique_ptr<kernels::Network> Model::make_network(kernels::NetworkLoad load) const {
   std::unique_ptr<kernels::Network> network = backend_.make_network(backend_, shape_, view(), load);
-  if (network) network->parameters_changed();  // a back end that only counts memory gives none
+  network->parameters_changed();
   return network;
 }
 

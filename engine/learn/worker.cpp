@@ -78,8 +78,10 @@ void Worker::collect_rollout(std::size_t shard) {
   for (int step = 0; step < settings_.rollout_steps; ++step) {
     stages_.enter(kernels::kActing);
     for (Report* report = reports_.data(); const Replica& policy : policies_) {
-      // A network would clip a bad value away. Where a normaliser is learning, its variance shows one at no cost.
-      const bool is_watched = policy.learner && policy.settings.architecture.normalize_observations;
+      // A network would hide a bad value. It shows at no cost in the variance of a normaliser that is learning, and
+      // without a normaliser in the first layer's gradient over the whole rollout.
+      const bool is_watched = policy.learner && (policy.settings.architecture.normalize_observations ||
+                                                 policy.settings.learns_from_rollouts());
       if (policy.model && !is_watched) policy.shards[shard].find_bad_observations(step, &report->has_bad_observation);
       ++report;
       const kernels::ActBatch batch = policy.shards[shard].act(step, first_step_.data());

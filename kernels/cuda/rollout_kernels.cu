@@ -45,19 +45,24 @@ __global__ void __launch_bounds__(kBlockThreads)
   if (threadIdx.x < samples_at_once * width && column < size) {
     const float shift = mean[column];
     for (int sample = blockIdx.x * samples_at_once + threadIdx.x / width; sample < rows.count;) {
+      if (!rows.counts(sample)) {
+        sample += stride;
+        continue;
+      }
+      const float* value = rows.values + static_cast<std::size_t>(sample) * size + column;
+      const float first = *value;
       int count = 0;
-      float first = 0;
       float sum = 0;
       float squares = 0;
 #pragma unroll 4
-      for (int i = 0; i < kRun && sample < rows.count; ++i, sample += stride) {
-        const float value = rows.values[static_cast<std::size_t>(sample) * size + column];
+      for (int left = min(kRun, (rows.count - 1 - sample) / stride + 1); left > 0; --left) {
         const bool counts = rows.counts(sample);
-        first = count == 0 ? value : first;
-        const float shifted = counts ? value - first : 0;
+        const float shifted = counts ? *value - first : 0;
         count += counts;
         sum += shifted;
         squares += shifted * shifted;
+        sample += stride;
+        value += static_cast<std::size_t>(stride) * size;
       }
       sums = add_sums(sums, ShiftedSums::of_run(count, first, sum, squares, shift));
     }

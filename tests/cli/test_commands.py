@@ -1,11 +1,11 @@
 import fcntl
 import json
 import os
-import resource
-import subprocess
 import pty
 import re
+import resource
 import struct
+import subprocess
 import termios
 
 import pytest

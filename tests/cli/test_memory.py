@@ -29,8 +29,9 @@ def limited(shoal, flag):
         ["train", "configs/pendulum_td3.yaml", *ONCE, "train.rollout_steps=16", "policies.agent.replay_size=1"],
         ["bench", *SPREAD],
         ["bench", *SPREAD, "--mode=sim"],
+        ["check", *SPREAD, "--steps=2"],
     ],
-    ids=["threads", "sweep", "replay_buffer", "bench", "simulation"],
+    ids=["threads", "sweep", "replay_buffer", "bench", "simulation", "check"],
 )
 def test_the_count_that_would_fit_under_ulimit_does(shoal, flag, command):
     program = limited(shoal, flag)

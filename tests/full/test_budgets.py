@@ -88,7 +88,7 @@ def test_warpdrives_benchmark_fits_a_card_of_8_gb(emulated, root):
 def test_the_memory_of_wide_networks_does_not_follow_the_rollout(emulated, root):
     def cost_of_width(steps):
         runs = [[f"train.rollout_steps={steps}", f"policies.runner.hidden=[{w},{w}]"] for w in (256, 512)]
-        narrow, wide = (needed_megabytes(emulated, root / TAG, *run) for run in runs)
+        narrow, wide = (needed_megabytes(emulated, root / TAG, *run, "cuda_graphs=false") for run in runs)
         return wide - narrow
 
     assert 0 < cost_of_width(250) <= cost_of_width(50) + 2  # each figure is rounded up
