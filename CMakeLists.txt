@@ -33,8 +33,10 @@ include(cmake/shoal-environment.cmake)
 shoal_teach_cuda20()
 
 # A plug-in shares these headers' layouts with the engine, so it must have been built from the very same.
-file(GLOB_RECURSE plugin_headers kernels/include/* engine/include/shoal/detail/* engine/include/shoal/s[ep]*.h
-     engine/include/shoal/canvas.h)
+file(GLOB plugin_headers include/shoal/detail/*)
+foreach(name array canvas entity fields math setup spec)
+  list(APPEND plugin_headers ${PROJECT_SOURCE_DIR}/include/shoal/${name}.h)
+endforeach()
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${plugin_headers})
 foreach(header IN LISTS plugin_headers)
   file(SHA256 ${header} hash)
@@ -45,6 +47,7 @@ set(SHOAL_PLUGIN_INTERFACE "${PROJECT_VERSION}+${headers_hash}")
 configure_file(cmake/shoal-facts.cmake.in shoal-facts.cmake @ONLY)
 include(${PROJECT_BINARY_DIR}/shoal-facts.cmake)
 
+include(cmake/folders.cmake)
 add_subdirectory(kernels)
 add_subdirectory(engine)
 add_subdirectory(envs)

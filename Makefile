@@ -65,10 +65,11 @@ bench-peers: all
 results: all
 	bench/results.py --build $(BUILD) --write docs/results.md device=cpu
 
-lint: python
-	@scripts/dependencies.sh $(needs) test lint
-	@scripts/build.sh $(BUILD) shoal_cli $(options) -DSHOAL_TESTS=ON $(CMAKE_FLAGS)
+lint:
+	@scripts/dependencies.sh $(needs) python test lint
 	@scripts/python-tool.sh $(BUILD) scripts/lint-requirements.txt
+	@scripts/python-tool.sh $(BUILD) python/requirements.txt
+	@scripts/build.sh $(BUILD) '' $(options) -DSHOAL_TESTS=ON $(with_python) $(CMAKE_FLAGS)
 	@scripts/lint.sh $(BUILD)
 
 format:

@@ -16,6 +16,9 @@ dependencies:
   - nlohmann_json
   - libhwy
   - giflib
+  - cairo
+  - isa-l
+  - rapidjson
   - libboost-devel
   - gtest
   - gmock

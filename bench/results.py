@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Trains every shipped config over several seeds, checks its targets, and writes the table of results."""
+"""Trains every shipped config over several seeds, checks the returns, and writes the table of results."""
 
 import argparse
 import json
@@ -15,10 +15,12 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
 HEADING = (
-    "| Config | Policy | Return | Worst seed | Against | Env steps | Seconds | Seeds |\n"
+    "| Config | Policy | Return | Worst seed | Baseline | Env steps | Seconds | Seeds |\n"
     "|---|---|---|---|---|---|---|---|\n"
 )
 CLEARLY = 5  # standard errors by which each seed must beat a baseline
+# `make bench-peers` times these, and the docs give each figure once.
+TIMED_ELSEWHERE = {"mpe_spread": "[see Performance](performance.md#measured-against-the-peers)"}
 
 
 @dataclass(frozen=True)
@@ -134,20 +136,20 @@ def judge(lab: Lab, claim: Claim, seeds: list[int]) -> tuple[str, bool]:
     scores = [lab.score(trial, seed) for seed in seeds]
     worst = min(score.mean for score in scores)
     holds = worst >= claim.least
-    against = [f"target {claim.least:g}"] if math.isfinite(claim.least) else []
+    baseline = ""
     if claim.baseline:
         others = [lab.score(claim.baseline, seed) for seed in seeds]
-        against.append(f"{claim.baseline_name} {summary(others)}")
+        baseline = f"{claim.baseline_name} {summary(others)}"
         for ours, theirs in zip(scores, others, strict=True):
             holds &= theirs.mean < min(ours.mean - CLEARLY * math.hypot(ours.error, theirs.error), claim.baseline_most)
     cells = [
         f"`{trial.config}`",
-        trial.policy + "".join(f", with a random {name}" for name in trial.random),
+        trial.policy + "".join(f", against a random {name}" for name in trial.random),
         summary(scores),
-        f"{worst:.2f}" + ("" if holds else " **missed**"),
-        "; ".join(against),
+        f"{worst:.2f}" + ("" if holds else " **failed**"),
+        baseline,
         f"{scores[0].env_steps / 1e6:.1f}M",
-        f"{max(score.seconds for score in scores):.0f}",
+        TIMED_ELSEWHERE.get(trial.config, f"{max(score.seconds for score in scores):.0f}"),
         ", ".join(map(str, seeds)),
     ]
     return f"| {' | '.join(cells)} |\n", holds

@@ -7,8 +7,11 @@
 #include <numeric>
 #include <random>
 
-#include "learn/training.h"
-#include "sim/by_group.h"
+#include "engine/algorithms/ppo/loss.h"
+#include "engine/algorithms/ppo/settings.h"
+#include "engine/api/by_group.h"
+#include "engine/train/training.h"
+#include "kernels/fused/networks.h"
 
 namespace shoal::bench {
 
@@ -16,21 +19,21 @@ namespace benchmark = ::benchmark;  // and not shoal's function
 
 namespace {
 
-using distributed::Job;
+using engine::Job;
 using kernels::Buffer;
 
 constexpr int kRolloutSteps = 8;
 constexpr int kCallsPerReplay = 8;  // spreads the cost of a launch and a wait, as an iteration does
 
 /// Times `work` as training runs it: recorded once, then replayed. Each call does `items` of `unit`.
-void time_recorded(benchmark::State& state, kernels::Backend& backend, const char* unit, double items,
+void time_recorded(benchmark::State& state, kernels::Backend backend, const char* unit, double items,
                    const std::function<void(int)>& work) {
-  const std::function<void()> replay = backend.record([&] {
+  const std::function<void()> replay = backend.queue.record([&] {
     for (int call = 0; call < kCallsPerReplay; ++call) work(call);
   });
   const auto run = [&] {
     replay();
-    backend.wait();
+    backend.queue.wait();
   };
   run();
   while (state.KeepRunningBatch(kCallsPerReplay)) run();
@@ -40,48 +43,60 @@ void time_recorded(benchmark::State& state, kernels::Backend& backend, const cha
 /// One shard after an iteration, so that its rollout and advantages are real ones.
 struct Rig {
   explicit Rig(const Config& config)
-      : settings(config::read_settings(config)),
+      : settings(engine::read_settings(config)),
         job(settings, {Job::Scope::kOneShard}),
         backend(job.first_backend()),
-        worker(settings, learn::starting_weights(settings), backend, {{0, settings.num_envs}}, nullptr),
-        experience(worker.experience(0, 0)),
-        parameters(kernels::NetworkShape(settings.policies.front().architecture).parameters),
+        worker(settings, backend, {{0, settings.num_envs}}, nullptr),
+        actor(worker.actor(0, 0)),
+        ppo(dynamic_cast<const engine::ppo::Settings&>(*settings.policies.front().learner)),
+        parameters(kernels::NetworkShape(settings.policies.front().architecture).parameters()),
         gradient(backend, parameters + kernels::kLossTerms),
-        schedule(backend, std::vector<kernels::Schedule>{{.learning_rate = 2.5e-4f, .clip = 0.2f, .value_weight = 1}}),
-        sample_count(backend, std::vector{experience.shuffled_units()}) {
+        values(backend, actor.experience().observation_count()),
+        log_probs(backend, actor.experience().sample_count()),
+        scheduled(backend, std::vector<engine::ppo::Scheduled>{{.clip = 0.2f, .value_weight = 1}}),
+        sample_count(backend, std::vector{actor.experience().sample_count()}),
+        gradient_function(
+            SHOAL_DISPATCH(backend, kernels::make_gradient, engine::ppo::Loss)(backend, actor.network())) {
+    worker.start(engine::starting_weights(settings));
     worker.record();
     worker.iterate(0);
-    std::vector<int> samples(experience.shuffled_units());
+    std::vector<int> samples(actor.experience().sample_count());
     std::iota(samples.begin(), samples.end(), 0);
     std::ranges::shuffle(samples, std::mt19937(settings.seed));
     order = {backend, samples};
   }
 
-  int minibatches() const { return settings.policies.front().ppo.minibatches; }
-
-  void compute_gradient(int minibatch) const {
-    experience.network().compute_gradient(experience.rollout(),
-                                          {order.data(), sample_count.data(), minibatch % minibatches(), minibatches(),
-                                           schedule.data(), nullptr, nullptr},
-                                          gradient.data());
+  void act(int step) const {
+    kernels::ActBatch batch = actor.batch(step, nullptr, step);
+    batch.log_probs = log_probs.data() + std::ptrdiff_t{step} * batch.rows();
+    batch.values = values.data() + std::ptrdiff_t{step} * batch.rows();
+    actor.act(batch);
   }
 
-  config::Settings settings;
+  void compute_gradient(int minibatch) const {
+    gradient_function({actor.experience(), values.data(), actor.network().records()},
+                      {order.data(), sample_count.data(), minibatch % ppo.minibatches, ppo.minibatches},
+                      {scheduled.data(), nullptr}, gradient.data());
+  }
+
+  engine::Settings settings;
   Job job;
-  kernels::Backend& backend;
-  learn::Worker worker;
-  const learn::Experience& experience;
+  kernels::Backend backend;
+  engine::Worker worker;
+  const engine::Actor& actor;
+  const engine::ppo::Settings& ppo;
   int parameters;
-  Buffer<float> gradient;
-  Buffer<kernels::Schedule> schedule;
+  Buffer<float> gradient, values, log_probs;
+  Buffer<engine::ppo::Scheduled> scheduled;
   Buffer<int> sample_count, order;
+  kernels::GradientFunction<engine::ppo::Loss> gradient_function;
 };
 
 /// With random actions, observations and resets.
 void step(benchmark::State& state, const Config& config) {
-  config::Settings settings = config::read_settings(config);
+  engine::Settings settings = engine::read_settings(config);
   const Job job(settings, {Job::Scope::kOneShard});
-  std::deque<sim::Shard> shards = sim::shards_by_group(settings, job.first_backend(), {{0, settings.num_envs}});
+  std::deque<engine::Shard> shards = engine::shards_by_group(settings, job.first_backend(), {{0, settings.num_envs}});
   time_recorded(state, job.first_backend(), "env_steps", settings.num_envs, [&](int time) {
     shards.front().act_uniformly(0, time);
     shards.front().step();
@@ -90,48 +105,62 @@ void step(benchmark::State& state, const Config& config) {
 
 void act(benchmark::State& state, const Config& config) {
   const Rig rig(config);
-  time_recorded(state, rig.backend, "agent_steps", rig.experience.rollout().rows,
-                [&](int call) { rig.experience.act(call % rig.settings.rollout_steps, nullptr); });
+  time_recorded(state, rig.backend, "agent_steps", rig.actor.experience().rows,
+                [&](int call) { rig.act(call % rig.settings.rollout_steps); });
 }
 
 void gradient(benchmark::State& state, const Config& config) {
   const Rig rig(config);
-  time_recorded(state, rig.backend, "samples", static_cast<double>(rig.order.size()) / rig.minibatches(),
+  time_recorded(state, rig.backend, "samples", static_cast<double>(rig.order.size()) / rig.ppo.minibatches,
                 [&](int call) { rig.compute_gradient(call); });
 }
 
 void optimizer(benchmark::State& state, const Config& config) {
   const Rig rig(config);
   rig.compute_gradient(0);
-  const Buffer<float> parameters(rig.backend, rig.parameters);
+  engine::Model model(rig.backend, rig.settings.policies.front().architecture);
+  model.make_network({});  // for the copies that the step refreshes
+  const Buffer<kernels::AdamSchedule> schedule(rig.backend, std::vector<kernels::AdamSchedule>{{2.5e-4f, 0}});
   const Buffer<float> first(rig.backend, rig.parameters);
   const Buffer<float> second(rig.backend, rig.parameters);
   const Buffer<kernels::UpdateSums> sums(rig.backend, 1);
-  const config::AdamSettings& adam = rig.settings.policies.front().adam;
+  const engine::AdamSettings& adam = rig.ppo.adam;
   time_recorded(state, rig.backend, "parameters", rig.parameters, [&](int call) {
-    rig.experience.network().optimize({rig.parameters, parameters.data(), rig.gradient.data(), first.data(),
-                                       second.data(), adam.beta1, adam.beta2, adam.epsilon, adam.max_gradient_norm,
-                                       rig.schedule.data(), call, sums.data()});
+    const kernels::AdamStep step{rig.parameters,
+                                 model.parameters().values,
+                                 rig.gradient.data(),
+                                 first.data(),
+                                 second.data(),
+                                 adam.beta1,
+                                 adam.beta2,
+                                 adam.epsilon,
+                                 adam.max_gradient_norm,
+                                 schedule.data(),
+                                 call,
+                                 sums.data()};
+    SHOAL_DISPATCH(rig.backend, kernels::take_adam_step)(rig.backend, step, model.parameters());
   });
 }
 
 /// A gradient, over all devices and ranks; on a lone device, over two of its shards.
 void all_reduce(benchmark::State& state, const Config& config) {
-  config::Settings settings = config::read_settings(config);
+  engine::Settings settings = engine::read_settings(config);
   Job job(settings, {Job::Scope::kTraining});
-  const int size = kernels::NetworkShape(settings.policies.front().architecture).parameters + kernels::kLossTerms;
-  std::vector<Buffer<float>> gradients(job.size());  // [shard][size]
-  job.on_each_device([&](int index) { gradients[index] = {*job.device(index).backend, std::size_t{2} * size}; });
+  engine::Collectives& all = job.collectives();
+  const int size = kernels::NetworkShape(settings.policies.front().architecture).parameters() + kernels::kLossTerms;
+  std::vector<Buffer<float>> gradients(job.devices().size());  // [shard][size]
+  all.on_each_device([&](int index) { gradients[index] = {job.devices()[index], std::size_t{2} * size}; });
   const auto sum = [&](int index) {
-    const Job::Device& device = job.device(index);
+    const kernels::Backend backend = job.devices()[index];
     float* own = gradients[index].data();
     for (int call = 0; call < kCallsPerReplay; ++call)
-      device.reducer ? device.reducer->sum(own, size) : device.backend->add(own, own + size, size);
-    device.backend->wait();
+      all.reducer(index) != nullptr ? all.reducer(index)->sum(own, size)
+                                    : apply(backend, kernels::AddVector<float>{own, own + size, size});
+    backend.queue.wait();
   };
-  job.on_each_device(sum);
-  while (state.KeepRunningBatch(kCallsPerReplay)) job.on_each_device(sum);
-  state.counters["devices"] = job.size() * job.world_size();
+  all.on_each_device(sum);
+  while (state.KeepRunningBatch(kCallsPerReplay)) all.on_each_device(sum);
+  state.counters["devices"] = job.device_count();
   state.SetBytesProcessed(state.iterations() * size * std::int64_t{sizeof(float)});
 }
 

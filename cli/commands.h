@@ -20,7 +20,7 @@ void assign(Config& config, const std::string& assignment);
 struct Arguments {
   /// `base` with the overrides and --device applied.
   Config configure(Config base) const;
-  /// Loads and configures the target, for a command that joins other ranks. They hear of any failure.
+  /// Loads and configures the target, for a command that joins other ranks. They are told of any failure.
   Config configure_for_ranks(const RunOptions& options = {}) const;
   /// For a command whose config is optional: a first word with `=` in it is an override.
   Config configure_optional() const;

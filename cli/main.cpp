@@ -56,7 +56,7 @@ class CommandLine {
 
     CLI::App* check = add("check", "Check an environment", run_check, "CONFIG", "A YAML file");
     check->get_option("CONFIG")->required(false);
-    check->add_option("--steps", arguments_.check.steps, "Steps of random actions (default: two episodes)");
+    check->add_option("--steps", arguments_.check.steps, "Steps of random actions (default: two episodes, up to 1000)");
     check->add_option("--trace", arguments_.trace, "Compare with a recorded episode, in place of a config")
         ->type_name("FILE");
 
@@ -108,7 +108,7 @@ class CommandLine {
   Command command_ = nullptr;
 };
 
-/// The next file to be opened would otherwise take a closed stream's place, and get its text.
+/// Opens /dev/null on any closed standard stream, or the next file opened would take its descriptor and its text.
 void fill_closed_streams() {
   int descriptor = 0;
   do {

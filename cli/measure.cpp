@@ -1,4 +1,4 @@
-// eval, bench and check.
+// `shoal eval`, `shoal bench` and `shoal check`.
 #include "commands.h"
 #include "output.h"
 

@@ -9,7 +9,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// It becomes a CMake target, a file's name and a YAML value.
+/// The name becomes a CMake target, a file's name and a YAML value.
 bool is_project_name(const std::string& name) {
   const auto is_letter = [](char c) { return (c | 0x20) >= 'a' && (c | 0x20) <= 'z'; };
   const auto is_allowed = [&](char c) { return is_letter(c) || (c >= '0' && c <= '9') || c == '_' || c == '-'; };

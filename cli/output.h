@@ -16,7 +16,7 @@ inline void print_json(const Json& json) {
   fmt::print("{}\n", json.dump(-1, ' ', true, Json::error_handler_t::replace));
 }
 
-/// With that many decimals, or with an exponent where those would hide it.
+/// With `decimals` decimals, or with four significant digits for a very small or very large value.
 inline std::string figure(double value, int decimals = 3) {
   const bool is_ordinary = value == 0 || (std::abs(value) >= 0.01 && std::abs(value) < 1e9);
   return is_ordinary ? fmt::format("{:.{}f}", value, decimals) : fmt::format("{:.4g}", value);

@@ -21,7 +21,7 @@ std::string_view variable(const char* name) {
   return value != nullptr ? value : "";
 }
 
-/// From empty to full.
+/// The characters of a bar or a sparkline, from empty to full.
 const std::vector<std::string>& levels() {
   static const std::vector<std::string> kBlocks{"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
   static const std::vector<std::string> kAscii{"_", ".", "-", "=", "*", "#"};
@@ -71,7 +71,7 @@ Progress::Progress(std::string label, const Metrics& start, std::int64_t iterati
 std::string Progress::Returns::text() const { return episodes > 0 ? figure(sum / episodes, 2) : "-"; }
 
 void Progress::update(const Metrics& metrics, bool is_last) {
-  remember(metrics);
+  add_returns(metrics);
   const Clock::time_point now = Clock::now();
   if (now - marks_.back().time < (on_terminal_ ? 200ms : 10s) && metrics.iteration > first_iteration_ && !is_last)
     return;
@@ -80,8 +80,8 @@ void Progress::update(const Metrics& metrics, bool is_last) {
   on_terminal_ ? draw(metrics) : tell("{}{}\n", label_, plain_line(metrics));
 }
 
-void Progress::remember(const Metrics& metrics) {
-  const double kept = std::clamp(1 - 100.0 / static_cast<double>(iterations_), 0.0, 0.98);  // 1% of the run, or less
+void Progress::add_returns(const Metrics& metrics) {
+  const double kept = std::clamp(1 - 100.0 / static_cast<double>(iterations_), 0.0, 0.98);  // averages 1% of the run
   for (const PolicyMetrics& policy : metrics.policies) {
     Returns& returns = returns_[policy.name];
     if (!policy.return_mean) continue;

@@ -6,7 +6,7 @@
 namespace shoal::cli {
 namespace {
 
-// Wrappers such as `timeout` deliver one signal twice, so only a later one counts as a second.
+// Wrappers such as `timeout` deliver one signal twice, so a repeat within this time is ignored.
 constexpr long kRepeatMilliseconds = 500;
 
 std::atomic<bool> stop = false;
@@ -28,7 +28,7 @@ void on_stop_signal(int number) {
   }
 }
 
-/// Returns the handler before.
+/// Returns the previous handler.
 auto handle(int number, void (*handler)(int)) {
   struct sigaction action {};
   struct sigaction before {};

@@ -28,7 +28,7 @@ RunOptions folder_for(const Arguments& arguments) {
   return {folder, IfTaken::kResumeLatest};
 }
 
-/// Tells of the runs on standard error, from rank 0.
+/// Reports the runs' progress on standard error, from rank 0.
 class Narrator {
  public:
   explicit Narrator(fs::path folder) : folder_(std::move(folder)) {}
@@ -48,10 +48,10 @@ class Narrator {
     if (run.rank == 0) progress_.at(run.seed).update(run.metrics, run.finished || stop_requested());
   }
 
-  /// Those that it has not shown yet.
+  /// Prints the run's notes that have not been shown yet.
   void add_notes(const Run& run) {
     for (std::size_t& shown = notes_shown_[run.seed]; shown < run.notes.size(); ++shown) {
-      // Other ranks read other files of a checkpoint, and would otherwise only repeat the first.
+      // Other ranks print only notes about their own checkpoint files; the rest would repeat rank 0's.
       const std::string& note = run.notes[shown];
       if (run.rank == 0 || note.starts_with(run.folder.string())) tell("  note: {}\n", printable(note, false));
     }

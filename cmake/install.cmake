@@ -6,7 +6,7 @@ set_target_properties(shoal shoal_cli PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 
 install(TARGETS shoal shoal_headers EXPORT shoal-targets)
 install(TARGETS shoal_cli)
-install(DIRECTORY engine/include/shoal kernels/include/shoal TYPE INCLUDE)
+install(DIRECTORY include/shoal TYPE INCLUDE)
 install(DIRECTORY configs DESTINATION ${CMAKE_INSTALL_DATADIR}/shoal)
 install(FILES LICENSE TYPE DOC)
 install(EXPORT shoal-targets NAMESPACE shoal:: DESTINATION ${package_folder})

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # build.sh FOLDER TARGET [CMAKE OPTION...]
+# An empty target only configures.
 set -euo pipefail
 folder=$1 target=$2
 shift 2
@@ -17,4 +18,4 @@ if ! cmake -S . -B "$folder" "${first_time[@]}" "$@" >"$folder/configure.log"; t
   exit 1
 fi
 sed -n 's/^-- shoal: /shoal: /p' "$folder/configure.log"
-cmake --build "$folder" --target "$target" --parallel "${JOBS:-2}"
+[[ -z $target ]] || cmake --build "$folder" --target "$target" --parallel "${JOBS:-2}"

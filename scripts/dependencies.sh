@@ -27,6 +27,9 @@ missing_build() {
   has_header nlohmann/json.hpp || echo nlohmann-json3-dev
   has_header hwy/highway.h || echo libhwy-dev
   has_header gif_lib.h || echo libgif-dev
+  has_header cairo/cairo.h || echo libcairo2-dev
+  has_header isa-l/crc.h || echo libisal-dev
+  has_header rapidjson/encodedstream.h || echo rapidjson-dev
   has_header boost/token_functions.hpp || echo libboost-dev
 }
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Installs pinned peers, measures them and shoal on the same work, and prints the ratios against their targets."""
+"""Installs pinned peers, measures them and shoal on the same work, and prints the ratios."""
 
 import argparse
 import json
@@ -42,7 +42,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--shoal", type=Path, required=True, metavar="PATH", help="the program")
     parser.add_argument("--scratch", type=Path, required=True, metavar="DIR", help="where the peers are installed")
     parser.add_argument("--chart", type=Path, metavar="FILE.svg", help="draw the chart")
-    parser.add_argument("--json", type=Path, metavar="FILE", help="write every run's figures")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="write every run's figures, and the targets")
     parser.add_argument("--rounds", type=int, default=5, help="runs to take the best of (default: 5)")
     parser.add_argument("--seconds", type=float, default=2, help="length of a timed run (default: 2)")
     parser.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N (default: auto)")

@@ -1,8 +1,9 @@
 """The rows as Markdown."""
 
 from measure import Row
+from plan import RATE
 
-HEADING = "| Work | Unit | shoal | Peer | Ratio | Target | Result |\n|---|---|---|---|---|---|---|\n"
+HEADING = "| Work | Unit | shoal | Compared with | Ratio |\n|---|---|---|---|---|\n"
 TIMES = "\N{MULTIPLICATION SIGN}"
 
 
@@ -20,23 +21,16 @@ def short(value: float) -> str:
 
 
 def ratio(row: Row) -> str:
-    if row.ratio is None:
-        return ""
-    # Rounded, a near miss would read as its target.
-    close = float(f"{row.ratio:.3g}") in (row.least, row.most)
-    return (f"{row.ratio:.4f}" if close else digits(row.ratio)) + TIMES
+    return "" if row.ratio is None else digits(row.ratio) + TIMES
 
 
 def line(row: Row) -> str:
-    bounds = [(sign, bound) for sign, bound in (("≥", row.least), ("≤", row.most)) if bound is not None]
     cells = [
         row.work,
         row.unit,
         short(row.ours.value),
         f"{row.theirs.name}: {short(row.theirs.value)}" if row.theirs else "",
         ratio(row),
-        ", ".join(f"{sign} {short(bound)}{TIMES if row.theirs else ''}" for sign, bound in bounds),
-        {None: "", True: "met", False: "**missed**"}[row.met],
     ]
     return f"| {' | '.join(cells)} |\n"
 
@@ -47,4 +41,6 @@ def markdown(rows: list[Row], caption: str) -> str:
         for row in rows
         if row.theirs and row.theirs.compile_seconds is not None
     )
-    return f"{caption}\n\n{HEADING}{''.join(map(line, rows))}\nCompile times, which the rates leave out:\n\n{compiling}"
+    # A rate that is compared with nothing repeats that of another row, and is there only for its bound in the JSON.
+    lines = "".join(line(row) for row in rows if row.theirs or row.unit != RATE)
+    return f"{caption}\n\n{HEADING}{lines}\nCompile times, which the rates leave out:\n\n{compiling}"

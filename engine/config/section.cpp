@@ -1,21 +1,22 @@
-#include "config/section.h"
+#include "engine/config/section.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <shoal/error.h>
 
 #include <algorithm>
 #include <cmath>
 #include <limits>
 
-#include "config/scalars.h"
-#include "config/wording.h"
+#include "engine/base/scalars.h"
+#include "engine/base/wording.h"
 
-namespace shoal::config {
+namespace shoal::engine {
 namespace {
 
 using Kind = Value::Kind;
 
-constexpr std::size_t kMaxCurvePoints = 10'000;
+constexpr std::size_t kMaxSchedulePoints = 10'000;
 
 std::vector<std::string> keys_of(const Value& map) {
   std::vector<std::string> keys;
@@ -42,6 +43,16 @@ std::string diagnose(const Value& value) {
   return value.text.find(',') != std::string::npos && parse_real(digits) ? std::string("; ") + kNoCommas : "";
 }
 
+template <class T>
+std::string in_short(Range<T> range) {
+  return fmt::format("{} to {}", range.low, range.high);
+}
+
+std::string list_options(std::vector<std::string> options) {
+  for (std::string& option : options) option = "`" + option + "`";
+  return fmt::format("{}", fmt::join(options, ", "));
+}
+
 }  // namespace
 
 Value to_value(bool flag) { return Value::plain(flag ? "true" : "false"); }
@@ -50,10 +61,10 @@ Value to_value(std::int64_t number) { return Value::plain(std::to_string(number)
 Value to_value(float number) { return Value::plain(format_real(number)); }
 Value to_value(const std::string& text) { return Value::quoted(text); }
 
-Value to_value(const Curve& curve) {
+Value to_value(const Schedule& curve) {
   if (curve.points.size() == 1) return to_value(static_cast<float>(curve.points.front().value));
   Value list = Value::list({});
-  for (const Curve::Point& point : curve.points)
+  for (const Schedule::Point& point : curve.points)
     list.items.push_back(
         Value::list({point.percent ? Value::plain(format_real(*point.percent) + "%") : to_value(point.env_steps),
                      to_value(static_cast<float>(point.value))}));
@@ -87,6 +98,12 @@ bool Section::has(const std::string& key) const { return find(key) != nullptr; }
 std::vector<std::string> Section::keys() const { return given_ ? keys_of(*given_) : std::vector<std::string>{}; }
 
 std::vector<std::string> Section::read_keys() const { return keys_of(resolved_); }
+
+std::vector<std::string> Section::known_keys() const {
+  std::vector<std::string> known = read_keys();
+  known.insert(known.end(), ignored_.begin(), ignored_.end());
+  return known;
+}
 
 std::vector<std::string> Section::unread_keys() const {
   std::vector<std::string> unread = keys();
@@ -159,29 +176,41 @@ float Section::to_real(const std::string& key, const Value& value, Range<float> 
   return rounded;
 }
 
-std::int64_t Section::long_integer(const std::string& key, std::int64_t fallback, Range<std::int64_t> range) {
+std::string Section::declare(Key key, const std::string& takes) {
+  if (resolved_.find(key.name) != nullptr) return key.name;  // already declared by the calling reader
+  if (key.takes.empty()) key.takes = takes;
+  resolved_.put(key.name, {.declaration = std::make_shared<Key>(key)});
+  return key.name;
+}
+
+std::int64_t Section::long_integer(const Key& declared, std::int64_t fallback, Range<std::int64_t> range) {
+  const std::string key = declare(declared, in_short(range));
   const std::int64_t number = has(key) ? to_integer(key, *find(key), range) : fallback;
   record(key, to_value(number));
   return number;
 }
 
-int Section::integer(const std::string& key, int fallback, Range<int> range) {
+int Section::integer(const Key& key, int fallback, Range<int> range) {
   return static_cast<int>(long_integer(key, fallback, {range.low, range.high}));
 }
 
-std::optional<int> Section::integer_or_auto(const std::string& key, Range<int> range) {
-  if (has(key) && lower_case(find(key)->text) != "auto") return integer(key, 0, range);
+std::optional<int> Section::integer_or_auto(const Key& declared, Range<int> range, std::optional<int> fallback) {
+  const std::string key = declare(declared, in_short(range) + ", or `auto`");
+  if (has(key) ? lower_case(find(key)->text) != "auto" : fallback.has_value())
+    return integer(key, fallback.value_or(0), range);
   record(key, Value::quoted("auto"));
   return std::nullopt;
 }
 
-float Section::real(const std::string& key, float fallback, Range<float> range) {
+float Section::real(const Key& declared, float fallback, Range<float> range) {
+  const std::string key = declare(declared, in_short(range));
   const float number = has(key) ? to_real(key, *find(key), range) : fallback;
   record(key, to_value(number));
   return number;
 }
 
-bool Section::flag(const std::string& key, bool fallback) {
+bool Section::flag(const Key& declared, bool fallback) {
+  const std::string key = declare(declared, "a flag");
   std::optional<bool> flag = fallback;
   if (const Value* value = find(key)) {
     flag = value->kind == Kind::kPlain ? parse_flag(value->text) : std::nullopt;
@@ -191,7 +220,8 @@ bool Section::flag(const std::string& key, bool fallback) {
   return *flag;
 }
 
-std::string Section::text(const std::string& key, const std::string& fallback) {
+std::string Section::text(const Key& declared, const std::string& fallback) {
+  const std::string key = declare(declared, "a name");
   const Value* value = find(key);
   if (value != nullptr && !value->is_scalar()) refuse_value(key, *value, "text");
   const std::string& text = value != nullptr ? value->text : fallback;
@@ -199,7 +229,8 @@ std::string Section::text(const std::string& key, const std::string& fallback) {
   return text;
 }
 
-std::filesystem::path Section::path(const std::string& key) {
+std::filesystem::path Section::path(const Key& declared) {
+  const std::string key = declare(declared, "a path");
   if (text(key, "").empty()) return {};
   std::error_code unreadable;
   std::filesystem::path path = std::filesystem::weakly_canonical(find(key)->path(), unreadable);
@@ -208,7 +239,8 @@ std::filesystem::path Section::path(const std::string& key) {
   return path;
 }
 
-int Section::choice(const std::string& key, int fallback, const std::vector<std::string>& options) {
+int Section::choice(const Key& declared, int fallback, const std::vector<std::string>& options) {
+  const std::string key = declare(declared, list_options(options));
   const std::string given = text(key, options[fallback]);
   const auto found = std::find(options.begin(), options.end(), lower_case(given));
   if (found == options.end()) refuse(key, fmt::format("cannot be {}; {}", quote(given), suggest(given, options)));
@@ -216,15 +248,18 @@ int Section::choice(const std::string& key, int fallback, const std::vector<std:
   return static_cast<int>(found - options.begin());
 }
 
-Curve Section::curve(const std::string& key, float fallback, Range<float> range, std::int64_t budget) {
+Schedule Section::schedule(const Key& declared, float fallback, Range<float> range, std::int64_t budget) {
+  Key changeable = declared;
+  changeable.change = Key::kNoted;
+  const std::string key = declare(changeable, in_short(range) + ", or a schedule");
   const Value* value = find(key);
   if (value == nullptr || value->is_scalar()) return {{{0, real(key, fallback, range)}}};
 
   const std::string form =
       "must be a number, or [env steps, value] points in rising order, as in [[0, 0.01], [100%, 0]]";
   require(value->kind == Kind::kList && !value->items.empty(), key, form);
-  require(value->items.size() <= kMaxCurvePoints, key, fmt::format("may have {} points", kMaxCurvePoints));
-  Curve curve;
+  require(value->items.size() <= kMaxSchedulePoints, key, fmt::format("may have {} points", kMaxSchedulePoints));
+  Schedule curve;
   Value resolved = Value::list({});
   for (const Value& point : value->items) {
     require(point.kind == Kind::kList && point.items.size() >= 2, key, form);
@@ -244,7 +279,8 @@ Curve Section::curve(const std::string& key, float fallback, Range<float> range,
   return curve;
 }
 
-std::vector<int> Section::integers(const std::string& key, const std::vector<int>& fallback, Range<int> range) {
+std::vector<int> Section::integers(const Key& declared, const std::vector<int>& fallback, Range<int> range) {
+  const std::string key = declare(declared, "a list of " + in_short(range));
   std::vector<int> numbers = fallback;
   if (const Value* value = find(key)) {
     if (value->kind != Kind::kList) refuse_value(key, *value, "a list of whole numbers in square brackets");
@@ -257,7 +293,8 @@ std::vector<int> Section::integers(const std::string& key, const std::vector<int
   return numbers;
 }
 
-std::vector<float> Section::reals(const std::string& key, int count, Range<float> range) {
+std::vector<float> Section::reals(const Key& declared, int count, Range<float> range) {
+  const std::string key = declare(declared, "a list of " + in_short(range));
   std::vector<float> numbers;
   const Value* value = find(key);
   if (value != nullptr) {
@@ -270,7 +307,8 @@ std::vector<float> Section::reals(const std::string& key, int count, Range<float
   return numbers;
 }
 
-std::vector<std::string> Section::texts(const std::string& key, const std::vector<std::string>& fallback) {
+std::vector<std::string> Section::texts(const Key& declared, const std::vector<std::string>& fallback) {
+  const std::string key = declare(declared, "names");
   std::vector<std::string> texts = fallback;
   if (const Value* value = find(key)) {
     texts.clear();
@@ -283,8 +321,9 @@ std::vector<std::string> Section::texts(const std::string& key, const std::vecto
   return texts;
 }
 
-void Section::section(const std::string& key, const std::function<void(Section&)>& read) {
+void Section::section(const Key& declared, const std::function<void(Section&)>& read) {
+  const std::string key = declare(declared, "");
   record(key, Section::read(find(key), path_to(key), read));
 }
 
-}  // namespace shoal::config
+}  // namespace shoal::engine

@@ -5,10 +5,10 @@
 #include <functional>
 #include <optional>
 
-#include "config/curve.h"
-#include "config/value.h"
+#include "engine/config/schedule.h"
+#include "engine/config/value.h"
 
-namespace shoal::config {
+namespace shoal::engine {
 
 /// Reads one map of a config. Each call checks a key, returns its value or else the default, and records the result.
 /// A key with no value counts as absent.
@@ -17,37 +17,43 @@ class Section {
   /// Runs `read`, then refuses any key that it did not ask for. Returns what was recorded. `given` may be null.
   static Value read(const Value* given, const std::string& path, const std::function<void(Section&)>& read);
 
-  std::int64_t long_integer(const std::string& key, std::int64_t fallback, Range<std::int64_t> range);
-  int integer(const std::string& key, int fallback, Range<int> range);
-  /// Nothing where the key is absent or `auto`.
-  std::optional<int> integer_or_auto(const std::string& key, Range<int> range);
-  float real(const std::string& key, float fallback, Range<float> range);
-  bool flag(const std::string& key, bool fallback);
-  std::string text(const std::string& key, const std::string& fallback);
+  std::int64_t long_integer(const Key& key, std::int64_t fallback, Range<std::int64_t> range);
+  int integer(const Key& key, int fallback, Range<int> range);
+  /// Returns nullopt for `auto`, which is also the default unless one is given.
+  std::optional<int> integer_or_auto(const Key& key, Range<int> range, std::optional<int> fallback = {});
+  float real(const Key& key, float fallback, Range<float> range);
+  bool flag(const Key& key, bool fallback);
+  std::string text(const Key& key, const std::string& fallback);
   /// Absolute, or empty where the key is absent.
-  std::filesystem::path path(const std::string& key);
+  std::filesystem::path path(const Key& key);
   /// The index of the option.
-  int choice(const std::string& key, int fallback, const std::vector<std::string>& options);
-  /// A number, or a list of [env steps, value] points, where the steps may be a percentage of `budget`.
-  Curve curve(const std::string& key, float fallback, Range<float> range, std::int64_t budget);
+  int choice(const Key& key, int fallback, const std::vector<std::string>& options);
+  /// A number, or a list of [env steps, value] points, where the steps may be a percentage of `budget`. A resume may
+  /// change it.
+  Schedule schedule(const Key& key, float fallback, Range<float> range, std::int64_t budget);
 
-  std::vector<int> integers(const std::string& key, const std::vector<int>& fallback, Range<int> range);
+  std::vector<int> integers(const Key& key, const std::vector<int>& fallback, Range<int> range);
   /// Exactly `count`, or none where the key is absent.
-  std::vector<float> reals(const std::string& key, int count, Range<float> range);
-  /// A list, or one standing alone.
-  std::vector<std::string> texts(const std::string& key, const std::vector<std::string>& fallback);
+  std::vector<float> reals(const Key& key, int count, Range<float> range);
+  /// A list of texts, or a single text.
+  std::vector<std::string> texts(const Key& key, const std::vector<std::string>& fallback);
 
-  void section(const std::string& key, const std::function<void(Section&)>& read);
+  void section(const Key& key, const std::function<void(Section&)>& read);
 
-  /// Null where it is absent.
+  /// Null where the key is absent.
   const Value* find(const std::string& key) const;
   bool has(const std::string& key) const;
-  /// In the order written.
+  /// The given keys, in the order written.
   std::vector<std::string> keys() const;
-  /// Those that have been asked for, whether or not they are given.
+  /// The keys that have been asked for, whether or not they are given.
   std::vector<std::string> read_keys() const;
-  /// Those given that have been neither asked for nor ignored.
+  /// The keys that have been asked for, ignored or ruled out.
+  std::vector<std::string> known_keys() const;
+  /// The given keys that have been neither asked for nor ignored.
   std::vector<std::string> unread_keys() const;
+  /// Declares a key that the caller will `find` and `record` itself; until then it is recorded as null. Returns its
+  /// name.
+  std::string declare(Key key, const std::string& takes);
   /// Replaces what was recorded for a key.
   void record(const std::string& key, Value value) { resolved_.put(key, std::move(value)); }
 
@@ -56,16 +62,17 @@ class Section {
   /// For a known key that does not apply: refuses it unless it is absent.
   void rule_out(const std::string& key, const std::string& reason);
 
-  /// Where one of `required` must be given and none is, refuses a key that resembles one, as the likelier mistake.
+  /// If none of `required` is given, refuses any given key that resembles one of them, as a likely misspelling.
   void refuse_misspelt(const std::vector<std::string>& required) const;
-  /// For a key that the user makes up.
+  /// Refuses a key of the user's choosing, such as a policy's name, unless `is_name` accepts it.
   void require_name(const std::string& key) const;
 
+  std::string path_to(const std::string& key) const { return path_.empty() ? key : path_ + "." + key; }
   /// The key's file and line, or else the section's.
   std::string origin_of(const std::string& key) const;
   /// "file:line: `path` `predicate`".
   std::string remark(const std::string& key, const std::string& predicate) const;
-  /// Throws such a remark.
+  /// Throws a ConfigError with `remark(key, requirement)`.
   [[noreturn]] void refuse(const std::string& key, const std::string& requirement) const;
   void require(bool holds, const std::string& key, const std::string& requirement) const {
     if (!holds) refuse(key, requirement);
@@ -74,7 +81,6 @@ class Section {
  private:
   Section(const Value* given, std::string path) : given_(given), path_(std::move(path)) {}
 
-  std::string path_to(const std::string& key) const { return path_.empty() ? key : path_ + "." + key; }
   [[noreturn]] void refuse_unknown(const std::string& key, const std::string& advice) const;
   std::string advice_on(const std::string& unknown) const;
   [[noreturn]] void refuse_value(const std::string& key, const Value& value, const std::string& expected) const;
@@ -87,14 +93,14 @@ class Section {
   std::vector<std::string> ignored_;
 };
 
-/// As a config would hold it.
+/// Converts to the form that a config holds.
 Value to_value(bool flag);
 Value to_value(int number);
 Value to_value(std::int64_t number);
 Value to_value(float number);
 Value to_value(const std::string& text);
-Value to_value(const char* text) = delete;  // it would be taken for a flag
-Value to_value(const Curve& curve);
+Value to_value(const char* text) = delete;  // it would convert to bool
+Value to_value(const Schedule& curve);
 
 template <class T>
 Value to_value(const std::vector<T>& values) {
@@ -107,4 +113,4 @@ Value to_value(const std::vector<T>& values) {
 std::string describe(Range<std::int64_t> range);
 std::string describe(Range<float> range);
 
-}  // namespace shoal::config
+}  // namespace shoal::engine

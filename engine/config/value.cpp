@@ -1,13 +1,13 @@
-#include "config/value.h"
+#include "engine/config/value.h"
 
 #include <fmt/format.h>
 #include <shoal/error.h>
 
 #include <algorithm>
 
-#include "config/wording.h"
+#include "engine/base/wording.h"
 
-namespace shoal::config {
+namespace shoal::engine {
 
 const Value* Value::find(std::string_view name) const {
   if (kind != Kind::kMap) return nullptr;
@@ -15,11 +15,19 @@ const Value* Value::find(std::string_view name) const {
   return found != items.end() ? &*found : nullptr;
 }
 
+const Value* Value::find_at(std::string_view path) const {
+  const std::size_t dot = path.find('.');
+  const Value* child = find(path.substr(0, dot));
+  return child == nullptr || dot == std::string_view::npos ? child : child->find_at(path.substr(dot + 1));
+}
+
 Value& Value::put(const std::string& name, Value value) {
   kind = Kind::kMap;
   value.key = name;
-  if (const Value* old = find(name)) return items[old - items.data()] = std::move(value);
-  return items.emplace_back(std::move(value));
+  const Value* old = find(name);
+  if (old == nullptr) return items.emplace_back(std::move(value));
+  if (!value.declaration) value.declaration = old->declaration;
+  return items[old - items.data()] = std::move(value);
 }
 
 void Value::put_at(const std::string& path, Value value) {
@@ -64,4 +72,4 @@ void refuse_at(const std::string& origin, const std::string& message) {
   throw ConfigError(origin.empty() ? message : origin + ": " + message);
 }
 
-}  // namespace shoal::config
+}  // namespace shoal::engine

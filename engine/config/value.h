@@ -2,11 +2,14 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
 
-namespace shoal::config {
+#include "engine/config/key.h"
+
+namespace shoal::engine {
 
 struct Value {
   enum class Kind { kNull, kPlain, kQuoted, kList, kMap };
@@ -21,25 +24,28 @@ struct Value {
 
   /// A map's entry, or null.
   const Value* find(std::string_view name) const;
-  /// Adds or replaces an entry of a map.
+  /// As `find`, for a dotted path.
+  const Value* find_at(std::string_view path) const;
+  /// Adds or replaces an entry of a map. The entry keeps its declaration, unless the value brings one.
   Value& put(const std::string& name, Value value);
-  /// The same by a dotted path, making the maps on the way.
+  /// As `put`, for a dotted path. Creates the maps on the way.
   void put_at(const std::string& path, Value value);
 
-  /// The text as a path. A relative one starts from the file that it was written in, or else the working directory.
+  /// The text as a path. A relative path starts from the config file's folder, or else the working directory.
   std::filesystem::path path() const;
   /// For a message: the text, or "a list".
   std::string describe() const;
 
   Kind kind = Kind::kNull;
   std::string text = {};
-  std::vector<Value> items = {};  // of a list or a map
-  std::string key = {};           // within a map
-  std::string origin = {};        // "file:line", or empty
-  bool distrusted = false;        // a plug-in that came with a run's folder
+  std::vector<Value> items = {};                // of a list or a map
+  std::string key = {};                         // within a map
+  std::string origin = {};                      // "file:line", or empty
+  bool distrusted = false;                      // a plug-in that came with a run's folder
+  std::shared_ptr<const Key> declaration = {};  // in a resolved config
 };
 
 /// Throws a ConfigError that starts with the origin, where there is one.
 [[noreturn]] void refuse_at(const std::string& origin, const std::string& message);
 
-}  // namespace shoal::config
+}  // namespace shoal::engine

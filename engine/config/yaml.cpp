@@ -1,4 +1,4 @@
-#include "config/yaml.h"
+#include "engine/config/yaml.h"
 
 #include <fmt/format.h>
 #include <shoal/error.h>
@@ -10,11 +10,11 @@
 #include <optional>
 #include <sstream>
 
-#include "config/scalars.h"
-#include "config/text.h"
-#include "config/wording.h"
+#include "engine/base/scalars.h"
+#include "engine/base/text.h"
+#include "engine/base/wording.h"
 
-namespace shoal::config {
+namespace shoal::engine {
 namespace {
 
 using Kind = Value::Kind;
@@ -276,4 +276,4 @@ std::string emit_yaml(const Value& value) {
   return std::string(out.c_str()) + "\n";
 }
 
-}  // namespace shoal::config
+}  // namespace shoal::engine

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "config/value.h"
+#include "engine/config/value.h"
 
-namespace shoal::config {
+namespace shoal::engine {
 
 inline constexpr std::size_t kMaxYamlBytes = 8 << 20;
 
@@ -11,4 +11,4 @@ Value parse_yaml(const std::string& bytes, const std::string& file);
 
 std::string emit_yaml(const Value& value);
 
-}  // namespace shoal::config
+}  // namespace shoal::engine

@@ -1,4 +1,4 @@
-#include "sim/declarations.h"
+#include "engine/sim/declarations.h"
 
 #include <fmt/format.h>
 #include <shoal/detail/grid.h>
@@ -7,12 +7,12 @@
 #include <algorithm>
 #include <cstring>
 
-#include "config/scalars.h"
-#include "config/wording.h"
-#include "run/hash.h"
-#include "sim/table_file.h"
+#include "engine/base/hash.h"
+#include "engine/base/scalars.h"
+#include "engine/base/table_file.h"
+#include "engine/base/wording.h"
 
-namespace shoal::sim {
+namespace shoal::engine {
 namespace {
 
 constexpr std::int64_t kMaxAgents = 1 << 24;  // what a random stream's key has room for
@@ -41,8 +41,7 @@ void Declarations::expect(bool holds, const std::string& fault) const {
 
 void Declarations::declare(const ParameterSpec& parameter) {
   const std::string& name = parameter.name;
-  expect(config::is_name(name),
-         fmt::format("a parameter {}, which is not ASCII letters, digits, _ and -", config::quote(name)));
+  expect(is_name(name), fmt::format("a parameter {}, which is not ASCII letters, digits, _ and -", quote(name)));
   expect(name != "name" && name != "plugin" && name != "start_states", "a parameter with the reserved name " + name);
   expect(!has_named(spec_.parameters, name), "two parameters named " + name);
   spec_.parameters.push_back(parameter);
@@ -50,14 +49,14 @@ void Declarations::declare(const ParameterSpec& parameter) {
 
 int Declarations::integer(const std::string& name, int fallback, Range<int> range, const std::string& help) {
   expect(fallback >= range.low && fallback <= range.high, "a default outside the range of " + name);
-  declare({name, config::describe(Range<std::int64_t>{range.low, range.high}), std::to_string(fallback), help});
+  declare({name, describe(Range<std::int64_t>{range.low, range.high}), std::to_string(fallback), help});
   return section_.integer(name, fallback, range);
 }
 
 float Declarations::real(const std::string& name, float fallback, Range<float> range, const std::string& help) {
   expect(fallback >= range.low && fallback <= range.high && std::isfinite(fallback),
          "a default outside the range of " + name);
-  declare({name, config::describe(range), config::format_real(fallback), help});
+  declare({name, describe(range), format_real(fallback), help});
   return section_.real(name, fallback, range);
 }
 
@@ -70,14 +69,14 @@ int Declarations::choice(const std::string& name, int fallback, const std::vecto
                          const std::string& help) {
   expect(fallback >= 0 && fallback < std::ssize(options), "a default outside the options of " + name);
   for (const std::string& option : options)
-    expect(option == config::lower_case(option), "the option " + option + " with capitals");
-  declare({name, config::list_words(options), options[fallback], help});
+    expect(option == lower_case(option), "the option " + option + " with capitals");
+  declare({name, list_words(options), options[fallback], help});
   return section_.choice(name, fallback, options);
 }
 
 std::vector<float> Declarations::reals(const std::string& name, int count, Range<float> range,
                                        const std::string& help) {
-  declare({name, fmt::format("a list of {}, each {}", count, config::describe(range)), "none", help});
+  declare({name, fmt::format("a list of {}, each {}", count, describe(range)), "none", help});
   return section_.reals(name, count, range);
 }
 
@@ -90,7 +89,7 @@ Matrix Declarations::matrix(const std::string& name, const std::string& help, st
   } catch (const ConfigError& error) {
     section_.refuse(name, std::string("failed: ") + error.what());
   }
-  if (!file.empty()) env_.file_hashes[name] = run::hash_values<float>(numbers.values, numbers.columns);
+  if (!file.empty()) env_.file_hashes[name] = hash_values<float>(numbers.values, numbers.columns);
   if (values != nullptr) *values = numbers.values;
   return {table(numbers.values), numbers.rows, numbers.columns};
 }
@@ -100,8 +99,7 @@ void Declarations::require(bool holds, const std::string& name, const std::strin
 }
 
 int Declarations::group(const std::string& name, int observation_size, const ActionSpace& actions) {
-  expect(config::is_name(name),
-         fmt::format("a group {}, which is not ASCII letters, digits, _ and -", config::quote(name)));
+  expect(is_name(name), fmt::format("a group {}, which is not ASCII letters, digits, _ and -", quote(name)));
   expect(!has_named(spec_.groups, name), "two groups named " + name);
   expect(spec_.groups.size() < detail::kMaxGroups, fmt::format("more than {} groups", detail::kMaxGroups));
   expect(actions.choices.size() <= detail::kMaxHeads, fmt::format("more than {} action heads", detail::kMaxHeads));
@@ -132,8 +130,7 @@ void Declarations::global_state(int size) {
 Metric Declarations::metric(const std::string& name, const std::string& help) {
   detail::EngineFields& fields = env_.shape.fields;
   expect(fields.metric_count < detail::kMaxMetrics, fmt::format("more than {} metrics", detail::kMaxMetrics));
-  expect(config::is_name(name),
-         fmt::format("a metric {}, which is not ASCII letters, digits, _ and -", config::quote(name)));
+  expect(is_name(name), fmt::format("a metric {}, which is not ASCII letters, digits, _ and -", quote(name)));
   const Sum sum = sums("metric." + name, 1);
   set_by_engine(4);
   fields.metrics[fields.metric_count++] = sum.offset;
@@ -211,4 +208,4 @@ int Declarations::add_constants(const void* words, std::size_t count) {
   return static_cast<int>(offset);
 }
 
-}  // namespace shoal::sim
+}  // namespace shoal::engine

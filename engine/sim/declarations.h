@@ -1,13 +1,13 @@
 #pragma once
 
-#include "sim/environment.h"
+#include "engine/sim/environment.h"
 
-namespace shoal::sim {
+namespace shoal::engine {
 
 /// Takes an environment's declarations, and lays out its state.
 class Declarations final : public Setup {
  public:
-  Declarations(config::Section& section, Environment& env) : section_(section), env_(env), spec_(env.spec) {}
+  Declarations(Section& section, Environment& env) : section_(section), env_(env), spec_(env.spec) {}
 
   int integer(const std::string& name, int fallback, Range<int> range, const std::string& help) override;
   float real(const std::string& name, float fallback, Range<float> range, const std::string& help) override;
@@ -36,14 +36,14 @@ class Declarations final : public Setup {
   int add_constants(const void* words, std::size_t count) override;
 
   void declare(const ParameterSpec& parameter);
-  /// Marks the latest regions.
+  /// Marks the last `count` regions of state as set by the engine.
   void set_by_engine(int count);
   void expect(bool holds, const std::string& fault) const;
 
-  config::Section& section_;
+  Section& section_;
   Environment& env_;
   EnvSpec& spec_;
   std::vector<int> seats_;
 };
 
-}  // namespace shoal::sim
+}  // namespace shoal::engine

@@ -1,22 +1,25 @@
-#include "sim/environment.h"
+#include "engine/sim/environment.h"
 
 #include <fmt/format.h>
 #include <shoal/error.h>
 
 #include <algorithm>
 
-#include "config/wording.h"
-#include "sim/declarations.h"
-#include "sim/plugin.h"
-#include "sim/registry.h"
-#include "sim/start_pool.h"
+#include "engine/base/wording.h"
+#include "engine/sim/declarations.h"
+#include "engine/sim/plugin.h"
+#include "engine/sim/registry.h"
+#include "engine/sim/start_pool.h"
 
-namespace shoal::sim {
+namespace shoal::engine {
 namespace {
 
-const detail::EnvEntry& read_entry(config::Section& section) {
-  const std::string name = section.text("name", "");
-  if (const std::filesystem::path file = section.path("plugin"); !file.empty()) {
+const detail::EnvEntry& read_entry(Section& section) {
+  const std::string name = section.text(
+      {"name", "One of `shoal envs`. The other `env` keys are its parameters, which `shoal envs NAME` lists."}, "");
+  if (const std::filesystem::path file =
+          section.path({"plugin", "The library of [your own environment](authoring.md#plug-ins)."});
+      !file.empty()) {
     section.require(!section.find("plugin")->distrusted, "plugin",
                     "names code that came with this run's folder, or is missing or not yours; if you trust it, pass "
                     "--trust-plugin, or name your own build with env.plugin=PATH");
@@ -28,17 +31,17 @@ const detail::EnvEntry& read_entry(config::Section& section) {
     }
     section.require(name.empty() || name == entry->name, "name",
                     fmt::format("is {}, but the plug-in holds {}", name, entry->name));
-    section.record("name", config::Value::quoted(entry->name));
+    section.record("name", Value::quoted(entry->name));
     return *entry;
   }
   std::vector<std::string> names;
   const std::vector<const detail::EnvEntry*> known = known_environments();
   for (const detail::EnvEntry* entry : known) names.emplace_back(entry->name);
-  // A program's own comes later, and hides a built-in one of the same name.
+  // An environment that the program registered comes later, and hides a built-in one of the same name.
   if (const auto found = std::find(names.rbegin(), names.rend(), name); found != names.rend())
     return *known[names.rend() - found - 1];
-  const std::string fault = name.empty() ? "is missing" : "cannot be " + config::quote(name);
-  section.refuse("name", fault + "; " + config::suggest(name, names) + " (for your own, set env.plugin)");
+  const std::string fault = name.empty() ? "is missing" : "cannot be " + quote(name);
+  section.refuse("name", fault + "; " + suggest(name, names) + " (for your own, set env.plugin)");
 }
 
 }  // namespace
@@ -50,10 +53,10 @@ int Environment::state_index(const std::string& name) const {
     names.push_back(state.name);
   }
   throw std::invalid_argument(
-      fmt::format("{} has no state named {}; {}", spec.name, config::quote(name), config::suggest(name, names)));
+      fmt::format("{} has no state named {}; {}", spec.name, quote(name), suggest(name, names)));
 }
 
-std::shared_ptr<const Environment> read_environment(config::Section& section) {
+std::shared_ptr<const Environment> read_environment(Section& section) {
   const detail::EnvEntry& entry = read_entry(section);
   auto env = std::make_shared<Environment>();
   env->spec.name = entry.name;
@@ -68,15 +71,15 @@ std::shared_ptr<const Environment> read_environment(config::Section& section) {
   return env;
 }
 
-}  // namespace shoal::sim
+}  // namespace shoal::engine
 
 std::vector<shoal::EnvSpec> shoal::environments() {
+  using namespace engine;
   std::vector<EnvSpec> specs;
-  for (const detail::EnvEntry* entry : sim::known_environments()) {
-    config::Value keys;
-    keys.put("name", config::Value::quoted(entry->name));
-    config::Section::read(&keys, "env",
-                          [&](config::Section& env) { specs.push_back(sim::read_environment(env)->spec); });
+  for (const detail::EnvEntry* entry : known_environments()) {
+    Value keys;
+    keys.put("name", Value::quoted(entry->name));
+    Section::read(&keys, "env", [&](Section& env) { specs.push_back(read_environment(env)->spec); });
   }
   return specs;
 }

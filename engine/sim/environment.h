@@ -4,9 +4,9 @@
 
 #include <map>
 
-#include "config/section.h"
+#include "engine/config/section.h"
 
-namespace shoal::sim {
+namespace shoal::engine {
 
 /// A part of one environment's state.
 struct Region {
@@ -29,13 +29,13 @@ struct Environment {
   std::vector<int> constants;
   std::vector<int> state_offsets;                    // by `spec.state`
   std::vector<Region> regions;                       // all of the state, ascending
-  std::map<std::string, std::uint64_t> file_hashes;  // of the numbers that files gave, by the key that names the file
+  std::map<std::string, std::uint64_t> file_hashes;  // of each file's numbers, by the key that names the file
   bool is_built_in = false;
-  /// Where every access is audited, returns the mistakes found so far.
+  /// Returns the mistakes found so far. Set only for an `audited` environment.
   std::function<std::vector<std::string>()> problems;
 };
 
 /// Reads `name` and `plugin`, then the parameters that the environment declares.
-std::shared_ptr<const Environment> read_environment(config::Section& section);
+std::shared_ptr<const Environment> read_environment(Section& section);
 
-}  // namespace shoal::sim
+}  // namespace shoal::engine

@@ -1,8 +1,8 @@
-#include "sim/registry.h"
+#include "engine/sim/registry.h"
 
 #include <mutex>
 
-namespace shoal::sim {
+namespace shoal::engine {
 namespace {
 
 struct Registry {
@@ -22,10 +22,10 @@ std::vector<const detail::EnvEntry*> known_environments() {
   return registry().entries;
 }
 
-}  // namespace shoal::sim
+}  // namespace shoal::engine
 
 bool shoal::detail::register_environment(const EnvEntry* entry) {
-  const std::scoped_lock lock(sim::registry().mutex);
-  sim::registry().entries.push_back(entry);
+  const std::scoped_lock lock(engine::registry().mutex);
+  engine::registry().entries.push_back(entry);
   return true;
 }

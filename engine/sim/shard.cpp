@@ -1,19 +1,22 @@
-#include "sim/shard.h"
+#include "engine/sim/shard.h"
 
 #include <fmt/format.h>
 
 #include <limits>
 
-namespace shoal::sim {
+#include "kernels/device/vectors.h"
+
+namespace shoal::engine {
 namespace {
 
 /// Kernels index the state and the rows of a rollout with 32 bits.
-const Shard::Options& within_limits(const Environment& env, const std::vector<Team>& teams,
+const Shard::Options& within_limits(const Environment& env, const std::vector<AgentSet>& agent_sets,
                                     const Shard::Options& options) {
   constexpr std::int64_t kMostItems = std::numeric_limits<int>::max() - (1 << 24);  // with room to round up
-  const kernels::RolloutFrames frames{options.steps, env.spec.time_limit};
+  const auto frames = kernels::Frames::of_rollout(options.steps, env.spec.time_limit);
   std::int64_t per_env = env.shape.state_words;
-  for (const Team& team : teams) per_env = std::max(per_env, std::int64_t{team.agents} * frames.count());
+  for (const AgentSet& agent_set : agent_sets)
+    per_env = std::max(per_env, std::int64_t{agent_set.agents} * frames.count());
   if (options.envs.size() > kMostItems / per_env) {
     throw ShardTooLarge(fmt::format(
         "a shard can hold {} of these environments, not {}; lower num_envs or train.rollout_steps, or raise shards",
@@ -24,23 +27,25 @@ const Shard::Options& within_limits(const Environment& env, const std::vector<Te
 
 }  // namespace
 
-Shard::Shard(kernels::Backend& backend, std::shared_ptr<const Environment> env, const std::vector<Team>& teams,
+Shard::Shard(kernels::Backend backend, std::shared_ptr<const Environment> env, const std::vector<AgentSet>& agent_sets,
              const Options& options)
     : backend_(backend),
       env_(std::move(env)),
-      options_(within_limits(*env_, teams, options)),
-      tile_(backend.state_tile(env_->kernels, env_->shape, options.envs.size())) {
+      options_(within_limits(*env_, agent_sets, options)),
+      simulator_(
+          SHOAL_DISPATCH(backend, kernels::make_simulator)(backend, env_->kernels, env_->shape, options.envs.size())) {
   const std::size_t envs = options.envs.size();
-  state_ = {backend, kernels::round_up(envs, tile_) * env_->shape.state_words};
+  state_ = {backend, kernels::round_up(envs, simulator_->tile()) * env_->shape.state_words};
   constants_ = {backend, env_->constants};
   terminated_ = {backend, envs * options.steps};
   truncated_ = {backend, envs * options.steps};
   metrics_ = {backend, envs * options.steps * env_->spec.metrics.size()};
-  const kernels::RolloutFrames frames{options.steps, env_->spec.time_limit};
+  const auto frames = kernels::Frames::of_rollout(options.steps, env_->spec.time_limit);
   if (options.keeps_states) global_state_ = {backend, frames.count() * envs * central_state_size(env_->spec)};
   if (!options.for_training) global_state_ = {backend, 2 * envs * env_->spec.global_state_size};
-  for (const Team& team : teams) teams_.emplace_back(backend, team, options.envs.size(), frames);
-  reset();
+  for (const AgentSet& agent_set : agent_sets)
+    agent_sets_.emplace_back(backend, agent_set, options.envs.size(), frames);
+  if (!backend.allocator.only_counts()) reset();
 }
 
 void Shard::restart(std::uint64_t seed, int first_env) {
@@ -50,10 +55,10 @@ void Shard::restart(std::uint64_t seed, int first_env) {
   terminated_.zero(backend_);
   truncated_.zero(backend_);
   metrics_.zero(backend_);
-  for (const TeamArrays& team : teams_) {
-    team.actions.zero(backend_);
-    team.rewards.zero(backend_);
-    team.outcomes.zero(backend_);
+  for (const AgentArrays& agent_set : agent_sets_) {
+    agent_set.actions.zero(backend_);
+    agent_set.rewards.zero(backend_);
+    agent_set.outcomes.zero(backend_);
   }
   reset();
 }
@@ -61,9 +66,10 @@ void Shard::restart(std::uint64_t seed, int first_env) {
 void Shard::reset(const std::uint8_t* mask) { run(detail::Operation::kReset, 0, mask); }
 
 void Shard::observe() {
-  for (const TeamArrays& team : teams_) {
-    const std::size_t first = team.final_frame(0) * team.rows;
-    if (team.team.keeps_history) backend_.zero(team.active.data() + first, team.active.size() - first);
+  for (const AgentArrays& agent_set : agent_sets_) {
+    const std::size_t first = agent_set.final_frame(0) * agent_set.rows;
+    if (agent_set.agent_set.keeps_history)
+      backend_.queue.zero(agent_set.active.data() + first, agent_set.active.size() - first);
   }
   run(detail::Operation::kObserve, 0);
 }
@@ -75,14 +81,14 @@ void Shard::join_observations() const {
   const std::size_t size = central_state_size(env_->spec);
   float* to = global_state_.data();
   for (int group = 0; group < std::ssize(env_->spec.groups); ++group) {
-    for (const TeamArrays& arrays : teams_) {
-      const Team& team = arrays.team;
-      const auto place = std::ranges::find(team.groups, group) - team.groups.begin();
-      if (place == std::ssize(team.groups)) continue;
-      const std::size_t observed = team.observation_size;
+    for (const AgentArrays& arrays : agent_sets_) {
+      const AgentSet& agent_set = arrays.agent_set;
+      const auto place = std::ranges::find(agent_set.groups, group) - agent_set.groups.begin();
+      if (place == std::ssize(agent_set.groups)) continue;
+      const std::size_t observed = agent_set.observation_size;
       const std::size_t width = env_->spec.groups[group].agents.size() * observed;
-      backend_.copy({to, arrays.observations.data() + team.first_slots[place] * observed, width,
-                     arrays.frames.count() * options_.envs.size(), size, team.agents * observed});
+      backend_.queue.copy({to, arrays.observations.data() + agent_set.first_slots[place] * observed, width,
+                           arrays.frames.count() * options_.envs.size(), size, agent_set.agents * observed});
       to += width;
     }
   }
@@ -94,7 +100,7 @@ void Shard::run(detail::Operation operation, int step, const std::uint8_t* reset
                        options_.seed,     env_->shape, state_.data(),
                        constants_.data(), reset_mask,  {}};
   const int next_step = operation == detail::Operation::kStep ? step + 1 : 0;
-  for (const TeamArrays& team : teams_) team.connect(args.io, step, next_step);
+  for (const AgentArrays& agent_set : agent_sets_) agent_set.connect(args.io, step, next_step);
   args.io.terminated = terminated_.data() + static_cast<std::size_t>(step) * envs;
   args.io.truncated = truncated_.data() + static_cast<std::size_t>(step) * envs;
   args.io.metrics = metrics_.size() > 0 ? metrics_.data() + static_cast<std::size_t>(step) * envs : nullptr;
@@ -103,31 +109,49 @@ void Shard::run(detail::Operation operation, int step, const std::uint8_t* reset
       frame > 0 && global_state_.size() > 0) {
     args.io.global_state[detail::kCurrent] = global_state_.data() + frame * (options_.keeps_states ? next_step : 0);
     args.io.global_state[detail::kFinal] =
-        global_state_.data() + frame * (options_.keeps_states ? teams_.front().frames.final_frame(step) : 1);
+        global_state_.data() + frame * (options_.keeps_states ? agent_sets_.front().frames.final_frame(step) : 1);
   }
   args.io.auto_reset = options_.auto_reset;
   args.io.final_only_if_truncated = options_.for_training;
-  backend_.simulate(env_->kernels, env_->object.get(), args);
+  simulator_->run(env_->object.get(), args);
 }
 
-kernels::ActionNoise Shard::noise(int team, const std::uint32_t* first_step, std::uint32_t step) const {
-  return {options_.seed, options_.envs.begin, teams_[team].team.groups.front(), first_step, step};
+kernels::ActionNoise Shard::noise(int agent_set, const std::uint32_t* first_step, std::uint32_t step) const {
+  return {options_.seed, options_.envs.begin, agent_sets_[agent_set].agent_set.groups.front(), first_step, step};
 }
 
-void Shard::act_uniformly(int team, std::uint32_t time) {
-  backend_.act_uniformly(teams_[team].act_batch(0, noise(team, nullptr, time)));
+void Shard::act_uniformly(int agent_set, std::uint32_t time) {
+  simulator_->act_uniformly(agent_sets_[agent_set].act_batch(0, noise(agent_set, nullptr, time)));
+}
+
+kernels::Experience Shard::experience(int agent_set) const {
+  const AgentArrays& arrays = agent_sets_[agent_set];
+  return {.frames = arrays.frames,
+          .rows = static_cast<int>(arrays.rows),
+          .agents = arrays.agent_set.agents,
+          .observation_size = arrays.agent_set.observation_size,
+          .state_size = options_.keeps_states ? central_state_size(env_->spec) : 0,
+          .action_size = arrays.agent_set.actions.size,
+          .heads = heads_of(arrays.agent_set.actions.choices),
+          .observations = arrays.observations.data(),
+          .states = global_state_.data(),
+          .active = arrays.active.data(),
+          .masks = arrays.masks.data(),
+          .actions = arrays.actions.data(),
+          .rewards = arrays.rewards.data(),
+          .outcomes = arrays.outcomes.data()};
 }
 
 void Shard::for_each_word(int index, int envs, const auto& visit) const {
   const StateSpec& spec = env_->spec.state[index];
-  kernels::StateAddress at{tile_, env_->shape.state_words, 0, spec.count, 0, 0};
+  kernels::StateAddress at{.offset = 0, .count = spec.count, .env = 0, .index = 0};
   for (at.env = 0; at.env < envs; ++at.env) {
     std::size_t position =
         static_cast<std::size_t>(std::min(at.env, options_.envs.size() - 1)) * spec.count * spec.components;
     for (at.index = 0; at.index < spec.count; ++at.index) {
       for (int component = 0; component < spec.components; ++component) {
         at.offset = env_->state_offsets[index] + component * spec.count;
-        visit(position++, backend_.state_index(at));
+        visit(position++, simulator_->state_index(at));
       }
     }
   }
@@ -142,35 +166,37 @@ std::vector<int> Shard::read_state(const std::vector<int>& downloaded, int index
 
 void Shard::write_state(int index, std::span<const int> words) {
   std::vector<int> state = download_state();
-  for_each_word(index, kernels::round_up(options_.envs.size(), tile_),
+  for_each_word(index, kernels::round_up(options_.envs.size(), simulator_->tile()),
                 [&](std::size_t position, std::size_t in_state) { state[in_state] = words[position]; });
   state_.upload(backend_, state);
 }
 
-const Shard::Places& Shard::places_of(int index) {
-  if (const auto known = places_.find(index); known != places_.end()) return known->second;
+const Shard::WordIndices& Shard::word_indices_of(int index) {
+  if (const auto known = word_indices_.find(index); known != word_indices_.end()) return known->second;
   std::vector<int> dense;
   std::vector<int> in_state;
-  for_each_word(index, kernels::round_up(options_.envs.size(), tile_), [&](std::size_t position, std::size_t place) {
-    dense.push_back(static_cast<int>(position));
-    in_state.push_back(static_cast<int>(place));
-  });
-  return places_[index] = {{backend_, dense}, {backend_, in_state}};
+  for_each_word(index, kernels::round_up(options_.envs.size(), simulator_->tile()),
+                [&](std::size_t position, std::size_t place) {
+                  dense.push_back(static_cast<int>(position));
+                  in_state.push_back(static_cast<int>(place));
+                });
+  return word_indices_[index] = {{backend_, dense}, {backend_, in_state}};
 }
 
 kernels::Buffer<int> Shard::copy_state(int index) {
   const StateSpec& field = env_->spec.state[index];
   const int size = options_.envs.size() * field.count * field.components;
-  const Places& places = places_of(index);
+  const WordIndices& indices = word_indices_of(index);
   kernels::Buffer<int> words(backend_, size);
-  backend_.copy_words({words.data(), places.dense.data(), state_.data(), places.in_state.data(), size});
+  kernels::apply(backend_,
+                 kernels::CopyWords{words.data(), indices.dense.data(), state_.data(), indices.in_state.data(), size});
   return words;
 }
 
 void Shard::set_state(int index, const int* words) {
-  const Places& places = places_of(index);
-  backend_.copy_words(
-      {state_.data(), places.in_state.data(), words, places.dense.data(), static_cast<int>(places.dense.size())});
+  const WordIndices& indices = word_indices_of(index);
+  kernels::apply(backend_, kernels::CopyWords{state_.data(), indices.in_state.data(), words, indices.dense.data(),
+                                              static_cast<int>(indices.dense.size())});
 }
 
-}  // namespace shoal::sim
+}  // namespace shoal::engine

@@ -1,18 +1,18 @@
-#include "sim/start_pool.h"
+#include "engine/sim/start_pool.h"
 
 #include <fmt/format.h>
 
-#include "run/files.h"
-#include "run/hash.h"
-#include "run/json.h"
+#include "engine/base/files.h"
+#include "engine/base/hash.h"
+#include "engine/base/json.h"
 
-namespace shoal::sim {
+namespace shoal::engine {
 namespace {
 
 using Json = nlohmann::json;
 
 constexpr std::size_t kMaxFileBytes = 256 << 20;
-constexpr std::size_t kMaxStates = 1 << 24;  // that one draw can choose among
+constexpr std::size_t kMaxStates = 1 << 24;  // the most that one random draw can choose among
 
 const Region& region_named(const Environment& env, const std::string& name) {
   const StateSpec& state = env.spec.state[env.state_index(name)];
@@ -27,9 +27,9 @@ std::vector<int> words_of(const Json& values, const StateSpec& spec) {
   if (spec.components > 1 && std::ranges::any_of(values, is_misshapen)) {
     throw ConfigError(fmt::format("{} must be {} lists of {} values", spec.name, spec.count, spec.components));
   }
-  if (spec.is_integer) return run::flatten<int>(values);
+  if (spec.is_integer) return flatten<int>(values);
   std::vector<int> words;
-  for (const float value : run::flatten<float>(values)) words.push_back(detail::bit_cast<int>(value));
+  for (const float value : flatten<float>(values)) words.push_back(detail::bit_cast<int>(value));
   return words;
 }
 
@@ -69,13 +69,14 @@ detail::StartPool make_pool(const Json& states, const Environment& env, Setup& s
 
 }  // namespace
 
-void read_start_pool(config::Section& section, Environment& env, Setup& setup) {
-  const std::filesystem::path file = section.path("start_states");
+void read_start_pool(Section& section, Environment& env, Setup& setup) {
+  const std::filesystem::path file =
+      section.path({"start_states", "[A pool of states](authoring.md#a-pool-of-start-states) to start episodes from."});
   const auto refuse = [&](const std::exception& error) {
     section.refuse("start_states", fmt::format("cannot be {}: {}", file.string(), error.what()));
   };
   try {
-    if (!file.empty()) env.shape.pool = make_pool(run::parse_json(run::read_file(file, kMaxFileBytes)), env, setup);
+    if (!file.empty()) env.shape.pool = make_pool(parse_json(read_file(file, kMaxFileBytes)), env, setup);
   } catch (const std::invalid_argument& error) {
     refuse(error);
   } catch (const Json::exception& error) {
@@ -83,8 +84,7 @@ void read_start_pool(config::Section& section, Environment& env, Setup& setup) {
   }
   const Table<int> values = env.shape.pool.values;
   if (!file.empty())
-    env.file_hashes["start_states"] =
-        run::hash_values<int>(std::span(env.constants).subspan(values.offset, values.size));
+    env.file_hashes["start_states"] = hash_values<int>(std::span(env.constants).subspan(values.offset, values.size));
 }
 
-}  // namespace shoal::sim
+}  // namespace shoal::engine

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "sim/environment.h"
+#include "engine/sim/environment.h"
 
-namespace shoal::sim {
+namespace shoal::engine {
 
-/// Reads `start_states`: a JSON list of states, each an object that gives the same named state.
-void read_start_pool(config::Section& section, Environment& env, Setup& setup);
+/// Reads `start_states`: a JSON list of states, each an object with the same names of state as its keys.
+void read_start_pool(Section& section, Environment& env, Setup& setup);
 
-}  // namespace shoal::sim
+}  // namespace shoal::engine

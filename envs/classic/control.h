@@ -5,7 +5,7 @@
 
 namespace shoal::classic {
 
-/// Returns the state.
+/// Declares the time limit, the agent and the state, and returns the state's field.
 inline Field<float> declare_task(Setup& setup, int time_limit, int observation_size, const ActionSpace& actions,
                                  int state_size) {
   setup.time_limit(setup.integer("max_episode_steps", time_limit, {1, 1'000'000}, "Step limit."));

@@ -12,7 +12,7 @@ struct ContinuousMountainCar : Hill {
   SHOAL_FN void step(auto& world) const {
     world.each_agent([&](auto& car) {
       const auto arrived = drive(car, 0.0015f * car.continuous_action(0));
-      const auto asked = car.unbounded_action(0);  // Gymnasium charges for more than the engine can give
+      const auto asked = car.unbounded_action(0);  // Gymnasium's fuel cost uses the unclipped action
       car.reward((arrived ? car.real(100) : car.real(0)) - 0.1f * asked * asked);
     });
   }

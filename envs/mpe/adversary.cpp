@@ -65,7 +65,7 @@ class Adversary {
   bool continuous_;
   Bodies bodies_;
   Variable<int> goal_;
-  Field<float> gap_;  // to the goal
+  Field<float> gap_;  // each agent's distance to the goal
 };
 
 }  // namespace

@@ -23,7 +23,7 @@ inline int read_max_cycles(Setup& setup) {
   return steps;
 }
 
-/// Every thread of a warp makes the same number of calls, which skipping oneself in a loop over all would not.
+/// Visits every other agent. Unlike a loop that skips the agent itself, it keeps the threads of a warp in step.
 SHOAL_FN void for_others(const auto& agent, int agents, const auto& visit) {
   for (int i = 0; i < agents - 1; ++i) visit(i < agent.id() ? i : i + 1);
 }
@@ -41,7 +41,7 @@ SHOAL_FN auto push(const auto& agent, bool continuous, bool also_speaks = false)
   return direction([&](int move) { return chosen == move ? agent.real(1) : agent.real(0); });
 }
 
-/// Adds the push of a body at `-offset` whose surface would touch ours at `touching`: a spring with a softplus onset.
+/// Adds the contact force of a body at `-offset`, which touches at distance `touching`: a spring with a softplus onset.
 template <Real F>
 SHOAL_FN Vector2<F> add_contact(Vector2<F> force, Vector2<F> offset, float touching) {
   const float reach = touching + 20 * kContactMargin;  // farther out, the force is under 1e-9

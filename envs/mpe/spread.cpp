@@ -52,7 +52,7 @@ class Spread {
     agent.observe(agent.get(bodies_.pos));
     bodies_.observe_landmarks(agent);
     bodies_.observe_others(agent, count_);
-    for_others(agent, count_, [&](int) { agent.observe(Vec2{0, 0}); });  // their messages: here they never speak
+    for_others(agent, count_, [&](int) { agent.observe(Vec2{0, 0}); });  // their messages, which are always silent
   }
 
   void draw(Canvas& canvas) const {

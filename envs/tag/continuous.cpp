@@ -23,7 +23,7 @@ class Continuous {
         runners_left_(setup.per_env<int>("runners_left", kScratch)),
         heading_(setup.per_agent<Vec2>("heading", kScratch)),
         nearest_tagger_(
-            setup.neighbours("nearest_tagger", 1, 1.001f * rules_.tag_radius)),  // `resolve_tag` draws the exact line
+            setup.neighbours("nearest_tagger", 1, 1.001f * rules_.tag_radius)),  // `resolve_tag` tests the exact radius
         observed_(setup.neighbours("observed", rules_.full_observation ? 0 : rules_.slots)),
         tags_(setup.metric("tags", "Times that a runner was tagged.")) {}
 
@@ -54,7 +54,7 @@ class Continuous {
     });
     world.each_agent([&](auto& agent) {
       agent.reward(rules_.tag_reward * to_float(agent.get(catches_)));
-      // A clock that pays out is part of the game: no value lies beyond it for a learner to bootstrap.
+      // With a survival reward the time limit is part of the game, so it terminates, and a learner does not bootstrap.
       const bool paid_out = agent.time() == rules_.episode_length && rules_.survival_reward > 0;
       if (agent.id() == 0) agent.terminate(agent.get(runners_left_) == 0 || paid_out);
     });
@@ -178,7 +178,7 @@ class Continuous {
     return {{dot(offset, ahead), dot(offset, left), dot(velocity, ahead), dot(velocity, left), length(offset)}};
   }
 
-  /// How far one can go straight before this coordinate leaves the arena.
+  /// How far an agent can go straight before this coordinate leaves the arena.
   SHOAL_FN float run_to_wall(float coordinate, float rate) const {
     if (shoal::abs(rate) < 1e-6f) return diagonal();
     return (rate > 0 ? rules_.edge - coordinate : coordinate) / shoal::abs(rate);

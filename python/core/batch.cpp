@@ -75,17 +75,17 @@ void bind_array(nb::module_& module) {
       .def("to_host", &to_host);
 }
 
-/// Makes a method of `Batch` one of `PyBatch`.
+/// Binds a method of `Batch` as a method of `PyBatch`, which runs under the batch's lock and without the GIL.
 template <class... Arguments>
-auto working(auto method) {
+auto bind_locked(auto method) {
   return [method](PyBatch& self, Arguments... arguments) {
     self.batch.use([&](Batch& batch) { (batch.*method)(arguments...); });
   };
 }
 
-/// The same for one that gives a view. It only reads addresses, and so need not wait its turn.
+/// Binds a method that returns an array. It only reads addresses, and so needs no lock.
 template <class T, class... Arguments>
-auto viewing(Array<T> (Batch::*method)(Arguments...) const) {
+auto bind_view(Array<T> (Batch::*method)(Arguments...) const) {
   return [method](const PyBatch& self, Arguments... arguments) {
     return PyArray{nb::find(self), (*self.batch.*method)(arguments...)};
   };
@@ -130,36 +130,36 @@ void bind_batch(nb::module_& module) {
       .def("spec", [](const PyBatch& self) { return record(self.batch->spec()); })
       .def("size", [](const PyBatch& self) { return self.batch->size(); })
       .def("device", [](const PyBatch& self) { return self.batch->device(); })
-      .def("reset", working<>(nb::overload_cast<>(&Batch::reset)))
+      .def("reset", bind_locked<>(nb::overload_cast<>(&Batch::reset)))
       .def("reset_where",
            [](PyBatch& self, const HostArray<const std::uint8_t>& mask) {
              self.batch.use([&](Batch& batch) { batch.reset(span_of(mask)); });
            })
       .def("reset_masked", [](PyBatch& self) { self.batch.use([](Batch& batch) { batch.reset(batch.reset_mask()); }); })
-      .def("reseed", working<std::uint64_t>(&Batch::reseed))
+      .def("reseed", bind_locked<std::uint64_t>(&Batch::reseed))
       .def("set_discrete_actions", &set_actions<int>)
       .def("set_continuous_actions", &set_actions<float>)
-      .def("sample_actions", working<>(&Batch::sample_actions))
-      .def("step", working<>(&Batch::step))
-      .def("wait", working<>(&Batch::wait))
+      .def("sample_actions", bind_locked<>(&Batch::sample_actions))
+      .def("step", bind_locked<>(&Batch::step))
+      .def("wait", bind_locked<>(&Batch::wait))
       .def("hand_over",
            [](PyBatch& self, std::uintptr_t stream) {
              self.batch.use([&](Batch& batch) { batch.hand_over(reinterpret_cast<void*>(stream)); });
            })
-      .def("reset_mask", viewing(&Batch::reset_mask))
-      .def("discrete_actions", viewing(&Batch::discrete_actions))
-      .def("continuous_actions", viewing(&Batch::continuous_actions))
-      .def("observations", viewing(&Batch::observations))
-      .def("final_observations", viewing(&Batch::final_observations))
-      .def("rewards", viewing(&Batch::rewards))
-      .def("endings", viewing(&Batch::endings))
-      .def("active", viewing(&Batch::active))
-      .def("action_masks", viewing(&Batch::action_masks))
-      .def("terminated", viewing(&Batch::terminated))
-      .def("truncated", viewing(&Batch::truncated))
-      .def("metric", viewing(&Batch::metric))
-      .def("global_state", viewing(&Batch::global_state))
-      .def("final_global_state", viewing(&Batch::final_global_state))
+      .def("reset_mask", bind_view(&Batch::reset_mask))
+      .def("discrete_actions", bind_view(&Batch::discrete_actions))
+      .def("continuous_actions", bind_view(&Batch::continuous_actions))
+      .def("observations", bind_view(&Batch::observations))
+      .def("final_observations", bind_view(&Batch::final_observations))
+      .def("rewards", bind_view(&Batch::rewards))
+      .def("endings", bind_view(&Batch::endings))
+      .def("active", bind_view(&Batch::active))
+      .def("action_masks", bind_view(&Batch::action_masks))
+      .def("terminated", bind_view(&Batch::terminated))
+      .def("truncated", bind_view(&Batch::truncated))
+      .def("metric", bind_view(&Batch::metric))
+      .def("global_state", bind_view(&Batch::global_state))
+      .def("final_global_state", bind_view(&Batch::final_global_state))
       .def("integer_state", &state<int>)
       .def("real_state", &state<float>)
       .def("set_integer_state", &set_state<int>)

@@ -43,12 +43,12 @@ class Guarded {
 
   auto use(const auto& work) {
     return without_gil([&] {
-      const std::scoped_lock turn(mutex_);  // only now: a thread that waited with the GIL would stall all others
+      const std::scoped_lock turn(mutex_);  // after releasing the GIL, or waiting would stall every thread
       return work(value_);
     });
   }
 
-  /// For what never changes.
+  /// Access without the lock, only for members that never change.
   const T& operator*() const { return value_; }
   const T* operator->() const { return &value_; }
 

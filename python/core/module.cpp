@@ -2,7 +2,7 @@
 
 #include <system_error>
 
-#include "errand.h"
+#include "interruptible_task.h"
 #include "records.h"
 
 namespace shoal::python {
@@ -60,9 +60,9 @@ void bind_commands(nb::module_& module) {
   });
   module.def("placement", [](const Config& config) { return record(without_gil([&] { return placement(config); })); });
   module.def("evaluate", [](const Config& config, int episodes, bool greedy) {
-    Errand errand;
+    InterruptibleTask task;
     Evaluation evaluation;
-    errand.run([&] { evaluation = evaluate(config, {episodes, greedy, errand.stop()}); });
+    task.run([&] { evaluation = evaluate(config, {episodes, greedy, task.stop()}); });
     return record(evaluation);
   });
   module.def("write_replay", [](const Config& config, const fs::path& file, int episodes, bool greedy) {

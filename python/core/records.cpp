@@ -38,7 +38,7 @@ nb::object record(const UpdateMetrics& update) {
       "samples"_a = update.samples, "policy_loss"_a = update.policy_loss, "value_loss"_a = update.value_loss,
       "value_target"_a = update.value_target, "explained_variance"_a = update.explained_variance,
       "gradient_norm"_a = update.gradient_norm, "learning_rate"_a = update.learning_rate, "entropy"_a = update.entropy,
-      "approx_kl"_a = update.approx_kl, "clip_fraction"_a = update.clip_fraction);
+      "approx_kl"_a = update.approx_kl, "clip_fraction"_a = update.clip_fraction, "others"_a = update.others);
 }
 
 nb::object record(const PolicyMetrics& policy) {

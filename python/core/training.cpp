@@ -1,6 +1,6 @@
 #include <memory>
 
-#include "errand.h"
+#include "interruptible_task.h"
 #include "records.h"
 
 namespace shoal::python {
@@ -8,7 +8,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// A trainer of Python's own, or one that `train` lends to a callback.
+/// A trainer that Python owns, or one that `train` lends to a callback.
 class TrainerHandle {
  public:
   explicit TrainerHandle(const Config& config) : own_(std::make_unique<Trainer>(config)), readable_(own_.get()) {}
@@ -34,7 +34,7 @@ class TrainerHandle {
 using PyPolicy = Guarded<Policy>;
 using PyTrainer = Guarded<TrainerHandle>;
 
-/// A trainer that Python may use within a scope, and hold for ever.
+/// Lends a trainer to Python for a scope. Python may keep the object, but using it afterwards raises an error.
 class Loan {
  public:
   explicit Loan(const Trainer& trainer)
@@ -73,9 +73,9 @@ void bind_policy(nb::module_& module) {
       .def("act_continuous", &act<float>);
 }
 
-/// Makes a method of `Trainer` one of `PyTrainer`.
+/// Binds a const method of `Trainer` as a method of `PyTrainer`.
 template <class Result, class... Arguments>
-auto reading(Result (Trainer::*method)(Arguments...) const) {
+auto bind_const(Result (Trainer::*method)(Arguments...) const) {
   return [method](PyTrainer& self, Arguments... arguments) {
     return self.use([&](const TrainerHandle& handle) { return (handle.read().*method)(arguments...); });
   };
@@ -87,28 +87,28 @@ void bind_trainer(nb::module_& module) {
           "create",
           [](const Config& config) { return new PyTrainer(without_gil([&] { return TrainerHandle(config); })); })
       .def("iterate", [](PyTrainer& self) { return record(self.use(std::mem_fn(&TrainerHandle::iterate))); })
-      .def("iteration", reading(&Trainer::iteration))
-      .def("iterations", reading(&Trainer::iterations))
-      .def("description", reading(&Trainer::description))
-      .def("save", reading(&Trainer::save))
+      .def("iteration", bind_const(&Trainer::iteration))
+      .def("iterations", bind_const(&Trainer::iterations))
+      .def("description", bind_const(&Trainer::description))
+      .def("save", bind_const(&Trainer::save))
       .def("policy", [](PyTrainer& self, const std::string& name) {
-        return new PyPolicy(reading(&Trainer::policy)(self, name));
+        return new PyPolicy(bind_const(&Trainer::policy)(self, name));
       });
 }
 
 nb::list train_runs(const Config& config, const fs::path& folder, RunOptions::IfTaken if_taken,
                     const std::optional<nb::callable>& on_iteration) {
-  Errand errand;
-  RunOptions options{.folder = folder, .if_taken = if_taken, .stop = errand.stop()};
+  InterruptibleTask task;
+  RunOptions options{.folder = folder, .if_taken = if_taken, .stop = task.stop()};
   if (on_iteration) {
     options.on_iteration = [&](const Run& run, const Trainer& trainer) {
       bool goes_on = true;
-      errand.call_back([&] { goes_on = nb::cast<bool>((*on_iteration)(record(run), Loan(trainer).object())); });
+      task.call_back([&] { goes_on = nb::cast<bool>((*on_iteration)(record(run), Loan(trainer).object())); });
       return goes_on;
     };
   }
   std::vector<Run> runs;
-  errand.run([&] { runs = train(config, options); });
+  task.run([&] { runs = train(config, options); });
   nb::list records;
   for (const Run& run : runs) records.append(record(run));
   return records;

@@ -5,9 +5,9 @@ try:
 except ImportError as error:
     raise ImportError(
         f"shoal cannot load its library: {error}\n"
-        "It needs the shared libraries of the machine that built it: fmt, yaml-cpp, giflib, Highway and OpenMP, and "
-        "those of CUDA and MPI where that had them. Install them, name their folder in LD_LIBRARY_PATH, or build "
-        "shoal here with `pip install .` in its source folder."
+        "It needs the shared libraries of the machine that built it: fmt, yaml-cpp, giflib, Cairo, ISA-L, Highway and "
+        "OpenMP, and those of CUDA and MPI where that had them. Install them, name their folder in LD_LIBRARY_PATH, "
+        "or build shoal here with `pip install .` in its source folder."
     ) from error
 
 from ._array import Array

@@ -24,7 +24,7 @@ class Array:
     __slots__ = ("_batch", "_native")
 
     def __init__(self, batch: _core.Batch, native: _core.Array) -> None:
-        """For `Batch` alone to call."""
+        """Only `Batch` calls this."""
         self._batch = batch
         self._native = native
 
@@ -51,7 +51,7 @@ class Array:
         if copy is False:
             raise ValueError(f"the array is on {self.device}, so NumPy can only have a copy")
         values = np.asarray(self.to_host(), dtype)
-        values.flags.writeable = bool(copy)  # or writing to what was taken for a view would be lost in silence
+        values.flags.writeable = bool(copy)  # or writes to this copy, mistaken for a view, would be lost
         return values
 
     def __dlpack_device__(self) -> tuple[int, int]:

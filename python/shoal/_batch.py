@@ -16,11 +16,11 @@ _T = TypeVar("_T")
 
 
 class Ending(enum.IntEnum):
-    """What a step meant for one agent."""
+    """Whether and how a step ended one agent's episode."""
 
     NONE = 0
     TERMINATED = 1
-    """It has left, or the rules ended the episode: no value lies beyond."""
+    """The agent has left, or the rules ended the episode: do not bootstrap."""
     TRUNCATED = 2
     """The time limit cut it off: bootstrap from its final observation."""
 
@@ -28,9 +28,9 @@ class Ending(enum.IntEnum):
 class Batch:
     """`num_envs` environments on one device, stepped together. Each starts in its first episode.
 
-    A `group` is a name or an index, and may be left out where there is one. Each step or reset overwrites the arrays,
-    all but those that `state` gave. Without `auto_reset`, an environment whose episode ends stands still until it is
-    reset. On a GPU, calls queue work on `stream`, by default CUDA's legacy default stream.
+    A `group` is a name or an index, and may be left out if there is only one. Each step or reset overwrites the
+    arrays, except the copies that `state` returns. Without `auto_reset`, an environment whose episode ends stands still
+    until it is reset. On a GPU, calls queue work on `stream`, by default CUDA's legacy default stream.
     """
 
     def __init__(
@@ -73,7 +73,7 @@ class Batch:
         return self._reset_mask
 
     def reseed(self, seed: SupportsIndex) -> None:
-        """Makes this the batch that a config with that seed would give."""
+        """Restarts the batch as if it had been constructed with this seed."""
         self._native.reseed(_inputs.whole_number("seed", seed, 63))
 
     def set_actions(self, values: Values, group: Group = None) -> None:
@@ -91,7 +91,7 @@ class Batch:
         self._native.set_continuous_actions(index, array)
 
     def actions(self, group: Group = None) -> Array:
-        """[env, agent, action size], to write in place. Nothing is checked: the step holds each within its range."""
+        """[env, agent, action size], to write in place. Nothing is checked: the step clamps each value to its range."""
         index, spec = self._group(group)
         view = self._native.continuous_actions if spec.actions.is_continuous else self._native.discrete_actions
         return self._array(view(index))
@@ -112,11 +112,11 @@ class Batch:
         self._native.hand_over(_handle(stream))
 
     def observations(self, group: Group = None) -> Array:
-        """[env, agent, observation size]. After an automatic reset, the first of the new episode."""
+        """[env, agent, observation size]. After an automatic reset, the new episode's first observation."""
         return self._array(self._native.observations(self._group(group)[0]))
 
     def final_observations(self, group: Group = None) -> Array:
-        """The same shape: the last of the episode, valid for the environments that ended on the latest step."""
+        """The same shape: an episode's last observation, valid for the environments that ended on the latest step."""
         return self._array(self._native.final_observations(self._group(group)[0]))
 
     def rewards(self, group: Group = None) -> Array:
@@ -124,7 +124,7 @@ class Batch:
         return self._array(self._native.rewards(self._group(group)[0]))
 
     def endings(self, group: Group = None) -> Array:
-        """[env, agent]: each one's `Ending` on the latest step, even where a new episode has begun."""
+        """[env, agent]: each agent's `Ending` on the latest step, even where a new episode has begun."""
         return self._array(self._native.endings(self._group(group)[0]))
 
     def active(self, group: Group = None) -> Array:
@@ -160,7 +160,7 @@ class Batch:
         return self._array(self._native.integer_state(name) if is_integer else self._native.real_state(name))
 
     def set_state(self, name: str, values: Values) -> None:
-        """Replaces it, and brings the observations up to date. What `state` gave never leaves the device."""
+        """Replaces the named state, and updates the observations. An array from `state` never leaves the device."""
         spec = self._named("state", self._spec.state, name)
         what, shape = f"the state {name}", (self._size, spec.count, spec.components)
         if isinstance(values, Array) and values.shape == shape and self._native.restore_state(name, values._native):

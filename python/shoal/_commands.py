@@ -32,7 +32,7 @@ def write_report(folders: PathLike | Iterable[PathLike], *, out: PathLike, trust
 
 
 def devices(config: ConfigLike | None = None, overrides: Keys | None = None) -> Placement:
-    """Explains where a config would run. A device that cannot be had is the outcome "error", not an exception.
+    """Explains where a config would run. An unavailable device gives the outcome "error", not an exception.
 
     It asks CUDA whatever the config's device. After that, CUDA_VISIBLE_DEVICES is fixed for this process.
     """

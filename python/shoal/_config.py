@@ -58,7 +58,7 @@ class Config:
         return self._call("with_key", _checked_key(key), _to_yaml(key, value))
 
     def trust_plugin(self) -> Config:
-        """Lets it load a plug-in that came with a run's folder, which is code. Returns this config."""
+        """Allows loading a plug-in that came with a run's folder, which runs its code. Returns this config."""
         return self._call("with_trusted_plugin")
 
     def resolved(self) -> str:
@@ -71,7 +71,7 @@ class Config:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """The keys of a config translated from WarpDrive's that have no effect here, or another one."""
+        """The keys of a config translated from WarpDrive's that have no effect here, or a different effect."""
         return tuple(self._native.notes())
 
     def _make(self, maker: str, argument: str, digests: _files.Digests) -> Config:

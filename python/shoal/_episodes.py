@@ -45,7 +45,7 @@ class Episodes(Batch):
         self.reseed(self._seed)
 
     def submit(self, values: Values, group: str | None = None) -> None:
-        """Leaves clipping to the environment, which may charge for what a continuous action asked beyond its range."""
+        """Sets actions without checking continuous bounds, since a reward may depend on the unclipped action."""
         index, spec = self._group(group)
         if spec.actions.is_continuous:
             finite = _inputs.reals("actions", _inputs.on_host(values)).clip(-_LARGEST_FLOAT, _LARGEST_FLOAT)

@@ -22,7 +22,7 @@ class Policy:
 
     @staticmethod
     def load(path: PathLike, name: str | None = None) -> Policy:
-        """`path` is a run's folder or a weights file. `name` may be left out where that holds one policy."""
+        """`path` is a run's folder or a weights file. `name` may be left out if there is only one policy."""
         return Policy(_core.Policy.load(path, name or ""))
 
     @property
@@ -35,7 +35,7 @@ class Policy:
 
     @property
     def memory_size(self) -> int:
-        """Values that each agent carries from step to step; 0 unless the policy is recurrent."""
+        """The size of each agent's hidden state; 0 unless the policy is recurrent."""
         return self._native.memory_size()
 
     def reseed(self, seed: SupportsIndex) -> None:
@@ -53,8 +53,8 @@ class Policy:
         """From [..., observation size] values, gives [..., action size] choices or values.
 
         `greedy` takes each head's likeliest choice, or each value's mean, in place of a draw. `masks` is [..., choices
-        of all heads], true where legal. A recurrent policy updates `memory`, [..., memory size]: zero an agent's when
-        its episode starts. A policy with `agent_id` takes all its agents of one environment after another.
+        of all heads], true where legal. A recurrent policy updates its hidden state `memory`, [..., memory size]: zero
+        it when an episode starts. A policy with `agent_id` needs all its agents, in [env, agent] order.
         """
         seen = _inputs.reals("observations", _inputs.on_host(observations))
         agents = seen.shape[:-1]

@@ -75,7 +75,7 @@ class EnvSpec:
 
 @dataclass(frozen=True, kw_only=True)
 class UpdateMetrics:
-    """Means over an iteration's minibatches. A deterministic policy has none of the last three."""
+    """Means over an iteration's minibatches. The optional ones are None for a deterministic policy."""
 
     samples: int
     policy_loss: float
@@ -87,11 +87,12 @@ class UpdateMetrics:
     entropy: float | None
     approx_kl: float | None
     clip_fraction: float | None
+    others: dict[str, float]
 
 
 @dataclass(frozen=True, kw_only=True)
 class PolicyMetrics:
-    """The means are None where no episode ended, and `update` is for a frozen or random policy."""
+    """The means are None where no episode ended, and `update` is None for a frozen or random policy."""
 
     name: str
     episodes: int

@@ -38,7 +38,7 @@ class Trainer:
         return self._native.description()
 
     def policy(self, name: str | None = None) -> Policy:
-        """A copy of the current weights. `name` may be left out where only one policy has any."""
+        """A copy of the current weights. `name` may be left out if only one policy has weights."""
         return Policy(self._native.policy(name or ""))
 
     def save(self, file: PathLike) -> None:

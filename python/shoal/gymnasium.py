@@ -84,7 +84,7 @@ class Env(_episodes.Adapter, gymnasium.Env[_Observation, Any]):
         self._batch.set_state("state", _inputs.shaped("the state", values, self.state.shape)[None])
 
     def reset(self, *, seed: int | None = None, options: _Info | None = None) -> tuple[_Observation, _Info]:
-        """A classic control task takes its original's `options`, which bound the start."""
+        """A classic control task takes the same `options` as Gymnasium's version, which bound the start state."""
         super().reset(seed=seed)
         self._starts.reset(self, options)
         return self._observe()
@@ -133,7 +133,7 @@ class VectorEnv(_episodes.Adapter, gymnasium.vector.VectorEnv[_Observation, Any,
         self._awaits_reset = np.zeros(self.num_envs, np.bool_)
 
     def reset(self, *, seed: int | None = None, options: _Info | None = None) -> tuple[_Observation, _Info]:
-        """One seed gives every environment random numbers of its own. `options` are `Env`'s, and `reset_mask`."""
+        """Each environment gets its own random stream from `seed`. `options` takes `Env`'s keys and `reset_mask`."""
         mask = (options or {}).get("reset_mask")
         if isinstance(seed, list | tuple) or (seed is not None and mask is not None):
             raise ValueError("the environments share one seed, so pass a single int, and no reset_mask with it")

@@ -29,7 +29,7 @@ _Infos: TypeAlias = dict[str, dict[str, Any]]
 class ParallelEnv(_episodes.Adapter, pettingzoo.ParallelEnv):
     """One environment, on the CPU, whose agents are named `GROUP_N`. Further keywords are its parameters.
 
-    A copy that is stepped goes on exactly as its original would. One that is first reset, without a seed, draws a seed
+    A copy that is stepped goes on exactly as its original would. A copy that is first reset without a seed draws a seed
     of its own, as mpe2's copies do: SuperSuit makes its vector environments from copies.
     """
 
@@ -97,7 +97,7 @@ class ParallelEnv(_episodes.Adapter, pettingzoo.ParallelEnv):
         return observations, rewards, terminations, truncations, infos
 
     def state(self) -> NDArray[np.float32]:
-        """The environment's global state, or where it has none all agents' observations in turn."""
+        """The environment's global state, or else all agents' observations concatenated."""
         if self._batch.spec.global_state_size > 0:
             return self._batch.global_state().to_host().ravel()
         return np.concatenate(list(self._read(self._batch.observations, self.possible_agents).values()))
@@ -124,7 +124,7 @@ class ParallelEnv(_episodes.Adapter, pettingzoo.ParallelEnv):
         return {agent: rows[self._seats[agent][0].name][self._seats[agent][1]] for agent in agents}
 
     def _present(self) -> list[str]:
-        """PettingZoo lets no agent come back."""
+        """The active agents, without any that have left: PettingZoo lets no agent come back."""
         active = self._read(self._batch.active, self.possible_agents)
         return [agent for agent in self._seats if active[agent] and agent not in self._departed]
 

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import signal
 
 import pytest
 from conftest import tensors
@@ -101,6 +102,70 @@ def test_without_out_a_resume_takes_the_latest_run_of_its_own_config(shoal):
     assert resumed("low", "seeds=[5, 6]") == "runs/run-5/seed-5"
     run("low")
     assert resumed("low") == "runs/run-2"
+
+
+def test_without_out_a_resume_tells_experiments_apart_by_their_budgets(shoal):
+    def resume(steps, status=0):
+        return shoal.run(
+            "train", "cartpole", "num_envs=2", f"train.env_steps={steps}", "--resume", "--json", status=status
+        )
+
+    for steps in (256, 64):
+        shoal.run("train", "cartpole", "num_envs=2", f"train.env_steps={steps}")
+    assert json.loads(resume(256).stdout)["runs"][0]["folder"] == "runs/cartpole"
+    assert "runs/cartpole-2 (train.env_steps is '64')" in resume(512, status=2).stderr
+
+
+def test_a_run_without_a_checkpoint_starts_again_only_under_its_own_config(shoal):
+    train(shoal, SPREAD, 2, "run")
+    shutil.rmtree(shoal.folder / "run/checkpoints")
+    (shoal.folder / "run/policy.safetensors").unlink()
+    before = contents(shoal.folder / "run")
+    assert "seed is '0' there" in train(shoal, [*SPREAD, "seed=5"], 2, "run", "--resume", status=2).stderr
+    assert contents(shoal.folder / "run") == before
+    train(shoal, SPREAD, 2, "run", "--resume")
+
+
+def test_a_sweep_whose_device_fails_at_the_start_clears_no_seed(shoal, emulated):
+    sweep = [*SPREAD, "seeds=[1, 2]"]
+    train(shoal, sweep, 1, "sweep")
+    before = contents(shoal.folder / "sweep")
+    train(emulated("--fail-at", 1), [*sweep, "device=cuda"], 1, "sweep", "--overwrite", status=1)
+    assert contents(shoal.folder / "sweep") == before
+
+
+def test_a_sweep_spares_a_waiting_seed_that_another_command_has_used(shoal):
+    sweep = [*SPREAD, "threads=1", "--out", "sweep"]
+    with shoal.start("train", *sweep, "seeds=[1, 2]", "train.iterations=2000", "--overwrite") as first:
+        wait_for_lines(first, shoal.folder / "sweep/seed-1/metrics.jsonl", 1)
+        first.send_signal(signal.SIGSTOP)
+        try:
+            shoal.run("train", *sweep, "seeds=[2]", "train.iterations=1")
+            before = contents(shoal.folder / "sweep/seed-2")
+        finally:
+            first.send_signal(signal.SIGCONT)
+        assert "used by another command" in first.communicate()[1]
+    assert contents(shoal.folder / "sweep/seed-2") == before
+
+
+def test_a_resume_goes_on_naming_the_weights_that_the_run_did_load(shoal):
+    for source in ("first", "second"):
+        train(shoal, SPREAD, 1, source)
+    train(shoal, [*SPREAD, "policies.agent.load=first"], 1, "run")
+    train(shoal, [*SPREAD, "policies.agent.load=second"], 2, "run", "--resume")
+    assert "/first" in (shoal.folder / "run/config.yaml").read_text()
+
+
+@pytest.mark.parametrize(
+    ("command", "file"), [("report", "a.html"), *(("replay", f"a.{kind}") for kind in ("html", "json", "gif"))]
+)
+def test_a_report_or_a_replay_replaces_only_its_own_kind(shoal, command, file):
+    train(shoal, SPREAD, 1, "run")
+    for _ in range(2):
+        shoal.run(command, "run", "--out", file)
+    (shoal.folder / file).write_text('[{"mine": 1}]')
+    assert "move it" in shoal.run(command, "run", "--out", file, status=2).stderr
+    assert "mine" in (shoal.folder / file).read_text()
 
 
 def test_a_sweep_goes_on_once_the_weights_that_it_loaded_are_gone(shoal):

@@ -77,7 +77,7 @@ def test_the_plan_counts_the_nodes_of_both_graphs(emulated, counted, config):
 
     planned = (needed() - needed("cuda_graphs=false")) / NODE_BYTES
     built = counted(*train, options=["--dry", "--memory-mb", 9000])["graph_nodes_built"]
-    assert built - 1e6 / NODE_BYTES <= planned <= 1.25 * built  # the message rounds to a megabyte
+    assert planned == pytest.approx(built, abs=1e6 / NODE_BYTES)  # the message rounds to a megabyte
 
 
 def test_auto_leaves_room_for_the_graphs(counted):

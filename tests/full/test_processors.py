@@ -13,7 +13,10 @@ LIBRARIES = [
     "nlohmann-json3-dev",
     "libhwy-dev",
     "libgif-dev",
+    "libcairo2-dev",
+    "libisal-dev",
     "libboost-dev",
+    "rapidjson-dev",
 ]
 
 
@@ -44,7 +47,8 @@ def unpack_arm64_libraries(root):
     subprocess.run([*apt, "update"], check=True)
     subprocess.run([*apt, "install", "--download-only", "--no-install-recommends", *LIBRARIES], check=True)
     for package in (root / "apt/archives").glob("*.deb"):
-        subprocess.run(["dpkg", "--extract", package, root], check=True)
+        if not package.name.startswith("libc6"):  # The cross compiler has its own, whose headers do not mix with these.
+            subprocess.run(["dpkg", "--extract", package, root], check=True)
 
 
 @pytest.mark.skipif(not shutil.which("aarch64-linux-gnu-g++"), reason="needs Debian's cross compiler and qemu-user")
@@ -54,9 +58,10 @@ def test_a_build_for_arm64_does_the_same_work(shoal, root, build):
         unpack_arm64_libraries(libraries)
     options = ["-DCMAKE_SYSTEM_NAME=Linux", "-DCMAKE_SYSTEM_PROCESSOR=aarch64", f"-DCMAKE_FIND_ROOT_PATH={libraries}"]
     options += ["-DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++", "-DCMAKE_FIND_ROOT_PATH_MODE_PACKAGE=ONLY"]
+    folders = f"{libraries}/usr/lib/aarch64-linux-gnu:{libraries}/lib/aarch64-linux-gnu"
+    options += [f"-DCMAKE_EXE_LINKER_FLAGS=-Wl,-rpath-link,{folders}"]  # for the libraries that Cairo links
     options += ["-DSHOAL_CUDA=OFF", "-DSHOAL_MPI=OFF", "-DSHOAL_WERROR=ON"]
     subprocess.run(["scripts/build.sh", build / "arm64", "shoal_cli", *options], cwd=root, check=True)
-    path = f"LD_LIBRARY_PATH={libraries}/usr/lib/aarch64-linux-gnu"
-    arm = shoal.under("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "-E", path)
+    arm = shoal.under("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "-E", f"LD_LIBRARY_PATH={folders}")
     arm.binary = build / "arm64/shoal"
     expect_the_same_work(shoal, arm)

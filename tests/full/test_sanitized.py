@@ -1,4 +1,4 @@
-"""The CPU tests and the fuzzers, in one build with AddressSanitizer and UBSan."""
+"""The CPU tests and the fuzzers, in one build with AddressSanitizer and UBSan; and ThreadSanitizer."""
 
 import os
 import shutil
@@ -34,6 +34,19 @@ def test_the_unit_tests_pass_under_the_sanitizers():
     build_sanitized("shoal_tests")
     ctest = ["ctest", "--test-dir", SANITIZED, "--output-on-failure", "--no-tests=error", "--parallel", JOBS]
     expect_success(run(*ctest, "--label-exclude", "gpu", "--exclude-regex", r"^cli\."))
+
+
+@pytest.mark.parametrize("weakened", [None, "acquire", "release"])
+def test_the_thread_pool_has_no_race_and_needs_its_orderings(tmp_path, weakened):
+    source = (ROOT / "kernels/device/cpu/thread_pool.cpp").read_text()
+    (tmp_path / "pool.cpp").write_text(source.replace(f"memory_order_{weakened}", "memory_order_relaxed"))
+    flags = ["-std=c++20", "-O1", "-g", "-fsanitize=thread", "-fopenmp", "-I.", "-Iinclude", "-o", tmp_path / "loops"]
+    expect_success(run("g++", tmp_path / "pool.cpp", "tests/support/pool_under_tsan.cpp", *flags))
+    result = run("setarch", "--addr-no-randomize", tmp_path / "loops")  # its shadow memory has fixed places
+    if weakened:
+        assert "ThreadSanitizer: data race" in result.stderr
+    else:
+        expect_success(result)
 
 
 def fuzz(name):

@@ -1,8 +1,8 @@
 #include <unistd.h>
 
+#include "engine/base/crc32c.h"
+#include "engine/train/resumption.h"
 #include "fuzzing.h"
-#include "run/crc32c.h"
-#include "run/resumption.h"
 
 namespace {
 
@@ -11,8 +11,8 @@ namespace fs = std::filesystem;
 /// A run's folder whose one checkpoint is a link to the input.
 struct Folder {
   explicit Folder(const fs::path& input) {
-    fs::create_directories(path / shoal::run::kCheckpointsFolder);
-    fs::create_symlink(input, path / shoal::run::kCheckpointsFolder / "0000000001.safetensors");
+    fs::create_directories(path / shoal::engine::kCheckpointsFolder);
+    fs::create_symlink(input, path / shoal::engine::kCheckpointsFolder / "0000000001.safetensors");
   }
   Folder(const Folder&) = delete;
   Folder& operator=(const Folder&) = delete;
@@ -29,14 +29,15 @@ struct Folder {
 /// The checksum is made right, or hardly any input would get past it. The seed is this config's first checkpoint.
 void shoal::fuzz::read(const std::string& bytes) {
   const std::string body = bytes.substr(0, bytes.size() - std::min<std::size_t>(bytes.size(), 4));
-  const fs::path input = as_file(body + run::bytes_of(run::crc32c(body)));
+  const fs::path input = as_file(body + engine::bytes_of(engine::crc32c(body)));
   static const Folder folder(input);
-  static config::Settings settings = config::read_settings(Config::parse(
+  static engine::Settings settings = engine::read_settings(Config::parse(
       "{env: {name: pendulum}, num_envs: 3, shards: 2, device: cpu, threads: 1, train: {rollout_steps: 2},"
       " policies: {agent: {algorithm: ddpg, hidden: [], replay_size: 12}}}"));
-  static learn::Training training(settings, folder.path);
+  static engine::Training training(settings, std::make_shared<engine::World>(settings.machine, folder.path),
+                                   engine::Training::Checkpoints::kYes);
   try {
-    run::Resumption resumption(folder.path);
+    engine::Resumption resumption(folder.path);
     resumption.adapt(settings, {});
     resumption.restore(training);
   } catch (const std::runtime_error& error) {

@@ -7,12 +7,12 @@
 #include <cstdint>
 #include <system_error>
 
-#include "config/value.h"
+#include "engine/config/value.h"
 
 namespace shoal::fuzz {
 namespace {
 
-bool names_a_file(const config::Value& value) {
+bool names_a_file(const engine::Value& value) {
   const bool is_path = value.key == "plugin" || value.key == "start_states" || value.key == "load";
   return (is_path && !value.text.empty()) || std::ranges::any_of(value.items, names_a_file);
 }

@@ -1,4 +1,4 @@
+#include "engine/algorithms/weights_file.h"
 #include "fuzzing.h"
-#include "learn/weights_file.h"
 
-void shoal::fuzz::read(const std::string& bytes) { learn::load_weights(as_file(bytes)); }
+void shoal::fuzz::read(const std::string& bytes) { engine::load_weights(as_file(bytes)); }

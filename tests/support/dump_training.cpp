@@ -1,34 +1,34 @@
 // dump_training CONFIG ITERATIONS FOLDER: the weights around each iteration, and the first policy's rollouts.
 #include <iostream>
 
-#include "distributed/job.h"
-#include "learn/worker.h"
-#include "run/files.h"
-#include "run/safetensors.h"
+#include "engine/base/files.h"
+#include "engine/base/safetensors.h"
+#include "engine/cluster/job.h"
+#include "engine/train/worker.h"
 
 namespace {
 
 using namespace shoal;
 
-std::string serialize(const learn::Experience& experience, int state_size) {
-  const kernels::RolloutView& rollout = experience.rollout();
-  const sim::TeamArrays& arrays = experience.shard().teams().front();
-  run::SafetensorsWriter file;
-  const auto put = [&]<class T>(const std::string& name, const T* data, const run::Safetensors::Shape& shape) {
+std::string serialize(const engine::Actor& actor, int state_size) {
+  const kernels::Experience& rollout = actor.experience();
+  const engine::AgentArrays& arrays = actor.arrays();
+  engine::SafetensorsWriter file;
+  const auto put = [&]<class T>(const std::string& name, const T* data, const engine::Safetensors::Shape& shape) {
     std::vector<T> values(shape[0] * shape[1] * shape[2]);
     if (values.empty()) return;
-    experience.shard().backend().download(values.data(), data, values.size() * sizeof(T));
+    actor.shard().backend().queue.download(values.data(), data, values.size() * sizeof(T));
     file.put(name, shape, std::vector<double>(values.begin(), values.end()));
   };
   const int steps = rollout.frames.steps;
   const int frames = rollout.frames.count();
   put("observations", rollout.observations, {frames, rollout.rows, rollout.observation_size});
   put("states", rollout.states, {frames, rollout.rows / rollout.agents, state_size});
-  put("masks", rollout.masks, {steps, rollout.rows, arrays.team.mask_size()});
+  put("masks", rollout.masks, {steps, rollout.rows, arrays.agent_set.mask_size()});
   put("active", rollout.active, {steps, rollout.rows, 1});
   put("rewards", rollout.rewards, {steps, rollout.rows, 1});
   put("outcomes", rollout.outcomes, {steps, rollout.rows, 1});
-  if (arrays.team.actions.is_continuous()) {
+  if (arrays.agent_set.actions.is_continuous()) {
     put("actions", reinterpret_cast<const float*>(rollout.actions), {steps, rollout.rows, rollout.action_size});
   } else {
     put("actions", rollout.actions, {steps, rollout.rows, rollout.action_size});
@@ -40,18 +40,18 @@ std::string serialize(const learn::Experience& experience, int state_size) {
 
 int main(int count, char** words) try {
   if (count != 4) throw std::invalid_argument("give a config, a number of iterations and a folder");
-  config::Settings settings = config::read_settings(Config::parse(words[1]));
-  const distributed::Job job(settings, {distributed::Job::Scope::kOneShard});
-  learn::Worker worker(settings, learn::starting_weights(settings), job.first_backend(), {{0, settings.num_envs}},
-                       nullptr);
+  engine::Settings settings = engine::read_settings(Config::parse(words[1]));
+  const engine::Job job(settings, {engine::Job::Scope::kOneShard});
+  engine::Worker worker(settings, job.first_backend(), {{0, settings.num_envs}}, nullptr);
+  worker.start(engine::starting_weights(settings));
   worker.record();
   for (int iteration = 0;; ++iteration) {
     const std::string prefix = std::string(words[3]) + "/" + std::to_string(iteration);
-    run::replace_file(prefix + ".weights", learn::serialize_weights(worker.download_weights()));
+    engine::replace_file(prefix + ".weights", engine::serialize_weights(worker.download_weights()));
     if (iteration == std::stoi(words[2])) return 0;
     worker.iterate(iteration);
-    run::replace_file(prefix + ".rollout",
-                      serialize(worker.experience(0, 0), settings.policies.front().architecture.state_size));
+    engine::replace_file(prefix + ".rollout",
+                         serialize(worker.actor(0, 0), settings.policies.front().architecture.state_size));
   }
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

@@ -2,9 +2,9 @@
 
 #include <cstdlib>
 
-#include "cpu/cpu_backend.h"
-#include "cuda/cuda_backend.h"
-#include "run/files.h"
+#include "engine/base/files.h"
+#include "kernels/device/cpu/cpu_queue.h"
+#include "kernels/device/cuda/gpus.h"
 
 namespace shoal::test {
 
@@ -13,7 +13,7 @@ std::filesystem::path source_file(const std::string& path) {
   return std::filesystem::path(root != nullptr ? root : SHOAL_SOURCE_DIR) / path;
 }
 
-std::string read_bytes(const std::filesystem::path& file) { return run::read_file(file, 1 << 30); }
+std::string read_bytes(const std::filesystem::path& file) { return engine::read_file(file, 1 << 30); }
 
 void require_gpu() {
   if (!kernels::cuda::probe().gpus.empty()) return;
@@ -40,8 +40,9 @@ Config OnDevice::configure(const std::string& yaml) {
   return Config::parse(yaml).set("device", on_gpu() ? "cuda:0" : "cpu").set("threads", 2);
 }
 
-std::unique_ptr<kernels::Backend> OnDevice::make_backend() {
-  return on_gpu() ? kernels::cuda::make_backend(0, {.bf16 = GetParam() != "cuda_fp32"}) : kernels::cpu::make_backend(2);
+std::unique_ptr<kernels::Queue> OnDevice::open_queue() {
+  return on_gpu() ? kernels::cuda::open_queue(0, {.bf16 = GetParam() != "cuda_fp32"})
+                  : std::make_unique<kernels::cpu::CpuQueue>(2);
 }
 
 }  // namespace shoal::test

@@ -6,7 +6,7 @@
 
 #include <random>
 
-#include "backend.h"
+#include "kernels/device/backend.h"
 
 namespace shoal::test {
 
@@ -38,7 +38,7 @@ class OnDevice : public testing::TestWithParam<std::string> {
 
   static bool on_gpu() { return GetParam() != "cpu"; }
   static Config configure(const std::string& yaml);
-  static std::unique_ptr<kernels::Backend> make_backend();
+  static std::unique_ptr<kernels::Queue> open_queue();
 };
 
 class WithGpu : public testing::Test {

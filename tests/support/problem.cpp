@@ -6,7 +6,7 @@
 namespace shoal::test {
 namespace {
 
-using learn::Architecture;
+using engine::Architecture;
 
 reference::Vector normalized(const float* values, std::span<const kernels::Moments> moments) {
   reference::Vector inputs;
@@ -18,27 +18,31 @@ reference::Vector normalized(const float* values, std::span<const kernels::Momen
 }  // namespace
 
 std::string describe(const Architecture& network) {
-  return fmt::format("{} + {} ids + {} of state -> {} -> GRU {} -> {} or {} values{}", network.observation_size,
-                     network.agent_ids, network.state_size, network.hidden, network.gru_size, network.choices,
-                     network.continuous_size, network.shared_layers ? ", shared" : "");
+  return fmt::format("{} + {} ids + {} of state -> {} and {} of {} -> {} or {} values{}", network.observation_size,
+                     network.agent_ids, network.state_size, kernels::describe(network.actor),
+                     kernels::describe(network.critic), kernels::kActivationNames[static_cast<int>(network.activation)],
+                     network.choices, network.continuous_size, network.shared_layers ? ", shared" : "");
 }
 
-learn::Weights random_weights(const Architecture& architecture, Dice& dice) {
-  learn::Weights weights = learn::initial_weights(architecture, 1, 0);
-  for (const kernels::Tower& tower : kernels::NetworkShape(architecture).towers) {
-    for (const kernels::Layer& layer : tower.all_layers()) {
-      for (int out = 0; out < layer.width(); ++out) weights.parameters[layer.biases + out] = dice.real(-0.3f, 0.3f);
-      for (int i = 0; i < layer.outputs * layer.inputs; ++i) {
-        weights.parameters[layer.weights + i / layer.inputs * layer.stride() + i % layer.inputs] +=
-            dice.real(-1, 1) / std::sqrt(to_float(layer.inputs));
-      }
+engine::PolicyWeights random_weights(const Architecture& architecture, Dice& dice) {
+  engine::PolicyWeights weights = engine::initial_weights(architecture, 1, 0);
+  const kernels::NetworkShape shape(architecture);
+  for (const kernels::Linear& linear : shape.table.linears) {
+    for (int out = 0; out < linear.width(); ++out) weights.parameters[linear.biases + out] = dice.real(-0.3f, 0.3f);
+    for (int i = 0; i < linear.outputs * linear.inputs; ++i) {
+      weights.parameters[linear.weights + i / linear.inputs * linear.stride() + i % linear.inputs] +=
+          dice.real(-1, 1) / std::sqrt(to_float(linear.inputs));
     }
+  }
+  for (const auto& tensor : shape.table.tensors) {
+    if (tensor.shape.size() > 1 || weights.parameters[tensor.offset] != tensor.initial) continue;
+    for (int i = 0; i < tensor.shape[0]; ++i) weights.parameters[tensor.offset + i] += dice.real(-0.3f, 0.3f);
   }
   for (kernels::Moments& moments : weights.moments) moments = {100, dice.real(-1, 1), dice.real(0.5f, 4)};
   return weights;
 }
 
-reference::Vector inputs_for(const learn::Weights& weights, const float* observation, int row) {
+reference::Vector inputs_for(const engine::PolicyWeights& weights, const float* observation, int row) {
   const Architecture& network = weights.architecture;
   reference::Vector inputs = normalized(observation, std::span(weights.moments).first(network.observation_size));
   for (int id = 0; id < network.agent_ids; ++id) inputs.push_back(row % network.agent_ids == id ? 1 : 0);
@@ -48,27 +52,29 @@ reference::Vector inputs_for(const learn::Weights& weights, const float* observa
 double gradient_tolerance(const std::string& kernels, const Architecture& architecture) {
   if (kernels.ends_with("fp32")) return 1e-4;
   // Rounding flips a few ReLUs, each of which changes a sample's gradient outright.
-  return architecture.activation == kernels::Activation::kTanh ? 2e-2 : 8e-2;
+  const bool has_relu = describe(architecture).find("relu") != std::string::npos;
+  return has_relu ? 8e-2 : 2e-2;
 }
 
-void expect_close_by_layer(std::span<const kernels::Tower> towers, const std::vector<float>& actual,
-                           const reference::Vector& expected, double tolerance) {
-  std::vector<float> aligned(towers.front().parameters.begin);
+void expect_close_by_tensor(const kernels::ParameterTable& table, kernels::IndexRange range,
+                            const std::vector<float>& actual, const reference::Vector& expected, double tolerance) {
+  std::vector<float> aligned(range.begin);
   aligned.insert(aligned.end(), actual.begin(), actual.end());
-  for (const kernels::Tower& tower : towers) {
-    for (const kernels::Layer& layer : tower.all_layers()) {
-      const int end = layer.biases + kernels::padded(layer.width());
-      EXPECT_LT(relative_error(aligned, expected, {layer.weights, layer.biases}), tolerance)
-          << "weights at " << layer.weights;
-      EXPECT_LT(relative_error(aligned, expected, {layer.biases, end}), tolerance) << "biases at " << layer.biases;
-    }
+  for (const auto& tensor : table.tensors) {
+    if (tensor.offset < range.begin || tensor.offset >= range.end) continue;
+    const kernels::IndexRange place{tensor.offset, tensor.offset + static_cast<int>(tensor.shape[0]) * tensor.stride};
+    EXPECT_LT(relative_error(aligned, expected, place), tolerance) << tensor.name;
+    for (std::int64_t row = 0; row < tensor.shape[0]; ++row)
+      std::fill_n(&aligned[tensor.offset + row * tensor.stride], tensor.row_length(), 0.f);
   }
+  EXPECT_EQ(std::count(&aligned[range.begin], &aligned[range.begin] + range.size(), 0.f), range.size())
+      << "the padding";
 }
 
 void expect_slopes(const reference::Network& network,
                    const std::function<reference::Loss(const reference::Network&)>& loss) {
   const reference::Vector gradient = loss(network).gradient;
-  for (int i = 0; i < network.shape.parameters; ++i) {
+  for (int i = 0; i < network.shape.parameters(); ++i) {
     const auto loss_at = [&](double shift) {
       reference::Network shifted = network;
       shifted.parameters[i] += shift;
@@ -81,7 +87,7 @@ void expect_slopes(const reference::Network& network,
 Problem::Problem(const Architecture& architecture, int rows, int steps)
     : weights(random_weights(architecture, dice)),
       network(architecture, weights.parameters),
-      frames{steps, 4},
+      frames(kernels::Frames::of_rollout(steps, 4)),
       rows(rows),
       agents(architecture.agent_ids > 0    ? architecture.agent_ids
              : architecture.state_size > 0 ? 2
@@ -113,8 +119,9 @@ void Problem::choose_action(reference::Sample& sample) {
 
 void Problem::add_sequence(int row) {
   reference::Sequence& sequence = sequences.emplace_back();
-  for (reference::Vector& memory : sequence.memory) {
-    for (const float value : dice.reals(network.shape.gru_size, -1, 1)) memory.push_back(value);
+  for (int net = 0; net < network.shape.net_count(); ++net) {
+    for (const float value : dice.reals(network.shape.nets[net].hidden_state_size, -1, 1))
+      sequence.hidden_state[net].push_back(value);
   }
   for (int step = 0, age = dice.below(frames.time_limit); step < frames.steps; ++step) {
     const bool may_be_gone = step > 0 && outcomes[(step - 1) * rows + row] == detail::kTerminated;
@@ -137,11 +144,11 @@ void Problem::add_sequence(int row) {
   }
 }
 
-kernels::RolloutView Problem::load(DeviceArrays& arrays) const {
+kernels::Rollout Problem::load(DeviceArrays& arrays) const {
   std::vector<std::uint8_t> active;
   std::vector<std::uint8_t> masks;
   std::vector<int> actions;
-  std::vector<kernels::Sample> samples;
+  std::vector<engine::ppo::Record> samples;
   for (int index = 0; index < frames.steps * rows; ++index) {
     const reference::Sample& sample = sequences[index % rows].samples[index / rows];
     active.push_back(sample.live ? 1 : 0);
@@ -154,16 +161,14 @@ kernels::RolloutView Problem::load(DeviceArrays& arrays) const {
                        static_cast<float>(sample.value_target), actions[actions.size() - sample.action.size()]});
   }
   active.resize(std::size_t{1} * frames.count() * rows, frames.steps > 1 ? 1 : 0);
-  std::vector<float> memory;
-  for (int index = 0; index < 2 * rows; ++index) {
-    for (const double value : sequences[index % rows].memory[index / rows]) memory.push_back(static_cast<float>(value));
-  }
 
-  kernels::RolloutView rollout{};
+  kernels::Rollout rollout{};
   rollout.frames = frames;
   rollout.rows = rows;
   rollout.agents = agents;
   rollout.observation_size = network.shape.observation_size;
+  rollout.state_size = network.shape.state_size;
+  rollout.heads = network.shape.heads;
   rollout.action_size = network.shape.action_size();
   rollout.observations = arrays.put(observations);
   rollout.states = arrays.put(states);
@@ -172,9 +177,14 @@ kernels::RolloutView Problem::load(DeviceArrays& arrays) const {
   rollout.actions = arrays.put(actions);
   rollout.outcomes = arrays.put(outcomes);
   rollout.values = arrays.put(std::vector<float>(active.size()));
-  rollout.records = {arrays.put(samples)};
-  rollout.memory = arrays.put(memory);
-  rollout.first_memory = arrays.put(memory);
+  rollout.records = {reinterpret_cast<kernels::Records::Unit*>(arrays.put(samples))};
+  for (const int net : {kernels::kActor, kernels::kCritic}) {
+    std::vector<float> state;
+    for (const reference::Sequence& sequence : sequences)
+      state.insert(state.end(), sequence.hidden_state[net].begin(), sequence.hidden_state[net].end());
+    rollout.hidden_state[net] = arrays.put(state);
+    rollout.first_hidden_state[net] = arrays.put(state);
+  }
   return rollout;
 }
 

@@ -1,26 +1,31 @@
 // Random weights and rollouts, in the forms that the reference and the kernels take.
 #pragma once
 
-#include "learn/model.h"
+#include "engine/algorithms/model.h"
 #include "support/fixtures.h"
 #include "support/reference.h"
 
 namespace shoal::test {
 
-std::string describe(const learn::Architecture& network);
+/// For `Architecture::actor`, which the critic follows.
+inline kernels::LayerList layers(std::vector<int> hidden, int gru_size = 0) {
+  return kernels::ShortForm{std::move(hidden), gru_size}.layers();
+}
+
+std::string describe(const engine::Architecture& network);
 
 /// Far enough from their start that every term of a gradient matters.
-learn::Weights random_weights(const learn::Architecture& architecture, Dice& dice);
+engine::PolicyWeights random_weights(const engine::Architecture& architecture, Dice& dice);
 
 /// The reference's inputs for a row's observation.
-reference::Vector inputs_for(const learn::Weights& weights, const float* observation, int row);
+reference::Vector inputs_for(const engine::PolicyWeights& weights, const float* observation, int row);
 
 /// Of a layer's gradient, in relative Euclidean norm, for kernels of that description.
-double gradient_tolerance(const std::string& kernels, const learn::Architecture& architecture);
+double gradient_tolerance(const std::string& kernels, const engine::Architecture& architecture);
 
-/// `actual` starts at the first parameter of `towers`.
-void expect_close_by_layer(std::span<const kernels::Tower> towers, const std::vector<float>& actual,
-                           const reference::Vector& expected, double tolerance);
+/// Compares each tensor in a range of the parameters, at whose start `actual` begins. The padding must be 0.
+void expect_close_by_tensor(const kernels::ParameterTable& table, kernels::IndexRange range,
+                            const std::vector<float>& actual, const reference::Vector& expected, double tolerance);
 
 /// Compares a gradient with central differences of `loss`.
 void expect_slopes(const reference::Network& network,
@@ -29,7 +34,7 @@ void expect_slopes(const reference::Network& network,
 /// Keeps copies of host arrays on a device.
 class DeviceArrays {
  public:
-  explicit DeviceArrays(kernels::Backend& backend) : backend_(backend) {}
+  explicit DeviceArrays(kernels::Backend backend) : backend_(backend) {}
 
   template <class T>
   T* put(const std::vector<T>& values) {
@@ -41,28 +46,28 @@ class DeviceArrays {
   template <class T>
   std::vector<T> get(const T* from, std::size_t count) const {
     std::vector<T> values(count);
-    if (count > 0) backend_.download(values.data(), from, count * sizeof(T));
+    if (count > 0) backend_.queue.download(values.data(), from, count * sizeof(T));
     return values;
   }
 
  private:
-  kernels::Backend& backend_;
+  kernels::Backend backend_;
   std::vector<std::shared_ptr<void>> buffers_;
 };
 
 /// A stochastic policy's rollout. The probability ratios fall on both sides of the clip range, but not on its edges.
 /// Over several steps, episodes terminate, are truncated and are left.
 struct Problem {
-  Problem(const learn::Architecture& architecture, int rows, int steps = 1);
+  Problem(const engine::Architecture& architecture, int rows, int steps = 1);
 
   /// Of every frame, without an action.
   reference::Sample observed(int frame, int row) const;
-  kernels::RolloutView load(DeviceArrays& arrays) const;
+  kernels::Rollout load(DeviceArrays& arrays) const;
 
   Dice dice{7};
-  learn::Weights weights;
+  engine::PolicyWeights weights;
   reference::Network network;
-  kernels::RolloutFrames frames;
+  kernels::Frames frames;
   int rows, agents;
   std::vector<float> observations, states;     // of all frames
   std::vector<std::uint8_t> outcomes;          // [step][row]

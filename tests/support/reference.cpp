@@ -4,13 +4,12 @@
 #include <numbers>
 #include <numeric>
 
-#include "support/tape.h"
+#include "support/reference_layers.h"
 
 namespace shoal::test::reference {
 namespace {
 
-using kernels::Layer;
-using Numbers = std::vector<Number>;
+namespace ppo = engine::ppo;
 
 Numbers constants(const Vector& values) { return {values.begin(), values.end()}; }
 
@@ -34,25 +33,34 @@ struct Step {
 
 class Formulas {
  public:
-  explicit Formulas(const Network& network) : network_(network), shape_(network.shape), tape_(shape_.parameters) {}
+  explicit Formulas(const Network& network) : network_(network), shape_(network.shape), tape_(shape_.parameters()) {}
 
-  Numbers forward(int net, Numbers x, Numbers* memory = nullptr) {
-    const kernels::Tower& tower = shape_.towers[net];
-    for (std::size_t depth = 0; depth < shape_.hidden.size(); ++depth) {
-      x = dense(tower.layers[depth], x);
-      for (Number& y : x) y = shape_.activation == kernels::Activation::kTanh ? tanh(y) : max(0, y);
+  Numbers forward(int index, Numbers x, Numbers* hidden_state = nullptr) {
+    const kernels::Net& net = shape_.nets[index];
+    const TapedParameters parameters{network_.parameters, tape_};
+    Numbers before = hidden_state != nullptr ? *hidden_state : Numbers{};
+    before.resize(net.hidden_state_size);
+    Numbers after;
+    for (const kernels::LayerShape& layer : net.layers) {
+      const auto first = before.begin() + std::ssize(after);
+      Numbers state(first, first + std::accumulate(layer.states.begin(), layer.states.end(), 0));
+      if (!kernels::activation_named(layer.spec.kind))
+        x = layer_formulas().at(layer.spec.kind)(parameters, layer, x, state);
+      for (Number& y : x) y = activate(layer.activation, y);
+      after = joined(after, state);
     }
-    if (memory != nullptr && shape_.gru_size > 0) x = *memory = gru(tower, x, *memory);
-    return dense(tower.layers.back(), x);
+    if (hidden_state != nullptr) *hidden_state = after;
+    return parameters.affine(net.head, x);
   }
 
-  Step step(const Sample& sample, std::vector<Numbers>& memory) {
-    Step step{forward(kernels::kActor, constants(sample.inputs), &memory[0]), {}, {}, {}, {}};
+  Step step(const Sample& sample, std::vector<Numbers>& hidden_state) {
+    Step step{forward(kernels::kActor, constants(sample.inputs), &hidden_state[0]), {}, {}, {}, {}};
     if (shape_.shared_layers) {
       step.value = step.outputs.front();
       step.outputs.erase(step.outputs.begin());
     } else {
-      step.value = forward(kernels::kCritic, joined(constants(sample.inputs), constants(sample.state)), &memory[1])[0];
+      step.value =
+          forward(kernels::kCritic, joined(constants(sample.inputs), constants(sample.state)), &hidden_state[1])[0];
     }
     Sample acted = sample;
     acted.action.resize(shape_.action_size());
@@ -82,34 +90,6 @@ class Formulas {
   }
 
  private:
-  Numbers dense(const Layer& layer, const Numbers& inputs) {
-    Numbers outputs;
-    for (int out = 0; out < layer.width(); ++out) {
-      Number sum = tape_.add_number(network_.parameters[layer.biases + out]);
-      tape_.add_edge(sum, {0, &tape_, layer.biases + out}, 1);
-      for (int in = 0; in < layer.inputs && out < layer.outputs; ++in) {
-        const int weight = layer.weights + out * layer.stride() + in;
-        sum.value += network_.parameters[weight] * inputs.at(in).value;
-        tape_.add_edge(sum, {0, &tape_, weight}, inputs[in].value);
-        tape_.add_edge(sum, inputs[in], network_.parameters[weight]);
-      }
-      outputs.push_back(sum);
-    }
-    return outputs;
-  }
-
-  Numbers gru(const kernels::Tower& tower, const Numbers& inputs, Numbers memory) {
-    const std::size_t size = shape_.gru_size;
-    memory.resize(size);
-    const Numbers x = dense(tower.gru[0], inputs);
-    const Numbers m = dense(tower.gru[1], memory);
-    for (std::size_t i = 0; i < size; ++i) {
-      const Number z = sigmoid(x[size + i] + m[size + i]);
-      memory[i] = (1 - z) * tanh(x[2 * size + i] + sigmoid(x[i] + m[i]) * m[2 * size + i]) + z * memory[i];
-    }
-    return memory;
-  }
-
   void add_categorical(const Sample& sample, Step& step) const {
     const auto is_legal = [&](int k) { return sample.mask.empty() || sample.mask[k] != 0; };
     step.probabilities.resize(step.outputs.size());
@@ -143,24 +123,24 @@ class Formulas {
   double total_ = 0;
 };
 
-std::vector<Numbers> first_memory(const Sequence& sequence) {
-  return {constants(sequence.memory[0]), constants(sequence.memory[1])};
+std::vector<Numbers> first_hidden_state(const Sequence& sequence) {
+  return {constants(sequence.hidden_state[0]), constants(sequence.hidden_state[1])};
 }
 
 }  // namespace
 
 std::vector<Verdict> Network::run(const Sequence& sequence) const {
   Formulas formulas(*this);
-  std::vector<Numbers> memory = first_memory(sequence);
+  std::vector<Numbers> hidden_state = first_hidden_state(sequence);
   std::vector<Verdict> verdicts;
   for (const Sample& sample : sequence.samples) {
-    const Step step = formulas.step(sample, memory);
+    const Step step = formulas.step(sample, hidden_state);
     verdicts.push_back({values_of(step.outputs),
                         step.value.value,
                         step.log_prob.value,
                         step.probabilities,
-                        {values_of(memory[0]), values_of(memory[1])}});
-    if (sample.ends) memory = {{}, {}};
+                        {values_of(hidden_state[0]), values_of(hidden_state[1])}});
+    if (sample.ends) hidden_state = {{}, {}};
   }
   return verdicts;
 }
@@ -169,11 +149,11 @@ Loss Network::loss(const std::vector<Sequence>& sequences, const Coefficients& c
   Formulas formulas(*this);
   Vector terms(kernels::kLossTerms);
   for (const Sequence& sequence : sequences) {
-    std::vector<Numbers> memory = first_memory(sequence);
+    std::vector<Numbers> hidden_state = first_hidden_state(sequence);
     Number total;
     for (const Sample& sample : sequence.samples) {
-      const Step step = formulas.step(sample, memory);
-      if (sample.ends) memory = {{}, {}};
+      const Step step = formulas.step(sample, hidden_state);
+      if (sample.ends) hidden_state = {{}, {}};
       if (!sample.live) continue;
       const Number ratio = exp(step.log_prob - sample.old_log_prob);
       const Number bounded = min(max(ratio, 1 - coefficients.clip), 1 + coefficients.clip);
@@ -182,11 +162,11 @@ Loss Network::loss(const std::vector<Sequence>& sequences, const Coefficients& c
       total = total - surrogate - coefficients.entropy_weight * (step.entropy - step.unpaid_entropy) +
               coefficients.value_weight * value_loss;
       terms[kernels::kSampleCount] += 1;
-      terms[kernels::kPolicyLoss] -= surrogate.value;
-      terms[kernels::kEntropy] += step.entropy.value;
-      terms[kernels::kDivergence] += ratio.value - 1 - std::log(ratio.value);
-      terms[kernels::kClipped] += static_cast<double>(ratio.value != bounded.value);
-      terms[kernels::kValueLoss] += value_loss.value;
+      terms[ppo::kPolicyLoss] -= surrogate.value;
+      terms[ppo::kEntropy] += step.entropy.value;
+      terms[ppo::kApproxKl] += ratio.value - 1 - std::log(ratio.value);
+      terms[ppo::kClipped] += static_cast<double>(ratio.value != bounded.value);
+      terms[ppo::kValueLoss] += value_loss.value;
     }
     formulas.add_to_loss(total);
   }

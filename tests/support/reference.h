@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "common/network_shape.h"
-#include "common/ppo_loss.h"
+#include "engine/algorithms/ppo/loss.h"
+#include "kernels/nn/architecture.h"
 
 namespace shoal::test::reference {
 
@@ -24,7 +24,7 @@ struct Sample {
 /// One agent's consecutive samples.
 struct Sequence {
   std::vector<Sample> samples;
-  std::vector<Vector> memory = {{}, {}};  // by net, before the first
+  std::vector<Vector> hidden_state = {{}, {}};  // by net, before the first
 };
 
 struct Coefficients {
@@ -39,15 +39,15 @@ struct Transition {
 
 struct Loss {
   double total = 0;
-  Vector gradient;  // then the sums of kernels::LossTerm
+  Vector gradient;  // then the sums of the loss terms
 };
 
 /// What the networks make of one sample.
 struct Verdict {
   Vector outputs;  // the actor's
   double value, log_prob;
-  Vector probabilities;        // of every choice of every head; 0 where masked
-  std::vector<Vector> memory;  // by net, after it
+  Vector probabilities;              // of every choice of every head; 0 where masked
+  std::vector<Vector> hidden_state;  // by net, after it
 };
 
 struct Network {

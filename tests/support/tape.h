@@ -67,6 +67,7 @@ inline Number operator*(const Number& a, const Number& b) { return derived(a.val
 inline Number exp(const Number& a) { return derived(std::exp(a.value), a, std::exp(a.value)); }
 inline Number log(const Number& a) { return derived(std::log(a.value), a, 1 / a.value); }
 inline Number tanh(const Number& a) { return derived(std::tanh(a.value), a, 1 / std::pow(std::cosh(a.value), 2)); }
+inline Number erf(const Number& a) { return derived(std::erf(a.value), a, M_2_SQRTPI * std::exp(-a.value * a.value)); }
 inline Number min(const Number& a, const Number& b) { return a.value <= b.value ? a : b; }
 inline Number max(const Number& a, const Number& b) { return a.value >= b.value ? a : b; }
 inline Number sigmoid(const Number& a) { return 0.5 + 0.5 * tanh(0.5 * a); }

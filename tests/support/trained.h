@@ -1,6 +1,6 @@
 #pragma once
 
-#include "learn/weights_file.h"
+#include "engine/algorithms/weights_file.h"
 #include "support/fixtures.h"
 
 namespace shoal::test {
@@ -14,7 +14,7 @@ struct Trained {
   }
 
   std::string bytes() const { return read_bytes(file); }
-  learn::Weights weights(const std::string& policy) const { return learn::load_weights(file).at(policy); }
+  engine::PolicyWeights weights(const std::string& policy) const { return engine::load_weights(file).at(policy); }
 
   TemporaryFolder folder;
   std::filesystem::path file = folder / "weights";

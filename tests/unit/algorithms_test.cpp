@@ -1,5 +1,5 @@
 // Each algorithm and option, through the trainer.
-#include "run/files.h"
+#include "engine/base/files.h"
 #include "support/trained.h"
 
 namespace shoal::test {
@@ -25,10 +25,11 @@ std::vector<std::string> variants() {
 
 class Algorithms : public OnDevice {};
 
+/// With enough samples that every loop and every sum is split between the threads.
 TEST_P(Algorithms, GiveTheSameBytesWhateverTheThreadsOrGraphs) {
   for (const std::string& variant : variants()) {
     const Config config =
-        configure(kGame).set("policies.agent", variant).set("shards", 2).set("num_envs", on_gpu() ? 7 : 90);
+        configure(kGame).set("policies.agent", variant).set("shards", 2).set("num_envs", on_gpu() ? 7 : 1500);
     const Trained trained(config, 3);
     EXPECT_TRUE(Trained(Config(config).set("threads", 1).set("cuda_graphs", false), 3).bytes() == trained.bytes())
         << variant;
@@ -42,7 +43,7 @@ TEST_P(Algorithms, SaveWhatLoadsFrozenOrToTrainOn) {
     const Trained first(configure(kGame).set("policies.agent", variant), 2);
     const Config loading = configure(kGame).set("policies.agent.load", first.file.string());
     const Trained frozen(Config(loading).set("policies.agent.mode", "frozen"), 1);
-    EXPECT_EQ(learn::hash_of(frozen.weights("agent")), learn::hash_of(first.weights("agent")));
+    EXPECT_EQ(engine::hash_of(frozen.weights("agent")), engine::hash_of(first.weights("agent")));
     EXPECT_EQ(frozen.weights("agent").values.variance, first.weights("agent").values.variance);
     const Trained resumed(
         configure(kGame).set("policies.agent", variant).set("policies.agent.load", first.file.string()), 1);
@@ -124,7 +125,7 @@ TEST_P(Algorithms, ThinningKeepsEverySuccessAndAShareOfTheFailures) {
   const TemporaryFolder folder;
   std::string pool = R"([{"state": [0.49, 0.07]})";  // at the goal's door
   for (int i = 0; i < 19; ++i) pool += R"(, {"state": [-0.5, 0]})";
-  run::replace_file(folder / "pool.json", pool + "]");
+  engine::replace_file(folder / "pool.json", pool + "]");
   const Config config = configure(
                             "num_envs: 1000\ntrain: {rollout_steps: 1}\nenv: {name: mountain_car}\n"
                             "policies: {agent: {hidden: [8], epochs: 1, failures_per_success: 4}}")
@@ -137,7 +138,7 @@ TEST_P(Algorithms, ThinningKeepsEverySuccessAndAShareOfTheFailures) {
 
 TEST_P(Algorithms, StopWhenOnlyAStatisticIsNotFinite) {
   const TemporaryFolder folder;
-  run::replace_file(folder / "pool.json", R"([{"state": [1e30, 0, 0, 0]}, {"state": [-1e30, 0, 0, 0]}])");
+  engine::replace_file(folder / "pool.json", R"([{"state": [1e30, 0, 0, 0]}, {"state": [-1e30, 0, 0, 0]}])");
   Trainer trainer(
       configure("num_envs: 2\nenv: {name: cartpole}").set("env.start_states", (folder / "pool.json").string()));
   EXPECT_THAT([&] { trainer.iterate(); },
@@ -204,7 +205,7 @@ TEST(AlgorithmKeys, ThatDoNotFitAreRefusedByName) {
   const std::string load = "load: " + td3.file.string();
   for (const auto& [keys, fault] : std::map<std::string, std::string>{
            {"algorithm: a2c, epochs: 2", "epochs is for ppo and mappo, and the algorithm is a2c"},
-           {"algorithm: td3, gru_size: 8", "gru_size is for ppo, mappo and a2c"},
+           {"algorithm: td3, gru_size: 8", "cannot train a recurrent layer"},
            {"tau: 0.1", "tau is for ddpg and td3"},
            {"algorithm: td3, updates: 3", "multiple of policy_delay"},
            {"algorithm: ddpg, noise_theta: 0.1", "ornstein_uhlenbeck"},

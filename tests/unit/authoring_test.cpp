@@ -4,8 +4,8 @@
 
 #include <numeric>
 
-#include "run/files.h"
-#include "sim/table_file.h"
+#include "engine/base/files.h"
+#include "engine/base/table_file.h"
 #include "support/fixtures.h"
 
 namespace shoal::test {
@@ -54,7 +54,7 @@ std::vector<float> nearest_by_brute_force(std::span<const float> positions, std:
 class Authoring : public OnDevice {
  protected:
   std::string write(const std::string& name, const std::string& text) const {
-    run::replace_file(folder_ / name, text);
+    engine::replace_file(folder_ / name, text);
     return folder_ / name;
   }
 
@@ -233,16 +233,16 @@ TEST(StartPool, NamesWhatIsWrongWithItsFile) {
                                           {R"([{"episode_step": [3]}])", "kept by shoal"},
                                           {R"([{"state": [0, 0, 0, 1e99]}])", "env.start_states"},
                                           {"[{", "env.start_states"}}) {
-    run::replace_file(folder / "pool.json", text);
+    engine::replace_file(folder / "pool.json", text);
     const Config config = Config().set("env.name", "cartpole").set("env.start_states", (folder / "pool.json").string());
     EXPECT_THAT([&] { config.environment(); }, refuses(fault)) << text;
   }
 }
 
-sim::NumberTable read_table(const std::string& bytes) {
+engine::NumberTable read_table(const std::string& bytes) {
   const TemporaryFolder folder;
-  run::replace_file(folder / "table", bytes);
-  return sim::read_table_file(folder / "table");
+  engine::replace_file(folder / "table", bytes);
+  return engine::read_table_file(folder / "table");
 }
 
 TEST(TableFile, ReadsTextAsPeopleSaveIt) {
@@ -250,7 +250,7 @@ TEST(TableFile, ReadsTextAsPeopleSaveIt) {
                            "\xef\xbb\xbf"
                            "1,2.5,3\r\n-4, 5, 60\r\n",
                            "# x;y;z\n1;2.5;3\r-4;5;60 # end\n\n", "  1\t2.5\t3\n -4   5 60\t\n"}) {
-    const sim::NumberTable table = read_table(text);
+    const engine::NumberTable table = read_table(text);
     EXPECT_EQ(table.columns, 3) << text;
     EXPECT_THAT(table.values, ElementsAreArray<float>({1, 2.5, 3, -4, 5, 60})) << text;
   }

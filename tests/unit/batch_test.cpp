@@ -138,7 +138,7 @@ TEST_P(Batches, HoldAnActionThatIsNaNAtItsLowerBound) {
   Batch wild(config);
   Batch tame(config);
   const float nan = std::numeric_limits<float>::quiet_NaN();
-  const auto backend = make_backend();
+  const auto backend = open_queue();
   wild.wait();
   backend->upload(wild.continuous_actions(0).data(), &nan, sizeof nan);
   backend->wait();

@@ -1,5 +1,5 @@
-#include "run/checkpoint_file.h"
-#include "run/crc32c.h"
+#include "engine/base/crc32c.h"
+#include "engine/train/checkpoint_file.h"
 #include "support/fixtures.h"
 
 namespace shoal::test {
@@ -8,10 +8,19 @@ namespace {
 using IfTaken = RunOptions::IfTaken;
 
 TEST(Crc32c, GivesThePublishedValuesInAnyPieces) {
-  EXPECT_EQ(run::crc32c("123456789"), 0xe3069283);
-  EXPECT_EQ(run::crc32c("56789", run::crc32c("1234")), 0xe3069283);
-  EXPECT_EQ(run::crc32c(std::string(32, '\0')), 0x8a9136aa);  // RFC 3720, B.4
-  EXPECT_EQ(run::crc32c(std::string(32, '\xff')), 0x62a8ab43);
+  EXPECT_EQ(engine::crc32c("123456789"), 0xe3069283);
+  EXPECT_EQ(engine::crc32c("56789", engine::crc32c("1234")), 0xe3069283);
+  EXPECT_EQ(engine::crc32c(std::string(32, '\0')), 0x8a9136aa);  // RFC 3720, B.4
+  EXPECT_EQ(engine::crc32c(std::string(32, '\xff')), 0x62a8ab43);
+}
+
+TEST(Crc32c, CoversMoreBytesThanAnIntCounts) {
+  constexpr std::size_t kPiece = 1 << 20, kSize = 2049 * kPiece;
+  // Pages that are never written take no memory.
+  const std::unique_ptr<char, void (*)(void*)> zeros(static_cast<char*>(std::calloc(kSize, 1)), std::free);
+  std::uint32_t in_pieces = 0;
+  for (std::size_t at = 0; at < kSize; at += kPiece) in_pieces = engine::crc32c({zeros.get(), kPiece}, in_pieces);
+  EXPECT_EQ(engine::crc32c({zeros.get(), kSize}), in_pieces);
 }
 
 class Checkpoint : public testing::Test {
@@ -52,8 +61,8 @@ TEST_F(Checkpoint, AChangeOfAnyBitIsFound) {
     std::string altered = intact;
     char& byte = altered[dice.below(static_cast<int>(intact.size()))];
     byte = static_cast<char>(byte ^ 1 << dice.below(8));
-    run::OutputFile(first_file()).write(altered);
-    EXPECT_THROW(run::CheckpointFile(first_file()).verify(), run::DamagedCheckpoint);
+    engine::OutputFile(first_file()).write(altered);
+    EXPECT_THROW(engine::CheckpointFile(first_file()).verify(), engine::DamagedCheckpoint);
   }
 }
 
@@ -61,8 +70,8 @@ TEST_F(Checkpoint, OneOfALaterFormatIsRefusedAndLeftAlone) {
   train_for(1);
   std::string later = read_bytes(first_file());
   later.replace(later.find(R"("version":"2")"), 13, R"("version":"3")").resize(later.size() - 4);
-  later += run::bytes_of(run::crc32c(later));
-  run::replace_file(first_file(), later);
+  later += engine::bytes_of(engine::crc32c(later));
+  engine::replace_file(first_file(), later);
   EXPECT_THAT([&] { train_for(2); }, refuses("format version '3'", "upgrade"));
   EXPECT_EQ(read_bytes(first_file()), later);
 }

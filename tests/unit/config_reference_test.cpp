@@ -1,153 +1,149 @@
-// docs/config.md against the code: its keys, their defaults, what they take, and the limits.
+// docs/config.md against the code. Its tables of keys are generated here, from the keys' declarations.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
-#include <map>
-#include <set>
+#include <regex>
 
-#include "config/scalars.h"
-#include "config/settings.h"
-#include "learn/weights_file.h"
-#include "run/files.h"
-#include "sim/table_file.h"
+#include "engine/algorithms/weights_file.h"
+#include "engine/base/files.h"
+#include "engine/base/scalars.h"
+#include "engine/base/table_file.h"
+#include "engine/settings/settings.h"
 #include "support/fixtures.h"
 
 namespace shoal::test {
 namespace {
 
-using config::Value;
+using engine::Value;
 using testing::HasSubstr;
 
 std::string page() { return read_bytes(source_file("docs/config.md")); }
 
-std::vector<std::string> split(const std::string& text, const std::string& separator) {
-  std::vector<std::string> parts;
-  for (std::size_t start = 0, end = 0; end != std::string::npos; start = end + separator.size()) {
-    end = text.find(separator, start);
-    parts.push_back(text.substr(start, end - start));
-  }
-  return parts;
-}
-
-struct Row {
-  std::string defaults, takes;
-};
-
-/// By key. Those of a policy have no prefix.
-std::map<std::string, Row> documented_keys() {
-  std::map<std::string, Row> rows;
-  for (const std::string& line : split(page(), "\n")) {
-    std::vector<std::string> cells = split(line, "|");
-    if (cells.size() != 6 || !line.starts_with("| `")) continue;
-    for (std::string& cell : cells) {
-      std::erase(cell, '`');
-      cell = cell.size() > 2 ? cell.substr(1, cell.size() - 2) : "";
-    }
-    rows[split(cells[1], " ").front()] = {cells[2], cells[3]};
-  }
-  return rows;
-}
-
-/// Such as 0.5, 10k, 2^24 or 2^31 − 1.
-std::optional<double> number_in(const std::string& text) {
-  if (!text.starts_with("2^")) return config::parse_real(text);
-  return std::ldexp(1, std::stoi(text.substr(2))) - (text.ends_with(" − 1") ? 1 : 0);
+/// Writes each large number in the text as 10k, 2^24, 2^31 − 1 or 1e15.
+std::string shortened(const std::string& text) {
+  const auto shorten = [](std::uint64_t number) {
+    if (std::has_single_bit(number) && number > 1024) return fmt::format("2^{}", std::bit_width(number) - 1);
+    if (std::has_single_bit(number + 1)) return fmt::format("2^{} − 1", std::bit_width(number));
+    int zeros = 0;
+    for (; number % 1000 == 0; number /= 1000) zeros += 3;
+    return zeros > 9 ? fmt::format("{}e{}", number, zeros)
+                     : fmt::format("{}{}", number, std::array{"", "k", "M", "G"}[zeros / 3]);
+  };
+  std::smatch found;
+  if (!std::regex_search(text, found, std::regex(R"((^| )([1-9]\d{3,}))"))) return text;
+  return found.prefix().str() + found.str(1) + shorten(std::stoull(found.str(2))) + shortened(found.suffix());
 }
 
 std::string written(const Value& value) {
-  std::string items;
-  for (const Value& item : value.items) items += (items.empty() ? "" : ", ") + item.text;
-  return items.empty() ? value.text : "[" + items + "]";
+  if (!value.declaration->default_in_words.empty()) return value.declaration->default_in_words;
+  std::vector<std::string> items;
+  std::ranges::transform(value.items, std::back_inserter(items), &Value::text);
+  if (!items.empty()) return fmt::format("`[{}]`", fmt::join(items, ", "));
+  return value.text.empty() || engine::parse_real(value.text) ? shortened(value.text) : "`" + value.text + "`";
 }
 
-std::string refusal_of(const std::function<void()>& attempt) {
-  try {
-    attempt();
-  } catch (const ConfigError& error) {
-    return error.what();
+/// A key, with its default in each setting that has it.
+struct Row {
+  std::string path;
+  std::shared_ptr<const engine::Key> key;
+  std::vector<std::string> algorithms = {};
+  std::map<std::string, std::string> by_algorithm = {};
+  std::string with_continuous_actions = {};
+
+  std::string defaults() const {
+    const std::string& usual = by_algorithm.at(algorithms.front());
+    std::string text = usual;
+    for (const std::string& name : algorithms) {
+      if (by_algorithm.at(name) != usual && path != "algorithm")
+        text += fmt::format("; `{}` {}", name, by_algorithm.at(name));
+    }
+    return text + (with_continuous_actions.empty() ? "" : "; continuous actions " + with_continuous_actions);
   }
-  return "";
-}
 
-/// A key, as one config that sets next to nothing resolves it.
-struct Key {
-  std::string name, path;
-  Value value;
-  Config config;
-  std::vector<std::string> traits;  // of the config, as the page words its exceptions
+  std::string line() const {
+    const bool may_change = key->change != engine::Key::kRefused && key->change != engine::Key::kUnused;
+    return fmt::format("| `{}`{} | {} | {} | {} |\n", path, may_change ? " †" : "", defaults(), shortened(key->takes),
+                       key->help);
+  }
 };
 
-std::vector<Key> resolved_keys() {
-  std::vector<Key> keys;
-  const auto add_all = [&](const std::string& env, const std::string& policy, const std::vector<std::string>& traits) {
-    const Config config = Config().set("env.name", env).set("policies.agent", policy);
-    const Value root = config::read_settings(config).resolved;
-    const auto add = [&](const Value& section, const std::string& prefix, bool is_shown) {
-      for (const Value& item : section.items) {
-        if (item.kind != Value::Kind::kMap)
-          keys.push_back({(is_shown ? prefix : "") + item.key, prefix + item.key, item, config, traits});
-      }
-    };
-    add(root, "", true);
-    for (const Value& section : root.items) add(section, section.key + ".", true);
-    add(*root.find("policies")->find("agent"), "policies.agent.", false);
-    for (const ParameterSpec& parameter : config.environment().parameters)
-      std::erase_if(keys, [&](const Key& key) { return key.name == "env." + parameter.name; });
-  };
-  add_all("cartpole", "{}", {});
-  add_all("cartpole", "{algorithm: mappo}", {"MAPPO"});
-  add_all("cartpole", "{algorithm: a2c}", {"A2C"});
-  add_all("pendulum", "{}", {"continuous"});
-  add_all("pendulum", "{algorithm: ddpg}", {"DDPG"});
-  add_all("pendulum", "{algorithm: td3, noise: ornstein_uhlenbeck}", {"TD3"});
-  return keys;
-}
-
-TEST(ConfigReference, ListsEveryKeyAndNoOther) {
-  std::set<std::string> real;
-  for (const Key& key : resolved_keys()) real.insert(key.name);
-  std::set<std::string> listed;
-  for (const auto& row : documented_keys()) listed.insert(row.first);
-  EXPECT_THAT(listed, testing::ContainerEq(real));
-}
-
-TEST(ConfigReference, GivesEveryDefault) {
-  const std::set<std::string> in_words{"groups", "load_policy", "critic_learning_rate"};
-  const std::map<std::string, Row> rows = documented_keys();
-  for (const Key& key : resolved_keys()) {
-    const Value* policy = tree_of(key.config).find("policies")->find("agent");
-    if (in_words.contains(key.name) || key.name == "env.name" || policy->find(key.name) != nullptr) continue;
-    const std::vector<std::string> clauses = split(rows.at(key.name).defaults, "; ");  // "0.95; A2C 1"
-    std::string stated = clauses.front();
-    for (const std::string& clause : clauses) {
-      const std::vector<std::string> words = split(clause, " ");
-      if (std::ranges::find_first_of(words, key.traits) != words.end()) stated = words.back();
-    }
-    if (number_in(stated)) {
-      EXPECT_EQ(number_in(stated), number_in(key.value.text)) << key.name;
-    } else {
-      EXPECT_EQ(stated, written(key.value)) << key.name;
-    }
-  }
-}
-
-TEST(ConfigReference, GivesWhatEveryKeyTakes) {
-  const std::map<std::string, Row> rows = documented_keys();
-  for (const Key& key : resolved_keys()) {
-    const std::string& stated = rows.at(key.name).takes;
-    if (key.name.starts_with("env.") || key.name == "device") continue;  // each has a message of its own
-    const char* wrong = key.value.kind == Value::Kind::kList ? "[[]]" : stated == "a name" ? "[]" : "zzzzzz";
-    const std::string message = refusal_of([&] { Config(key.config).set(key.path, wrong).resolved(); });
-    if (const std::vector<std::string> around = split(message, "number from "); around.size() > 1) {
-      const std::vector<std::string> ends = split(split(around[1], ",").front(), " to ");
-      const std::vector<std::string> stated_ends = split(stated, " to ");
-      ASSERT_EQ(stated_ends.size(), 2) << key.name;
-      for (const int end : {0, 1}) EXPECT_EQ(number_in(stated_ends[end]), number_in(ends[end])) << key.name;
+/// Adds the keys that have a help text, which leaves out an environment's own parameters.
+void collect(const Value& section, const std::string& prefix, const std::string& algorithm, std::vector<Row>& rows) {
+  for (const Value& item : section.items) {
+    if (item.kind == Value::Kind::kMap && item.key != "policies")
+      collect(item, prefix + item.key + ".", algorithm, rows);
+    if (item.kind == Value::Kind::kMap || (prefix == "env." && (!item.declaration || item.declaration->help.empty())))
       continue;
-    }
-    const std::map<std::string, std::string> wording{
-        {"a flag", "true or false"}, {"a name", "be text"}, {"names", "list of names"}, {"a path", "cannot read"}};
-    EXPECT_THAT(message + ".", HasSubstr(wording.contains(stated) ? wording.at(stated) : "from " + stated + "."));
+    EXPECT_NE(item.declaration->help, "") << prefix << item.key << " has no help text";
+    const auto known = std::ranges::find(rows, prefix + item.key, &Row::path);
+    Row& row = known != rows.end() ? *known : rows.emplace_back(Row{prefix + item.key, item.declaration});
+    const auto [entry, is_new] = row.by_algorithm.try_emplace(algorithm, written(item));
+    if (is_new) row.algorithms.push_back(algorithm);
+    if (entry->second != written(item) && item.key != "noise") row.with_continuous_actions = written(item);
   }
+}
+
+std::string table(const std::string& title, const std::vector<Row>& rows) {
+  std::string text = "| " + title + " | Default | Takes | Meaning |\n|---|---|---|---|\n";
+  for (const Row& row : rows) text += row.line();
+  return text;
+}
+
+std::map<std::string, std::string> generated_blocks() {
+  std::vector<Row> run;
+  std::vector<Row> machine;
+  collect(engine::read_settings(Config().set("env.name", "cartpole")).resolved, "", "", run);
+  collect(engine::Section::read(nullptr, "", [](engine::Section& root) { engine::read_machine_settings(root); }), "",
+          "", machine);
+  std::erase_if(run, [&](const Row& row) { return std::ranges::count(machine, row.path, &Row::path) > 0; });
+  run.front().by_algorithm[""] = "";  // the name that was given
+
+  std::vector<Row> rows;
+  for (const engine::Algorithm& algorithm : engine::algorithms()) {
+    // Some keys exist only for continuous actions, or beside another's value.
+    for (const auto& [env, more] :
+         {std::pair{"cartpole", ""}, {"pendulum", ""}, {"pendulum", "noise: ornstein_uhlenbeck"}}) {
+      const Config config = Config()
+                                .set("env.name", env)
+                                .set("policies.agent", fmt::format("{{algorithm: {}, {}}}", algorithm.name, more));
+      try {
+        collect(*engine::read_settings(config).resolved.find_at("policies.agent"), "", algorithm.name, rows);
+      } catch (const ConfigError&) {
+        continue;
+      }
+    }
+  }
+  std::vector<std::string> tables;
+  while (!rows.empty()) {
+    const std::vector<std::string> owners = rows.front().algorithms;
+    const auto others =
+        std::ranges::stable_partition(rows, [&](const Row& row) { return row.algorithms == owners; }).begin();
+    tables.push_back(
+        table(tables.empty() ? "Key" : fmt::format("For `{}`", fmt::join(owners, "`, `")), {rows.begin(), others}));
+    rows.erase(rows.begin(), others);
+  }
+  return {{"run", table("Key", run)},
+          {"machine", table("Key", machine)},
+          {"policies", fmt::format("{}", fmt::join(tables, "\n"))}};
+}
+
+TEST(ConfigReference, HasTheTablesThatTheDeclarationsGive) {
+  std::string fresh = page();
+  for (const auto& [name, block] : generated_blocks()) {
+    const std::string mark = "<!-- keys: " + name + " -->\n\n";
+    const std::size_t start = fresh.find(mark);
+    ASSERT_NE(start, std::string::npos) << mark;
+    fresh.replace(start, fresh.find("<!-- end -->", start) - start, mark + block + "\n");
+  }
+  if (fresh == page()) return;
+  engine::replace_file("config.md", fresh);
+  FAIL() << "docs/config.md is out of date; replace it by " << std::filesystem::absolute("config.md");
+}
+
+TEST(ConfigReference, ListsEveryLayer) {
+  const std::string networks = read_bytes(source_file("docs/networks.md"));
+  for (const kernels::LayerKind& kind : kernels::layer_kinds())
+    EXPECT_THAT(networks, HasSubstr("| `" + kind.name + "` |"));
 }
 
 /// `count` times, with the index for any {}.
@@ -183,15 +179,15 @@ TEST(ConfigReference, GivesTheLimitsOfAConfig) {
 TEST(ConfigReference, GivesTheLimitsOfOtherFiles) {
   const TemporaryFolder folder;
   const std::filesystem::path file = folder / "large";
-  run::replace_file(file, "12345678{");
+  engine::replace_file(file, "12345678{");
   std::filesystem::resize_file(file, std::uintmax_t{5} << 30);  // a hole, which takes no space
-  expect_limit("4096 MB", [&] { learn::load_weights(file); });
-  expect_limit("512 MB", [&] { sim::read_table_file(file); });
+  expect_limit("4096 MB", [&] { engine::load_weights(file); });
+  expect_limit("512 MB", [&] { engine::read_table_file(file); });
   expect_limit("256 MB", [&] { check_trace(file); });
   expect_limit("256 MB", [&] { Config().set("env.name", "acrobot").set("env.start_states", file).environment(); });
-  run::replace_file(file, std::string(33, '['));
+  engine::replace_file(file, std::string(33, '['));
   expect_limit("32 deep", [&] { check_trace(file); });
-  run::replace_file(file, "[" + std::string(1 << 25, ','));
+  engine::replace_file(file, "[" + repeat(repeat("0,", 1 << 10), 1 << 15));
   expect_limit("2^25 values", [&] { check_trace(file); });
 }
 

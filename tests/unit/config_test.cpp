@@ -1,8 +1,9 @@
 #include <clocale>
 #include <locale>
 
-#include "config/settings.h"
-#include "run/files.h"
+#include "engine/algorithms/ppo/settings.h"
+#include "engine/base/files.h"
+#include "engine/settings/settings.h"
 #include "support/fixtures.h"
 
 namespace shoal::test {
@@ -10,8 +11,8 @@ namespace {
 
 using testing::HasSubstr;
 
-config::Settings read(const std::string& yaml) { return config::read_settings(Config::parse(yaml)); }
-config::Settings read_spread(const std::string& yaml) { return read("env: {name: mpe_spread}\n" + yaml); }
+engine::Settings read(const std::string& yaml) { return engine::read_settings(Config::parse(yaml)); }
+engine::Settings read_spread(const std::string& yaml) { return read("env: {name: mpe_spread}\n" + yaml); }
 
 TEST(Configs, ReadNumbersAsPeopleWriteThem) {
   for (const char* text : {"1500000", "1_500_000", "1.5e6", "1.5M", "+1500k", "1500000.0", "01500000", "0x16e360"}) {
@@ -63,6 +64,18 @@ TEST(Configs, RefuseMistakesByLineKeyAndCure) {
       {"cuda_graphs: 1", "must be true or false"},
       {"policies:\n agent:\n  gamma: 0,9", "numbers take a decimal point"},
       {"policies: {agent: {gamma: nan}}", "policies.agent.gamma must be a number from 0 to 1"},
+      {"policies: {agent: {network: 64}}", "must be a list of layers"},
+      {"policies: {agent: {network: [64]}}", "unknown layer '64'"},
+      {"policies: {agent: {network: [{dens: 64}]}}", "did you mean dense?"},
+      {"policies: {agent: {network: [dense]}}", "write {dense: 64}"},
+      {"policies: {agent: {network: [{dense: 0}]}}", "not '0'"},
+      {"policies: {agent: {network: [{dense: {sise: 8}}]}}", "did you mean size?"},
+      {"policies: {agent: {network: [{dense: 8, gru: 8}]}}", "one layer in each entry"},
+      {"policies: {agent: {network: [{layer_norm: 8}]}}", "takes none"},
+      {"policies: {agent: {network: [{gru: 12}]}}", "multiple of 8"},
+      {"policies: {agent: {network: [{dense: 8}], hidden: [8]}}", "cannot stand beside `network`"},
+      {"policies: {agent: {network: [{dense: 8}], gru_size: 8}}", "cannot stand beside `network`"},
+      {"policies: {agent: {critic_network: [], shared_layers: true}}", "while shared_layers is on"},
       {"policies: {agent: {hidden: 64}}", "square brackets"},
       {"policies: {agent: {hidden: [64, 0]}}", "not '0'"},
       {"policies: {agent: {hidden: [16384, 16384, 16384]}}", "more than 268435456 parameters"},
@@ -90,8 +103,11 @@ TEST(Configs, RefuseMistakesByLineKeyAndCure) {
 }
 
 TEST(Configs, TakeCommasWithoutSpacesBetweenItems) {
-  EXPECT_THAT(read_spread("policies: {agent: {hidden: [64,32],gamma: 0.5,epochs: 2}}").policies[0].architecture.hidden,
-              testing::ElementsAre(64, 32));
+  EXPECT_THAT(
+      short_form_of(read_spread("policies: {agent: {hidden: [64,32],gamma: 0.5,epochs: 2}}").policies[0].architecture)
+          .value()
+          .hidden,
+      testing::ElementsAre(64, 32));
 }
 
 /// The text's code units, each with its least byte first or last.
@@ -108,8 +124,8 @@ std::string encode(std::basic_string_view<Unit> text, bool big_endian) {
 TEST(Configs, AreReadHoweverAnEditorSavedThem) {
   const TemporaryFolder temporary;
   const std::filesystem::path folder = temporary / "Überläufe: 実験";
-  run::create_folder(folder);
-  run::replace_file(folder / "é𝄞.json", R"([{"state": [0, 0, 0, 0]}])");
+  engine::create_folder(folder);
+  engine::replace_file(folder / "é𝄞.json", R"([{"state": [0, 0, 0, 0]}])");
 
   using namespace std::string_view_literals;
   constexpr auto kUtf16 = u"\ufeff# größe\r\nenv: {name: cartpole, start_states: é𝄞.json}\r\nseed: 7\r\n"sv;
@@ -120,15 +136,19 @@ TEST(Configs, AreReadHoweverAnEditorSavedThem) {
                                        encode(kUtf16, false),
                                        encode(kUtf16, true),
                                        encode(kUtf16.substr(1), false),
+                                       encode(kUtf16.substr(1), true),
+                                       encode(kUtf32.substr(1), false),
+                                       encode(kUtf32.substr(1), true),
                                        encode(kUtf32, false),
                                        encode(kUtf32, true)};
   for (const std::string& bytes : files) {
-    run::replace_file(folder / "配置.yaml", bytes);
+    engine::replace_file(folder / "配置.yaml", bytes);
     EXPECT_THAT(Config::load(folder / "配置.yaml").resolved(),
                 testing::AllOf(HasSubstr("実験/é𝄞.json"), HasSubstr("\nseed: 7\n")));
   }
   EXPECT_THAT([] { read(encode(u"\ufefftrain:\r\n\titerations: 1"sv, false)); }, refuses("config:2", "a tab"));
-  EXPECT_THAT([&] { read(encode(kUtf16, false) + "x"); }, refuses("damaged UTF-16"));
+  EXPECT_THAT([&] { read(encode(kUtf16, false) + "x"); }, refuses("is damaged"));
+  EXPECT_THAT([&] { read(encode(kUtf16, false) + "\x34\xd8"); }, refuses("is damaged"));  // half of a pair
 }
 
 /// While it lives the whole program writes 1.234,5, as one that embeds shoal may.
@@ -160,18 +180,18 @@ TEST(Configs, AreReadAndWrittenAlikeInAnyLocale) {
 }
 
 TEST(Configs, MergeKeysYieldToWrittenOnes) {
-  const config::Settings settings = read(
+  const engine::Settings settings = read(
       "env: {name: tag_gridworld}\n"
       "policies:\n  tagger: &shared {epochs: 7, gamma: 0.5}\n  runner: {epochs: 2, <<: *shared}\n");
-  EXPECT_EQ(settings.policies[1].ppo.epochs, 2);
-  EXPECT_EQ(settings.policies[1].gamma, 0.5f);
+  EXPECT_EQ(dynamic_cast<const engine::ppo::Settings&>(*settings.policies[1].learner).epochs, 2);
+  EXPECT_EQ(settings.policies[1].learner->gamma, 0.5f);
 }
 
 TEST(Configs, GiveUnclaimedGroupsTheirOwnPolicy) {
-  const config::Settings settings =
+  const engine::Settings settings =
       read("env: {name: tag_gridworld}\npolicies: {prey: {groups: runner, mode: random}}");
   ASSERT_EQ(settings.policies.size(), 2);
-  EXPECT_EQ(settings.policies[0].team.agents, 1);
+  EXPECT_EQ(settings.policies[0].agent_set.agents, 1);
   EXPECT_EQ(settings.policies[1].name, "tagger");
   EXPECT_TRUE(settings.policies[1].learns());
 }
@@ -193,11 +213,11 @@ TEST(Configs, IterationsOverrideTheStepBudget) {
 }
 
 TEST(Configs, SchedulesAreLinearBetweenPoints) {
-  const config::Curve rate =
+  const engine::Schedule rate =
       read_spread(
           "train: {env_steps: 2k, iterations: 5}\npolicies: {agent: {learning_rate: [[100, 1], [200, 3], [50%, 0]]}}")
           .policies[0]
-          .adam.learning_rate;
+          .learner->adam.learning_rate;
   EXPECT_EQ(rate.at(0, 2000), 1);
   EXPECT_EQ(rate.at(150, 2000), 2);
   EXPECT_EQ(rate.at(600, 2000), 1.5);
@@ -206,19 +226,19 @@ TEST(Configs, SchedulesAreLinearBetweenPoints) {
 
 TEST(Configs, PercentagesFollowTheLongerBudget) {
   for (const auto& [budget, halfway] : {std::pair("iterations: 8", 4), std::pair("iterations: 2", 2)}) {
-    const config::Settings run = read_spread(std::string("num_envs: 10\ntrain: {rollout_steps: 10, env_steps: 400, ") +
+    const engine::Settings run = read_spread(std::string("num_envs: 10\ntrain: {rollout_steps: 10, env_steps: 400, ") +
                                              budget + "}\npolicies: {agent: {learning_rate: [[0, 1], [100%, 0]]}}");
-    EXPECT_EQ(run.scheduled(run.policies[0].adam.learning_rate, halfway), 0.5) << budget;
+    EXPECT_EQ(run.scheduled(run.policies[0].learner->adam.learning_rate, halfway), 0.5) << budget;
   }
 }
 
 TEST(Configs, AKeyThatIsSetIsNotOutrankedByTheFile) {
   const Config file = Config::parse("{env: {name: cartpole}, num_envs: 10, seeds: [1, 2], train: {iterations: 3}}");
-  const config::Settings run = config::read_settings(Config(file).set("seed", 7).set("train.env_steps", 3200));
+  const engine::Settings run = engine::read_settings(Config(file).set("seed", 7).set("train.env_steps", 3200));
   EXPECT_EQ(run.seed, 7);
   EXPECT_TRUE(run.seeds.empty());
   EXPECT_EQ(run.iterations(), 10);
-  EXPECT_EQ(config::read_settings(Config(file).set("train.iterations", 4).set("train.env_steps", 3200)).iterations(),
+  EXPECT_EQ(engine::read_settings(Config(file).set("train.iterations", 4).set("train.env_steps", 3200)).iterations(),
             4);
 }
 
@@ -233,6 +253,36 @@ TEST(Configs, EveryShippedOneResolvesToItself) {
     const std::string resolved = Config::load(file).resolved();
     EXPECT_EQ(Config::parse(resolved).resolved(), resolved);
   }
+}
+
+std::string layers_of(const Config& config, int net) {
+  const kernels::NetworkShape shape(engine::read_settings(config).policies[0].architecture);
+  std::string text;
+  for (const kernels::LayerShape& layer : shape.nets[net].layers) {
+    if (!kernels::activation_named(layer.spec.kind)) text += layer.spec.kind + std::to_string(layer.outputs) + " ";
+    if (layer.activation != kernels::Activation::kLinear)
+      text += kernels::kActivationNames[static_cast<int>(layer.activation)] + std::string(" ");
+  }
+  return text;
+}
+
+TEST(LayerLists, AnActivationFollowsEachDenseLayerUnlessTheListNamesOne) {
+  const Config config = Config::parse(
+      "{env: {name: cartpole}, policies: {agent: {activation: elu, critic_network: [{gru: 8}, {dense: {size: 3}}, "
+      "linear],"
+      " network: [{dense: 5}, layer_norm, {dense: 6}, RELU, {dense: 7}, {gru: 8}]}}}");
+  for (const Config& each : {config, Config::parse(config.resolved())}) {
+    EXPECT_EQ(layers_of(each, kernels::kActor), "dense5 layer_norm5 elu dense6 relu dense7 elu gru8 ");
+    EXPECT_EQ(layers_of(each, kernels::kCritic), "gru8 dense3 ");
+  }
+}
+
+TEST(LayerLists, AnOverrideInOneFormReplacesAFilesOther) {
+  const Config brief = Config::parse("{env: {name: cartpole}, policies: {agent: {hidden: [9], gru_size: 8}}}");
+  const Config listed = Config::parse("{env: {name: cartpole}, policies: {agent: {network: [{dense: 9}, {gru: 8}]}}}");
+  EXPECT_EQ(listed.resolved(), brief.resolved());
+  EXPECT_EQ(layers_of(Config(brief).set("policies.agent.network", "[layer_norm]"), kernels::kCritic), "layer_norm4 ");
+  EXPECT_EQ(layers_of(Config(listed).set("policies.agent.hidden", "[3]"), kernels::kCritic), "dense3 tanh ");
 }
 
 }  // namespace

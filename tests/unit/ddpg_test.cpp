@@ -1,20 +1,22 @@
 // DDPG's and TD3's kernels against the double-precision reference.
 #include <set>
 
+#include "support/device_calls.h"
 #include "support/problem.h"
 
 namespace shoal::test {
 namespace {
 
+namespace ddpg = engine::ddpg;
+using engine::Architecture;
 using kernels::Activation;
-using learn::Architecture;
 
-constexpr int kRows = 6, kSteps = 5, kSlots = 12, kRollouts = 3, kNStep = 3, kBatch = 150;
+constexpr int kRows = 6, kSteps = 5, kSlots = 12, kRollouts = 3, kNStep = 3, kBatch = 150, kTimeLimit = 3;
 constexpr float kGamma = 0.9f;
 
-Architecture deterministic(std::vector<int> hidden, Activation activation, int actions, int critics, int ids) {
+Architecture deterministic(kernels::LayerList hidden, Activation activation, int actions, int critics, int ids) {
   return {.observation_size = 5,
-          .hidden = std::move(hidden),
+          .actor = std::move(hidden),
           .activation = activation,
           .continuous_size = actions,
           .low = 1,
@@ -31,27 +33,56 @@ struct Experienced {
   bool active;
 };
 
+/// A ring on the host, in which every step counts and ends its episode.
+struct BlankRing {
+  BlankRing() {
+    ring.frames = kernels::Frames::of_ring(kSlots, kTimeLimit);
+    ring.rows = kRows;
+    ring.rewards = rewards.data();
+    ring.active = ring.outcomes = ones.data();
+  }
+
+  std::vector<float> rewards = std::vector<float>(std::size_t{kSlots} * kRows);
+  std::vector<std::uint8_t> ones = std::vector<std::uint8_t>(2 * rewards.size(), 1);
+  kernels::Experience ring{};
+};
+
 /// Rollouts that wrap around a replay buffer, and the same history kept plainly.
 struct History {
-  History(kernels::Backend& backend, const Architecture& architecture)
+  History(kernels::Backend backend, const Architecture& architecture)
       : arrays(backend),
         weights(random_weights(architecture, dice)),
         target(random_weights(architecture, dice)),
-        model(backend, weights) {
-    targets = arrays.put(target.parameters);
-    ddpg = backend.make_ddpg_kernels(backend, model.shape(), {model.view(), targets, kBatch});
-    const auto floats = [&](std::size_t each) { return arrays.put(std::vector<float>(each * kSlots * kRows)); };
-    const auto flags = [&] { return arrays.put(std::vector<std::uint8_t>(std::size_t{kSlots} * kRows)); };
-    replay = {kSlots, kRows, floats(5), floats(5), floats(architecture.continuous_size), floats(1), flags(), flags()};
-    for (int rollout = 0; rollout < kRollouts; ++rollout) add_rollout(rollout);
+        model(backend, architecture),
+        targets{arrays.put(target.parameters), model.shape().parameters(), model.shape().table.linears},
+        calls(calls_on(backend)),
+        rollout{.frames = kernels::Frames::of_rollout(kSteps, kTimeLimit),
+                .rows = kRows,
+                .agents = 1,
+                .observation_size = 5,
+                .state_size = 0,
+                .action_size = architecture.continuous_size,
+                .heads = {},
+                .observations = nullptr,
+                .states = nullptr,
+                .active = nullptr,
+                .masks = nullptr,
+                .actions = nullptr,
+                .rewards = nullptr,
+                .outcomes = nullptr},
+        buffer(backend, rollout, kSlots) {
+    model.upload(weights);
+    gradients = calls->ddpg({model.shape(), model.parameters(), model.normalizer()}, targets, kBatch);
+    for (int number = 0; number < kRollouts; ++number) add_rollout(number);
   }
 
   void add_rollout(int number) {
-    const int size = weights.architecture.continuous_size;
-    kernels::RolloutView rollout{};
-    rollout.frames = {kSteps, 1};
-    const std::vector<float> observations = dice.reals(std::size_t{5} * kRows * rollout.frames.count(), -2, 2);
-    const std::vector<float> actions = dice.reals(std::size_t{kSteps} * kRows * size, 1, 5);
+    constexpr std::size_t kFrame = std::size_t{5} * kRows;
+    const int size = rollout.action_size;
+    std::vector<float> observations = dice.reals(kFrame * rollout.frames.count(), -2, 2);
+    std::ranges::copy(last_frame, observations.begin());
+    last_frame.assign(&observations[kFrame * kSteps], &observations[kFrame * (kSteps + 1)]);
+    const std::vector<float> actions = dice.reals(std::size_t{kSteps} * kRows * size, -1, 1);
     const std::vector<float> rewards = dice.reals(std::size_t{kSteps} * kRows, -1, 2);
     std::vector<std::uint8_t> outcomes;
     std::vector<std::uint8_t> active;
@@ -59,41 +90,45 @@ struct History {
       const int row = sample % kRows;
       const bool may_be_gone = steps.size() >= kRows && steps[steps.size() - kRows].outcome == detail::kTerminated;
       active.push_back(may_be_gone ? dice.below(2) : 1);
-      outcomes.push_back(active.back() == 0 ? detail::kTerminated : std::max(dice.below(8) - 5, 0));
+      const bool is_late = ++ages[row] == kTimeLimit;
+      outcomes.push_back(active.back() == 0 || dice.below(6) == 0 ? detail::kTerminated
+                         : is_late                                ? detail::kTruncated
+                                                                  : 0);
+      if (outcomes.back() != 0) ages[row] = 0;
       const int next = outcomes.back() == detail::kTruncated ? rollout.frames.final_frame(sample / kRows) * kRows + row
                                                              : sample + kRows;
-      reference::Vector action;
-      for (int i = 0; i < size; ++i) action.push_back((actions[sample * size + i] - 3) / 2);
-      steps.push_back({inputs_for(weights, &observations[std::size_t{5} * sample], row), action,
-                       inputs_for(weights, &observations[std::size_t{5} * next], row), rewards[sample], outcomes.back(),
+      const auto action = actions.begin() + std::ptrdiff_t{sample} * size;
+      steps.push_back({inputs_for(weights, &observations[std::size_t{5} * sample], row),
+                       {action, action + size},
+                       inputs_for(weights, &observations[std::size_t{5} * next], row),
+                       rewards[sample],
+                       outcomes.back(),
                        active.back() != 0});
     }
-    rollout.rows = kRows;
-    rollout.observation_size = 5;
-    rollout.action_size = size;
+    active.resize(rollout.observation_count());
     rollout.observations = arrays.put(observations);
-    rollout.actions = reinterpret_cast<const int*>(arrays.put(actions));
+    rollout.actions = reinterpret_cast<int*>(arrays.put(actions));
     rollout.rewards = arrays.put(rewards);
     rollout.outcomes = arrays.put(outcomes);
     rollout.active = arrays.put(active);
-    schedule = {std::int64_t{number} * kSteps, 0, 0, false};
-    ddpg->remember({rollout, replay, {1, 5}, arrays.put<kernels::ReplaySchedule>({schedule})});
+    scheduled = {std::int64_t{number} * kSteps, 0, 0, false};
+    const engine::StoreTransitions store{rollout, buffer.ring(), arrays.put<std::int64_t>({scheduled.steps_before})};
+    calls->for_each(store.count(), store);
   }
 
-  kernels::ReplayBatch batch() {
-    return {replay, arrays.put<kernels::ReplaySchedule>({schedule}), 3, 0, 0, kSteps, 0, kNStep, kGamma, 0.4f, 0.5f};
+  ddpg::ReplayBatch batch() {
+    return {buffer.ring(), arrays.put<ddpg::Scheduled>({scheduled}), 3, 0, 0, kSteps, 0, kNStep, kGamma, 0.4f, 0.5f};
   }
 
   /// Takes only where each draw starts, and its noise, from the kernels' code.
   std::vector<reference::Transition> drawn() {
-    kernels::ReplayBatch on_host = batch();
-    std::vector<float> rewards(std::size_t{kSlots} * kRows);
-    std::vector<std::uint8_t> ones(rewards.size(), 1);
-    on_host.replay = {kSlots, kRows, nullptr, nullptr, nullptr, rewards.data(), ones.data(), ones.data()};
-    on_host.schedule = &schedule;
+    ddpg::ReplayBatch on_host = batch();
+    const BlankRing blank;
+    on_host.ring = blank.ring;
+    on_host.scheduled = &scheduled;
     std::vector<reference::Transition> transitions;
     for (int index = 0; index < kBatch; ++index) {
-      int at = on_host.draw(index).first;
+      int at = on_host.draw(index).sample;
       while (at + kSlots * kRows < std::ssize(steps)) at += kSlots * kRows;
       if (!steps[at].active) continue;
       reference::Transition& transition =
@@ -113,12 +148,16 @@ struct History {
 
   Dice dice{5};
   DeviceArrays arrays;
-  learn::Weights weights, target;
-  learn::Model model;
-  float* targets;
-  std::unique_ptr<kernels::DdpgKernels> ddpg;
-  kernels::ReplayView replay{};
-  kernels::ReplaySchedule schedule{};
+  engine::PolicyWeights weights, target;
+  engine::Model model;
+  kernels::Parameters targets;
+  std::unique_ptr<DeviceCalls> calls;
+  kernels::Experience rollout;
+  engine::ReplayBuffer buffer;
+  DdpgGradients gradients;
+  ddpg::Scheduled scheduled{};
+  std::vector<float> last_frame;
+  std::array<int, kRows> ages{};
   std::vector<Experienced> steps;  // [step][row]
 };
 
@@ -126,36 +165,38 @@ class Ddpg : public OnDevice {};
 
 TEST_P(Ddpg, GradientsMatchTheReference) {
   for (const Architecture& architecture :
-       {deterministic({20, 9}, Activation::kTanh, 1, 1, 0), deterministic({64, 64}, Activation::kRelu, 11, 2, 3),
-        deterministic({}, Activation::kTanh, 3, 2, 0)}) {
+       {deterministic(layers({20, 9}), Activation::kTanh, 1, 1, 0),
+        deterministic(layers({64, 64}), Activation::kRelu, 11, 2, 3),
+        deterministic(layers({}), Activation::kTanh, 3, 2, 0),
+        deterministic({{"dense", {13}}, {"layer_norm"}, {"dense", {9}}}, Activation::kGelu, 2, 2, 0)}) {
     SCOPED_TRACE(describe(architecture));
-    const auto backend = make_backend();
+    const auto backend = open_queue();
     History history(*backend, architecture);
     const reference::Network network(architecture, history.weights.parameters);
-    const std::span towers(network.shape.towers);
+    const kernels::NetworkShape& shape = network.shape;
     const std::vector<reference::Transition> drawn = history.drawn();
     const double tolerance = gradient_tolerance(GetParam() == "cuda" ? "tf32" : "fp32", architecture);
-    const auto expect = [&](auto compute, std::span<const kernels::Tower> part, const reference::Loss& loss, int term) {
-      const int size = part.back().parameters.end - part.front().parameters.begin;
+    const auto expect = [&](const auto& compute, kernels::IndexRange part, const reference::Loss& loss, int term) {
+      const int size = part.size();
       float* gradient = history.arrays.put(std::vector<float>(size + kernels::kLossTerms, 7));
-      (*history.ddpg.*compute)(history.batch(), gradient);
+      compute(history.batch(), gradient);
       const std::vector<float> actual = history.arrays.get(gradient, size + kernels::kLossTerms);
-      expect_close_by_layer(part, actual, loss.gradient, tolerance);
+      expect_close_by_tensor(shape.table, part, actual, loss.gradient, tolerance);
       EXPECT_EQ(actual[size + kernels::kSampleCount], drawn.size());
       EXPECT_NEAR(actual[size + term], loss.total, tolerance * kBatch);
     };
-    expect(&kernels::DdpgKernels::compute_critic_gradient, towers.subspan(1),
-           network.critic_loss(drawn, {architecture, history.target.parameters}), kernels::kValueLoss);
-    expect(&kernels::DdpgKernels::compute_actor_gradient, towers.first(1), network.actor_loss(drawn),
-           kernels::kPolicyLoss);
+    expect(history.gradients.of_critics, {shape.nets[kernels::kCritic].parameters.begin, shape.parameters()},
+           network.critic_loss(drawn, {architecture, history.target.parameters}), kernels::kCriticTerm);
+    expect(history.gradients.of_actor, shape.nets[kernels::kActor].parameters, network.actor_loss(drawn),
+           ddpg::kPolicyLoss);
   }
 }
 
 TEST_P(Ddpg, TargetsFollow) {
-  const auto backend = make_backend();
-  History history(*backend, deterministic({7}, Activation::kTanh, 2, 2, 0));
-  history.ddpg->follow(0.25f);
-  const std::vector<float> moved = history.arrays.get(history.targets, history.target.parameters.size());
+  const auto backend = open_queue();
+  History history(*backend, deterministic(layers({7}), Activation::kTanh, 2, 2, 0));
+  history.calls->each_value(history.targets.size, {history.targets.values, history.model.parameters().values, 0.25f});
+  const std::vector<float> moved = history.arrays.get(history.targets.values, history.target.parameters.size());
   for (std::size_t i = 0; i < moved.size(); ++i) {
     ASSERT_NEAR(moved[i], 0.75 * history.target.parameters[i] + 0.25 * history.weights.parameters[i], 1e-6);
   }
@@ -163,8 +204,8 @@ TEST_P(Ddpg, TargetsFollow) {
 
 TEST_P(Ddpg, ActsAsTheReferenceAndExploresWithTheStatedNoise) {
   constexpr int kAgents = 3000;
-  const auto backend = make_backend();
-  History history(*backend, deterministic({64, 64}, Activation::kTanh, 1, 1, 0));
+  const auto backend = open_queue();
+  History history(*backend, deterministic(layers({64, 64}), Activation::kTanh, 1, 1, 0));
   DeviceArrays& arrays = history.arrays;
   const std::vector<float> observations = history.dice.reals(std::size_t{5} * kAgents, -2, 2);
   const std::vector<float> middle(kAgents, 3);
@@ -180,7 +221,10 @@ TEST_P(Ddpg, ActsAsTheReferenceAndExploresWithTheStatedNoise) {
                           nullptr,
                           arrays.put(middle)};
   const auto actions = [&] { return arrays.get(static_cast<float*>(batch.actions), kAgents); };
-  history.model.make_network({.act_rows = kAgents})->act(batch);
+  const auto actor = history.model.make_network({.act_rows = kAgents});
+  history.model.refresh();
+  actor->act(batch);
+  batch.raw_actions = arrays.put(middle);
   const reference::Network network(history.weights.architecture, history.weights.parameters);
   EXPECT_NEAR(actions()[0],
               3 + 2 * network.deterministic_action(inputs_for(history.weights, observations.data(), 0))[0],
@@ -191,7 +235,9 @@ TEST_P(Ddpg, ActsAsTheReferenceAndExploresWithTheStatedNoise) {
     ++batch.noise.step;
     batch.actions = arrays.put(middle);
     batch.ended = arrays.put(std::vector(kAgents, ended));
-    history.ddpg->explore({batch, arrays.put<kernels::ReplaySchedule>({{0, 0, 0.1f, warming_up}}), 0.25f, noise});
+    history.calls->for_each(
+        kAgents, ddpg::Explore{batch, arrays.put<ddpg::Scheduled>({{0, 0, 0.1f, warming_up}}), 0.25f, noise});
+    EXPECT_NEAR(3 + 2 * arrays.get(batch.raw_actions, 1)[0], actions()[0], 1e-5);
     double squares = 0;
     for (const float action : actions()) squares += std::pow((action - 3) / 2, 2) / kAgents;
     return squares;
@@ -206,7 +252,7 @@ SHOAL_TEST_ON(Ddpg, "cpu", "cuda", "cuda_fp32");
 
 TEST(Reference, DdpgGradientsMatchFiniteDifferences) {
   Dice dice(1);
-  const Architecture architecture = deterministic({6}, Activation::kTanh, 2, 2, 0);
+  const Architecture architecture = deterministic(layers({6}), Activation::kTanh, 2, 2, 0);
   const reference::Network network(architecture, random_weights(architecture, dice).parameters);
   const reference::Network target(architecture, random_weights(architecture, dice).parameters);
   const std::vector<reference::Transition> drawn{
@@ -216,24 +262,13 @@ TEST(Reference, DdpgGradientsMatchFiniteDifferences) {
 }
 
 TEST(Replay, DrawsCoverWhatHasBeenWrittenAndNothingElse) {
-  std::vector<float> rewards(std::size_t{kSlots} * kRows);
-  std::vector<std::uint8_t> ones(rewards.size(), 1);
+  const BlankRing blank;
   for (const int before : {0, kSteps, 100}) {
-    const kernels::ReplaySchedule schedule{before, 0, 0, false};
-    const kernels::ReplayBatch batch{
-        {kSlots, kRows, nullptr, nullptr, nullptr, rewards.data(), ones.data(), ones.data()},
-        &schedule,
-        1,
-        0,
-        0,
-        kSteps,
-        0,
-        1,
-        1,
-        0,
-        0};
     std::set<int> entries;
-    for (int index = 0; index < 2000; ++index) entries.insert(batch.draw(index).first);
+    for (int index = 0; index < 2000; ++index)
+      entries.insert(
+          engine::draw_transition(blank.ring, before + kSteps, 1, 1, {1, kernels::Purpose::kReplay, 0, 0, index, 0})
+              .sample);
     EXPECT_EQ(entries.size(), std::min(before + kSteps, kSlots) * kRows);
     EXPECT_EQ(*entries.rbegin() + 1, entries.size());
   }

@@ -1,6 +1,6 @@
 #include <numbers>
 
-#include "run/files.h"
+#include "engine/base/files.h"
 #include "support/fixtures.h"
 
 namespace shoal::test {
@@ -65,7 +65,10 @@ TEST_P(Environments, DifferFromATraceOfOtherRules) {
 }
 
 TEST_P(Environments, StepToTheBitsOfOneCpuThread) {
-  for (const Config& config : varied_configs()) {
+  for (Config& config : varied_configs()) {
+    // A thread takes at least 64 agents in each of a vector's lanes, so fewer would leave the second one idle.
+    if (!on_gpu())
+      config.set("num_envs", 3 + 2 * kernels::kLanes * kernels::divide_up(64, config.environment().agents));
     EXPECT_EQ(hash_of(Config(config).set("device", GetParam()).set("threads", 2)), hash_of(config))
         << config.resolved();
   }
@@ -125,7 +128,7 @@ TEST(Check, TheHashFollowsTheSeedAndTheSteps) {
 TEST(Check, RefusesAFileThatIsNoTrace) {
   const TemporaryFolder folder;
   for (const std::string& text : {std::string("{"), std::string(R"({"env": "mpe_spread"})"), std::string(9999, '[')}) {
-    run::replace_file(folder / "trace.json", text);
+    engine::replace_file(folder / "trace.json", text);
     EXPECT_THAT([&] { check_trace(folder / "trace.json"); }, refuses("cannot replay"));
   }
 }

@@ -1,9 +1,9 @@
-#include "distributed/heartbeat.h"
+#include "engine/cluster/heartbeat.h"
 
 #include <future>
 
-#include "distributed/activity.h"
-#include "distributed/job.h"
+#include "engine/cluster/activity.h"
+#include "engine/cluster/job.h"
 #include "support/fixtures.h"
 
 namespace shoal::test {
@@ -11,15 +11,15 @@ namespace {
 
 namespace fs = std::filesystem;
 using namespace std::chrono_literals;
-using distributed::Heartbeat;
-using distributed::Seconds;
+using engine::Heartbeat;
+using engine::Seconds;
 using testing::ElementsAre;
 
-devices::Launch launch_of(int rank, int size) { return {.name = "srun", .rank = rank, .world_size = size, .job = "7"}; }
+engine::Launch launch_of(int rank, int size) { return {.name = "srun", .rank = rank, .world_size = size, .job = "7"}; }
 
 std::unique_ptr<Heartbeat> join(const fs::path& folder, int rank, int size, Seconds timeout = 600s) {
-  const devices::Launch launch = launch_of(rank, size);
-  return std::make_unique<Heartbeat>(distributed::open_folder_channel(folder, launch, 0), launch, timeout);
+  const engine::Launch launch = launch_of(rank, size);
+  return std::make_unique<Heartbeat>(engine::open_folder_channel(folder, launch, 0), launch, timeout);
 }
 
 std::future<std::vector<std::string>> exchange(Heartbeat& rank, const std::string& text) {
@@ -31,8 +31,8 @@ TEST(Heartbeats, IgnoreWhatAKilledJobOfTheSameNameLeft) {
   const fs::path folder = root / "new";
   fs::create_directory(root / "old");
   {
-    const auto leader = distributed::open_folder_channel(root / "old", launch_of(0, 3), 0);
-    const auto follower = distributed::open_folder_channel(root / "old", launch_of(1, 3), 0);
+    const auto leader = engine::open_folder_channel(root / "old", launch_of(0, 3), 0);
+    const auto follower = engine::open_folder_channel(root / "old", launch_of(1, 3), 0);
     const std::string stale = R"([1, false, 0, false, "stale", false, 1, ["stale"]])";
     while (leader->trade(stale).empty()) follower->trade(stale);
     fs::copy(root / "old", folder);
@@ -69,7 +69,7 @@ TEST(Heartbeats, OutlastTheTimeoutWhileARankIsBusy) {
   const auto leader = join(folder / "", 0, 2, 2s);
   const auto follower = join(folder / "", 1, 2, 2s);
   // Ranks that are threads share their process's activities.
-  const distributed::Activity busy([] { return distributed::Activity::State{}; });
+  const engine::Activity busy([] { return engine::Activity::State{}; });
   auto texts = exchange(*leader, "a");
   EXPECT_EQ(texts.wait_for(3s), std::future_status::timeout);
   follower->exchange("b");
@@ -81,15 +81,16 @@ using Collectives_cuda = WithGpu;
 TEST_F(Collectives_cuda, AHangWithinOneProcessIsAnError) {
   const Config config = Config::parse("{env: {name: cartpole}, distributed: {timeout_seconds: 5}}");
   if (placement(config).devices.size() < 2) GTEST_SKIP() << "needs two GPUs";
-  config::Settings settings = config::read_settings(config);
-  distributed::Job job(settings, {distributed::Job::Scope::kTraining});
+  engine::Settings settings = engine::read_settings(config);
+  engine::Job job(settings, {engine::Job::Scope::kTraining});
   const kernels::Buffer<float> value(job.first_backend(), 1);
   const auto sum_on_the_first_alone = [&](int index) {
     if (index > 0) return;
-    job.device(0).reducer->sum(value.data(), 1);
-    job.first_backend().wait();
+    job.collectives().reducer(0)->sum(value.data(), 1);
+    job.first_backend().queue.wait();
   };
-  EXPECT_THAT([&] { job.on_each_device(sum_on_the_first_alone); }, refuses<std::runtime_error>("a collective hangs"));
+  EXPECT_THAT([&] { job.collectives().on_each_device(sum_on_the_first_alone); },
+              refuses<std::runtime_error>("a collective hangs"));
 }
 
 }  // namespace

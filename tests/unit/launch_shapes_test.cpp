@@ -1,5 +1,4 @@
-#include "cuda/launch_shapes.h"
-
+#include "kernels/sim/launch_plan.h"
 #include "support/fixtures.h"
 
 namespace shoal::test {
@@ -28,7 +27,7 @@ TEST(LaunchShapes, CoverEveryEnvironmentWithinAGpusLimits) {
     const detail::SimLaunch launch = plan_simulation(envs, shape);
     ASSERT_GE(launch.blocks * launch.envs_per_block, envs);
     ASSERT_LT((launch.blocks - 1) * launch.envs_per_block, envs);
-    ASSERT_LE(launch.envs_per_block * launch.team, launch.threads);
+    ASSERT_LE(launch.envs_per_block * launch.env_threads, launch.threads);
     ASSERT_TRUE(launch.threads % 32 == 0 && launch.threads <= detail::kMaxSimThreads);
     ASSERT_TRUE(launch.staging_stride == 0 || launch.staging_stride >= shape.largest_observation);
     ASSERT_TRUE(launch.staged_words == 0 || launch.staged_words == launch.envs_per_block * shape.state_words);
@@ -46,6 +45,7 @@ TEST(LaunchShapes, OfEnvironmentsWasteFewThreadsAndFillACard) {
 }
 
 TEST(LaunchShapes, OfResidentKernelsGiveEveryMultiprocessorTheSameNumberOfBlocks) {
+  constexpr int kTileSamples = 128;
   const int rows = 3 * kEnvs;
   for (const int copies : {1, 2}) {
     EXPECT_EQ(plan_resident_blocks(rows * 8 / 4, kTileSamples, kMultiprocessors, 1, copies) * copies, kMultiprocessors);

@@ -4,6 +4,7 @@
 #include <numbers>
 #include <set>
 
+#include "kernels/nn/shuffle.h"
 #include "support/fixtures.h"
 
 namespace shoal::test {

@@ -1,69 +1,95 @@
 // Each back end's stochastic policies against the double-precision reference.
 #include <numeric>
 
+#include "kernels/fused/networks.h"
+#include "kernels/nn/adam.h"
+#include "support/device_calls.h"
 #include "support/problem.h"
+#include "support/reference_layers.h"
 
 namespace shoal::test {
 namespace {
 
+namespace ppo = engine::ppo;
+using engine::Architecture;
 using kernels::Activation;
-using learn::Architecture;
 
 constexpr reference::Coefficients kCoefficients{0.2, 0.05, 0.7};
 
 /// Every instantiation of the fused kernels, and shapes that only the general paths take.
 std::vector<Architecture> feed_forward() {
-  return {{18, {5}, {64, 64}, Activation::kTanh},
-          {3, {11, 11}, {20, 7}, Activation::kRelu},
-          {50, {3, 5}, {64, 33}, Activation::kTanh},
-          {64, {2, 29, 1}, {48, 64}, Activation::kRelu},
-          {128, {9}, {64, 50}, Activation::kTanh},
-          {18, {5}, {128, 128}, Activation::kTanh},
-          {33, {16, 3}, {65, 20}, Activation::kRelu},
-          {121, {2, 30}, {128, 100}, Activation::kTanh},
-          {5, {100}, {300, 260}, Activation::kTanh},
-          {7, {4}, {}, Activation::kTanh},
-          {70, {40, 3}, {100}, Activation::kRelu},
-          {9, {6}, {17, 130, 24}, Activation::kTanh},
-          {.observation_size = 3, .continuous_size = 1, .low = -2, .high = 2},
-          {.observation_size = 21, .hidden = {30, 40}, .continuous_size = 15, .low = 0, .high = 1},
-          {.observation_size = 5, .hidden = {19}, .continuous_size = 3, .low = 0, .high = 1, .shared_layers = true},
-          {.observation_size = 11, .choices = {3, 4}, .agent_ids = 5, .shared_layers = true},
-          {.observation_size = 6, .choices = {5}, .agent_ids = 5, .state_size = 30},
-          {.observation_size = 18, .choices = {5}, .hidden = {}, .state_size = 3},
-          {12, {4}, {160, 128}, Activation::kTanh}};
+  return {
+      {18, {5}, layers({64, 64}), Activation::kTanh},
+      {3, {11, 11}, layers({20, 7}), Activation::kRelu},
+      {50, {3, 5}, layers({64, 33}), Activation::kTanh},
+      {64, {2, 29, 1}, layers({48, 64}), Activation::kRelu},
+      {128, {9}, layers({64, 50}), Activation::kTanh},
+      {18, {5}, layers({128, 128}), Activation::kTanh},
+      {33, {16, 3}, layers({65, 20}), Activation::kRelu},
+      {121, {2, 30}, layers({128, 100}), Activation::kTanh},
+      {5, {100}, layers({300, 260}), Activation::kTanh},
+      {7, {4}, layers({}), Activation::kTanh},
+      {70, {40, 3}, layers({100}), Activation::kRelu},
+      {9, {6}, layers({17, 130, 24}), Activation::kTanh},
+      {.observation_size = 3, .continuous_size = 1, .low = -2, .high = 2},
+      {.observation_size = 21, .actor = layers({30, 40}), .continuous_size = 15, .low = 0, .high = 1},
+      {.observation_size = 5, .actor = layers({19}), .continuous_size = 3, .low = 0, .high = 1, .shared_layers = true},
+      {.observation_size = 11, .choices = {3, 4}, .agent_ids = 5, .shared_layers = true},
+      {.observation_size = 6, .choices = {5}, .agent_ids = 5, .state_size = 30},
+      {.observation_size = 18, .choices = {5}, .actor = layers({}), .state_size = 3},
+      {12, {4}, layers({160, 128}), Activation::kTanh}};
 }
 
 std::vector<Architecture> recurrent() {
-  return {{.observation_size = 9, .choices = {3, 4}, .hidden = {20}, .gru_size = 24},
+  return {{.observation_size = 9, .choices = {3, 4}, .actor = layers({20}, 24)},
           {.observation_size = 4,
-           .hidden = {},
+           .actor = layers({}, 8),
            .continuous_size = 2,
            .low = -1,
            .high = 3,
-           .gru_size = 8,
            .shared_layers = true},
           {.observation_size = 6,
            .choices = {5},
-           .hidden = {12, 9},
+           .actor = layers({12, 9}, 16),
            .activation = Activation::kRelu,
            .agent_ids = 5,
-           .state_size = 13,
-           .gru_size = 16}};
+           .state_size = 13}};
 }
 
-kernels::Schedule schedule_with(float learning_rate) {
-  return {0, 0, learning_rate, kCoefficients.clip, kCoefficients.entropy_weight, kCoefficients.value_weight};
+/// The layer alone, twice with another between, and in only one of the nets, with each activation and with widths that
+/// need padding.
+std::vector<Architecture> networks_around(const kernels::LayerKind& kind) {
+  const auto sized = [&](int size) {
+    kernels::LayerSpec layer{kind.name};
+    for (const kernels::LayerOption& option : kind.options)
+      layer.options.push_back(option.fallback > 0 ? option.fallback : kernels::round_up(size, option.multiple));
+    return layer;
+  };
+  const kernels::LayerSpec dense{"dense", {11}};
+  return {{5, {3}, {sized(7)}, Activation::kTanh},
+          {6, {2, 3}, {sized(19), dense, sized(5)}, Activation::kGelu},
+          {9, {4}, {dense, sized(40), {"relu"}, dense}, Activation::kElu, {dense}},
+          {3, {4}, {{"elu"}, dense, {"linear"}}, Activation::kTanh, {dense, {"gelu"}, sized(13), sized(9), {"tanh"}}}};
 }
 
 TEST(Reference, GradientMatchesFiniteDifferences) {
   for (const Architecture& architecture :
-       {Architecture{5, {3, 4}, {6, 7}, Activation::kTanh}, Architecture{4, {5}, {9}, Activation::kRelu},
-        recurrent()[1],
+       {Architecture{5, {3, 4}, layers({6, 7}), Activation::kTanh},
+        Architecture{4, {5}, layers({9}), Activation::kRelu}, recurrent()[1],
         Architecture{
-            .observation_size = 2, .choices = {3}, .hidden = {3}, .agent_ids = 2, .state_size = 3, .gru_size = 8}}) {
+            .observation_size = 2, .choices = {3}, .actor = layers({3}, 8), .agent_ids = 2, .state_size = 3}}) {
     SCOPED_TRACE(describe(architecture));
     const Problem problem(architecture, 4, 5);
+    expect_slopes(problem.network,
+                  [&](const reference::Network& network) { return network.loss(problem.sequences, kCoefficients); });
+  }
+}
+
+TEST(Reference, EveryLayersGradientMatchesFiniteDifferences) {
+  for (const kernels::LayerKind& kind : kernels::layer_kinds()) {
+    ASSERT_TRUE(reference::layer_formulas().contains(kind.name))
+        << "add " << kind.name << " to support/reference_layers.cpp";
+    const Problem problem(networks_around(kind).front(), 2, 3);
     expect_slopes(problem.network,
                   [&](const reference::Network& network) { return network.loss(problem.sequences, kCoefficients); });
   }
@@ -74,9 +100,11 @@ class Networks : public OnDevice {
   /// A problem on the device.
   struct Loaded {
     Loaded(const Problem& problem, int minibatch_size)
-        : model(*backend, problem.weights),
+        : model(backend, problem.weights.architecture),
           rollout(problem.load(arrays)),
-          network(model.make_network({problem.rows, minibatch_size, problem.frames.steps})) {}
+          network(model.make_network({problem.rows, minibatch_size, problem.frames.steps})) {
+      model.upload(problem.weights);
+    }
 
     kernels::ActBatch act_batch(int step) {
       const kernels::NetworkShape& shape = model.shape();
@@ -93,8 +121,8 @@ class Networks : public OnDevice {
               .masks = rollout.masks != nullptr ? rollout.masks + step * rows * shape.heads.total : nullptr,
               .actions = arrays.put(std::vector<int>(rows * shape.action_size())),
               .log_probs = arrays.put(std::vector<float>(rows)),
-              .draws = arrays.put(std::vector<float>(rows * shape.continuous_size)),
-              .memory = rollout.memory,
+              .raw_actions = arrays.put(std::vector<float>(rows * shape.continuous_size)),
+              .hidden_state = rollout.hidden_state[kernels::kActor],
               .ended = step > 0 ? rollout.outcomes + (step - 1) * rows : nullptr,
               .values = rollout.values + step * rows,
               .step = step};
@@ -104,9 +132,9 @@ class Networks : public OnDevice {
     void record() {
       for (int step = 0; step < rollout.frames.steps; ++step) network->act(act_batch(step));
       network->estimate_values(rollout);
-      constexpr std::size_t kWords = sizeof(kernels::Sample) / sizeof(int);
+      constexpr std::size_t kWords = sizeof(ppo::Record) / sizeof(int);
       const kernels::Records records = network->records();
-      backend->copy(
+      queue->copy(
           {records.first, rollout.records.first, kWords, rollout.sample_count(), kWords * records.size, kWords});
       rollout.records = records;
     }
@@ -115,16 +143,17 @@ class Networks : public OnDevice {
     reference::Vector taken(const kernels::ActBatch& batch) const {
       const std::size_t count = static_cast<std::size_t>(batch.rows()) * batch.action_size;
       const auto widen = [](const auto& values) { return reference::Vector(values.begin(), values.end()); };
-      return batch.draws != nullptr ? widen(arrays.get(batch.draws, count))
-                                    : widen(arrays.get(static_cast<int*>(batch.actions), count));
+      return batch.raw_actions != nullptr ? widen(arrays.get(batch.raw_actions, count))
+                                          : widen(arrays.get(static_cast<int*>(batch.actions), count));
     }
 
     double tolerance() const { return network->description().ends_with("fp32") ? 1e-5 : 2e-2; }
 
-    std::unique_ptr<kernels::Backend> backend = make_backend();
-    DeviceArrays arrays{*backend};
-    learn::Model model;
-    kernels::RolloutView rollout;
+    std::unique_ptr<kernels::Queue> queue = open_queue();
+    kernels::Backend backend = *queue;
+    DeviceArrays arrays{backend};
+    engine::Model model;
+    kernels::Rollout rollout;
     std::unique_ptr<kernels::Network> network;
   };
 
@@ -148,19 +177,20 @@ class Networks : public OnDevice {
     DeviceArrays& arrays = loaded.arrays;
     float* gradient = arrays.put(std::vector<float>(expected.size()));
     loaded.record();
-    for (const int index : {0, minibatches - 1}) {  // the first must leave no trace in the second
-      loaded.network->compute_gradient(
-          loaded.rollout,
-          {arrays.put(order), arrays.put<int>({live}), index, minibatches,
-           arrays.put<kernels::Schedule>({schedule_with(0)}),
-           arrays.put<kernels::AdvantageSums>({{4, 4 * 0.25, 4 * (4 + 0.25 * 0.25), 0, 0}}),
-           arrays.put<kernels::ValueScale>({{-1, 1.5}})},
-          gradient);
-    }
+    const auto compute_gradient =
+        SHOAL_DISPATCH(loaded.backend, kernels::make_gradient, ppo::Loss)(loaded.backend, *loaded.network);
+    const ppo::Loss loss{.scheduled = arrays.put<ppo::Scheduled>(
+                             {{0, kCoefficients.clip, kCoefficients.entropy_weight, kCoefficients.value_weight}}),
+                         .advantages = arrays.put<engine::ValueFit>({{4, 4 * 0.25, 4 * (4 + 0.25 * 0.25), 0, 0}}),
+                         .value_scale = arrays.put<engine::ValueScale>({{-1, 1.5}})};
+    for (const int index : {0, minibatches - 1})  // the first must leave no trace in the second
+      compute_gradient(loaded.rollout, {arrays.put(order), arrays.put<int>({live}), index, minibatches}, loss,
+                       gradient);
     const std::vector<float> actual = arrays.get(gradient, expected.size());
     const double tolerance = gradient_tolerance(loaded.network->description(), architecture);
-    expect_close_by_layer(problem.network.shape.towers, actual, expected, tolerance);
-    for (std::size_t term = problem.network.shape.parameters; term < expected.size(); ++term) {
+    const kernels::NetworkShape& shape = problem.network.shape;
+    expect_close_by_tensor(shape.table, {0, shape.parameters()}, actual, expected, tolerance);
+    for (std::size_t term = shape.parameters(); term < expected.size(); ++term) {
       EXPECT_NEAR(actual[term], expected[term],
                   tolerance / 4 * std::max(std::abs(expected[term]), static_cast<double>(chosen.size() * steps)));
     }
@@ -184,8 +214,13 @@ class Networks : public OnDevice {
     }
     loaded.network->estimate_values(loaded.rollout);
     const std::vector<float> values = loaded.arrays.get(loaded.rollout.values, loaded.rollout.observation_count());
-    const std::size_t size = architecture.gru_size;
-    const std::vector<float> memory = loaded.arrays.get(loaded.rollout.memory, 2 * size * rows);
+    const kernels::NetworkShape& shape = problem.network.shape;
+    const bool is_recurrent = shape.is_recurrent();
+    std::vector<std::vector<float>> carried;  // by net
+    carried.reserve(shape.net_count());
+    for (int net = 0; net < shape.net_count(); ++net)
+      carried.push_back(loaded.arrays.get(loaded.rollout.hidden_state[net],
+                                          std::size_t{1} * rows * shape.nets[net].hidden_state_size));
 
     std::map<std::string, std::array<reference::Vector, 2>> pairs;
     const auto compare = [&](const std::string& what, double actual, double expected) {
@@ -200,18 +235,19 @@ class Networks : public OnDevice {
         const int sample = step * rows + row;
         if (sequence.samples[step].live) compare("log-probabilities", log_probs[sample], verdicts[step].log_prob);
         compare("values", values[sample], verdicts[step].value);
-        if (size == 0 || problem.outcomes[sample] != detail::kTruncated) continue;
+        if (!is_recurrent || problem.outcomes[sample] != detail::kTruncated) continue;
         const int frame = problem.frames.final_frame(step);
         compare("final values", values[frame * rows + row],
-                problem.network.run({{problem.observed(frame, row)}, verdicts[step].memory}).front().value);
+                problem.network.run({{problem.observed(frame, row)}, verdicts[step].hidden_state}).front().value);
       }
-      if (size > 0) compare("last values", values[steps * rows + row], verdicts[steps].value);
-      for (std::size_t i = 0; i < size * problem.network.shape.nets(); ++i) {
-        compare("carried memory", memory[(i / size * rows + row) * size + i % size],
-                sequence.samples[steps - 1].ends ? 0 : verdicts[steps - 1].memory[i / size][i % size]);
+      if (is_recurrent) compare("last values", values[steps * rows + row], verdicts[steps].value);
+      for (int net = 0; net < shape.net_count(); ++net) {
+        const reference::Vector& last = verdicts[steps - 1].hidden_state[net];
+        for (std::size_t i = 0; i < last.size(); ++i)
+          compare("carried state", carried[net][row * last.size() + i], sequence.samples[steps - 1].ends ? 0 : last[i]);
       }
     }
-    EXPECT_EQ(pairs.size(), size > 0 ? 5 : 2);
+    EXPECT_EQ(pairs.size(), is_recurrent ? 5 : 2);
     for (const auto& [what, pair] : pairs) {
       EXPECT_LT(relative_error(pair[0], pair[1], {0, static_cast<int>(pair[0].size())}), loaded.tolerance()) << what;
     }
@@ -236,27 +272,56 @@ TEST_P(Networks, GradientsThroughTimeMatchTheReference) {
   expect_gradient(recurrent().front(), 3, 3, 1, 1);
 }
 
+TEST_P(Networks, EveryLayerMatchesTheReferenceWhereverItStands) {
+  for (const kernels::LayerKind& kind : kernels::layer_kinds()) {
+    for (const Architecture& architecture : networks_around(kind)) {
+      const int steps = kernels::NetworkShape(architecture).is_recurrent() ? 7 : 1;
+      expect_gradient(architecture, 140 / steps, 140 / steps, 2, steps);
+      expect_outputs(architecture, 140 / steps, steps);
+    }
+  }
+}
+
+/// These have the sizes of the fused kernels, which must pass over any that they cannot run.
+TEST_P(Networks, NoLayerRunsAsAnother) {
+  const kernels::LayerSpec dense{"dense", {64}};
+  for (const Architecture& architecture :
+       std::vector<Architecture>{{18, {5}, {dense, dense}, Activation::kGelu},
+                                 {18, {5}, {dense, dense}, Activation::kElu},
+                                 {18, {5}, {dense, {"relu"}, dense}, Activation::kTanh},
+                                 {18, {5}, {dense, dense, {"linear"}}, Activation::kTanh},
+                                 {18, {5}, {dense, {"layer_norm"}, dense}, Activation::kTanh},
+                                 {18, {5}, {dense, dense}, Activation::kTanh, layers({100, 33})},
+                                 {18, {5}, {dense, dense}, Activation::kRelu, {dense, {"tanh"}, dense, {"tanh"}}},
+                                 {18, {5}, {dense, dense}, Activation::kTanh, layers({300})},
+                                 {18, {5}, layers({9}), Activation::kTanh, {dense, dense, {"elu"}}}}) {
+    expect_gradient(architecture, 640, 610, 1);
+    expect_outputs(architecture, 100, 1);
+  }
+}
+
 TEST_P(Networks, GradientsHoldForAnyMinibatchSize) {
   for (const int count : {1, 17, 128, 1700}) expect_gradient(feed_forward().front(), count, count, 1);
   expect_gradient(feed_forward().front(), 300, 0, 3);
 }
 
 TEST_P(Networks, GradientsHoldOverSeveralChunksOfAWideNetwork) {
-  expect_gradient({2, {2}, {learn::kMaxWidth}, Activation::kTanh}, on_gpu() ? 1030 : 50, on_gpu() ? 1030 : 50, 1);
+  expect_gradient({2, {2}, layers({kernels::kMaxWidth}), Activation::kTanh}, on_gpu() ? 1030 : 50, on_gpu() ? 1030 : 50,
+                  1);
 }
 
 TEST_P(Networks, ValuesAndLogProbabilitiesMatchTheReference) {
   for (const Architecture& architecture : feed_forward()) expect_outputs(architecture, 150, 1);
 }
 
-TEST_P(Networks, MemoryIsCarriedClearedAndUsedAtATruncation) {
+TEST_P(Networks, TheHiddenStateIsCarriedClearedAndUsedAtATruncation) {
   for (const Architecture& architecture : recurrent()) expect_outputs(architecture, 70, 11);
 }
 
 constexpr int kDraws = 4000;
 
 TEST_P(Networks, ChoicesFollowTheProbabilities) {
-  const Problem problem = repeated({4, {3, 4}, {16, 16}, Activation::kTanh}, kDraws);
+  const Problem problem = repeated({4, {3, 4}, layers({16, 16}), Activation::kTanh}, kDraws);
   Loaded loaded(problem, 0);
   const reference::Vector p = problem.network.run(problem.sequences.front()).front().probabilities;
   const auto shares = [&](bool greedy) {
@@ -301,14 +366,15 @@ TEST_P(Networks, DrawsFollowTheGaussianAndActionsKeepTheirBounds) {
 
 TEST_P(Networks, RescalingValuesKeepsWhatTheCriticPredicts) {
   const Problem problem(
-      {.observation_size = 4, .choices = {3}, .hidden = {9}, .shared_layers = true, .normalize_values = true}, 1);
+      {.observation_size = 4, .choices = {3}, .actor = layers({9}), .shared_layers = true, .normalize_values = true},
+      1);
   Loaded loaded(problem, 0);
-  const learn::Model& model = loaded.model;
-  const kernels::AdvantageSums targets{10, 0, 0, 10 * 50, 10 * (50 * 50 + 7 * 7)};
-  loaded.backend->make_rollout_kernels(*loaded.backend, 1, 1, 1)
-      ->rescale_values({loaded.arrays.put<kernels::AdvantageSums>({targets}), model.value_moments(),
-                        model.value_scale(), model.view().parameters, model.shape().towers[0].layers.back()});
-  const learn::Weights after = model.download();
+  engine::Model& model = loaded.model;
+  const engine::ValueFit targets{10, 0, 0, 10 * 50, 10 * (50 * 50 + 7 * 7)};
+  calls_on(loaded.backend)
+      ->for_each(1, ppo::RescaleValues{loaded.arrays.put<engine::ValueFit>({targets}), model.value_moments(),
+                                       model.value_scale(), model.parameters().values, model.shape().nets[0].head});
+  const engine::PolicyWeights after = model.download();
   EXPECT_EQ(after.values.mean, 50);
   EXPECT_EQ(after.values.variance, 49);
   const reference::Verdict before = problem.network.run(problem.sequences.front()).front();
@@ -318,12 +384,24 @@ TEST_P(Networks, RescalingValuesKeepsWhatTheCriticPredicts) {
   EXPECT_EQ(now.outputs, before.outputs);
 }
 
+TEST_P(Networks, AnUntrainedCriticStartsFromTargetsThatAreFarFromZero) {
+  const Problem problem({.observation_size = 4, .choices = {3}, .normalize_values = true}, 1);
+  Loaded loaded(problem, 0);
+  engine::Model& model = loaded.model;
+  calls_on(loaded.backend)
+      ->for_each(1, ppo::RescaleValues{loaded.arrays.put<engine::ValueFit>({{10, 0, 0, 10 * 1e5, 10 * (1e10 + 1)}}),
+                                       model.value_moments(), model.value_scale(), model.parameters().values,
+                                       model.shape().nets[kernels::kCritic].head});
+  EXPECT_EQ(model.download().values.mean, 1e5);
+  EXPECT_EQ(model.download().parameters, problem.weights.parameters);
+}
+
 TEST_P(Networks, AdamMatchesTheReference) {
   for (const Architecture& architecture : {feed_forward().front(), feed_forward().back()}) {
     Problem problem(architecture, 1);
     Loaded loaded(problem, 1);
     DeviceArrays& arrays = loaded.arrays;
-    const int size = loaded.model.shape().parameters;
+    const int size = loaded.model.shape().parameters();
     float* first = arrays.put(std::vector<float>(size));
     float* second = arrays.put(std::vector<float>(size));
     auto* sums = arrays.put(std::vector<kernels::UpdateSums>(1));
@@ -336,8 +414,19 @@ TEST_P(Networks, AdamMatchesTheReference) {
       adam.step(problem.network.parameters, mean);
       summed.resize(size + kernels::kLossTerms);
       summed[size + kernels::kSampleCount] = 10;
-      loaded.network->optimize({size, loaded.model.view().parameters, arrays.put(summed), first, second, 0.9f, 0.99f,
-                                1e-5f, 2, arrays.put<kernels::Schedule>({schedule_with(0.01f)}), update++, sums});
+      const kernels::AdamStep step{size,
+                                   loaded.model.parameters().values,
+                                   arrays.put(summed),
+                                   first,
+                                   second,
+                                   0.9f,
+                                   0.99f,
+                                   1e-5f,
+                                   2,
+                                   arrays.put<kernels::AdamSchedule>({{0.01f, 0}}),
+                                   update++,
+                                   sums};
+      SHOAL_DISPATCH(loaded.backend, kernels::take_adam_step)(loaded.backend, step, loaded.model.parameters());
       EXPECT_LT(relative_error(loaded.model.download().parameters, problem.network.parameters, {0, size}), 1e-6);
     }
     EXPECT_EQ(arrays.get(sums, 1).front().terms[kernels::kSampleCount], 30);

@@ -4,17 +4,17 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "devices/discovery.h"
-#include "devices/place.h"
-#include "distributed/sharding.h"
-#include "run/files.h"
+#include "engine/base/files.h"
+#include "engine/cluster/sharding.h"
+#include "engine/placement/discovery.h"
+#include "engine/placement/place.h"
 #include "support/fixtures.h"
 
 namespace shoal::test {
 namespace {
 
-using devices::Machine;
-using devices::place;
+using engine::Machine;
+using engine::place;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using Json = nlohmann::json;
@@ -32,10 +32,10 @@ Machine machine_with(int gpus, const Values& variables = {}) {
 /// The driver's part: a list ends at its first bad entry, and a repeat empties it.
 int gpus_after_mask(const std::string& mask, int gpus, const std::vector<std::string>& uuids) {
   std::set<std::ptrdiff_t> chosen;
-  for (const std::string& entry : devices::split_list(mask)) {
+  for (const std::string& entry : engine::split_list(mask)) {
     const auto named = std::ranges::find_if(uuids, [&](const std::string& uuid) { return uuid.starts_with(entry); });
     const std::ptrdiff_t index =
-        named != uuids.end() ? named - uuids.begin() : devices::parse_count(entry).value_or(gpus);
+        named != uuids.end() ? named - uuids.begin() : engine::parse_count(entry).value_or(gpus);
     if (index >= gpus) break;
     if (!chosen.insert(index).second) return 0;
   }
@@ -93,14 +93,14 @@ TEST(Placements, LeaveOutCardsThatTheBuildCannotRun) {
   EXPECT_THAT(place(machine, "cuda:0").message, HasSubstr("needs a card of 7.5"));
   EXPECT_THAT(place(machine, "cuda:2").message, HasSubstr("-DCMAKE_CUDA_ARCHITECTURES=75"));
 
-  using devices::Code;
-  EXPECT_EQ(devices::code_for("80-real", 86), Code::kMachine);
-  EXPECT_EQ(devices::code_for("80-virtual", 80), Code::kPtx);
-  EXPECT_EQ(devices::code_for("80 90-real", 90), Code::kMachine);
-  EXPECT_EQ(devices::code_for("80-real 100-virtual", 90), Code::kNone);
-  EXPECT_EQ(devices::code_for("80-real 100-virtual", 120), Code::kPtx);
-  EXPECT_EQ(devices::code_for("90a", 100), Code::kNone);
-  EXPECT_EQ(devices::code_for("native", 75), Code::kMachine);
+  using engine::Code;
+  EXPECT_EQ(engine::code_for("80-real", 86), Code::kMachine);
+  EXPECT_EQ(engine::code_for("80-virtual", 80), Code::kPtx);
+  EXPECT_EQ(engine::code_for("80 90-real", 90), Code::kMachine);
+  EXPECT_EQ(engine::code_for("80-real 100-virtual", 90), Code::kNone);
+  EXPECT_EQ(engine::code_for("80-real 100-virtual", 120), Code::kPtx);
+  EXPECT_EQ(engine::code_for("90a", 100), Code::kNone);
+  EXPECT_EQ(engine::code_for("native", 75), Code::kMachine);
 }
 
 TEST(Placements, LeaveOutCardsWhoseDriverCannotCompileThePtx) {
@@ -116,7 +116,7 @@ TEST(Placements, LeaveOutCardsWhoseDriverCannotCompileThePtx) {
 
 TEST(Placements, TellMigSlicesApartButKeepThemFromNccl) {
   const auto slice = [](const std::string& name) {
-    return devices::identify_gpu(machine_with(1, {{"CUDA_VISIBLE_DEVICES", name}}), 0);
+    return engine::identify_gpu(machine_with(1, {{"CUDA_VISIBLE_DEVICES", name}}), 0);
   };
   EXPECT_EQ(slice("MIG-a").card, slice("MIG-b").card);
   EXPECT_NE(slice("MIG-a").memory, slice("MIG-b").memory);
@@ -132,11 +132,11 @@ TEST(Placements, TellMigSlicesApartButKeepThemFromNccl) {
 }
 
 TEST(Placements, OfferMpiOnlyWhatThisStepHasSetUp) {
-  using Wireup = devices::Launch::Wireup;
+  using Wireup = engine::Launch::Wireup;
   const auto wireup = [](Values variables) {
     variables.insert({{"SLURM_JOB_ID", "3"}, {"SLURM_STEP_ID", "0"}, {"SLURM_PROCID", "1"}});
     variables.insert({"SLURM_STEP_NUM_TASKS", "2"});
-    return devices::recognize_launch(variables).wireup;
+    return engine::recognize_launch(variables).wireup;
   };
   EXPECT_EQ(wireup({}), Wireup::kNone);
   EXPECT_EQ(wireup({{"PMIX_RANK", "1"}, {"PMIX_NAMESPACE", "slurm.pmix.3.0"}}), Wireup::kOwn);
@@ -210,7 +210,7 @@ TEST(Placements, NeverTakeAGpuThatTheJobMayNotUse) {
 }
 
 TEST(Threads, FollowTheMaskTheQuotaAndTheRanksOnTheNode) {
-  const auto threads = [](const devices::Cpus& cpus, const Values& variables = {}) {
+  const auto threads = [](const engine::Cpus& cpus, const Values& variables = {}) {
     Machine machine = machine_with(0, variables);
     machine.cpus = cpus;
     return place(machine, "cpu").threads;
@@ -234,31 +234,31 @@ TEST(Threads, FollowTheMaskTheQuotaAndTheRanksOnTheNode) {
 TEST(Threads, ArePinnedWithinTheAllowedSet) {
   Machine machine = machine_with(0, {{"RANK", "1"}, {"WORLD_SIZE", "2"}, {"LOCAL_RANK", "1"}});
   machine.cpus.allowed = {4, 6, 9};
-  EXPECT_THAT(devices::cpus_to_pin(machine, 2), ElementsAre(9, 4));
+  EXPECT_THAT(engine::cpus_to_pin(machine, 2), ElementsAre(9, 4));
 
-  const std::vector<int> allowed = devices::survey_cpus().allowed;
+  const std::vector<int> allowed = engine::survey_cpus().allowed;
   {
     const Batch batch(Config::parse("{env: {name: mpe_spread}, device: cpu, pin_threads: true}"));
-    EXPECT_THAT(devices::survey_cpus().allowed, ElementsAre(allowed.front()));
+    EXPECT_THAT(engine::survey_cpus().allowed, ElementsAre(allowed.front()));
   }
-  EXPECT_EQ(devices::survey_cpus().allowed, allowed);
-  EXPECT_FALSE(devices::Pinning({16'000}, allowed).succeeded());
+  EXPECT_EQ(engine::survey_cpus().allowed, allowed);
+  EXPECT_FALSE(engine::Pinning({16'000}, allowed).succeeded());
 }
 
 TEST(Cgroups, GiveTheTightestLimitInEitherVersion) {
   const auto limits = [](const Values& files) {
     const TemporaryFolder root;
     for (const auto& [name, text] : files) {
-      run::create_folder((root / name).parent_path());
-      run::OutputFile(root / name).write(text);
+      engine::create_folder((root / name).parent_path());
+      engine::OutputFile(root / name).write(text);
     }
-    return devices::read_cgroup_limits(root / "");
+    return engine::read_cgroup_limits(root / "");
   };
-  const devices::CgroupLimits second = limits({{"proc/self/cgroup", "0::/pod/task\n"},
-                                               {"sys/fs/cgroup/pod/task/cpu.max", "max 100000\n"},
-                                               {"sys/fs/cgroup/pod/task/memory.max", "4096\n"},
-                                               {"sys/fs/cgroup/pod/cpu.max", "250000 100000\n"},
-                                               {"sys/fs/cgroup/cpu.max", "800000 100000\n"}});
+  const engine::CgroupLimits second = limits({{"proc/self/cgroup", "0::/pod/task\n"},
+                                              {"sys/fs/cgroup/pod/task/cpu.max", "max 100000\n"},
+                                              {"sys/fs/cgroup/pod/task/memory.max", "4096\n"},
+                                              {"sys/fs/cgroup/pod/cpu.max", "250000 100000\n"},
+                                              {"sys/fs/cgroup/cpu.max", "800000 100000\n"}});
   EXPECT_EQ(second.cpus, 2.5);
   EXPECT_EQ(second.memory_bytes, 4096);
   EXPECT_EQ(limits({{"proc/self/cgroup", "4:cpu,cpuacct:/docker/1f\n"},
@@ -276,7 +276,7 @@ TEST(Cgroups, GiveTheTightestLimitInEitherVersion) {
 TEST(Shards, CoverEveryEnvironmentOnceAndGoToDevicesInTurn) {
   Dice dice(2);
   for (int trial = 0; trial < 500; ++trial) {
-    const distributed::Sharding sharding{1 + dice.below(20), 1 + dice.below(5)};
+    const engine::Sharding sharding{1 + dice.below(20), 1 + dice.below(5)};
     const int envs = sharding.devices + dice.below(30);
     int next = 0;
     for (int shard = 0; shard < sharding.count(envs); ++shard) {

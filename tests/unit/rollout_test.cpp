@@ -1,11 +1,14 @@
 // The scans over a rollout, against their definitions.
 #include <numeric>
 
-#include "support/fixtures.h"
+#include "kernels/sim/episodes.h"
+#include "support/device_calls.h"
+#include "support/problem.h"
 
 namespace shoal::test {
 namespace {
 
+namespace ppo = engine::ppo;
 using kernels::Buffer;
 
 constexpr float kGamma = 0.9f;
@@ -48,54 +51,51 @@ struct Episodes {
     return sum;
   }
 
-  kernels::RolloutView load(kernels::Backend& backend) {
-    const auto put = [&]<class T>(const std::vector<T>& host) {
-      const auto buffer = std::make_shared<Buffer<T>>(backend, host);
-      memory.push_back(buffer);
-      return buffer->data();
-    };
-    device_samples = {backend, rewards.size()};
-    return {frames,
-            rows,
-            1,
-            size,
-            put(observations),
-            put(active),
-            nullptr,
-            put(std::vector<int>(samples)),
-            put(rewards),
-            put(outcomes),
-            put(terminated),
-            put(truncated),
-            put(rewards),
-            put(std::vector<kernels::RunningEpisode>(rows)),
-            put(values),
-            {device_samples.data()}};
+  kernels::Rollout load(DeviceArrays& arrays) const {
+    kernels::Rollout rollout{};
+    rollout.frames = frames;
+    rollout.rows = rows;
+    rollout.agents = rollout.action_size = 1;
+    rollout.active = arrays.put(active);
+    rollout.actions = arrays.put(std::vector<int>(samples));
+    rollout.rewards = arrays.put(rewards);
+    rollout.outcomes = arrays.put(outcomes);
+    rollout.values = arrays.put(values);
+    rollout.records = {arrays.put(std::vector<kernels::Records::Unit>(samples))};
+    return rollout;
   }
 
   int rows, size;
   Dice dice{3};
-  kernels::RolloutFrames frames{11, 4};
+  kernels::Frames frames = kernels::Frames::of_rollout(11, 4);
   std::size_t samples = static_cast<std::size_t>(frames.steps) * rows;
   std::vector<float> observations = dice.reals(samples * size, 99, 101);
   std::vector<float> values = dice.reals(static_cast<std::size_t>(frames.count()) * rows, -2, 2);
   std::vector<float> rewards = std::vector<float>(samples);
   std::vector<std::uint8_t> active = std::vector<std::uint8_t>(samples);
   std::vector<std::uint8_t> outcomes = active, terminated = active, truncated = active;
-  Buffer<kernels::Sample> device_samples;
-  std::vector<std::shared_ptr<void>> memory;
 };
+
+void observe(kernels::Backend backend, const kernels::ActiveRows& rows, kernels::Moments* moments,
+             kernels::Normalizer normalizer) {
+  const Buffer<kernels::ShiftedSums> sums(backend, rows.size);
+  const auto columns = SHOAL_DISPATCH(backend, kernels::make_column_statistics)(backend, rows.count, rows.size);
+  columns->sum(rows, normalizer.mean, sums.data());
+  kernels::apply(backend, kernels::NormalizerUpdate{sums.data(), moments, normalizer, rows.size});
+  backend.queue.wait();
+}
 
 class Rollouts : public OnDevice {};
 
 TEST_P(Rollouts, AdvantagesFollowTheirDefinition) {
   for (const int rows : {1, 1300}) {
-    const auto backend = make_backend();
+    const auto backend = open_queue();
     Episodes episodes(rows, 1);
-    const Buffer<kernels::AdvantageSums> sums(*backend, 1);
-    backend->make_rollout_kernels(*backend, rows, episodes.frames.steps, 1)
-        ->estimate_advantages({episodes.load(*backend), kGamma, kLambda}, sums.data());
-    const std::vector<kernels::Sample> samples = episodes.device_samples.download(*backend);
+    const Buffer<engine::ValueFit> sums(*backend, 1);
+    DeviceArrays arrays(*backend);
+    const kernels::Rollout rollout = episodes.load(arrays);
+    calls_on(*backend)->sum(rows, {rollout, rollout.rewards, kGamma, kLambda}, sums.data());
+    const std::vector<ppo::Record> samples = arrays.get(&rollout.records.at<ppo::Record>(0), episodes.samples);
     double count = 0;
     double squares = 0;
     for (int sample = 0; sample < std::ssize(samples); ++sample) {
@@ -107,22 +107,28 @@ TEST_P(Rollouts, AdvantagesFollowTheirDefinition) {
       squares += expected * expected;
     }
     EXPECT_EQ(sums.download(*backend).front().count, count);
-    EXPECT_NEAR(sums.download(*backend).front().advantage_squares, squares, 1e-5 * squares);
+    EXPECT_NEAR(sums.download(*backend).front().error_squares, squares, 1e-5 * squares);
   }
 }
 
 TEST_P(Rollouts, EpisodesAreSummedAcrossRollouts) {
-  const auto backend = make_backend();
+  const auto backend = open_queue();
   Episodes episodes(700, 1);
-  const kernels::RolloutView rollout = episodes.load(*backend);
-  const auto scans = backend->make_rollout_kernels(*backend, episodes.rows, 0, 0);
+  DeviceArrays arrays(*backend);
+  const kernels::SumEpisodes scan{episodes.frames.steps,
+                                  episodes.rows,
+                                  1,
+                                  arrays.put(episodes.rewards),
+                                  arrays.put(episodes.terminated),
+                                  arrays.put(episodes.truncated),
+                                  arrays.put(std::vector<kernels::RunningEpisode>(episodes.rows))};
   const Buffer<kernels::EpisodeSums> sums(*backend, 1);
   std::vector<double> running(episodes.rows);
   for (int repeat = 0; repeat < 2; ++repeat) {
-    scans->sum_episodes({rollout}, sums.data());
+    SHOAL_DISPATCH(kernels::Backend(*backend), kernels::sum_episodes)(*backend, scan, sums.data());
     double count = 0;
     double reward = 0;
-    for (int sample = 0; sample < rollout.sample_count(); ++sample) {
+    for (int sample = 0; sample < std::ssize(episodes.rewards); ++sample) {
       running[sample % episodes.rows] += episodes.rewards[sample];
       if (!episodes.ends(sample)) continue;
       count += 1;
@@ -134,22 +140,24 @@ TEST_P(Rollouts, EpisodesAreSummedAcrossRollouts) {
 }
 
 TEST_P(Rollouts, EachEpochShufflesExactlyTheLiveSamples) {
-  const auto backend = make_backend();
+  const auto backend = open_queue();
   Episodes episodes(1500, 1);
   std::vector<int> expected;
   for (int sample = 0; sample < std::ssize(episodes.active); ++sample) {
     if (episodes.active[sample] != 0) expected.push_back(sample);
   }
-  const auto scans = backend->make_rollout_kernels(*backend, episodes.rows, episodes.frames.steps, 1);
+  const auto calls = calls_on(*backend);
+  const Buffer<std::uint8_t> active(*backend, episodes.active);
   const Buffer<int> live(*backend, episodes.samples);
   const Buffer<int> count(*backend, 1);
   const Buffer<int> order(*backend, expected.size());
-  const Buffer<kernels::Schedule> schedule(*backend, 1);
-  scans->list_live(episodes.load(*backend), live.data(), count.data());
+  const Buffer<int> iteration(*backend, 1);
+  calls->select(static_cast<int>(active.size()), active.data(), live.data(), count.data());
   ASSERT_EQ(count.download(*backend).front(), std::ssize(expected));
   std::vector<int> previous = expected;
   for (int epoch = 0; epoch < 2; ++epoch) {
-    scans->shuffle({1, 0, 0, epoch, schedule.data(), live.data(), count.data(), order.data()});
+    calls->for_each(static_cast<int>(active.size()),
+                    kernels::Shuffle{1, 0, 0, epoch, iteration.data(), live.data(), count.data(), order.data()});
     std::vector<int> shuffled = order.download(*backend);
     EXPECT_LT(std::inner_product(shuffled.begin(), shuffled.end(), previous.begin(), 0, std::plus(), std::equal_to()),
               10);
@@ -161,11 +169,10 @@ TEST_P(Rollouts, EachEpochShufflesExactlyTheLiveSamples) {
 
 TEST_P(Rollouts, TheNormalizerTracksAllLiveObservationsSoFar) {
   for (const int size : {3, 300}) {
-    const auto backend = make_backend();
+    const auto backend = open_queue();
     const Buffer<float> mean(*backend, size);
     const Buffer<float> scale(*backend, size);
     const Buffer<kernels::Moments> moments(*backend, std::vector<kernels::Moments>(size));
-    const Buffer<kernels::ShiftedSums> sums(*backend, size);
     std::vector<double> seen;  // of the observation's last value
     for (const int rows : {5, 200, 40}) {
       Episodes episodes(rows, size);
@@ -173,12 +180,11 @@ TEST_P(Rollouts, TheNormalizerTracksAllLiveObservationsSoFar) {
       for (std::size_t sample = 0; sample < episodes.samples; ++sample) {
         if (episodes.active[sample] != 0) seen.push_back(episodes.observations[(sample + 1) * size - 1]);
       }
-      const auto scans = backend->make_rollout_kernels(*backend, rows, episodes.frames.steps, size);
-      const kernels::RolloutView rollout = episodes.load(*backend);
-      scans->sum_observations({rollout.sample_count(), size, rollout.observations, rollout.active}, mean.data(),
-                              sums.data());
-      scans->update_normalizer({size, sums.data(), moments.data(), {mean.data(), scale.data(), 10}});
-      backend->wait();
+      DeviceArrays arrays(*backend);
+      observe(
+          *backend,
+          {static_cast<int>(episodes.samples), size, arrays.put(episodes.observations), arrays.put(episodes.active)},
+          moments.data(), {mean.data(), scale.data(), 10});
     }
     const double expected_mean = std::accumulate(seen.begin(), seen.end(), 0.0) / static_cast<double>(seen.size());
     double variance = 0;
@@ -194,20 +200,17 @@ TEST_P(Rollouts, TheNormalizerIsRightFarFromZeroAndSparesConstantsAndRareFlags) 
   std::vector<float> values;
   for (int row = 0; row < kRows; ++row) {
     values.insert(values.end(), {101'325.f + static_cast<float>(row % 7 % 2), 1e4f + dice.real(-1, 1), 101'325.3f, 0,
-                                 row == 77 ? 1.f : 0.f, dice.real(-1e-3f, 1e-3f)});
+                                 row == 77 ? 1.f : 0.f, dice.real(-1e-3f, 1e-3f), dice.real(-1e-6f, 1e-6f)});
   }
-  const std::vector<double> variances{12.0 / 49, 1.0 / 3, 1, 1, 1.0 / 25, 1e-6 / 3};
+  const std::vector<double> variances{12.0 / 49, 1.0 / 3, 1, 1, 1.0 / 25, 1e-6 / 3, 1e-12 / 3};
   const auto size = static_cast<int>(variances.size());
-  const auto backend = make_backend();
+  const auto backend = open_queue();
   const Buffer<float> observed(*backend, values);
   const Buffer<float> mean(*backend, size);
   const Buffer<float> scale(*backend, size);
   const Buffer<kernels::Moments> moments(*backend, std::vector<kernels::Moments>(size));
-  const Buffer<kernels::ShiftedSums> sums(*backend, size);
-  const auto scans = backend->make_rollout_kernels(*backend, kRows, 1, size);
   for (int rollout = 0; rollout < 2; ++rollout) {
-    scans->sum_observations({kRows, size, observed.data(), nullptr}, mean.data(), sums.data());
-    scans->update_normalizer({size, sums.data(), moments.data(), {mean.data(), scale.data(), 10}});
+    observe(*backend, {kRows, size, observed.data()}, moments.data(), {mean.data(), scale.data(), 10});
     for (int input = 0; input < size; ++input)
       EXPECT_NEAR(scale.download(*backend)[input] * std::sqrt(variances[input] + 1e-8), 1, 0.015) << input;
   }

@@ -14,13 +14,15 @@ class Screening : public OnDevice {
 TEST_P(Screening, AnIndexOutOfRangeIsFoundBeforeTraining) {
   EXPECT_THAT([] { Trainer{faulty("field_index")}; },
               refuses<std::runtime_error>("reads spare at index", "train.check"));
+  EXPECT_THAT([] { evaluate(faulty("field_index")); }, refuses<std::runtime_error>("reads spare at index"));
+  EXPECT_THAT([] { benchmark(faulty("field_index")); }, refuses<std::runtime_error>("reads spare at index"));
 }
 
 TEST_P(Screening, ValuesThatAreNotFiniteEndAnEvaluationAndAReplay) {
   const TemporaryFolder folder;
   for (const auto& [fault, what] : {std::pair("nan_observation", "value 0 of an observation"),
                                     std::pair("negative_log", "a reward"), std::pair("nan_sum", "the metric warmth")}) {
-    const Config config = faulty(fault);
+    const Config config = faulty(fault).set("train.check", "never");
     EXPECT_THAT([&] { evaluate(config, {.episodes = 2}); }, refuses<std::runtime_error>(what, "not finite"));
     EXPECT_THAT([&] { write_replay(config, folder / "replay.json"); }, refuses<std::runtime_error>(what, "not finite"));
   }

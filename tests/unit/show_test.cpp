@@ -1,14 +1,14 @@
 #include <numbers>
 #include <set>
 
-#include "cpu/cpu_backend.h"
-#include "show/image.h"
-#include "show/palette.h"
-#include "show/recording.h"
-#include "show/report.h"
+#include "engine/report/image.h"
+#include "engine/report/palette.h"
+#include "engine/report/recording.h"
+#include "engine/report/report.h"
+#include "kernels/device/cpu/cpu_queue.h"
 #include "support/fixtures.h"
 
-namespace shoal::show {
+namespace shoal::engine {
 namespace {
 
 using test::refuses;
@@ -18,16 +18,14 @@ using testing::HasSubstr;
 constexpr Colour kBlack{0, 0, 0}, kWhite{255, 255, 255};
 
 Recording watch(const std::string& env, int most_steps = 100, std::int64_t most_values = 10'000'000) {
-  const config::Settings settings = config::read_settings(Config::parse("env: " + env));
-  return record(settings, *kernels::cpu::make_backend(1), {.episodes = 2},
-                {RecordingPlan::Purpose::kWatching, most_steps, most_values});
+  const Settings settings = read_settings(Config::parse("env: " + env));
+  kernels::cpu::CpuQueue queue(1);
+  return record(settings, queue, {.episodes = 2}, {RecordingPlan::Purpose::kWatching, most_steps, most_values});
 }
 
 double painted_area(const Shape& shape) {
-  Image image(64, 64, kBlack);
-  image.paint(shape);
   double area = 0;
-  for (const std::uint32_t pixel : image.pixels()) area += (pixel & 255) / 255.0;
+  for (const std::uint32_t pixel : paint_image(64, 64, kBlack, {shape})) area += (pixel & 255) / 255.0;
   return area;
 }
 
@@ -77,23 +75,47 @@ TEST(Recording, StopsAtItsLimitsAndSaysSo) {
 
 TEST(Image, ShapesCoverTheirArea) {
   constexpr double kPi = std::numbers::pi;
-  EXPECT_NEAR(painted_area(Shape::circle({30.3f, 31.8f}, 10.4f, kWhite)), kPi * 10.4 * 10.4, 1);
+  EXPECT_NEAR(painted_area(Shape::circle({30.3f, 31.8f}, 10.4f, kWhite)), kPi * 10.4 * 10.4,
+              3);  // Cairo flattens a curve to within 0.1 pixels.
   EXPECT_NEAR(painted_area(Shape::circle({0, 64}, 20, kWhite.faded(0.2f))), 0.2 * kPi * 100, 1);
   EXPECT_NEAR(painted_area(Shape::line({10, 10}, {40, 50}, 3, kWhite)), 150 + kPi * 2.25, 1);
   EXPECT_NEAR(painted_area(Shape::polygon({{5.5f, 5.25f}, {45.5f, 5.25f}, {20, 30.25f}}, kWhite)), 500, 1);
   EXPECT_NEAR(painted_area(Shape::polygon({{0, 0}, {20, 20}, {20, 0}, {0, 20}}, kWhite)), 200, 1);
-  EXPECT_EQ(painted_area(Shape::polygon({{-1e6f, -1e6f}, {1e6f, -1e6f}, {0, 1e6f}}, kWhite)), 64 * 64);
-  EXPECT_EQ(painted_area(Shape::circle({-1e6f, 1e6f}, 5, kWhite)), 0);
+  EXPECT_EQ(painted_area(Shape::polygon({{-6e4f, -6e4f}, {6e4f, -6e4f}, {0, 6e4f}}, kWhite)), 64 * 64);
+  EXPECT_EQ(painted_area(Shape::circle({-6e4f, 6e4f}, 5, kWhite)), 0);
 }
 
 TEST(Image, EveryPrintableCharacterLooksDifferent) {
   std::set<std::vector<std::uint32_t>> pictures;
   for (char character = ' '; character <= '~'; ++character) {
-    Image image(16, 24, kBlack);
-    image.paint(Shape::label({8, 12}, 18, {character}, kWhite));
-    pictures.insert(image.pixels());
+    if (character == 'l') continue;  // As in many faces without serifs, it has the shape of I.
+    pictures.insert(paint_image(16, 24, kBlack, {Shape::label({8, 12}, 18, {character}, kWhite)}));
   }
-  EXPECT_EQ(pictures.size(), 95);
+  EXPECT_EQ(pictures.size(), 94);
+}
+
+TEST(Image, ShowsAnyTextAtAnySize) {
+  const auto area = [](const std::string& text, float height) {
+    return painted_area(Shape::label({32, 32}, height, text, kWhite));
+  };
+  EXPECT_EQ(area("é\xff\n", 18), area("???", 18));
+  EXPECT_EQ(area(std::string(1'000'001, 'H'), 40), area("HHHHH", 40));
+  EXPECT_EQ(area("", 18), 0);
+  EXPECT_LT(area("H", 0), 1);
+}
+
+TEST(Image, ShowsItsPartOfAShapeFarLargerThanTheView) {
+  constexpr int kSide = 480;
+  const auto share = [](const Shape& shape) {
+    const Shape projected = Lens({{-1, -1}, {1, 1}}, {kSide, kSide}).project(shape);
+    return std::ranges::count(paint_image(kSide, kSide, kBlack, {projected}), 0xffffff) / double{kSide * kSide};
+  };
+  constexpr float kFar = 1e9f;
+  EXPECT_NEAR(share(Shape::polygon({{-kFar, -kFar}, {kFar, kFar}, {-kFar, kFar}}, kWhite)), 0.5, 0.01);
+  EXPECT_NEAR(share(Shape::line({-kFar, -kFar}, {kFar, kFar}, std::numbers::sqrt2_v<float>, kWhite)), 0.75, 0.01);
+  EXPECT_EQ(share(Shape::line({-kFar, -kFar}, {kFar, kFar}, kFar, kWhite)), 1);
+  EXPECT_EQ(share(Shape::circle({0, 0}, kFar, kWhite)), 1);
+  EXPECT_NEAR(share(Shape::circle({100, 0}, 100, kWhite)), 0.5, 0.01);
 }
 
 TEST(Palette, KeepsFlatColoursAndASmallBrightOne) {
@@ -115,4 +137,4 @@ TEST(RunReport, ReplaysAnOrdinaryRunAndSparesAHugeOne) {
 }
 
 }  // namespace
-}  // namespace shoal::show
+}  // namespace shoal::engine

@@ -1,7 +1,7 @@
 // A batch beside a program's own use of CUDA. The emulator runs queued work as late as it may, so a missing wait shows.
 #include <cuda_runtime.h>
 
-#include "cuda/status.h"
+#include "kernels/device/cuda/status.h"
 #include "support/fixtures.h"
 
 namespace shoal::test {

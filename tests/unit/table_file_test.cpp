@@ -1,20 +1,20 @@
 // Tables as spreadsheets save them, where a cell must never be lost in silence.
-#include "sim/table_file.h"
+#include "engine/base/table_file.h"
 
-#include "run/files.h"
+#include "engine/base/files.h"
 #include "support/fixtures.h"
 
 namespace shoal::test {
 namespace {
 
-sim::NumberTable read_table(const std::string& bytes) {
+engine::NumberTable read_table(const std::string& bytes) {
   const TemporaryFolder folder;
-  run::replace_file(folder / "table", bytes);
-  return sim::read_table_file(folder / "table");
+  engine::replace_file(folder / "table", bytes);
+  return engine::read_table_file(folder / "table");
 }
 
 void expect_two_rows_of_three(const std::string& text) {
-  const sim::NumberTable table = read_table(text);
+  const engine::NumberTable table = read_table(text);
   EXPECT_EQ(table.rows, 2) << text;
   EXPECT_EQ(table.columns, 3) << text;
   EXPECT_THAT(table.values, testing::ElementsAre(1, 2.5, 3, -4, 5, 60)) << text;
@@ -43,6 +43,7 @@ TEST(Spreadsheet, KeepsItsComments) {
                                     "#2024/1", "#!/bin/cat", "\"# x, y\",,"}) {
     expect_two_rows_of_three(comment + "\n1,2.5,3\n-4,5,60," + comment);
   }
+  expect_two_rows_of_three("#P/E,rate,I/O\n1,2.5,3\n-4,5,60");
   expect_two_rows_of_three("########\n1,2.5,3\n####,,\n-4,5,60");
   expect_two_rows_of_three("1\t2.5\t3\t\t# #N/A was here\n-4\t5\t\"60\"#sixty");
 }
@@ -65,6 +66,11 @@ TEST(Spreadsheet, IsRefusedAtAnErrorValue) {
     expect_refusal("\"" + value + "\";2\n3;4\n", "line 1, column 1 holds '" + value + "'");
     expect_refusal("1\t" + value + "\n3\t" + value, "line 1, column 2 holds '" + value + "'");
   }
+  for (const std::string row : {"#Error,3", "#Num!,3", "#NAME,3", "###,###"})
+    expect_refusal("1,2\n" + row + "\n4,5", "line 2, column 1 holds");
+  expect_refusal("1\n###\n3\n", "line 2, column 1 holds");
+  expect_refusal("1\n\"\"\n3\n", "line 2, column 1 is empty");
+  expect_refusal("1 000\t2 000\n", "may group digits");
   expect_refusal("1 2\n#N/A 4\n", "line 2, column 1 holds '#N/A'");
   expect_refusal("1\n#N/A\n3\n", "line 2, column 1 holds '#N/A'");
 }

@@ -1,7 +1,7 @@
 #include <atomic>
 #include <thread>
 
-#include "cpu/parallel.h"
+#include "kernels/device/cpu/thread_pool.h"
 #include "support/fixtures.h"
 
 namespace shoal::test {

@@ -1,6 +1,6 @@
 #include <nlohmann/json.hpp>
 
-#include "run/files.h"
+#include "engine/base/files.h"
 #include "support/fixtures.h"
 
 namespace shoal::test {
@@ -11,7 +11,7 @@ void replay(const std::string& name, const std::string& place, const nlohmann::j
   nlohmann::json trace = nlohmann::json::parse(read_bytes(source_file("tests/data/traces/" + name + ".json")));
   trace[nlohmann::json::json_pointer(place)] = value;
   const TemporaryFolder folder;
-  run::replace_file(folder / "trace.json", trace.dump());
+  engine::replace_file(folder / "trace.json", trace.dump());
   check_trace(folder / "trace.json", Config().set("device", "cpu"));
 }
 

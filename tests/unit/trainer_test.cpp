@@ -27,7 +27,7 @@ class Training : public OnDevice {
                                     "learning_rate: [[0, 0.1], [1600, 0]]}")
                               .set("policies.sitter.bootstrap_time_limit", bootstraps),
                           50);
-    const learn::Weights weights = trained.weights("sitter");
+    const engine::PolicyWeights weights = trained.weights("sitter");
     return reference::Network(weights.architecture, weights.parameters).run(reference::Sample{{0, 0, 0}}).value;
   }
 };
@@ -133,7 +133,7 @@ TEST_F(WithGpu, OneUpdateOn_cuda_AgreesWithTheCpu) {
 TEST(Policies, ActAsTheirWeightsSay) {
   const Trained trained(Config::parse(kSmallTag).set("device", "cpu"), 2);
   Policy policy = Policy::load(trained.file, "runner");
-  const learn::Weights weights = trained.weights("runner");
+  const engine::PolicyWeights weights = trained.weights("runner");
   const reference::Network network(weights.architecture, weights.parameters);
   const std::vector<float> observation = Dice(1).reals(policy.observation_size(), -1, 1);
   const auto act = [&](const std::vector<float>& observed, const ActOptions& options) {
@@ -162,7 +162,7 @@ TEST(Policies, GiveContinuousActionsAndTellAgentsApart) {
       2);
   Policy policy = Policy::load(trained.file);
   EXPECT_EQ(policy.action_space(), ActionSpace::continuous(5, 0, 1));
-  const learn::Weights weights = trained.weights("agent");
+  const engine::PolicyWeights weights = trained.weights("agent");
   const std::vector<float> observations(std::size_t{3} * 18);
   std::vector<float> actions(std::size_t{3} * 5);
   policy.act(observations, actions, {.greedy = true});

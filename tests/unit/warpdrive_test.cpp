@@ -1,18 +1,23 @@
 // The expected values are worked out from what WarpDrive's keys mean.
-#include "config/settings.h"
+#include "engine/algorithms/ddpg/settings.h"
+#include "engine/algorithms/ppo/settings.h"
+#include "engine/settings/settings.h"
 #include "support/fixtures.h"
 
 namespace shoal::test {
 namespace {
 
-using config::Algorithm;
+const engine::ppo::Settings& ppo_of(const engine::PolicySettings& policy) {
+  return dynamic_cast<const engine::ppo::Settings&>(*policy.learner);
+}
+
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-config::Settings read(const std::string& yaml) { return config::read_settings(Config::parse(yaml)); }
+engine::Settings read(const std::string& yaml) { return engine::read_settings(Config::parse(yaml)); }
 
 TEST(WarpDrive, ARunKeepsItsSizesAndItsLearner) {
-  const config::Settings run = read(R"(
+  const engine::Settings run = read(R"(
 name: single_acrobot
 env: {episode_length: 300}
 trainer: {num_envs: 30, num_gpus: 2, train_batch_size: 1000, num_episodes: 25, seed: 9}
@@ -34,45 +39,45 @@ saving: {model_params_save_freq: 3}
   EXPECT_EQ(run.iterations(), 7);
   EXPECT_EQ(run.seed, 9);
   EXPECT_EQ(run.checkpoint_every, 3);
-  const config::PolicySettings& policy = run.policies.at(0);
+  const engine::PolicySettings& policy = run.policies.at(0);
   EXPECT_TRUE(policy.learns());
-  EXPECT_EQ(policy.algorithm, Algorithm::kA2c);
-  EXPECT_EQ(policy.gamma, 0.9f);
-  EXPECT_EQ(policy.adam.learning_rate.at(400, 0), 0.375f);  // step 200 of each of two GPUs
-  EXPECT_EQ(policy.adam.max_gradient_norm, 0);
-  EXPECT_EQ(policy.ppo.value_weight.at(0, 0), 0.5f);
-  EXPECT_TRUE(policy.ppo.normalize_advantages);
-  EXPECT_THAT(policy.architecture.hidden, ElementsAre(24, 8));
+  EXPECT_STREQ(policy.algorithm->name, "a2c");
+  EXPECT_EQ(policy.learner->gamma, 0.9f);
+  EXPECT_EQ(policy.learner->adam.learning_rate.at(400, 0), 0.375f);  // step 200 of each of two GPUs
+  EXPECT_EQ(policy.learner->adam.max_gradient_norm, 0);
+  EXPECT_EQ(ppo_of(policy).value_weight.at(0, 0), 0.5f);
+  EXPECT_TRUE(ppo_of(policy).normalize_advantages);
+  EXPECT_THAT(short_form_of(policy.architecture).value().hidden, ElementsAre(24, 8));
   EXPECT_TRUE(policy.architecture.shared_layers);
   EXPECT_EQ(policy.architecture.activation, kernels::Activation::kRelu);
 }
 
 TEST(WarpDrive, MissingKeysTakeItsDefaults) {
-  const config::Settings run =
+  const engine::Settings run =
       read("name: tag_continuous\npolicy: {tagger: {to_train: yes, algorithm: PPO}, runner: }");
   EXPECT_EQ(run.num_envs, 10);
   EXPECT_EQ(run.rollout_steps, 1000);
   EXPECT_EQ(run.iterations(), 100);
-  const config::PolicySettings& tagger = run.policies.at(0);
-  EXPECT_EQ(tagger.algorithm, Algorithm::kPpo);
-  EXPECT_EQ(tagger.ppo.epochs * tagger.ppo.minibatches, 1);
-  EXPECT_EQ(tagger.ppo.lambda, 1);
-  EXPECT_EQ(tagger.gamma, 0.98f);
-  EXPECT_EQ(tagger.adam.learning_rate.at(0, 0), 1e-4f);
-  EXPECT_EQ(tagger.adam.max_gradient_norm, 0.5f);
-  EXPECT_EQ(tagger.ppo.entropy_weight.at(0, 0), 0.05f);
+  const engine::PolicySettings& tagger = run.policies.at(0);
+  EXPECT_STREQ(tagger.algorithm->name, "ppo");
+  EXPECT_EQ(ppo_of(tagger).epochs * ppo_of(tagger).minibatches, 1);
+  EXPECT_EQ(ppo_of(tagger).lambda, 1);
+  EXPECT_EQ(tagger.learner->gamma, 0.98f);
+  EXPECT_EQ(tagger.learner->adam.learning_rate.at(0, 0), 1e-4f);
+  EXPECT_EQ(tagger.learner->adam.max_gradient_norm, 0.5f);
+  EXPECT_EQ(ppo_of(tagger).entropy_weight.at(0, 0), 0.05f);
   EXPECT_FALSE(run.policies.at(1).learns());
 }
 
 TEST(WarpDrive, TheSharedPolicyDrivesAllAgents) {
-  const config::Settings run = read("name: tag_gridworld_with_reset_pool\nenv: {num_taggers: 2}\npolicy: {shared: }");
+  const engine::Settings run = read("name: tag_gridworld_with_reset_pool\nenv: {num_taggers: 2}\npolicy: {shared: }");
   ASSERT_EQ(run.policies.size(), 1);
-  EXPECT_EQ(run.policies[0].team.agents, 3);
+  EXPECT_EQ(run.policies[0].agent_set.agents, 3);
   EXPECT_EQ(run.resolved.find("env")->find("random_starts")->text, "true");
 }
 
 TEST(WarpDrive, DdpgHasTwoRatesAndNoiseInTheActionsUnits) {
-  const config::Settings run = read(R"(
+  const engine::Settings run = read(R"(
 name: single_pendulum
 trainer: {num_envs: 20, train_batch_size: 80, n_step: 3}
 policy:
@@ -80,11 +85,11 @@ policy:
 sampler:
   params: {damping: 0.75, stddev: 3, scale: [[0, 1], [10, 0.5]]}
 )");
-  const config::PolicySettings& policy = run.policies.at(0);
-  EXPECT_EQ(policy.algorithm, Algorithm::kDdpg);
-  EXPECT_THAT(policy.architecture.hidden, ElementsAre(9));
-  EXPECT_EQ(policy.adam.learning_rate.at(0, 0), 0.5f);
-  const config::DdpgSettings& ddpg = policy.ddpg;
+  const engine::PolicySettings& policy = run.policies.at(0);
+  EXPECT_STREQ(policy.algorithm->name, "ddpg");
+  EXPECT_THAT(short_form_of(policy.architecture).value().hidden, ElementsAre(9));
+  EXPECT_EQ(policy.learner->adam.learning_rate.at(0, 0), 0.5f);
+  const auto& ddpg = dynamic_cast<const engine::ddpg::Settings&>(*policy.learner);
   EXPECT_EQ(ddpg.critic_learning_rate.at(0, 0), 0.25f);
   EXPECT_EQ(ddpg.n_step, 3);
   EXPECT_EQ(ddpg.tau, 0.125f);
@@ -94,13 +99,13 @@ sampler:
 }
 
 TEST(WarpDrive, ALonePolicyDrivesAllAgentsAndASchedulesTimeMayRepeat) {
-  const config::Settings run = read(R"(
+  const engine::Settings run = read(R"(
 name: tag_gridworld
 policy: {tagger: {to_train: True, vf_loss_coeff: [[0, 1], [10, 1], [10, 0.25], [20, 0.75]]}}
 )");
   ASSERT_EQ(run.policies.size(), 1);
-  EXPECT_EQ(run.policies[0].team.agents, run.environment->spec.agents);
-  const config::Curve& weight = run.policies[0].ppo.value_weight;
+  EXPECT_EQ(run.policies[0].agent_set.agents, run.environment->spec.agents);
+  const engine::Schedule& weight = ppo_of(run.policies[0]).value_weight;
   EXPECT_THAT((std::array{weight.at(9, 0), weight.at(10, 0), weight.at(15, 0)}), ElementsAre(2, 0.5, 1));
 }
 

@@ -1,8 +1,8 @@
 #include <numeric>
 
-#include "learn/weights_file.h"
-#include "run/files.h"
-#include "support/fixtures.h"
+#include "engine/algorithms/weights_file.h"
+#include "engine/base/files.h"
+#include "support/problem.h"
 
 namespace shoal::test {
 namespace {
@@ -11,27 +11,46 @@ class WeightsFiles : public testing::Test {
  protected:
   WeightsFiles() {
     weights_.moments[1] = {12, -0.5, 3};
-    run::replace_file(file_, learn::serialize_weights({{"agent", weights_}}));
+    engine::replace_file(file_, engine::serialize_weights({{"agent", weights_}}));
   }
 
-  learn::Weights weights_ = learn::initial_weights({3, {2, 3}, {5}, kernels::Activation::kRelu}, 1, 0);
+  engine::PolicyWeights weights_ = engine::initial_weights({3, {2, 3}, layers({5}), kernels::Activation::kRelu}, 1, 0);
   TemporaryFolder folder_;
   std::filesystem::path file_ = folder_ / "policy.safetensors";
 };
 
 TEST_F(WeightsFiles, KeepEverything) {
-  const learn::Weights loaded = learn::load_weights(file_.parent_path()).at("agent");
+  const engine::PolicyWeights loaded = engine::load_weights(file_.parent_path()).at("agent");
   EXPECT_EQ(loaded.architecture, weights_.architecture);
   EXPECT_EQ(loaded.parameters, weights_.parameters);
   EXPECT_EQ(loaded.moments[1].mean, -0.5);
   EXPECT_EQ(loaded.moments[1].variance, 3);
 }
 
+TEST_F(WeightsFiles, KeepListsOfLayersInVersion2) {
+  const engine::PolicyWeights listed = engine::initial_weights(
+      {3, {2}, {{"gru", {8}}, {"dense", {5}}, {"layer_norm"}, {"elu"}}, kernels::Activation::kGelu, layers({4})}, 1, 0);
+  engine::replace_file(file_, engine::serialize_weights({{"agent", listed}}));
+  EXPECT_THAT(read_bytes(file_), testing::HasSubstr(R"("version":"2")"));
+  const engine::PolicyWeights loaded = engine::load_weights(file_).at("agent");
+  EXPECT_EQ(loaded.architecture, listed.architecture);
+  EXPECT_EQ(loaded.parameters, listed.parameters);
+}
+
+TEST_F(WeightsFiles, LoadWithoutTheFieldsThatHaveTheirDefaults) {
+  std::string bytes = read_bytes(file_);
+  for (const std::string field :
+       {R"(\"gru_size\":0,)", R"(\"agent_ids\":0,)", R"(\"q_critics\":0,)", R"(\"normalize_values\":false,)"})
+    bytes.replace(bytes.find(field), field.size(), std::string(field.size(), ' '));
+  engine::replace_file(file_, bytes);
+  EXPECT_EQ(engine::load_weights(file_).at("agent").architecture, weights_.architecture);
+}
+
 TEST_F(WeightsFiles, AreRefusedWhenCutShort) {
   const std::string bytes = read_bytes(file_);
   for (std::size_t length = 0; length < bytes.size(); length += 29) {
-    run::OutputFile(file_).write(bytes.substr(0, length));
-    EXPECT_THAT([&] { learn::load_weights(file_); }, refuses("cut short"));
+    engine::OutputFile(file_).write(bytes.substr(0, length));
+    EXPECT_THAT([&] { engine::load_weights(file_); }, refuses("cut short"));
   }
 }
 
@@ -42,9 +61,9 @@ TEST_F(WeightsFiles, LoadOrAreRefusedWhateverByteIsDamaged) {
   for (std::size_t position = 0; position < bytes.size(); ++position) {
     std::string damaged = bytes;
     damaged[position] = "09-e.\"[}\xff"[dice.below(9)];
-    run::OutputFile(file_).write(damaged);
+    engine::OutputFile(file_).write(damaged);
     try {
-      learn::load_weights(file_);
+      engine::load_weights(file_);
     } catch (const ConfigError&) {
       ++refused;
     }
@@ -55,22 +74,22 @@ TEST_F(WeightsFiles, LoadOrAreRefusedWhateverByteIsDamaged) {
 TEST_F(WeightsFiles, OfALaterVersionAskForAnUpgrade) {
   std::string bytes = read_bytes(file_);
   bytes.replace(bytes.find(R"("version":"1")"), 13, R"("version":"9")");
-  run::replace_file(file_, bytes);
-  EXPECT_THAT([&] { learn::load_weights(file_); }, refuses("version '9'", "upgrade"));
+  engine::replace_file(file_, bytes);
+  EXPECT_THAT([&] { engine::load_weights(file_); }, refuses("version '9'", "upgrade"));
 }
 
 TEST_F(WeightsFiles, OfAnotherKindAreRefusedUnread) {
-  run::replace_file(file_, "PK\3\4");
+  engine::replace_file(file_, "PK\3\4");
   std::filesystem::resize_file(file_, std::uintmax_t{5} << 30);  // over the limit, which reading it would report
-  EXPECT_THAT([&] { learn::load_weights(file_); }, refuses("not a safetensors file", "PyTorch"));
-  EXPECT_THAT([] { learn::load_weights("/dev/zero"); }, refuses("a device or a pipe"));
+  EXPECT_THAT([&] { engine::load_weights(file_); }, refuses("not a safetensors file", "PyTorch"));
+  EXPECT_THAT([] { engine::load_weights("/dev/zero"); }, refuses("a device or a pipe"));
 }
 
 TEST_F(WeightsFiles, WithAShapeThatIsNoCountAreRefused) {
   std::string bytes = read_bytes(file_);
   bytes.replace(bytes.find("[5,3]"), 5, "[1.5]");
-  run::replace_file(file_, bytes);
-  EXPECT_THAT([&] { learn::load_weights(file_); }, refuses("shape of its tensor", "damaged"));
+  engine::replace_file(file_, bytes);
+  EXPECT_THAT([&] { engine::load_weights(file_); }, refuses("shape of its tensor", "damaged"));
 }
 
 TEST_F(WeightsFiles, MustFitTheAgents) {
@@ -79,8 +98,8 @@ TEST_F(WeightsFiles, MustFitTheAgents) {
 }
 
 TEST(InitialWeights, AreOrthogonal) {
-  const learn::Weights weights = learn::initial_weights({30, {2}, {20}}, 1, 0);
-  const kernels::Layer layer = kernels::NetworkShape(weights.architecture).towers[kernels::kCritic].layers[0];
+  const engine::PolicyWeights weights = engine::initial_weights({30, {2}, layers({20})}, 1, 0);
+  const kernels::Linear layer = kernels::NetworkShape(weights.architecture).nets[kernels::kCritic].layers[0].linears[0];
   const auto row = [&](int index) { return &weights.parameters[layer.weights + index * layer.stride()]; };
   for (int a = 0; a < layer.outputs; ++a) {
     for (int b = 0; b <= a; ++b)

@@ -1,0 +1,72 @@
+// What the rest of the engine knows of an algorithm. docs/extending.md shows how to add one.
+#pragma once
+
+#include "engine/algorithms/learner.h"
+#include "engine/config/section.h"
+
+namespace shoal::engine {
+
+/// One policy's section of a config, with what its keys depend on.
+struct PolicyKeys {
+  /// Sets a field of `network` to the key's value, which loaded weights must agree with.
+  template <class T>
+  void settle(const std::string& key, T& field, const T& value) const {
+    section.require(!is_loaded || value == field, key, "differs from the loaded policy's; leave it out");
+    field = value;
+  }
+  void network_flag(const Key& key, bool& field) const {
+    settle(key.name, field, section.flag(in_weights(key), field));
+  }
+  /// A flag that sets the field to `on` or to `off`.
+  void network_switch(const Key& key, int& field, int off, int on) const {
+    const bool was_on = field > off;
+    if (section.flag(in_weights(key), was_on) != was_on) settle(key.name, field, was_on ? off : on);
+  }
+  static Key in_weights(Key key) {
+    key.is_in_weights = true;
+    return key;
+  }
+
+  Section& section;
+  Architecture& network;
+  bool is_loaded = false;
+  bool learns = false;
+  int central_state_size = 1;
+  std::int64_t budget = 1;  // the env steps that 100% stands for in a schedule
+};
+
+/// The values of an algorithm's keys.
+struct LearnerSettings {
+  virtual ~LearnerSettings() = default;
+
+  /// The settings must outlive the learner.
+  virtual std::unique_ptr<Learner> make_learner(const LearnerContext& context) const = 0;
+  /// What the learner will ask of the network that acts for `rows` agents in rollouts of `steps`.
+  virtual kernels::NetworkLoad network_load(const kernels::NetworkShape& /*shape*/, int rows, int /*steps*/) const {
+    return {.act_rows = rows};
+  }
+  /// The options in force, for the run's description, each preceded by a comma.
+  virtual std::string describe(const Architecture& network) const = 0;
+  /// The env steps that it collects before it first learns.
+  virtual std::int64_t steps_before_learning() const { return 0; }
+
+  float gamma = 0;
+  AdamSettings adam;
+  float initial_std = 1;  // of new weights' continuous actions
+};
+
+/// Reads the keys that every algorithm has.
+void read_common_keys(const PolicyKeys& keys, float max_gradient_norm, LearnerSettings& settings);
+
+struct Algorithm {
+  const char* name;
+  /// Sets the algorithm's defaults for new networks. They also decide which algorithms can train saved weights further.
+  void (*set_defaults)(Architecture& network, int central_state_size);
+  /// Reads the algorithm's keys. It is called after the network's keys have been read.
+  std::shared_ptr<const LearnerSettings> (*read)(const PolicyKeys& keys);
+};
+
+/// The algorithms that registry.cpp lists. The first is the default.
+const std::vector<Algorithm>& algorithms();
+
+}  // namespace shoal::engine

@@ -1,0 +1,91 @@
+#include "engine/algorithms/ppo/settings.h"
+
+namespace shoal::engine::ppo {
+namespace {
+
+enum Variant { kPlain, kCentral, kSingleUpdate };
+
+void read_network(const PolicyKeys& keys, bool is_mappo) {
+  Architecture& network = keys.network;
+  keys.section.require(!is_mappo || !keys.learns || network.state_size > 0 || keys.section.has("central_critic"),
+                       "algorithm", "is mappo, but the loaded policy has no central critic; choose ppo");
+  keys.network_switch({"central_critic", "Whether the critic sees the whole environment."}, network.state_size, 0,
+                      keys.central_state_size);
+  keys.network_flag(
+      {"normalize_values", "Whether the critic learns its targets in units of their recent mean and spread."},
+      network.normalize_values);
+  keys.network_flag({"shared_layers", "Whether the actor and the critic share their hidden layers."},
+                    network.shared_layers);
+  keys.section.require(!network.shared_layers || network.state_size == 0, "shared_layers",
+                       "would show the actor a central critic's inputs; turn it or central_critic off");
+}
+
+template <Variant kVariant>
+std::shared_ptr<const LearnerSettings> read(const PolicyKeys& keys) {
+  constexpr bool kIsA2c = kVariant == kSingleUpdate;
+  Section& section = keys.section;
+  const bool continuous = keys.network.continuous_size > 0;
+  Settings ppo;
+  ppo.is_mappo = kVariant == kCentral;
+  read_network(keys, ppo.is_mappo);
+  read_common_keys(keys, 0.5f, ppo);
+  ppo.clip = {{{0, 1e30}}};
+  if (!kIsA2c) {
+    ppo.epochs = section.integer({"epochs", "The passes over each rollout."}, 4, {1, 1000});
+    ppo.minibatches =
+        section.integer({"minibatches", "The updates in each pass. They need not divide the rollout."}, 4, {1, 10'000});
+    ppo.clip = section.schedule({"clip", "How far from 1 the probability ratio counts."}, 0.2f, {0, 1e6f}, keys.budget);
+  }
+  ppo.lambda = section.real({"gae_lambda", "The λ of generalised advantage estimation."}, kIsA2c ? 1 : 0.95f, {0, 1});
+  ppo.entropy_weight = section.schedule({"entropy_weight", "The weight of the entropy bonus."}, continuous ? 0 : 0.01f,
+                                        {0, 1000}, keys.budget);
+  ppo.value_weight = section.schedule({"value_weight", "The weight of half the critic's squared error."}, 0.5f,
+                                      {0, 1000}, keys.budget);
+  ppo.normalize_advantages =
+      section.flag({"normalize_advantages", "Whether advantages are standardised over the whole rollout."}, !kIsA2c);
+  if (continuous) {
+    ppo.initial_std = section.real(
+        {"initial_std", "The standard deviation of new weights' continuous actions, as a share of half their range."},
+        0.5f, {1e-3f, 100});
+  } else {
+    section.rule_out("initial_std", "is for continuous actions");
+  }
+  ppo.failures_per_success =
+      section.real({"failures_per_success",
+                    "[Thins out](learners.md#ppo-mappo-and-a2c) the environments that reach no goal; 0 keeps all."},
+                   0, {0, 1e9f});
+  ppo.bootstrap_time_limit =
+      section.flag({"bootstrap_time_limit", "With `false`, the time limit counts as the end of the game."}, true);
+  return std::make_shared<Settings>(ppo);
+}
+
+void keep_defaults(Architecture& /*network*/, int /*central_state_size*/) {}
+
+void centralise(Architecture& network, int central_state_size) {
+  network.state_size = central_state_size;
+  network.normalize_values = true;
+}
+
+}  // namespace
+
+const Algorithm kPpo{"ppo", &keep_defaults, &read<kPlain>};
+const Algorithm kMappo{"mappo", &centralise, &read<kCentral>};
+const Algorithm kA2c{"a2c", &keep_defaults, &read<kSingleUpdate>};
+
+std::unique_ptr<Learner> Settings::make_learner(const LearnerContext& context) const {
+  return SHOAL_DISPATCH(context.peers.backend, make_learner_on)(context, *this);
+}
+
+kernels::NetworkLoad Settings::network_load(const kernels::NetworkShape& shape, int rows, int steps) const {
+  return {.act_rows = rows,
+          .minibatch_size = kernels::divide_up(shuffled_units(shape, rows, steps), minibatches),
+          .steps = steps};
+}
+
+std::string Settings::describe(const Architecture& network) const {
+  return std::string(network.shared_layers ? ", shared layers" : "") + (network.state_size > 0 ? ", central critic"
+                                                                        : is_mappo             ? ", no central critic"
+                                                                                               : "");
+}
+
+}  // namespace shoal::engine::ppo

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "engine/algorithms/algorithm.h"
+
+namespace shoal::engine::ppo {
+
+extern const Algorithm kPpo, kMappo, kA2c;
+
+struct Settings final : LearnerSettings {
+  std::unique_ptr<Learner> make_learner(const LearnerContext& context) const override;
+  kernels::NetworkLoad network_load(const kernels::NetworkShape& shape, int rows, int steps) const override;
+  std::string describe(const Architecture& network) const override;
+
+  bool is_mappo = false;
+  int epochs = 1, minibatches = 1;
+  float lambda = 0;
+  Schedule clip, entropy_weight, value_weight;
+  bool normalize_advantages = false;
+  float failures_per_success = 0;
+  bool bootstrap_time_limit = true;
+};
+
+/// How many units are shuffled into minibatches: samples, or whole rows for a recurrent network.
+inline int shuffled_units(const kernels::NetworkShape& shape, int rows, int steps) {
+  return shape.is_recurrent() ? rows : rows * steps;
+}
+
+template <class D>
+std::unique_ptr<Learner> make_learner_on(const LearnerContext& context, const Settings& settings);
+
+}  // namespace shoal::engine::ppo

@@ -1,0 +1,60 @@
+#include "engine/algorithms/weights.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "engine/base/hash.h"
+
+namespace shoal::engine {
+namespace {
+
+// Vectors are orthogonal only within blocks of this size, which bounds the cubic cost for very wide layers.
+constexpr int kOrthogonalBlock = 256;
+
+/// Gram-Schmidt on normal draws, along the rows or the columns, whichever are fewer.
+void fill_orthogonal(const kernels::Linear& layer, double gain, std::uint64_t seed, int stream, float* weights) {
+  const bool by_rows = layer.outputs <= layer.inputs;
+  const int count = std::min(layer.outputs, layer.inputs);
+  const int length = std::max(layer.outputs, layer.inputs);
+  std::vector<std::vector<double>> basis;
+  for (int index = 0; index < count; ++index) {
+    if (index % kOrthogonalBlock == 0) basis.clear();
+    kernels::RandomStream<int> random(seed, kernels::Purpose::kWeights, stream, layer.weights, index, 0);
+    std::vector<double> vector(length);
+    for (double& value : vector) value = random.normal();
+    for (const std::vector<double>& earlier : basis) {
+      const double overlap = std::inner_product(vector.begin(), vector.end(), earlier.begin(), 0.0);
+      for (int i = 0; i < length; ++i) vector[i] -= overlap * earlier[i];
+    }
+    const double norm = std::sqrt(std::inner_product(vector.begin(), vector.end(), vector.begin(), 1e-30));
+    for (int i = 0; i < length; ++i) {
+      vector[i] /= norm;
+      weights[by_rows ? index * layer.stride() + i : i * layer.stride() + index] = static_cast<float>(gain * vector[i]);
+    }
+    basis.push_back(std::move(vector));
+  }
+}
+
+}  // namespace
+
+std::uint64_t hash_of(const PolicyWeights& weights) {
+  return hash_values<float>(weights.parameters, hash_values<kernels::Moments>(weights.moments));
+}
+
+PolicyWeights initial_weights(const Architecture& architecture, std::uint64_t seed, int stream, float initial_std) {
+  const kernels::NetworkShape shape(architecture);
+  PolicyWeights weights{architecture, std::vector<float>(shape.parameters()),
+                        std::vector<kernels::Moments>(shape.observation_size + shape.state_size)};
+  float* parameters = weights.parameters.data();
+  for (const auto& tensor : shape.table.tensors) {
+    if (tensor.shape.size() == 1) std::fill_n(parameters + tensor.offset, tensor.shape[0], tensor.initial);
+  }
+  for (const auto& [linear, gain] : shape.table.orthogonal) {
+    fill_orthogonal(linear, gain, seed, stream, parameters + linear.weights);
+    std::fill_n(parameters + linear.biases + linear.outputs, linear.constants, shoal::log(initial_std));
+  }
+  return weights;
+}
+
+}  // namespace shoal::engine

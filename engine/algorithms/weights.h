@@ -1,0 +1,27 @@
+// A policy's networks on the host.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "kernels/nn/architecture.h"
+#include "kernels/nn/normalizer.h"
+
+namespace shoal::engine {
+
+using kernels::Architecture;
+
+struct PolicyWeights {
+  Architecture architecture;
+  std::vector<float> parameters;          // laid out by the architecture's ParameterTable
+  std::vector<kernels::Moments> moments;  // [observation_size + state_size]
+  kernels::Moments values = {};           // of the critic's targets, where it normalises them
+};
+
+std::uint64_t hash_of(const PolicyWeights& weights);
+
+/// Initialises as the parameter table says, with orthogonal matrices (Saxe et al., 2014) and the same bits on any
+/// machine. `stream` tells the policies of one seed apart.
+PolicyWeights initial_weights(const Architecture& architecture, std::uint64_t seed, int stream, float initial_std = 1);
+
+}  // namespace shoal::engine

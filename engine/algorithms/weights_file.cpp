@@ -1,0 +1,235 @@
+#include "engine/algorithms/weights_file.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <fstream>
+
+#include "engine/base/files.h"
+#include "engine/base/json.h"
+#include "engine/base/run_files.h"
+#include "engine/base/safetensors.h"
+#include "engine/base/scalars.h"
+#include "engine/base/wording.h"
+
+namespace shoal::engine {
+namespace {
+
+using kernels::LayerList;
+using kernels::ShortForm;
+
+constexpr const char* kFormat = "shoal-policy";
+constexpr std::size_t kMaxFileBytes = std::size_t{4} << 30;
+
+/// Calls `visit(name, moments)` for each kind of normalisation statistics that the policy keeps.
+void for_each_statistic(auto& weights, const auto& visit) {
+  const std::span inputs(weights.moments);
+  visit(".observation", inputs.first(weights.architecture.observation_size));
+  if (weights.architecture.state_size > 0) visit(".state", inputs.last(weights.architecture.state_size));
+  if (weights.architecture.normalize_values) visit(".value", std::span(&weights.values, 1));
+}
+
+/// Calls `visit(key, field)` for all but the layers and the activation.
+void for_each_field(auto& architecture, const auto& visit) {
+  visit("observation_size", architecture.observation_size);
+  visit("choices", architecture.choices);
+  visit("continuous_size", architecture.continuous_size);
+  visit("low", architecture.low);
+  visit("high", architecture.high);
+  visit("normalize_observations", architecture.normalize_observations);
+  visit("agent_ids", architecture.agent_ids);
+  visit("state_size", architecture.state_size);
+  visit("shared_layers", architecture.shared_layers);
+  visit("normalize_values", architecture.normalize_values);
+  visit("q_critics", architecture.q_critics);
+}
+
+/// Each layer is a list of its kind and its options' values.
+nlohmann::json to_json(const LayerList& layers) {
+  nlohmann::json list = nlohmann::json::array();
+  for (const kernels::LayerSpec& layer : layers) {
+    nlohmann::json& entry = list.emplace_back(nlohmann::json::array({layer.kind}));
+    for (const int option : layer.options) entry.push_back(option);
+  }
+  return list;
+}
+
+nlohmann::json put_policy(SafetensorsWriter& file, const std::string& name, const PolicyWeights& weights) {
+  const kernels::NetworkShape shape(weights.architecture);
+  for (const auto& tensor : shape.table.tensors) {
+    std::vector<float> values;
+    for (std::int64_t row = 0; row < tensor.shape[0]; ++row) {
+      std::copy_n(&weights.parameters[tensor.offset + row * tensor.stride], tensor.row_length(),
+                  std::back_inserter(values));
+    }
+    file.put(name + "." + tensor.name, tensor.shape, values);
+  }
+  for_each_statistic(weights, [&](const std::string& kind, std::span<const kernels::Moments> all) {
+    std::vector<double> means;
+    std::vector<double> variances;
+    for (const kernels::Moments& moments : all) {
+      means.push_back(moments.mean);
+      variances.push_back(moments.variance);
+    }
+    file.put(name + kind + ".mean", {std::ssize(all)}, means);
+    file.put(name + kind + ".variance", {std::ssize(all)}, variances);
+    file.put(name + kind + ".count", {1}, std::vector{all.front().count});
+  });
+  const Architecture& network = weights.architecture;
+  nlohmann::json description{{"activation", kernels::kActivationNames[static_cast<int>(network.activation)]}};
+  for_each_field(network, [&](const char* key, const auto& field) { description[key] = field; });
+  if (const std::optional<ShortForm> form = kernels::short_form_of(network)) {
+    description.update({{"hidden", form->hidden}, {"gru_size", form->gru_size}});
+  } else {
+    description.update({{"network", to_json(network.actor)}, {"critic_network", to_json(network.critic)}});
+  }
+  return description;
+}
+
+int get_size(const nlohmann::json& number, int least) {
+  if (number.is_number_unsigned() && number >= least && number <= 1 << 30) return number;
+  throw ConfigError("its description of a policy has a size out of range");
+}
+
+std::vector<int> get_sizes(const nlohmann::json& list, std::size_t first = 0) {
+  std::vector<int> sizes;
+  for (std::size_t i = first; i < list.size(); ++i) sizes.push_back(get_size(list.at(i), 1));
+  return sizes;
+}
+
+LayerList get_layers(const nlohmann::json& description, const char* key) {
+  if (!description.contains(key))
+    return ShortForm{get_sizes(description.at("hidden")),
+                     get_size(description.value("gru_size", nlohmann::json(0U)), 0)}
+        .layers();
+  LayerList layers;
+  for (const nlohmann::json& entry : description.at(key)) layers.push_back({entry.at(0), get_sizes(entry, 1)});
+  return layers;
+}
+
+/// A field that the file lacks came with a later release, and keeps its default.
+Architecture get_architecture(const nlohmann::json& description) {
+  const std::optional<kernels::Activation> activation = kernels::activation_named(description.at("activation"));
+  if (!activation) throw ConfigError("it uses an unknown activation");
+  Architecture architecture{.actor = get_layers(description, "network"),
+                            .activation = *activation,
+                            .critic = get_layers(description, "critic_network")};
+  for_each_field(architecture, [&]<class T>(const char* key, T& field) {
+    if (!description.contains(key)) return;
+    if constexpr (std::is_same_v<T, std::vector<int>>) {
+      field = get_sizes(description.at(key));
+    } else if constexpr (std::is_same_v<T, int>) {
+      field = get_size(description.at(key), 0);
+    } else {
+      description.at(key).get_to(field);
+    }
+  });
+  if (const std::string fault = fault_of(architecture); !fault.empty())
+    throw ConfigError("it describes a network with " + fault);
+  return architecture;
+}
+
+template <class T>
+std::vector<T> get_finite(const Safetensors& file, const std::string& tensor, const Safetensors::Shape& shape) {
+  std::vector<T> values = file.get<T>(tensor, shape);
+  if (std::ranges::all_of(values, [](T value) { return std::isfinite(static_cast<float>(value)); })) return values;
+  throw ConfigError(fmt::format("its tensor {} holds a value that is not finite", tensor));
+}
+
+PolicyWeights get_policy(const Safetensors& file, const std::string& name, const nlohmann::json& description) {
+  if (!is_name(name)) throw ConfigError(fmt::format("{} is not a policy's name", quote(name)));
+  PolicyWeights weights{get_architecture(description), {}, {}};
+  const kernels::NetworkShape network(weights.architecture);
+  const auto& tensors = network.table.tensors;
+  std::vector<std::vector<float>> values;  // read first, so that a lying header cannot force a huge allocation
+  values.reserve(tensors.size());
+  for (const auto& tensor : tensors) values.push_back(get_finite<float>(file, name + "." + tensor.name, tensor.shape));
+  weights.parameters.resize(network.parameters());
+  for (std::size_t i = 0; i < tensors.size(); ++i) {
+    const auto& tensor = tensors[i];
+    for (std::int64_t row = 0; row < tensor.shape[0]; ++row) {
+      std::copy_n(&values[i][row * tensor.row_length()], tensor.row_length(),
+                  &weights.parameters[tensor.offset + row * tensor.stride]);
+    }
+  }
+  weights.moments.resize(network.observation_size + network.state_size);
+  for_each_statistic(weights, [&](const std::string& kind, std::span<kernels::Moments> all) {
+    const auto means = get_finite<double>(file, name + kind + ".mean", {std::ssize(all)});
+    const auto variances = get_finite<double>(file, name + kind + ".variance", {std::ssize(all)});
+    const double count = get_finite<double>(file, name + kind + ".count", {1}).front();
+    if (count < 0 || std::ranges::min(variances) < 0) throw ConfigError("it holds a negative variance or count");
+    for (std::size_t i = 0; i < all.size(); ++i) all[i] = {count, means[i], variances[i]};
+  });
+  return weights;
+}
+
+WeightsByName get_policies(Safetensors file) {
+  if (file.metadata["format"] != kFormat) throw ConfigError("shoal did not write it");
+  if (file.metadata["version"] != "1" && file.metadata["version"] != "2") {
+    throw ConfigError(fmt::format("it has format version {}, and this shoal reads up to 2; upgrade shoal",
+                                  quote(file.metadata["version"])));
+  }
+  WeightsByName policies;
+  try {
+    const nlohmann::json descriptions = parse_json(file.metadata["policies"]);
+    for (const auto& [name, description] : descriptions.items()) policies[name] = get_policy(file, name, description);
+  } catch (const nlohmann::json::exception&) {
+    throw ConfigError("its description of the policies is damaged");
+  }
+  return policies;
+}
+
+/// Checks the first bytes, to avoid reading gigabytes of another format. `read_file` reports a file that cannot open.
+void expect_safetensors(const std::filesystem::path& file) {
+  std::error_code unreadable;
+  if (std::filesystem::is_other(file, unreadable)) throw ConfigError("it is a device or a pipe, not a file");
+  std::string start(9, '\0');  // the header's length, and its first character
+  if (!std::ifstream(file, std::ios::binary).read(start.data(), std::ssize(start)) || start.back() == '{') return;
+  throw ConfigError("it is not a safetensors file; shoal reads the weights that it wrote, and not PyTorch's");
+}
+
+}  // namespace
+
+std::string serialize_weights(const WeightsByName& policies) {
+  SafetensorsWriter tensors;
+  nlohmann::json descriptions = nlohmann::json::object();
+  for (const auto& [name, weights] : policies) descriptions[name] = put_policy(tensors, name, weights);
+  // A file takes the earliest version that can describe it, so that other readers of that version keep working.
+  const bool fits_version_1 = std::ranges::all_of(policies, [](const auto& policy) {
+    const Architecture& network = policy.second.architecture;
+    return kernels::short_form_of(network) && network.activation <= kernels::Activation::kRelu;
+  });
+  tensors.metadata = {{"format", kFormat}, {"version", fits_version_1 ? "1" : "2"}, {"policies", descriptions.dump()}};
+  return tensors.serialize();
+}
+
+std::filesystem::path weights_file(const std::filesystem::path& path) {
+  std::error_code unreadable;
+  return std::filesystem::is_directory(path, unreadable) ? path / RunFiles::kWeights : path;
+}
+
+WeightsByName load_weights(const std::filesystem::path& path) {
+  const std::filesystem::path file = weights_file(path);
+  const auto naming_the_file = [&](const auto& step) {
+    try {
+      return step();
+    } catch (const ConfigError& error) {
+      throw ConfigError(fmt::format("cannot use {}: {}", file.string(), error.what()));
+    }
+  };
+  naming_the_file([&] { expect_safetensors(file); });
+  const std::string bytes = read_file(file, kMaxFileBytes);
+  return naming_the_file([&] { return get_policies(Safetensors::parse(bytes)); });
+}
+
+const PolicyWeights& pick_weights(const WeightsByName& policies, const std::string& name) {
+  if (name.empty() && policies.size() == 1) return policies.begin()->second;
+  if (const auto found = policies.find(name); found != policies.end()) return found->second;
+  std::vector<std::string> names;
+  for (const auto& policy : policies) names.push_back(policy.first);
+  const std::string fault = name.empty() ? "name a policy" : "no policy with weights is named " + quote(name);
+  throw ConfigError(fault + "; " + suggest(name, names));
+}
+
+}  // namespace shoal::engine

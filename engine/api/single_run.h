@@ -1,0 +1,45 @@
+#pragma once
+
+#include <shoal/run.h>
+
+#include "engine/train/fingerprints.h"
+#include "engine/train/run_folder.h"
+#include "engine/train/run_log.h"
+#include "engine/train/training.h"
+
+namespace shoal::engine {
+
+/// The weights files that exist in `runs`.
+std::vector<std::filesystem::path> weights_of(const std::vector<std::filesystem::path>& runs);
+
+/// Throws where a run in that folder would replace weights that it loads, or needs weights whose source is gone.
+void expect_sources(const Settings& settings, const std::filesystem::path& folder, bool has_checkpoint);
+
+/// One training run and its folder.
+class SingleRun {
+ public:
+  /// Claims the folder, allocates and resumes, but writes nothing yet.
+  SingleRun(Settings settings, Fingerprints fingerprints, RunOptions options, std::shared_ptr<World> world);
+
+  Run train();
+
+ private:
+  void begin();
+  bool went_further() const;
+  void set_aside_later_files();
+  void iterate();
+  void save_checkpoint();
+  void save_weights() const;
+  void write_report();
+
+  Fingerprints fingerprints_;
+  RunOptions options_;
+  Run run_;
+  bool wrote_config_ = false;
+  std::optional<Folder> folder_;
+  std::optional<RunFolder> claim_;  // on rank 0
+  std::optional<RunLog> log_;       // on rank 0
+  std::shared_ptr<Training> training_;
+};
+
+}  // namespace shoal::engine

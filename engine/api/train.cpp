@@ -1,0 +1,57 @@
+#include <shoal/detail/ranks.h>
+#include <shoal/run.h>
+
+#include "engine/api/latest_run.h"
+#include "engine/api/single_run.h"
+#include "engine/api/sweep.h"
+#include "engine/train/screening.h"
+
+namespace shoal {
+namespace {
+
+namespace fs = std::filesystem;
+using IfTaken = RunOptions::IfTaken;
+
+/// For ranks without MPI. Where the run's number is yet to be found, they meet in the folder above.
+fs::path meeting_folder(const RunOptions& options) {
+  if (options.folder.empty()) return ".";
+  const bool is_numbered = options.if_taken == IfTaken::kRenumber || options.if_taken == IfTaken::kResumeLatest;
+  const bool meets_above = is_numbered || fs::is_regular_file(options.folder);
+  return meets_above ? fs::absolute(options.folder / "").parent_path().parent_path() : options.folder;
+}
+
+std::vector<Run> train_in(const std::shared_ptr<engine::World>& world, const Config& config, RunOptions options) {
+  if (options.folder.empty()) throw ConfigError("the run's folder has an empty name");
+  if (options.if_taken == IfTaken::kResumeLatest) {
+    options.folder = engine::find_latest_run(config, options.folder);
+    options.if_taken = IfTaken::kResume;
+  }
+  std::vector<fs::path> resumed;
+  if (options.if_taken == IfTaken::kResume) {
+    resumed = engine::RunFolder::runs_of_sweep(options.folder);
+    resumed.insert(resumed.begin(), options.folder);
+  }
+  engine::Settings settings = engine::read_settings(config, engine::weights_of(resumed));
+  engine::screen_for_training(settings);
+  const engine::Fingerprints fingerprints = engine::fingerprints_of(settings);
+  if (!settings.seeds.empty()) return engine::train_seeds(settings, fingerprints, options, *world);
+  return {engine::SingleRun(std::move(settings), fingerprints, options, world).train()};
+}
+
+}  // namespace
+
+std::vector<Run> train(const Config& config, const RunOptions& options) {
+  const std::shared_ptr<engine::World> world = engine::World::join(config, meeting_folder(options));
+  return world->guard([&] { return train_in(world, config, options); });
+}
+
+void detail::tell_other_ranks(const std::exception& error, const Config& config, const RunOptions& options) noexcept {
+  try {
+    engine::MachineSettings settings = engine::readable_settings(config);
+    settings.timeout = engine::Heartbeat::kNoticePeriod;
+    engine::World(settings, meeting_folder(options)).heartbeat().fail(error);
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the caller's own error says more
+  }
+}
+
+}  // namespace shoal

@@ -1,0 +1,18 @@
+#include "engine/base/crc32c.h"
+
+#include <isa-l/crc.h>
+
+namespace shoal::engine {
+
+std::uint32_t crc32c(std::string_view bytes, std::uint32_t before) {
+  std::uint32_t crc = ~before;
+  while (!bytes.empty()) {
+    const std::string_view part = bytes.substr(0, 1 << 30);  // ISA-L takes the length as an int, and only reads.
+    crc = crc32_iscsi(reinterpret_cast<unsigned char*>(const_cast<char*>(part.data())), static_cast<int>(part.size()),
+                      crc);
+    bytes.remove_prefix(part.size());
+  }
+  return ~crc;
+}
+
+}  // namespace shoal::engine

@@ -1,0 +1,147 @@
+#include "engine/placement/place.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <set>
+
+#include "engine/placement/discovery.h"
+#include "engine/placement/machine_settings.h"
+#include "engine/placement/request.h"
+
+namespace shoal::engine {
+namespace {
+
+using Outcome = Placement::Outcome;
+
+int default_threads(const Machine& machine) {
+  const Cpus& cpus = machine.cpus;
+  const std::optional<int> granted = parse_count(machine.variables.text("SLURM_CPUS_PER_TASK"));
+  const bool has_grant = granted && machine.launch.kind == Launch::Kind::kSrun;
+  const double pool = has_grant ? 1.0 * *granted * machine.launch.local_size : cpus.parent_cpu_count;
+  const double share = std::min(pool, cpus.quota.value_or(pool)) / machine.launch.local_size;
+  const auto usable = static_cast<int>(std::min(share, static_cast<double>(cpus.allowed.size())));
+  const int threads = std::min(usable, cpus.most_threads.value_or(usable));
+  const std::optional<int> asked = parse_count(split_list(machine.variables.text("OMP_NUM_THREADS")).front());
+  return std::max(1, asked > 0 ? std::min(threads, *asked) : threads);
+}
+
+/// Why a GPU named in the request cannot be used, or empty.
+std::string refusal(const Machine& machine, const Placement& placement, int ordinal) {
+  const auto count = std::ssize(placement.reported);
+  if (ordinal < count) {
+    const std::string& reason = placement.reported[ordinal].left_out;
+    return reason.empty() ? "" : fmt::format("cuda:{} is {}", ordinal, reason);
+  }
+  const char* mask = "CUDA_VISIBLE_DEVICES";
+  return fmt::format("there is no cuda:{}, since CUDA reports {} GPU{}{}; use cuda:{}", ordinal, count,
+                     count > 1 ? "s" : "",
+                     machine.variables.has(mask) ? " and renumbers " + machine.variables.quote(mask) + " from 0" : "",
+                     fmt::join(placement.visible_devices, ","));
+}
+
+/// Why one process cannot use all of those GPUs, or empty.
+std::string why_not_together(const Machine& machine, const std::vector<int>& ordinals) {
+  if (ordinals.size() == 1 || !machine.needs_nccl) return "";
+  std::set<std::int64_t> cards;
+  for (const int ordinal : ordinals) cards.insert(identify_gpu(machine, ordinal).card);
+  return cards.size() < ordinals.size() ? "it refuses MIG slices of one card" : machine.nccl_problem;
+}
+
+class Placer {
+ public:
+  Placer(const Machine& machine, Placement& placement) : machine_(machine), placement_(placement) {}
+
+  void decide(const std::string& device) {
+    Request request;
+    try {
+      request = parse_request(device);
+    } catch (const ConfigError& error) {
+      return conclude(Outcome::kBadRequest, std::string("device ") + error.what());
+    }
+    if (!machine_.launch.problem.empty()) {
+      return conclude(Outcome::kUnavailable, machine_.launch.problem + "; correct or unset the launcher's variables");
+    }
+    if (request.kind == Request::Kind::kCpu) return conclude(Outcome::kCpu, "the CPU was asked for");
+    if (placement_.visible_devices.empty()) {
+      const std::string reason = why_no_gpu(machine_, placement_);
+      if (request.kind == Request::Kind::kAuto) return conclude(Outcome::kCpu, reason);
+      return conclude(Outcome::kUnavailable, reason + " (or use --device cpu)");
+    }
+    for (const int ordinal : request.ordinals) {
+      const std::string reason = refusal(machine_, placement_, ordinal);
+      if (!reason.empty()) return conclude(Outcome::kBadRequest, reason);
+    }
+    choose_gpus(request.ordinals.empty() ? placement_.visible_devices : request.ordinals, !request.ordinals.empty());
+  }
+
+ private:
+  void choose_gpus(const std::vector<int>& candidates, bool were_named) {
+    const Launch& launch = machine_.launch;
+    const DeviceList list = DeviceList::of(candidates).value();
+    if (launch.has_peers()) {
+      placement_.devices = {list.for_index(launch.local_rank)};
+      if (launch.local_size > list.size() && !machine_.variables.has("SLURM_GPUS_PER_TASK")) {
+        placement_.notes.push_back(
+            fmt::format("{} ranks on this node see {} GPU{}; ranks that share one need MPI, and are slower",
+                        launch.local_size, list.size(), list.size() > 1 ? "s" : ""));
+      }
+      return conclude(Outcome::kGpu, fmt::format("local rank {} takes its turn among {} GPU{}", launch.local_rank,
+                                                 list.size(), list.size() > 1 ? "s" : ""));
+    }
+    if (const std::string problem = why_not_together(machine_, candidates); !problem.empty()) {
+      const std::string reason = "several GPUs need NCCL, but " + problem;
+      if (were_named) return conclude(Outcome::kUnavailable, reason);
+      placement_.devices = {list.for_index(0)};
+      return conclude(Outcome::kGpu, reason);
+    }
+    placement_.devices = candidates;
+    conclude(Outcome::kGpu, were_named ? "the GPUs that were asked for" : "every GPU that this job may use");
+  }
+
+  void conclude(Outcome outcome, const std::string& message) {
+    placement_.outcome = outcome;
+    placement_.message = message;
+    for (const int ordinal : placement_.visible_devices) {
+      if (std::ranges::count(placement_.devices, ordinal) > 0) continue;
+      placement_.reported[ordinal].left_out = "usable, but not taken by this process";
+    }
+  }
+
+  const Machine& machine_;
+  Placement& placement_;
+};
+
+}  // namespace
+
+Placement place(const Machine& machine, const std::string& device, std::optional<int> threads) {
+  Placement placement;
+  placement.launcher = machine.launch.name;
+  placement.rank = machine.launch.rank;
+  placement.world_size = machine.launch.world_size;
+  placement.local_rank = machine.launch.local_rank;
+  placement.threads = threads.value_or(default_threads(machine));
+  discover(machine, placement);
+  if (machine.launch.size_unknown)
+    placement.notes.emplace_back("the launcher does not say how many ranks there are; MPI will");
+  Placer(machine, placement).decide(device);
+  return placement;
+}
+
+DeviceList devices_of(const Placement& placement) {
+  if (placement.outcome == Outcome::kBadRequest) throw ConfigError(placement.message);
+  if (placement.outcome == Outcome::kUnavailable) throw std::runtime_error(placement.message);
+  return DeviceList::of(placement.devices).value_or(DeviceList::cpu());
+}
+
+std::vector<int> cpus_to_pin(const Machine& machine, int threads) {
+  const std::vector<int>& allowed = machine.cpus.allowed;
+  std::vector<int> cpus;
+  for (std::size_t thread = 0; std::ssize(cpus) < threads; ++thread) {
+    cpus.push_back(allowed[(static_cast<std::size_t>(machine.launch.local_rank) * threads + thread) % allowed.size()]);
+  }
+  return cpus;
+}
+
+}  // namespace shoal::engine

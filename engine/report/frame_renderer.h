@@ -1,0 +1,32 @@
+#pragma once
+
+#include "engine/report/drawing.h"
+#include "engine/sim/environment.h"
+
+namespace shoal::engine {
+
+/// One environment's state: for each of `spec.state`, [count][components] words.
+using StateWords = std::vector<std::vector<int>>;
+
+/// Runs an environment's `draw` on copies of its state.
+class FrameRenderer {
+ public:
+  static constexpr int kMaxShapes = 100'000;  // in one drawing
+
+  /// The environment has a `draw`, and must outlive this.
+  explicit FrameRenderer(const Environment& env);
+
+  /// Widens `view` as the environment asks. Throws a ConfigError where it reads what it may not.
+  Drawing draw(const StateWords& state, Box& view);
+  bool has_dropped_shapes() const { return has_dropped_shapes_; }
+
+ private:
+  [[noreturn]] void refuse(const detail::Misread& misread) const;
+
+  const Environment& env_;
+  std::vector<int> words_;  // where the environment's handles point
+  std::vector<std::uint8_t> kept_;
+  bool has_dropped_shapes_ = false;
+};
+
+}  // namespace shoal::engine

@@ -1,0 +1,181 @@
+#include "engine/report/report.h"
+
+#include <shoal/report.h>
+#include <shoal/version.h>
+
+#include <nlohmann/json.hpp>
+
+#include "engine/report/destination.h"
+#include "engine/report/page.h"
+#include "engine/report/recording.h"
+#include "engine/report/run_history.h"
+#include "engine/train/run_folder.h"
+#include "kernels/device/cpu/cpu_queue.h"
+
+namespace shoal::engine {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// What a report may spend, shared out among its runs and its replays.
+struct Effort {
+  std::int64_t log_bytes;
+  std::uintmax_t weights_bytes;  // of a run to replay
+  double operations;             // of playing
+  std::int64_t values;           // recorded
+};
+
+constexpr Effort kBrief{2 << 20, 8 << 20, 2e9, 300'000};
+constexpr Effort kThorough{64 << 20, 256 << 20, 2e10, 2'000'000};
+constexpr std::size_t kMostReplays = 4;
+constexpr int kMostReplayedSteps = 1500;
+constexpr int kFewestReplayedSteps = 5;
+constexpr std::size_t kLongestSetting = 400;  // characters shown
+
+/// Runs that differ only in their seed and their machine.
+using Variant = std::vector<RunHistory>;
+
+bool is_incidental(const std::string& key) {
+  const std::string top = key.substr(0, key.find('.'));
+  return top == "seed" || top == "seeds" || top == "shards" || std::ranges::count(local_keys(), top) > 0;
+}
+
+std::vector<Variant> read_variants(const std::vector<fs::path>& runs, std::int64_t log_bytes) {
+  std::vector<Variant> variants;
+  std::map<std::map<std::string, std::string>, std::size_t> places;  // by the keys that matter
+  for (const fs::path& folder : runs) {
+    RunHistory run(folder, std::max(log_bytes / std::ssize(runs), kBrief.log_bytes));
+    std::map<std::string, std::string> keys(run.config.begin(), run.config.end());
+    std::erase_if(keys, [](const auto& entry) { return is_incidental(entry.first); });
+    const auto [place, is_new] = places.try_emplace(std::move(keys), variants.size());
+    if (is_new) variants.emplace_back();
+    variants[place->second].push_back(std::move(run));
+  }
+  return variants;
+}
+
+/// Of one env step, roughly: the networks, and for the simulation some dozens for each value that it writes.
+double operations_per_step(const Settings& settings) {
+  constexpr double kOperationsPerValue = 64;
+  constexpr int kFewestRows = 16;  // a network is no quicker for fewer
+  double operations = kOperationsPerValue * settings.environment->shape.state_words;
+  for (const PolicySettings& policy : settings.policies) {
+    const double weights = policy.loaded ? static_cast<double>(policy.loaded->parameters.size()) : 0;
+    operations += std::max(policy.agent_set.agents, kFewestRows) *
+                  (weights + kOperationsPerValue * policy.agent_set.observation_size);
+  }
+  return operations;
+}
+
+Json replay_data(const fs::path& folder, const Effort& effort, int replays, bool trust_plugin) {
+  const std::string too_large = "it is too large to play for a report; use `shoal replay`";
+  std::error_code missing;
+  const std::uintmax_t weights_bytes = fs::file_size(folder / RunFolder::kWeights, missing);
+  if (missing) throw ConfigError("the run has saved no weights yet");
+  if (weights_bytes > effort.weights_bytes) throw ConfigError(too_large);
+
+  Config config = Config::from_run(folder);
+  if (trust_plugin) config.trust_plugin();
+  const Settings settings = read_settings(config);
+  const auto steps = static_cast<int>(
+      std::min<double>(effort.operations / replays / operations_per_step(settings), kMostReplayedSteps));
+  if (steps < kFewestReplayedSteps) throw ConfigError(too_large);
+  kernels::cpu::CpuQueue queue(1);
+  return player_data(record(settings, queue, {}, {RecordingPlan::Purpose::kWatching, steps, effort.values / replays}));
+}
+
+Json run_data(const RunHistory& run) {
+  Json data{{"folder", run.folder.string()},
+            {"seed", run.setting("seed")},
+            {"iterations", run.iterations},
+            {"envSteps", run.env_steps},
+            {"agentSteps", run.agent_steps},
+            {"timeShares", run.time_shares},
+            {"notes", run.notes},
+            {"finalReturns", Json::object()}};
+  for (const auto& [path, curve] : run.curves) {
+    if (path.ends_with(".return_mean")) data["finalReturns"][path] = curve.final_value();
+    if (path != "seconds") continue;
+    data["seconds"] = curve.points.back().y;
+    data["envStepsPerSecond"] = curve.points.back().x / curve.points.back().y;
+  }
+  return data;
+}
+
+/// Each point is [x, y], or for several runs [x, mean, low, high, runs].
+Json curves_data(const Variant& variant) {
+  constexpr int kDigits = 5;
+  std::map<std::string, std::vector<const Curve*>> by_path;
+  for (const RunHistory& run : variant) {
+    for (const auto& [path, curve] : run.curves) by_path[path].push_back(&curve);
+  }
+  Json data = Json::object();
+  for (const auto& [path, curves] : by_path) {
+    Json& points = data[path];
+    for (const BandPoint& point : band_of(curves)) {
+      Json::array_t values{with_digits(std::round(point.x), kDigits), with_digits(point.mean, kDigits)};
+      if (variant.size() > 1)
+        values.insert(values.end(), {with_digits(point.low, kDigits), with_digits(point.high, kDigits), point.runs});
+      points.emplace_back(std::move(values));
+    }
+  }
+  return data;
+}
+
+/// A row for each key, with the distinct values that each variant's runs give it.
+Json config_data(const std::vector<Variant>& variants) {
+  std::vector<std::string> keys;
+  std::map<std::string, std::vector<std::vector<std::string>>> values;  // [key][variant]
+  for (std::size_t index = 0; index < variants.size(); ++index) {
+    for (const RunHistory& run : variants[index]) {
+      for (const auto& [key, value] : run.config) {
+        const auto [entry, is_new] = values.try_emplace(key, variants.size());
+        if (is_new) keys.push_back(key);
+        if (std::ranges::count(entry->second[index], value) == 0) entry->second[index].push_back(value);
+      }
+    }
+  }
+  Json rows = Json::array();
+  for (const std::string& key : keys) {
+    std::vector<std::vector<std::string>>& cells = values[key];
+    const bool differs =
+        std::ranges::any_of(cells, [&](const auto& cell) { return cell.size() != 1 || cell != cells.front(); });
+    for (std::vector<std::string>& cell : cells) {
+      for (std::string& value : cell)
+        value = value.size() > kLongestSetting ? value.substr(0, kLongestSetting) + "..." : value;
+    }
+    rows.push_back({{"key", key}, {"values", cells}, {"differs", differs}});
+  }
+  return rows;
+}
+
+std::string page_of(const std::vector<fs::path>& folders, const Effort& effort, bool trust_plugin) {
+  const std::vector<Variant> variants = read_variants(find_runs(folders), effort.log_bytes);
+  const auto replays = static_cast<int>(std::min(variants.size(), kMostReplays));
+  Json data{{"version", version()}, {"config", config_data(variants)}};
+  for (int index = 0; const Variant& variant : variants) {
+    Json& entry = data["variants"][index];
+    entry["environment"] = variant.front().setting("env.name");
+    entry["curves"] = curves_data(variant);
+    for (const RunHistory& run : variant) entry["runs"].push_back(run_data(run));
+    if (index++ >= replays) continue;
+    try {
+      entry["replay"] = replay_data(variant.front().folder, effort, replays, trust_plugin);
+    } catch (const std::exception& error) {  // the curves are worth having without it
+      entry["whyNoReplay"] = error.what();
+    }
+  }
+  return report_page(data);
+}
+
+}  // namespace
+
+std::string run_report(const fs::path& folder, bool trust_plugin) { return page_of({folder}, kBrief, trust_plugin); }
+
+}  // namespace shoal::engine
+
+void shoal::write_report(const std::vector<std::filesystem::path>& folders, const std::filesystem::path& file,
+                         const ReportOptions& options) {
+  engine::checked_extension(file, {".html"});
+  engine::replace_file(file, page_of(folders, engine::kThorough, options.trust_plugin));
+}

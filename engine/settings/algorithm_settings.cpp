@@ -1,0 +1,149 @@
+#include "engine/settings/algorithm_settings.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "engine/base/wording.h"
+#include "engine/settings/network_settings.h"
+
+namespace shoal::engine {
+namespace {
+
+Architecture default_network(const Algorithm& algorithm, const AgentSet& agents, int central_state_size) {
+  Architecture network{.observation_size = agents.observation_size,
+                       .choices = agents.actions.choices,
+                       .continuous_size = agents.actions.is_continuous() ? agents.actions.size : 0,
+                       .low = agents.bounds().low,
+                       .high = agents.bounds().high};
+  algorithm.set_defaults(network, central_state_size);
+  return network;
+}
+
+/// A placeholder network of one observed value and one continuous action, for which every algorithm can read its keys.
+Architecture blank_network(const Algorithm& algorithm) {
+  Architecture network{.observation_size = 1, .continuous_size = 1, .low = -1, .high = 1};
+  algorithm.set_defaults(network, 1);
+  return network;
+}
+
+/// An algorithm's keys, as they are where a config gives none.
+struct Blank {
+  explicit Blank(const Algorithm& algorithm) {
+    Architecture network = blank_network(algorithm);
+    resolved = Section::read(nullptr, "", [&](Section& section) {
+      const PolicyKeys keys{section, network};
+      read_network_keys(keys, 1);
+      algorithm.read(keys);
+      known_keys = section.known_keys();
+    });
+  }
+
+  Value resolved;
+  std::vector<std::string> known_keys;
+};
+
+std::vector<std::string> algorithm_names(const std::function<bool(const Algorithm&)>& is_wanted) {
+  std::vector<std::string> names;
+  for (const Algorithm& algorithm : algorithms()) {
+    if (is_wanted(algorithm)) names.emplace_back(algorithm.name);
+  }
+  return names;
+}
+
+/// The index of the first algorithm whose networks are like those of the loaded weights, or 0.
+int default_algorithm(const PolicyWeights* loaded) {
+  const auto kind_of = [](const Architecture& network) { return std::pair(network.q_critics, network.state_size > 0); };
+  for (int index = 0; loaded != nullptr && index < std::ssize(algorithms()); ++index) {
+    if (kind_of(blank_network(algorithms()[index])) == kind_of(loaded->architecture)) return index;
+  }
+  return 0;
+}
+
+std::string describe_spaces(const Architecture& architecture) {
+  return fmt::format("{} observed values and {}", architecture.observation_size,
+                     architecture.choices.empty()
+                         ? fmt::format("{} action values in [{}, {}]", architecture.continuous_size, architecture.low,
+                                       architecture.high)
+                         : fmt::format("choices [{}]", fmt::join(architecture.choices, ", ")));
+}
+
+/// `wanted` is the architecture that the policy would have without loaded weights.
+void expect_loaded_fits(const Section& section, const PolicySettings& policy, const Architecture& wanted,
+                        int state_size) {
+  const Architecture& found = policy.loaded->architecture;
+  const auto expect_equal = [&](const std::string& theirs, const std::string& ours) {
+    section.require(
+        theirs == ours, "load",
+        fmt::format("holds a policy for {}, but these agents have {}; use the env keys that it was trained with",
+                    theirs, ours));
+  };
+  expect_equal(describe_spaces(found), describe_spaces(wanted));
+  if (found.agent_ids > 0)
+    expect_equal(fmt::format("{} ids", found.agent_ids), fmt::format("{} ids", policy.agent_set.agents));
+  if (!policy.learns()) return;
+  if (found.state_size > 0)
+    expect_equal(fmt::format("a state of {} values", found.state_size),
+                 fmt::format("a state of {} values", state_size));
+  const auto fits = [&](const Algorithm& algorithm) {
+    return blank_network(algorithm).deterministic() == found.deterministic();
+  };
+  section.require(fits(*policy.algorithm), "algorithm",
+                  "cannot go on training the loaded policy; choose " + list_words(algorithm_names(fits), "or"));
+}
+
+/// Ignores keys that belong to other algorithms. A policy that learns refuses such keys, unless they are null.
+void ignore_keys_of_others(Section& section, const PolicySettings& policy) {
+  std::vector<std::string> given;
+  std::vector<std::string> first_owners;
+  for (const std::string& key : section.unread_keys()) {
+    const auto owners =
+        algorithm_names([&](const Algorithm& other) { return std::ranges::count(Blank(other).known_keys, key) > 0; });
+    if (owners.empty()) continue;
+    section.ignore(key);
+    if (!section.has(key)) continue;
+    if (given.empty()) first_owners = owners;
+    given.push_back(key);
+  }
+  if (given.empty() || !policy.learns()) return;
+  section.refuse(given.front(),
+                 fmt::format("is for {}, and the algorithm is {}; leave out, or set to null: {}",
+                             list_words(first_owners, "and"), policy.algorithm->name, fmt::join(given, ", ")));
+}
+
+}  // namespace
+
+void read_algorithm(Section& section, const PolicyContext& context, PolicySettings& policy) {
+  const Key key{"algorithm",
+                "One of the [learners](learners.md). With `load`, the default is the one that has those networks."};
+  policy.algorithm = &algorithms()[section.choice(key, default_algorithm(policy.loaded.get()),
+                                                  algorithm_names([](const Algorithm&) { return true; }))];
+  const int state_size = central_state_size(context.env);
+  policy.architecture = default_network(*policy.algorithm, policy.agent_set, state_size);
+  if (policy.loaded) {
+    expect_loaded_fits(section, policy, policy.architecture, state_size);
+    policy.architecture = policy.loaded->architecture;
+  }
+  const PolicyKeys keys{.section = section,
+                        .network = policy.architecture,
+                        .is_loaded = policy.loaded != nullptr,
+                        .learns = policy.learns(),
+                        .central_state_size = state_size,
+                        .budget = context.env_steps};
+  read_network_keys(keys, policy.agent_set.agents);
+  policy.learner = policy.algorithm->read(keys);
+  ignore_keys_of_others(section, policy);
+  if (policy.has_network()) expect_sound_network(keys, policy.learns() ? context.rollout_steps : 0);
+}
+
+std::vector<std::string> keys_in_weights() {
+  std::vector<std::string> keys;
+  for (const Algorithm& algorithm : algorithms()) {
+    const Blank blank(algorithm);
+    for (const Value& item : blank.resolved.items) {
+      if (item.declaration->is_in_weights) keys.push_back(item.key);
+    }
+  }
+  return keys;
+}
+
+}  // namespace shoal::engine

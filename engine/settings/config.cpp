@@ -1,0 +1,159 @@
+#include <fmt/format.h>
+#include <shoal/config.h>
+
+#include "engine/base/files.h"
+#include "engine/base/run_files.h"
+#include "engine/base/scalars.h"
+#include "engine/base/wording.h"
+#include "engine/config/yaml.h"
+#include "engine/settings/algorithm_settings.h"
+#include "engine/settings/settings.h"
+#include "engine/settings/shipped.h"
+#include "engine/settings/warpdrive.h"
+#include "engine/sim/plugin.h"
+
+namespace shoal {
+
+using engine::Value;
+
+namespace {
+
+void mark_plugin(Value& tree, const std::function<bool(const Value&)>& distrust) {
+  const Value* env = tree.find("env");
+  if (env == nullptr || env->find("plugin") == nullptr) return;
+  Value plugin = *env->find("plugin");
+  plugin.distrusted = distrust(plugin);
+  tree.put_at("env.plugin", std::move(plugin));
+}
+
+void screen_plugin(Value& tree, const std::filesystem::path& run_folder) {
+  mark_plugin(tree, [&](const Value& plugin) { return !engine::is_own_plugin(plugin.text, run_folder); });
+}
+
+/// A shell strips quotes, so YAML's special characters could otherwise silently drop a part of the value.
+void expect_read_as_typed(const std::string& yaml, const Value& value) {
+  const std::size_t start = yaml.find_first_not_of(" \t\r\n");
+  if (start == std::string::npos) return;
+  const bool is_bare = value.kind == Value::Kind::kPlain || value.kind == Value::Kind::kNull;
+  if (is_bare && std::ranges::count(yaml, '#') > std::ranges::count(value.text, '#'))
+    throw ConfigError("# would start a comment; put the value in quotes");
+  const bool has_sign = std::string_view("&|>%").find(yaml[start]) != std::string::npos || yaml.starts_with("---") ||
+                        yaml.starts_with("... ") || yaml == "...";
+  if ((is_bare && has_sign) || (has_sign && value.is_scalar() && value.text.empty()))
+    throw ConfigError(fmt::format("YAML gives {} a meaning of its own; put the value in quotes", yaml[start]));
+}
+
+/// Clears any existing key that would take precedence over `key`, which is about to be set.
+void clear_conflicting_keys(const std::string& key, Value& tree) {
+  if (key == "seed" && tree.find("seeds") != nullptr) tree.put("seeds", {});
+  const Value* train = tree.find("train");
+  const Value* iterations = train != nullptr ? train->find("iterations") : nullptr;
+  // Only a file's `iterations` is cleared. As two overrides, one sets the schedules' length and the other the stop.
+  if (key == "train.env_steps" && iterations != nullptr && !iterations->origin.empty())
+    tree.put_at("train.iterations", {});
+  const std::string parent = key.substr(0, key.rfind('.') + 1);
+  const auto replaces = [&](const char* name, const char* other) {
+    const Value* value = tree.find_at(parent + other);
+    if (parent.starts_with("policies.") && key == parent + name && value != nullptr && !value->origin.empty())
+      tree.put_at(parent + other, {});
+  };
+  replaces("network", "hidden");
+  replaces("network", "gru_size");
+  replaces("hidden", "network");
+}
+
+}  // namespace
+
+Config::Config() : Config(Value::map()) {}
+
+Config::Config(Value tree) {
+  if (tree.kind != Value::Kind::kMap && tree.kind != Value::Kind::kNull) {
+    engine::refuse_at(tree.origin, "a config must hold lines of the form `key: value`, not " + tree.describe());
+  }
+  if (engine::is_warpdrive(tree)) tree = engine::translate_warpdrive(tree, notes_);
+  tree_ = std::make_shared<Value>(std::move(tree));
+}
+
+const Value& tree_of(const Config& config) { return *config.tree_; }
+
+Config Config::load(const std::filesystem::path& path) {
+  const std::filesystem::path file = engine::find_config(path);
+  Value tree = engine::parse_yaml(engine::read_file(file, engine::kMaxYamlBytes), file.string());
+  const std::filesystem::path folder = std::filesystem::absolute(file).parent_path();
+  if (engine::RunFiles::holds_results(folder)) screen_plugin(tree, folder);
+  return Config(std::move(tree));
+}
+
+Config Config::parse(const std::string& yaml) { return Config(engine::parse_yaml(yaml, "config")); }
+
+Config Config::from_run(const std::filesystem::path& folder) {
+  if (!engine::RunFiles::holds_run(folder)) {
+    if (const auto runs = engine::RunFiles::runs_of_sweep(folder); !runs.empty())
+      throw ConfigError(
+          fmt::format("{} holds a sweep; name one of its runs, such as {}", folder.string(), runs[0].string()));
+    throw ConfigError(fmt::format("{} holds no run; name a folder that `shoal train` wrote", folder.string()));
+  }
+  if (!std::filesystem::exists(folder / engine::RunFiles::kWeights))
+    throw ConfigError(fmt::format("{} holds no weights yet; they come with its first checkpoint", folder.string()));
+  Value tree = tree_of(load(folder / engine::RunFiles::kConfig));
+  screen_plugin(tree, folder);
+  for (const std::string& key : engine::local_keys()) tree.put(key, {});
+  tree.put("shards", {});
+  const Value* policies = tree.find("policies");
+  for (const Value& policy : policies != nullptr ? std::vector(policies->items) : std::vector<Value>{}) {
+    const auto forget = [&](const std::string& key) { tree.put_at("policies." + policy.key + "." + key, {}); };
+    std::ranges::for_each(std::array{"mode", "load", "load_policy"}, forget);
+    std::ranges::for_each(engine::keys_in_weights(), forget);  // the weights may yet be swapped for another run's
+  }
+  Config config(std::move(tree));
+  config.run_ = folder;
+  return config;
+}
+
+Config& Config::set(const std::string& key, const std::string& yaml) {
+  Value value;
+  try {
+    value = engine::parse_yaml(yaml, "");
+    expect_read_as_typed(yaml, value);
+  } catch (const ConfigError& error) {
+    throw ConfigError(fmt::format("cannot set {} to {}: {}", key, engine::quote(yaml), error.what()));
+  }
+  return put(key, std::move(value));
+}
+
+Config& Config::set_text(const std::string& key, const std::string& text) { return put(key, Value::quoted(text)); }
+
+Config& Config::put(const std::string& key, Value value) {
+  for (const char* section : {"trainer.", "saving.", "sampler."}) {
+    if (!key.starts_with(section)) continue;
+    throw ConfigError(
+        fmt::format("{} is a key of WarpDrive's; an override takes shoal's, such as num_envs or "
+                    "train.env_steps, which the run's config.yaml lists",
+                    engine::quote(key)));
+  }
+  auto tree = std::make_shared<Value>(*tree_);
+  if (value.kind != Value::Kind::kNull) clear_conflicting_keys(key, *tree);
+  tree->put_at(key, std::move(value));
+  tree_ = std::move(tree);
+  return *this;
+}
+
+Config& Config::trust_plugin() {
+  auto tree = std::make_shared<Value>(*tree_);
+  mark_plugin(*tree, [](const Value&) { return false; });
+  tree_ = std::move(tree);
+  return *this;
+}
+
+Config& Config::set_real(const std::string& key, double value) { return set(key, engine::format_real(value)); }
+
+std::string Config::resolved() const { return engine::emit_yaml(engine::read_settings(*this).resolved); }
+
+EnvSpec Config::environment() const {
+  EnvSpec spec;
+  engine::Section::read(tree_->find("env"), "env",
+                        [&](engine::Section& env) { spec = engine::read_environment(env)->spec; });
+  return spec;
+}
+
+}  // namespace shoal

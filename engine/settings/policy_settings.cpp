@@ -1,0 +1,134 @@
+#include "engine/settings/policy_settings.h"
+
+#include <fmt/format.h>
+#include <shoal/error.h>
+
+#include "engine/algorithms/weights_file.h"
+#include "engine/base/wording.h"
+#include "engine/settings/algorithm_settings.h"
+
+namespace shoal::engine {
+namespace {
+
+std::vector<std::string> group_names(const EnvSpec& env) {
+  std::vector<std::string> names;
+  for (const GroupSpec& group : env.groups) names.push_back(group.name);
+  return names;
+}
+
+/// `drivers` holds, by group, the policy that has claimed it.
+AgentSet read_agent_set(Section& policy, const std::string& name, const EnvSpec& env,
+                        std::vector<std::string>& drivers) {
+  const std::vector<std::string> known = group_names(env);
+  const Key key =
+      Key("groups", "The groups of agents that it drives, which must have the same spaces; `\"*\"` is all of them.")
+          .by_default("the policy's name, or the only group");
+  std::vector<std::string> names = policy.texts(key, known.size() == 1 ? known : std::vector{name});
+  if (names == std::vector<std::string>{"*"}) policy.record("groups", to_value(names = known));
+  policy.require(!names.empty(), "groups", "must name at least one of " + list_words(known));
+  std::vector<int> groups;
+  for (const std::string& group_name : names) {
+    const auto group = static_cast<int>(std::find(known.begin(), known.end(), group_name) - known.begin());
+    if (group == std::ssize(known)) {
+      policy.refuse("groups",
+                    fmt::format("{} {}, which is no group of {}; {}", policy.has("groups") ? "names" : "defaults to",
+                                quote(group_name), env.name, suggest(group_name, known)));
+    }
+    policy.require(drivers[group].empty(), "groups",
+                   fmt::format("claims {}, which the policy {} drives already", group_name, drivers[group]));
+    drivers[group] = name;
+    groups.push_back(group);
+    const GroupSpec& first = env.groups[groups.front()];
+    policy.require(
+        env.groups[group].observation_size == first.observation_size && env.groups[group].actions == first.actions,
+        "groups",
+        fmt::format("joins {} and {}, whose observations or actions differ; give each a policy", first.name,
+                    group_name));
+  }
+  return {env, groups};
+}
+
+/// Picks the policy to load. A file's only policy serves under any name, unless its own name is one of `sides`.
+std::string default_source(const WeightsByName& file, const std::string& name, const std::vector<std::string>& sides) {
+  return file.size() == 1 && std::ranges::count(sides, file.begin()->first) == 0 ? file.begin()->first : name;
+}
+
+/// Reads `mode`, `load` and `load_policy`. `sides` names the config's policies and the environment's groups.
+void read_source(Section& section, const PolicyContext& context, const std::vector<std::string>& sides,
+                 PolicySettings& policy) {
+  using Mode = PolicySettings::Mode;
+  const bool in_run =
+      !context.run.empty() && (section.has("load_policy") || load_weights(context.run).contains(policy.name));
+  const Mode fallback = context.run.empty()             ? Mode::kTrain
+                        : in_run || section.has("load") ? Mode::kFrozen
+                                                        : Mode::kRandom;
+  policy.mode = static_cast<Mode>(
+      section.choice({"mode", "A `frozen` policy needs `load`; a `random` one is uniform over the legal actions."},
+                     static_cast<int>(fallback), {"train", "frozen", "random"}));
+  std::string path = section.path(
+      {"load", "A run's folder or a weights file to start from. It also fixes the keys of the network.", Key::kUnused});
+  if (path.empty() && in_run && policy.has_network()) path = context.run;
+  std::string name = section.text(Key("load_policy",
+                                      "Which policy of that file to take. A file's only policy is taken under any "
+                                      "name, unless its own is that of another policy or group here.",
+                                      Key::kUnused)
+                                      .by_default("the policy's name"),
+                                  "");
+  section.require(name.empty() || !path.empty(), "load_policy", "needs `load` beside it");
+  section.require(policy.mode != Mode::kFrozen || !path.empty(), "mode",
+                  "is frozen, so set `load` to a run's folder or a weights file");
+  section.require(policy.has_network() || path.empty(), "load",
+                  "has no effect on a random policy; set it to null, or change `mode`");
+  policy.source = policy.has_network() ? "untrained" : "random";
+  if (path.empty()) return;
+
+  std::error_code unreadable;
+  policy.source_is_gone = !context.resumed.empty() && !std::filesystem::exists(weights_file(path), unreadable);
+  const std::string source = policy.source_is_gone ? context.resumed.front().string() : path;
+  if (policy.source_is_gone) name = policy.name;
+  try {
+    const WeightsByName file = load_weights(source);
+    if (name.empty()) name = default_source(file, policy.name, sides);
+    if (!file.empty() && !file.contains(name)) {
+      throw ConfigError(fmt::format("{} has no policy {}; set load_policy to one that it has, such as {}", source,
+                                    quote(name), file.begin()->first));
+    }
+    policy.loaded = std::make_shared<PolicyWeights>(pick_weights(file, name));
+  } catch (const ConfigError& error) {
+    section.refuse("load", std::string("failed: ") + error.what());
+  }
+  policy.loaded_from = std::filesystem::absolute(path).lexically_normal();
+  policy.source = fmt::format("{} of {}", name, section.has("load") ? section.find("load")->text : path);
+  section.record("load", Value::quoted(policy.loaded_from.string()));
+}
+
+}  // namespace
+
+std::vector<PolicySettings> read_policies(Section& section, const PolicyContext& context) {
+  const EnvSpec& env = context.env;
+  std::vector<std::string> sides = group_names(env);
+  std::ranges::copy(section.keys(), std::back_inserter(sides));
+  std::vector<PolicySettings> policies;
+  std::vector<std::string> drivers(env.groups.size());
+  const auto read = [&](const std::string& name) {
+    section.require_name(name);
+    section.section(name, [&](Section& keys) {
+      PolicySettings& policy = policies.emplace_back();
+      policy.name = name;
+      policy.agent_set = read_agent_set(keys, name, env, drivers);
+      read_source(keys, context, sides, policy);
+      read_algorithm(keys, context, policy);
+    });
+  };
+  for (const std::string& name : section.keys()) read(name);
+  for (std::size_t group = 0; group < drivers.size(); ++group) {
+    if (!drivers[group].empty()) continue;
+    const std::string& name = env.groups[group].name;
+    section.require(!section.has(name), name,
+                    fmt::format("leaves the group {} without a policy; add one for it", name));
+    read(name);
+  }
+  return policies;
+}
+
+}  // namespace shoal::engine

@@ -1,0 +1,98 @@
+#include "engine/settings/settings.h"
+
+#include <limits>
+#include <set>
+
+#include "engine/placement/request.h"
+
+namespace shoal::engine {
+namespace {
+
+constexpr int kMostInt = std::numeric_limits<int>::max();
+constexpr std::size_t kMaxSeeds = 1024;
+
+void read_env(Section& root, Settings& settings) {
+  root.refuse_misspelt({"env"});
+  root.section("env", [&](Section& env) {
+    env.refuse_misspelt({"name", "plugin"});
+    settings.environment = read_environment(env);
+  });
+}
+
+void read_sizes(Section& root, Settings& settings) {
+  const Key key{"num_envs",
+                "The environments that step together, over all devices and ranks; `auto` [fills the "
+                "devices](devices.md#memory)."};
+  settings.num_envs = root.integer_or_auto(key, {1, kMaxEnvs}, 64).value_or(0);
+  settings.shards = root.integer_or_auto(
+      {"shards",
+       "The parts that the environments are cut into. It is at most `num_envs`, and is raised to one for each rank.",
+       Key::kFree},
+      {1, 65'536});
+}
+
+void read_seeds(Section& root, Settings& settings) {
+  settings.seed = root.long_integer({"seed", "The seed of the starts, the actions, the weights and the shuffles."}, 0,
+                                    {0, std::numeric_limits<std::int64_t>::max()});
+  const std::vector<int>& seeds = settings.seeds = root.integers(
+      {"seeds", "Trains an independent run for each of these, in place of `seed`.", Key::kFree}, {}, {0, kMostInt});
+  root.require(seeds.size() <= kMaxSeeds, "seeds", "may list 1024 seeds");
+  root.require(std::set(seeds.begin(), seeds.end()).size() == seeds.size(), "seeds", "lists a seed twice");
+}
+
+void read_machine(Section& root, Settings& settings) {
+  settings.machine = read_machine_settings(root);
+  try {
+    parse_request(settings.machine.device);
+  } catch (const ConfigError& error) {
+    root.refuse("device", error.what());
+  }
+}
+
+void read_budget(Section& train, Settings& settings) {
+  settings.rollout_steps =
+      train.integer({"rollout_steps", "The steps of each environment in one iteration."}, 32, {1, 1'000'000});
+  settings.env_steps = train.long_integer(
+      {"env_steps", "The budget, which is rounded up to whole iterations.", Key::kNoted}, 1'000'000, {1, kMaxEnvSteps});
+  settings.given_iterations =
+      train.integer_or_auto({"iterations", "A budget that overrides `train.env_steps`.", Key::kFree}, {1, kMostInt});
+  train.require(settings.num_envs == 0 || settings.iterations() < kMostInt || settings.given_iterations, "env_steps",
+                "takes over 2^31 iterations; lower it or raise num_envs");
+  settings.checkpoint_every = train.integer(
+      {"checkpoint_every", "The iterations between [checkpoints](resuming.md); 0 saves only at the end.", Key::kFree},
+      100, {0, kMostInt});
+  settings.keep_checkpoints =
+      train.integer({"keep_checkpoints", "How many of the latest checkpoints are kept.", Key::kFree}, 3, {1, kMostInt});
+  settings.checking = static_cast<Settings::Checking>(
+      train.choice({"check", "When [an environment is checked](authoring.md#checks-in-training).", Key::kFree}, 0,
+                   {"start", "always", "never"}));
+  settings.accept_changed_env = train.flag(
+      {"accept_changed_env", "Lets one resume go on with a table, a pool or a plug-in that has changed.", Key::kFree},
+      false);
+  train.record("accept_changed_env", {});  // it holds for one command, and not for every resume from the run's config
+}
+
+}  // namespace
+
+void Settings::set_num_envs(int count) {
+  num_envs = count;
+  resolved.put("num_envs", Value::plain(std::to_string(count)));
+}
+
+Settings read_settings(const Config& config, const std::vector<std::filesystem::path>& resumed) {
+  Settings settings;
+  settings.resolved = Section::read(&tree_of(config), "", [&](Section& root) {
+    read_env(root, settings);
+    read_sizes(root, settings);
+    read_seeds(root, settings);
+    read_machine(root, settings);
+    root.section("train", [&](Section& train) { read_budget(train, settings); });
+    root.section("policies", [&](Section& all) {
+      settings.policies = read_policies(all, {settings.environment->spec, settings.schedule_steps(),
+                                              settings.rollout_steps, run_of(config), resumed});
+    });
+  });
+  return settings;
+}
+
+}  // namespace shoal::engine

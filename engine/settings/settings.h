@@ -1,0 +1,39 @@
+// A config once every key has been checked.
+#pragma once
+
+#include <shoal/config.h>
+
+#include "engine/placement/machine_settings.h"
+#include "engine/settings/policy_settings.h"
+#include "engine/sim/environment.h"
+
+namespace shoal::engine {
+
+inline constexpr int kMaxEnvs = 1 << 30;
+inline constexpr std::int64_t kMaxEnvSteps = 1'000'000'000'000'000;
+
+struct Settings : RunPlan {
+  enum class Checking { kAtStart, kAlways, kNever };
+
+  /// Settles `num_envs: auto`.
+  void set_num_envs(int count);
+
+  std::shared_ptr<const Environment> environment;
+  std::optional<int> shards;
+  std::vector<int> seeds;
+  MachineSettings machine;
+
+  int checkpoint_every = 0;
+  int keep_checkpoints = 0;
+  Checking checking = Checking::kAtStart;
+  bool accept_changed_env = false;
+  std::vector<PolicySettings> policies;
+
+  Value resolved;
+};
+
+/// `resumed` are the weights files of runs that go on from checkpoints. If a policy's `load` path no longer exists, the
+/// first of these files gives the network's shape.
+Settings read_settings(const Config& config, const std::vector<std::filesystem::path>& resumed = {});
+
+}  // namespace shoal::engine

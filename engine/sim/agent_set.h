@@ -1,0 +1,50 @@
+#pragma once
+
+#include <shoal/spec.h>
+
+#include "kernels/sim/actions.h"
+
+namespace shoal::engine {
+
+using kernels::heads_of;
+
+/// What a central critic sees: the global state, or else all observations, concatenated by group.
+inline int central_state_size(const EnvSpec& env) {
+  std::int64_t joined = 0;
+  for (const GroupSpec& group : env.groups) joined += std::ssize(group.agents) * group.observation_size;
+  return env.global_state_size > 0 ? env.global_state_size : static_cast<int>(shoal::min(joined, 1 << 30));
+}
+
+/// Groups with the same spaces whose agents share one set of arrays, ordered by group within each environment.
+struct AgentSet {
+  AgentSet() = default;
+  AgentSet(const EnvSpec& env, const std::vector<int>& groups)
+      : groups(groups),
+        observation_size(env.groups[groups.front()].observation_size),
+        actions(env.groups[groups.front()].actions) {
+    for (const int group : groups) {
+      first_slots.push_back(agents);
+      agents += static_cast<int>(env.groups[group].agents.size());
+    }
+  }
+
+  kernels::Bounds bounds() const {
+    return actions.is_continuous() ? kernels::Bounds{actions.low.front(), actions.high.front()} : kernels::Bounds{0, 0};
+  }
+  int mask_size() const { return actions.masked ? heads_of(actions.choices).total : 0; }
+
+  std::vector<int> groups;
+  std::vector<int> first_slots;  // for each of `groups`, the slot of its first agent
+  int agents = 0;
+  int observation_size = 0;
+  ActionSpace actions;
+  bool keeps_history = false;  // whether a whole rollout's observations are kept, for a learner
+};
+
+inline std::vector<AgentSet> agent_set_per_group(const EnvSpec& env) {
+  std::vector<AgentSet> agent_sets;
+  for (int group = 0; group < std::ssize(env.groups); ++group) agent_sets.emplace_back(env, std::vector{group});
+  return agent_sets;
+}
+
+}  // namespace shoal::engine

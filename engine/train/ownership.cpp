@@ -1,0 +1,86 @@
+#include "engine/train/ownership.h"
+
+#include <algorithm>
+#include <fstream>
+#include <regex>
+
+#include "engine/base/files.h"
+#include "engine/config/yaml.h"
+#include "engine/train/checkpoints.h"
+#include "engine/train/run_folder.h"
+
+namespace shoal::engine {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string head_of(const fs::path& file) {
+  std::string head(1 << 16, '\0');
+  std::ifstream stream(file, std::ios::binary);
+  head.resize(fs::is_regular_file(file) ? stream.read(head.data(), std::ssize(head)).gcount() : 0);
+  return head;
+}
+
+bool mentions(const fs::path& file, std::string_view mark) { return head_of(file).find(mark) != std::string::npos; }
+
+/// A safetensors header is JSON near the start of the file.
+bool has_format(const fs::path& file, const std::string& format) { return mentions(file, '"' + format + '"'); }
+
+/// `third_key` follows the two keys that every line of a log starts with.
+bool is_log(const fs::path& file, const std::string& third_key) {
+  return std::regex_search(head_of(file),
+                           std::regex(R"(\{"iteration": ?\d{1,19}, ?"env_steps": ?\d{1,19}, ?")" + third_key + '"'));
+}
+
+bool is_blank(const fs::path& file) { return fs::is_regular_file(file) && fs::is_empty(file); }
+
+/// Users may edit a run's config, so any that names an environment counts.
+bool is_config(const fs::path& file) {
+  try {
+    const Value tree = parse_yaml(read_file(file, kMaxYamlBytes), "");
+    const Value* env = tree.find("env");
+    return env != nullptr && (env->find("name") != nullptr || env->find("plugin") != nullptr);
+  } catch (const ConfigError&) {
+    return mentions(file, "keep_checkpoints:");
+  }
+}
+
+}  // namespace
+
+bool may_replace_output(const fs::path& file, const std::string& extension) {
+  if (!fs::exists(file) || is_blank(file)) return true;
+  if (extension == ".html") return mentions(file, "<title>shoal</title>");
+  return head_of(file).starts_with(extension == ".gif" ? "GIF89a" : R"({"format":"shoal-replay")");
+}
+
+FolderContents inspect_folder(const fs::path& folder) {
+  const fs::path config = folder / RunFolder::kConfig;
+  const fs::path metrics = folder / RunFolder::kMetrics;
+  const fs::path weights = folder / RunFolder::kWeights;
+  const CheckpointList checkpoints = list_checkpoints(folder);
+  const bool has_checkpoint = std::ranges::any_of(checkpoints, [](const auto& saved) {
+    return std::ranges::any_of(saved.second, [](const fs::path& file) { return has_format(file, "shoal-checkpoint"); });
+  });
+  // A run creates its metrics and then its config, so a config without metrics is the user's own file.
+  const bool has_only_begun = is_blank(metrics) && mentions(config, "keep_checkpoints:");
+
+  FolderContents contents;
+  contents.has_run =
+      has_checkpoint || has_only_begun || is_log(metrics, "agent_steps") || has_format(weights, "shoal-policy");
+  const auto check = [&](const std::string& name, bool is_ours) {
+    if (!is_ours && contents.foreign_file.empty() && fs::exists(folder / name)) contents.foreign_file = name;
+  };
+  // Within a run, weights and checkpoints that are damaged beyond recognition are still its own.
+  check(RunFolder::kWeights,
+        has_format(weights, "shoal-policy") || (contents.has_run && !mentions(weights, "\"dtype\"")));
+  if (!checkpoints.empty())
+    check(kCheckpointsFolder / checkpoints.begin()->second.front().filename(), contents.has_run);
+  check(kCheckpointsFolder, fs::is_directory(folder / kCheckpointsFolder));
+  check(RunFolder::kMetrics, is_blank(metrics) || is_log(metrics, "agent_steps"));
+  check(RunFolder::kTiming, is_blank(folder / RunFolder::kTiming) || is_log(folder / RunFolder::kTiming, "seconds"));
+  check(RunFolder::kConfig, contents.has_run && is_config(config));
+  check(RunFolder::kReport, contents.has_run && may_replace_output(folder / RunFolder::kReport, ".html"));
+  return contents;
+}
+
+}  // namespace shoal::engine

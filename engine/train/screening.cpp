@@ -1,0 +1,96 @@
+#include "engine/train/screening.h"
+
+#include <fmt/format.h>
+
+#include <chrono>
+
+#include "engine/base/hash.h"
+#include "engine/placement/request.h"
+#include "engine/sim/shard.h"
+#include "engine/sim/state_auditor.h"
+#include "kernels/device/cpu/cpu_queue.h"
+
+namespace shoal::engine {
+namespace {
+
+using Checking = Settings::Checking;
+
+constexpr std::chrono::milliseconds kScreeningTime{500};
+
+/// A few environments on one CPU thread, under seeded random actions.
+class RandomPlay {
+ public:
+  explicit RandomPlay(const std::shared_ptr<const Environment>& env)
+      : shard_(queue_, env, agent_set_per_group(env->spec), {.envs = {0, std::clamp(64 / env->spec.agents, 1, 8)}}) {}
+
+  void step() {
+    for (int agent_set = 0; agent_set < std::ssize(shard_.agent_sets()); ++agent_set)
+      shard_.act_uniformly(agent_set, steps_);
+    shard_.step();
+    ++steps_;
+  }
+
+  int steps() const { return steps_; }
+  bool has_played_twice() const { return steps_ / 2 > shard_.environment().spec.time_limit; }
+  const Shard& shard() const { return shard_; }
+
+ private:
+  kernels::cpu::CpuQueue queue_{1};
+  Shard shard_;
+  int steps_ = 0;
+};
+
+void play_audited(const std::shared_ptr<const Environment>& env) {
+  const auto deadline = std::chrono::steady_clock::now() + kScreeningTime;
+  const std::shared_ptr<const Environment> watched = audited(env, EmptyMasks::kAllowed);
+  RandomPlay play(watched);
+  while (watched->problems().empty() && !play.has_played_twice() && std::chrono::steady_clock::now() < deadline) {
+    play.step();
+  }
+  if (const std::vector<std::string> problems = watched->problems(); !problems.empty()) {
+    throw std::runtime_error(fmt::format(
+        "{} has a mistake that random play finds: {}; `shoal check --steps {}` lists them all, and train.check=never "
+        "goes on regardless",
+        env->spec.name, problems.front(), play.steps() + 1));
+  }
+}
+
+}  // namespace
+
+void screen(const Settings& settings) {
+  if (settings.checking != Checking::kNever && !settings.environment->is_built_in) play_audited(settings.environment);
+}
+
+void screen_for_training(Settings& settings) {
+  if (settings.checking != Checking::kAlways) return screen(settings);
+  if (parse_request(settings.machine.device).kind == Request::Kind::kCuda)
+    throw ConfigError("train.check is always, which runs on the CPU; use --device cpu");
+  settings.machine.device = "cpu";
+  settings.environment = audited(settings.environment, EmptyMasks::kAllowed);
+}
+
+std::uint64_t hash_short_trajectory(const std::shared_ptr<const Environment>& env) {
+  constexpr std::int64_t kMostValues = 1 << 24;  // to hash; a deadline would make the hash depend on the machine
+  constexpr int kMostSteps = 2002;
+  RandomPlay play(env);
+  std::uint64_t hash = kEmptyHash;
+  std::int64_t values = 0;
+  const auto add = [&]<class T>(const kernels::Buffer<T>& array) {
+    hash = hash_values<T>({array.data(), array.size()}, hash);
+    values += std::ssize(array);
+  };
+  while (values < kMostValues && play.steps() < kMostSteps && !play.has_played_twice()) {
+    play.step();
+    add(play.shard().metrics());
+    add(play.shard().global_state());
+    for (const AgentArrays& agent_set : play.shard().agent_sets()) {
+      add(agent_set.observations);
+      add(agent_set.masks);
+      add(agent_set.rewards);
+      add(agent_set.outcomes);
+    }
+  }
+  return hash;
+}
+
+}  // namespace shoal::engine

@@ -1,0 +1,83 @@
+// SHOAL_ENVIRONMENT. shoal_add_environment() compiles one source twice, with SHOAL_ENVIRONMENT_NAME defined: nvcc makes
+// its CUDA kernel, and the C++ compiler the rest of its entry.
+#pragma once
+
+#include <shoal/detail/env_entry.h>
+
+#define SHOAL_DETAIL_PASTE(a, b) a##b
+#define SHOAL_DETAIL_JOIN(a, b) SHOAL_DETAIL_PASTE(a, b)
+#define SHOAL_DETAIL_SYMBOL(prefix) SHOAL_DETAIL_JOIN(prefix, SHOAL_ENVIRONMENT_NAME)
+
+#ifndef SHOAL_ENVIRONMENT_NAME
+#error "Build an environment with the CMake function shoal_add_environment()."
+#endif
+
+#ifdef __CUDACC__
+#include <shoal/detail/cuda_executor.cuh>
+
+#define SHOAL_ENVIRONMENT(Env)                                                        \
+  extern "C" ::shoal::detail::CudaKernel* SHOAL_DETAIL_SYMBOL(shoal_cuda_kernel_)() { \
+    return &::shoal::detail::run_on_cuda<Env>;                                        \
+  }
+
+#else
+#include <shoal/detail/audit_executor.h>
+#include <shoal/detail/cpu_executor.h>
+
+namespace shoal::detail {
+
+template <class Env>
+DrawHook* draw_hook() {
+  if constexpr (requires(Env writable, Canvas & canvas) { writable.draw(canvas); }) {
+    static_assert(
+        requires(const Env env, Canvas& canvas) { env.draw(canvas); }, "declare draw const");
+    return [](const void* env, Canvas& canvas) { static_cast<const Env*>(env)->draw(canvas); };
+  }
+  return nullptr;
+}
+
+template <class Env>
+EnvEntry make_entry(const char* name, CudaKernel* cuda) {
+  static_assert(std::is_trivially_copyable_v<Env>, "an environment is copied to the GPU: keep lists in a Table");
+  static_assert(sizeof(Env) <= kMaxEnvBytes, "an environment's struct holds at most 1 KB: keep large data in a Table");
+  const auto construct = [](Setup& setup) -> std::shared_ptr<const void> { return std::make_shared<Env>(setup); };
+  const EnvKernels kernels{Lockstep<Env> ? kLanes : 1, &run_on_cpu<Env>, cuda, &run_audited<Env>};
+  return {name, Env::summary, construct, kernels, draw_hook<Env>()};
+}
+
+}  // namespace shoal::detail
+
+#ifdef SHOAL_ENVIRONMENT_HAS_CUDA
+extern "C" ::shoal::detail::CudaKernel* SHOAL_DETAIL_SYMBOL(shoal_cuda_kernel_)();
+#define SHOAL_DETAIL_CUDA_KERNEL SHOAL_DETAIL_SYMBOL(shoal_cuda_kernel_)()
+#else
+#define SHOAL_DETAIL_CUDA_KERNEL nullptr
+#endif
+
+#ifdef SHOAL_PLUGIN_INTERFACE
+// All that a plug-in exports. shoal_plugin_interface must never change its signature: it detects version mismatches.
+#define SHOAL_DETAIL_ENTRY                                                                 \
+  extern "C" __attribute__((visibility("default"))) const char* shoal_plugin_interface() { \
+    return SHOAL_PLUGIN_INTERFACE;                                                         \
+  }                                                                                        \
+  extern "C" __attribute__((visibility("default"))) const ::shoal::detail::EnvEntry* shoal_plugin_entry
+#else
+#define SHOAL_DETAIL_ENTRY extern "C" const ::shoal::detail::EnvEntry* SHOAL_DETAIL_SYMBOL(shoal_environment_)
+#endif
+
+#ifdef SHOAL_ENVIRONMENT_REGISTERS
+#define SHOAL_DETAIL_REGISTRATION                       \
+  [[maybe_unused]] static const bool shoal_registered = \
+      ::shoal::detail::register_environment(SHOAL_DETAIL_SYMBOL(shoal_environment_)());
+#else
+#define SHOAL_DETAIL_REGISTRATION
+#endif
+
+#define SHOAL_ENVIRONMENT(Env)                                                                                     \
+  SHOAL_DETAIL_ENTRY() {                                                                                           \
+    static const auto entry = ::shoal::detail::make_entry<Env>(SHOAL_ENVIRONMENT_TITLE, SHOAL_DETAIL_CUDA_KERNEL); \
+    return &entry;                                                                                                 \
+  }                                                                                                                \
+  SHOAL_DETAIL_REGISTRATION
+
+#endif  // __CUDACC__

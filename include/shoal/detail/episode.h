@@ -1,0 +1,154 @@
+// The life of an episode, written once for both back ends. An executor runs phases over its selected environments:
+//   select(test), select_all()   choose the environments; `select` says whether it chose any
+//   for_each(count, phase)       phase(view, index), then a barrier
+//   observe_each(moment, phase)  phase(view, agent, row), then writes each row to the observations
+#pragma once
+
+#include <shoal/detail/state_view.h>
+#include <shoal/entity.h>
+
+namespace shoal::detail {
+
+SHOAL_FN Sum metric_sum(const EngineFields& fields, int metric) { return {fields.metrics[metric], 1}; }
+
+template <class Executor>
+SHOAL_FN void start_from_pool(Executor& executor) {
+  const SimArgs& args = executor.args();
+  const StartPool& pool = args.shape.pool;
+  executor.for_each(pool.words, [&](const auto& view, int word) {
+    const StateAccess state(view, 0);
+    RandomStream random(args.seed, Purpose::kStartPool, 0, view.env() + args.first_env, state.integer(0),
+                        state.get(args.shape.fields.episode));
+    const auto address = [&](int part) {
+      return StateViewBase::look_up(args.constants + pool.addresses.offset, 3 * word + part);
+    };
+    state.set(Field<int>{address(0), address(1)}, address(2),
+              state.get(pool.values, random.below(pool.states) * pool.words + word));
+  });
+}
+
+template <class Env, class Executor>
+SHOAL_FN void start_episode(const Env& env, Executor& executor) {
+  const EngineFields& fields = executor.args().shape.fields;
+  executor.for_each(shoal::max(fields.present.count, 1), [&](const auto& view, int id) {
+    const StateAccess state(view, id);
+    if (fields.present.count > 0) state.set(fields.present, 1);
+    if (id != 0) return;
+    state.set(fields.episode, state.get(fields.episode) + 1);
+    state.set(fields.episode_step, 0);
+    state.set(fields.episode_end, 0);
+    SHOAL_KEEP_LOOP
+    for (int metric = 0; metric < fields.metric_count; ++metric) state.clear(metric_sum(fields, metric), 0);
+  });
+  World world(executor, Purpose::kReset);
+  env.reset(world);
+  if (executor.args().shape.pool.states > 0) start_from_pool(executor);
+}
+
+template <class Env, class Executor>
+SHOAL_FN void advance(const Env& env, Executor& executor) {
+  const SimShape& shape = executor.args().shape;
+  const EngineFields& fields = shape.fields;
+  if (fields.present.count > 0) {
+    executor.for_each(shape.agents, [&](const auto& view, int id) {
+      const StateAccess agent(view, id);
+      agent.set(fields.acted, agent.get(fields.present));
+    });
+  }
+  World world(executor, Purpose::kStep);
+  env.step(world);
+  executor.for_each(1, [&](const auto& view, int) {
+    const StateAccess state(view, 0);
+    const auto step = state.get(fields.episode_step) + 1;
+    const auto end = state.get(fields.episode_end);
+    state.set(fields.episode_step, step);
+    state.set(fields.total_steps, (state.get(fields.total_steps) & 0x3fffffff) + 1);  // wraps, never overflows
+    state.set(fields.episode_end, step >= shape.time_limit ? end | kTruncated : end);
+  });
+}
+
+/// Hands out the step's rewards and end flags.
+template <class Executor>
+SHOAL_FN void report_step(Executor& executor) {
+  const SimArgs& args = executor.args();
+  const EngineFields& fields = args.shape.fields;
+  executor.for_each(args.shape.agents, [&](const auto& view, int id) {
+    const StateAccess agent(view, id);
+    const auto end = agent.get(fields.episode_end);
+    auto reward = agent.get(fields.reward);
+    auto outcome = (end & kTerminated) != 0 ? agent.integer(kTerminated) : end;
+    if (fields.present.count > 0) {
+      reward = agent.get(fields.acted) != 0 ? reward : agent.real(0);
+      outcome = agent.get(fields.present) != 0 ? outcome : agent.integer(kTerminated);
+    }
+    agent.set(fields.reward, 0.f);
+
+    const Seat seat = view.seat(id);
+    const GroupIo& io = args.io.groups[seat.group];
+    view.write(io.rewards + seat.slot, io.row_stride, reward);
+    view.write(io.outcomes + seat.slot, io.row_stride, outcome);
+    if (id != 0) return;
+    view.write(args.io.terminated, 1, end & kTerminated);
+    view.write(args.io.truncated, 1, (end & kTruncated) / kTruncated);
+    SHOAL_KEEP_LOOP
+    for (int metric = 0; metric < fields.metric_count; ++metric) {
+      const auto total = any(end != 0) ? agent.get(metric_sum(fields, metric), 0) : agent.real(0);
+      view.write(args.io.metrics + metric * args.io.metric_stride, 1, end != 0 ? total : agent.real(0));
+    }
+  });
+}
+
+template <class Env, class Executor>
+SHOAL_FN void observe(const Env& env, Executor& executor, Moment moment) {
+  const SimArgs& args = executor.args();
+  World world(executor, Purpose::kObserve);
+  if constexpr (requires(Env writable) { writable.before_observe(world); }) {
+    static_assert(
+        requires { env.before_observe(world); }, "declare before_observe const");
+    env.before_observe(world);
+  }
+  executor.observe_each(moment, [&](const auto& view, int id, auto* row) {
+    Observer agent(view, id, world.phases_run(), moment, row);
+    const Seat seat = view.seat(id);
+    const GroupIo& io = args.io.groups[seat.group];
+    auto active = agent.integer(1);
+    if (args.shape.fields.present.count > 0) active = agent.get(args.shape.fields.present) != 0 ? active : active - 1;
+    view.write(io.active[moment] + seat.slot, io.row_stride, active);
+    if (io.masks != nullptr) {
+      for (int choice = 0; choice < io.heads.total; ++choice) agent.allow(choice, true);
+    }
+    env.observe(agent);
+  });
+}
+
+template <class Env, class Executor>
+SHOAL_FN void run_operation(const Env& env, Executor& executor) {
+  const SimArgs& args = executor.args();
+  const auto end_of = [&](const auto& view) { return StateAccess(view, 0).get(args.shape.fields.episode_end); };
+  const auto has_ended = [&](const auto& view) { return end_of(view) != 0; };
+
+  bool restart = false;
+  if (args.operation == Operation::kStep) {
+    // Without automatic reset, an environment that has ended stands still.
+    if (args.io.auto_reset || executor.select([&](const auto& view) { return end_of(view) == 0; })) {
+      advance(env, executor);
+    }
+    executor.select_all();
+    report_step(executor);
+    if (executor.select(has_ended)) {
+      if (!args.io.final_only_if_truncated ||
+          executor.select([&](const auto& view) { return end_of(view) == kTruncated; })) {
+        observe(env, executor, kFinal);
+      }
+      restart = args.io.auto_reset && executor.select(has_ended);
+    }
+  } else if (args.operation == Operation::kReset) {
+    restart = args.reset_mask == nullptr ||
+              executor.select([&](const auto& view) { return view.read(args.reset_mask, 1) != 0; });
+  }
+  if (restart) start_episode(env, executor);
+  executor.select_all();
+  observe(env, executor, kCurrent);
+}
+
+}  // namespace shoal::detail

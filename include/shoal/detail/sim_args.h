@@ -1,0 +1,146 @@
+// What the engine passes to an environment's compiled kernels.
+#pragma once
+
+#include <shoal/fields.h>
+
+namespace shoal::detail {
+
+inline constexpr int kMaxGroups = 16;
+inline constexpr int kMaxHeads = 8;
+inline constexpr int kMaxMetrics = 16;
+inline constexpr int kMaxSimThreads = 256;
+inline constexpr std::size_t kMaxEnvBytes = 1024;  // with SimArgs, within the 4 KB of a kernel's parameters
+
+/// The discrete choices of one action, each head picking one of `sizes[head]`.
+struct Heads {
+  int count = 0;
+  int total = 0;  // the sum of the sizes
+  int sizes[kMaxHeads] = {};
+};
+
+/// Bits of an environment's `episode_end`. As one agent's outcome of a step, at most one is set.
+inline constexpr int kTerminated = 1;
+inline constexpr int kTruncated = 2;
+
+/// Which observation is being written: the one to act on next, or the last of an episode that has just ended.
+enum Moment { kCurrent, kFinal };
+
+/// One group's arrays, each [env][row_stride][...] and offset to the group's first agent. `row_stride` exceeds the
+/// group's size where several groups share one policy's arrays.
+struct GroupIo {
+  int row_stride;
+  int observation_size;
+  int action_size;
+  Heads heads;
+  float low, high;      // bounds of continuous actions
+  const void* actions;  // [action_size] of int or float
+  float* rewards;
+  std::uint8_t* outcomes;   // 0, kTerminated (also on leaving) or kTruncated
+  float* observations[2];   // [observation_size], by Moment
+  std::uint8_t* active[2];  // by Moment
+  std::uint8_t* masks;      // [heads.total]; null for a group without
+};
+
+struct SimIo {
+  GroupIo groups[kMaxGroups];
+  std::uint8_t* terminated;  // [env]
+  std::uint8_t* truncated;   // [env]
+  float* global_state[2];    // [env][global_state_size], by Moment; may be null
+  float* metrics;            // [metric][metric_stride]: each env's total where the episode has ended, else 0
+  std::size_t metric_stride;
+  bool auto_reset;
+  bool final_only_if_truncated;  // a learner needs no other final observation
+};
+
+/// The state that the engine keeps beside the environment's own.
+struct EngineFields {
+  Variable<int> episode;
+  Variable<int> episode_step;
+  Variable<int> episode_end;
+  Variable<int> total_steps;
+  Field<float> reward;
+  Field<int> present;  // count is 0 where agents never leave
+  Field<int> acted;    // `present` at the start of the step
+  Table<int> seats;    // by agent id: its index within its group * kMaxGroups + its group
+  int metric_count;
+  int metrics[kMaxMetrics];  // offsets of their sums
+};
+
+/// States to start episodes from. All of them set the same words of the state.
+struct StartPool {
+  int states = 0;
+  int words = 0;
+  Table<int> addresses;  // [word][offset, count, index]
+  Table<int> values;     // [state][word]
+};
+
+/// The words of state that outlast a step, as a few ranges. A range may also cover some scratch words.
+struct KeptWords {
+  static constexpr int kMostRuns = 8;
+
+  int runs = 0;
+  int begin[kMostRuns] = {}, end[kMostRuns] = {};
+};
+
+struct SimShape {
+  int agents = 0;
+  int groups = 0;
+  int state_words = 0;
+  int time_limit = 0;
+  int largest_observation = 0;
+  int global_state_size = 0;
+  EngineFields fields{};
+  StartPool pool;
+  KeptWords kept;
+};
+
+enum class Operation { kStep, kReset, kObserve };
+
+struct SimArgs {
+  Operation operation;
+  int envs;
+  int first_env;  // the global index of this batch's first environment
+  std::uint64_t seed;
+  SimShape shape;
+  int* state;
+  const int* constants;
+  const std::uint8_t* reset_mask;  // [env]; null resets all
+  SimIo io;
+};
+
+/// `env_threads` threads step each of a block's `envs_per_block` environments.
+struct SimLaunch {
+  int blocks;
+  int threads;
+  int env_threads;
+  int envs_per_block;
+  int staging_stride;  // floats of shared memory per thread for its observation; 0 writes straight to global memory
+  int staged_words;    // of shared memory for the state of the block's environments; 0 leaves it in global memory
+};
+
+inline constexpr int kHeldValues = 128;  // observation values that lockstep environments buffer before writing
+
+/// The scratch words that a CPU kernel needs: for lanes of observations, or for the order of a neighbour search.
+inline std::size_t workspace_words(const SimShape& shape, int lanes) {
+  return lanes > 1 ? std::size_t{kLanes} * shoal::max(shape.largest_observation, kHeldValues)
+                   : std::size_t{4} * shape.agents + 4;
+}
+
+class Auditor;
+
+/// Runs chunks [first, last) of `lanes` environments. `workspace` is aligned for lanes.
+using CpuKernel = void(const void* env, const SimArgs& args, int first, int last, void* workspace);
+/// Queues the whole batch on `stream`, and returns CUDA's status.
+using CudaKernel = int(const void* env, const SimArgs& args, const SimLaunch& launch, void* stream);
+
+/// Runs one environment, with `lanes` of 1, telling the auditor of all that it does.
+using AuditKernel = void(const void* env, const SimArgs& args, int index, void* workspace, Auditor& auditor);
+
+struct EnvKernels {
+  int lanes;
+  CpuKernel* cpu;
+  CudaKernel* cuda;  // null in a build without CUDA
+  AuditKernel* audit;
+};
+
+}  // namespace shoal::detail

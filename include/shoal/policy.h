@@ -1,0 +1,57 @@
+#pragma once
+
+#include <shoal/error.h>
+#include <shoal/spec.h>
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <span>
+
+namespace shoal {
+
+namespace engine {
+struct PolicyWeights;
+}
+
+struct ActOptions {
+  /// Take each head's likeliest choice, or each value's mean, in place of a draw.
+  bool greedy = false;
+  /// [agent][choices of all heads]: 1 where legal. Empty allows everything.
+  std::span<const std::uint8_t> masks = {};
+  /// [agent][memory size]: a recurrent policy's hidden state, updated in place. Zero it when an episode starts.
+  std::span<float> memory = {};
+};
+
+/// A trained policy that acts on the CPU, on the calling thread. One thread at a time may use it.
+class Policy {
+ public:
+  /// `path` is a run's folder or a weights file. `name` may be left out if there is only one policy.
+  static Policy load(const std::filesystem::path& path, const std::string& name = "");
+
+  Policy(Policy&&) noexcept;
+  Policy& operator=(Policy&&) noexcept;
+  ~Policy();
+
+  int observation_size() const;
+  ActionSpace action_space() const;
+  /// The size of each agent's hidden state; 0 unless the policy is recurrent.
+  int memory_size() const;
+
+  /// Restarts the draws of `act`. They start from seed 0.
+  void reseed(std::uint64_t seed);
+  /// From [agent][observation size] values, for any number of agents, writes [agent][action size] choices or values. A
+  /// policy with `agent_id` needs the rows in [env][agent] order, with all its agents present.
+  void act(std::span<const float> observations, std::span<int> actions, const ActOptions& options = {});
+  void act(std::span<const float> observations, std::span<float> actions, const ActOptions& options = {});
+
+ private:
+  friend class Trainer;
+  struct Impl;
+
+  explicit Policy(const engine::PolicyWeights& weights);
+
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace shoal

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <shoal/config.h>
+
+#include <vector>
+
+namespace shoal {
+
+struct ReplayOptions {
+  /// These are the first episodes that `evaluate` would play.
+  int episodes = 3;
+  bool greedy = false;
+};
+
+struct ReplaySummary {
+  int episodes = 0;  ///< Fewer than were asked for, where a limit was reached.
+  int env_steps = 0;
+  std::vector<std::string> notes;  ///< What the limits left out, for people to read.
+  std::string device;              ///< Where it ran, and why, for people to read.
+};
+
+/// Plays the config's policies, and writes a player (.html), an animation (.gif) or data (.json), as docs/watching.md
+/// describes them. `Config::from_run` gives the config that replays a run.
+ReplaySummary write_replay(const Config& config, const std::filesystem::path& file, const ReplayOptions& options = {});
+
+}  // namespace shoal

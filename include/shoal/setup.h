@@ -1,0 +1,107 @@
+#pragma once
+
+#include <shoal/detail/random.h>
+#include <shoal/fields.h>
+#include <shoal/spec.h>
+
+#include <string>
+#include <vector>
+
+namespace shoal {
+
+/// Both ends included.
+template <class T>
+struct Range {
+  T low, high;
+};
+
+enum Lifetime {
+  /// Set by `reset`, and kept from step to step. It can be read and set from outside.
+  kKept,
+  /// Written, then read, within one call of `reset`, of `step`, or of `before_observe` and `observe`.
+  kScratch,
+};
+
+/// An environment's constructor declares its parts here. Declare every parameter, whatever the values of the others.
+class Setup {
+ public:
+  virtual ~Setup() = default;
+
+  // Parameters. Each call returns the config's checked value, or else the default.
+  virtual int integer(const std::string& name, int default_value, Range<int> range, const std::string& help) = 0;
+  virtual float real(const std::string& name, float default_value, Range<float> range, const std::string& help) = 0;
+  virtual bool flag(const std::string& name, bool default_value, const std::string& help) = 0;
+  /// Returns the index of the option.
+  virtual int choice(const std::string& name, int default_index, const std::vector<std::string>& options,
+                     const std::string& help) = 0;
+  /// The numbers in the file that the config names: text with a line for each row, or NumPy's .npy. It has no rows
+  /// where the config names none. `values`, if given, receives a copy.
+  virtual Matrix matrix(const std::string& name, const std::string& help, std::vector<float>* values = nullptr) = 0;
+  /// An optional list of exactly `count` numbers; empty where the config gives none.
+  virtual std::vector<float> reals(const std::string& name, int count, Range<float> range, const std::string& help) = 0;
+  /// Refuses the config unless `holds`. The message reads "env.`name` `requirement`".
+  virtual void require(bool holds, const std::string& name, const std::string& requirement) = 0;
+
+  /// Returns the new group's number. There may be up to 16 groups.
+  virtual int group(const std::string& name, int observation_size, const ActionSpace& actions) = 0;
+  /// Gives the next `count` agent ids to a group. Add all agents before any state.
+  virtual void add_agents(int group, int count) = 0;
+  virtual void time_limit(int steps) = 0;
+  virtual void global_state(int size) = 0;
+
+  // State.
+  template <StateType T>
+  Field<T> per_entity(const std::string& name, int count, Lifetime lifetime = kKept) {
+    return {allocate({name, count, std::is_same_v<T, Vec2> ? 2 : 1, std::is_same_v<T, int>}, lifetime), count};
+  }
+  template <StateType T>
+  Field<T> per_agent(const std::string& name, Lifetime lifetime = kKept) {
+    return per_entity<T>(name, agents(), lifetime);
+  }
+  template <StateType T>
+  Variable<T> per_env(const std::string& name, Lifetime lifetime = kKept) {
+    return {per_entity<T>(name, 1, lifetime)};
+  }
+  /// From outside, kept sums appear as integers: NAME.whole counts ones and NAME.fraction units of 2^-31, while
+  /// NAME.below and NAME.above hold the digits beyond those.
+  Sum sums(const std::string& name, int count, Lifetime lifetime = kKept) {
+    const int offset = allocate({name + ".below", count, Sum::kWholePlace - 1, true}, lifetime);
+    per_entity<int>(name + ".fraction", count, lifetime);
+    per_entity<int>(name + ".whole", count, lifetime);
+    allocate({name + ".above", count, Sum::kWords - Sum::kWholePlace - 1, true}, lifetime);
+    return {offset, count};
+  }
+  /// A metric starts each episode at 0. There may be up to 16 metrics.
+  virtual Metric metric(const std::string& name, const std::string& help) = 0;
+  /// Lets agents leave mid-episode. The field is 1 after a reset; setting it to 0 ends that agent's episode.
+  virtual Field<int> presence(const std::string& name) = 0;
+
+  /// Scratch space for each agent's `count` nearest neighbours, closer than `radius`.
+  virtual Neighbours neighbours(const std::string& name, int count, float radius = kInfinity) = 0;
+
+  template <class T>
+  Table<T> table(const std::vector<T>& values) {
+    static_assert(std::is_same_v<T, float> || std::is_same_v<T, int>);
+    return {add_constants(values.data(), values.size()), static_cast<int>(values.size())};
+  }
+
+ protected:
+  virtual int agents() const = 0;
+  virtual int allocate(const StateSpec& state, Lifetime lifetime) = 0;
+  virtual int add_constants(const void* words, std::size_t count) = 0;
+};
+
+/// Seeded draws for a constructor, such as a layout that all episodes share.
+class SetupRandom {
+ public:
+  explicit SetupRandom(int seed) : stream_(seed, detail::Purpose::kSetup, 0, 0, 0, 0) {}
+
+  float uniform(float low, float high) { return low + (high - low) * stream_.uniform(); }
+  /// In [0, count).
+  int uniform_int(int count) { return stream_.below(count); }
+
+ private:
+  detail::RandomStream<int> stream_;
+};
+
+}  // namespace shoal

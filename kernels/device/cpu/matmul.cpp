@@ -1,0 +1,160 @@
+#include "kernels/device/cpu/matmul.h"
+
+#include "kernels/device/cpu/targets.h"
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/device/cpu/matmul.cpp"
+#include <hwy/foreach_target.h>  // compiles this file again for each instruction set
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace shoal::kernels::cpu::HWY_NAMESPACE {
+namespace hn = hwy::HWY_NAMESPACE;
+
+using Full = hn::CappedTag<float, 16>;
+using Narrow = hn::CappedTag<float, kRowPadding>;
+
+// AVX-512 and NEON have 32 vector registers and the others 16, of which the accumulators take three quarters.
+constexpr int kAccumulators = HWY_ARCH_ARM_A64 || HWY_MAX_BYTES >= 64 ? 24 : 12;
+
+template <int kRows, int kVectors, class D>
+HWY_INLINE void multiply_block(D d, const Product& p, int row, int column) {
+  const std::ptrdiff_t lanes = hn::Lanes(d);
+  float* c = p.c.data + row * p.c.stride + column;
+  hn::Vec<D> sums[kRows][kVectors];
+  SHOAL_UNROLL
+  for (int r = 0; r < kRows; ++r) {
+    SHOAL_UNROLL
+    for (int v = 0; v < kVectors; ++v) {
+      sums[r][v] = p.start == Product::kRowBias ? hn::Set(d, p.row_bias[row + r]) : hn::Zero(d);
+    }
+  }
+  const float* a = p.a.data + row * p.a.row_stride;
+  const float* b = p.b.data + column;
+  for (int k = 0; k < p.depth; ++k, a += p.a.depth_stride, b += p.b.stride) {
+    hn::Vec<D> right[kVectors];
+    SHOAL_UNROLL
+    for (int v = 0; v < kVectors; ++v) right[v] = hn::LoadU(d, b + v * lanes);
+    SHOAL_UNROLL
+    for (int r = 0; r < kRows; ++r) {
+      const auto left = hn::Set(d, a[r * p.a.row_stride]);
+      SHOAL_UNROLL
+      for (int v = 0; v < kVectors; ++v) sums[r][v] = hn::MulAdd(left, right[v], sums[r][v]);
+    }
+  }
+  const auto store = [&](const auto& finish) HWY_ATTR {
+    SHOAL_UNROLL
+    for (int r = 0; r < kRows; ++r) {
+      SHOAL_UNROLL
+      for (int v = 0; v < kVectors; ++v) {
+        float* to = c + r * p.c.stride + v * lanes;
+        hn::StoreU(finish(sums[r][v], hn::LoadU(d, to)), d, to);
+      }
+    }
+  };
+  if (p.start == Product::kAccumulate)
+    return store([](auto sum, auto before) HWY_ATTR { return hn::Add(sum, before); });
+  if (!p.chain) return store([](auto sum, auto) HWY_ATTR { return sum; });
+  if (*p.chain == FastActivation::kTanh) {
+    return store([](auto sum, auto output) HWY_ATTR { return hn::NegMulAdd(hn::Mul(sum, output), output, sum); });
+  }
+  store([d](auto sum, auto output) HWY_ATTR { return hn::IfThenElseZero(hn::Gt(output, hn::Zero(d)), sum); });
+}
+
+/// A strip of `kVectors` vectors, from `row` down: blocks of `kRows`, then ever smaller ones.
+template <int kRows, int kVectors, class D>
+HWY_INLINE void multiply_strip(D d, const Product& p, int row, int column) {
+  for (; row + kRows <= p.rows; row += kRows) multiply_block<kRows, kVectors>(d, p, row, column);
+  if constexpr (kRows > 1) multiply_strip<kRows == 6 ? 4 : kRows / 2, kVectors>(d, p, row, column);
+}
+
+void multiply_kernel(const Product& shared) {
+  const Product p = shared;  // a copy that the stores cannot alias
+  const Full d;
+  const int lanes = static_cast<int>(hn::Lanes(d));
+  int column = 0;
+  if constexpr (kAccumulators == 24) {
+    for (; column < p.columns && p.columns % (4 * lanes) == 0; column += 4 * lanes)
+      multiply_strip<6, 4>(d, p, 0, column);
+  }
+  // A remainder of four vectors is split 2 + 2 and not 3 + 1, since a strip of one vector is bound by its loads.
+  for (; p.columns - column >= 3 * lanes && p.columns - column != 4 * lanes; column += 3 * lanes) {
+    multiply_strip<kAccumulators / 3, 3>(d, p, 0, column);
+  }
+  for (; p.columns - column >= 2 * lanes; column += 2 * lanes) {
+    multiply_strip<kAccumulators == 12 ? 6 : 8, 2>(d, p, 0, column);
+  }
+  for (; p.columns - column >= lanes; column += lanes) multiply_strip<8, 1>(d, p, 0, column);
+  if constexpr (hn::MaxLanes(d) > kRowPadding) {
+    if (column < p.columns) multiply_strip<8, 1>(Narrow(), p, 0, column);
+  }
+}
+
+/// x P(x^2) / Q(x^2) with minimax cubics on [0, 7], beyond which tanh is 1 to within 2e-6.
+template <class D, class V>
+HWY_INLINE V tanh_of(D d, V unbounded) {
+  const V x = hn::Min(hn::Set(d, 7.f), hn::Max(hn::Set(d, -7.f), unbounded));
+  const V u = hn::Mul(x, x);
+  V p = hn::MulAdd(u, hn::Set(d, 3.993757057e-6f), hn::Set(d, 2.292678715e-3f));
+  V q = hn::MulAdd(u, hn::Set(d, 1.439370965e-4f), hn::Set(d, 2.114989884e-2f));
+  p = hn::Mul(x, hn::MulAdd(u, hn::MulAdd(u, p, hn::Set(d, 1.232170991e-1f)), hn::Set(d, 1.f)));
+  q = hn::MulAdd(u, hn::MulAdd(u, q, hn::Set(d, 4.565437218e-1f)), hn::Set(d, 1.f));
+  if constexpr (hn::MaxLanes(d) < 16) return hn::Div(p, q);
+  // AVX-512's divider is slower than all the rest together, and its reciprocal estimate needs only one Newton step.
+  const V reciprocal = hn::ApproximateReciprocal(q);
+  const V rough = hn::Mul(p, reciprocal);
+  return hn::MulAdd(hn::NegMulAdd(rough, q, p), reciprocal, rough);
+}
+
+template <class D>
+HWY_INLINE void activate_vectors(D d, FastActivation activation, float* values, const float* end) {
+  for (; values < end; values += hn::Lanes(d)) {
+    const auto x = hn::LoadU(d, values);
+    hn::StoreU(activation == FastActivation::kTanh ? tanh_of(d, x) : hn::Max(hn::Zero(d), x), d, values);
+  }
+}
+
+void activate_kernel(FastActivation activation, float* values, int count) {
+  float* rest = values + (count - count % 16);
+  activate_vectors(Full(), activation, values, rest);
+  activate_vectors(Narrow(), activation, rest, values + count);
+}
+
+void dot_rows_kernel(const float* a, int a_rows, const float* b, int b_rows, float* parts, bool accumulate) {
+  const Full d;
+  constexpr std::ptrdiff_t kStep = hn::MaxLanes(d);
+  for (std::ptrdiff_t j = 0; j < b_rows; ++j) {
+    hn::Vec<Full> right[kTileSamples / kStep];
+    for (int v = 0; v < kTileSamples / kStep; ++v) right[v] = hn::LoadU(d, b + j * kTileSamples + v * kStep);
+    for (std::ptrdiff_t i = 0; i < a_rows; ++i) {
+      float* to = parts + (j * a_rows + i) * kDotParts;
+      auto sum = accumulate ? hn::LoadU(d, to) : hn::Zero(d);
+      SHOAL_UNROLL
+      for (int v = 0; v < kTileSamples / kStep; ++v)
+        sum = hn::MulAdd(hn::LoadU(d, a + i * kTileSamples + v * kStep), right[v], sum);
+      hn::StoreU(sum, d, to);
+    }
+  }
+}
+
+}  // namespace shoal::kernels::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace shoal::kernels::cpu {
+
+HWY_EXPORT(multiply_kernel);
+HWY_EXPORT(activate_kernel);
+HWY_EXPORT(dot_rows_kernel);
+
+void multiply(const Product& product) { HWY_DYNAMIC_DISPATCH(multiply_kernel)(product); }
+
+void activate(FastActivation activation, float* values, int count) {
+  HWY_DYNAMIC_DISPATCH(activate_kernel)(activation, values, count);
+}
+
+void dot_rows(const float* a, int a_rows, const float* b, int b_rows, float* parts, bool accumulate) {
+  HWY_DYNAMIC_DISPATCH(dot_rows_kernel)(a, a_rows, b, b_rows, parts, accumulate);
+}
+
+}  // namespace shoal::kernels::cpu
+#endif

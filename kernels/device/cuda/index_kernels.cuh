@@ -1,0 +1,59 @@
+// Kernels that call a function for each index, value or row.
+#pragma once
+
+#include <cub/block/block_reduce.cuh>
+
+#include "kernels/device/cuda/launch.cuh"
+#include "kernels/device/device.h"
+
+namespace shoal::kernels::cuda {
+
+template <class Function>
+__global__ void each_kernel(int count, const __grid_constant__ Function function) {
+  for_each_index(count, resolved(function));
+}
+
+template <class Function>
+__global__ void each_value_kernel(int rows, int width, const __grid_constant__ Function function) {
+  for_each_index(rows * width, [&](int index) { function(index / width, index % width, 0.f); });
+}
+
+/// The columns of one row, shared out among a warp.
+struct WarpColumns {
+  int width;
+
+  template <class Visit>
+  SHOAL_FN void each(const Visit& visit) const {
+#ifdef __CUDA_ARCH__
+    for (int column = threadIdx.x % kWarp; column < width; column += kWarp) visit(column, 0.f);
+#endif
+  }
+
+  template <class Term>
+  SHOAL_FN float sum(const Term& term) const {
+    float total = 0;
+#ifdef __CUDA_ARCH__
+    each([&](int column, float one) { total += term(column, one); });
+    for (int gap = 1; gap < kWarp; gap *= 2) total += __shfl_xor_sync(kAllLanes, total, gap);
+#endif
+    return total;
+  }
+};
+
+template <class Function>
+__global__ void each_row_kernel(int rows, int width, const __grid_constant__ Function function) {
+  for_each_index(rows * kWarp, [&](int thread) { function(thread / kWarp, WarpColumns{width}); });
+}
+
+template <class Function, class Sums>
+__global__ void __launch_bounds__(kBlockThreads, 4)
+    sum_kernel(int count, const __grid_constant__ Function function, Sums* block_sums) {
+  using Reduce = cub::BlockReduce<Sums, kBlockThreads>;
+  __shared__ typename Reduce::TempStorage storage;
+  Sums sums{};
+  for_each_index(count, [&](int index) { sums = add_sums(sums, function(index)); });
+  sums = Reduce(storage).Reduce(sums, [](const Sums& a, const Sums& b) { return add_sums(a, b); });
+  if (threadIdx.x == 0) block_sums[blockIdx.x] = sums;
+}
+
+}  // namespace shoal::kernels::cuda

@@ -1,0 +1,163 @@
+#include "kernels/fused/cpu/tile.h"
+
+#include <algorithm>
+
+namespace shoal::kernels::cpu {
+
+namespace {
+
+bool is_narrow(const Linear& layer) { return layer.width() < kRowPadding; }
+
+void unpack_narrow(const Linear& layer, const float* parts, float* gradient) {
+  detail::vectorized([&] {
+    for (int out = 0; out < layer.width(); ++out) {
+      for (int in = 0; in <= layer.inputs; ++in, parts += kDotParts) {
+        const float sum = detail::sum_lanes(detail::load_lanes(parts) + detail::load_lanes(parts + kLanes));
+        if (in == layer.inputs) {
+          gradient[layer.biases + out] = sum;
+        } else if (out < layer.outputs) {
+          gradient[layer.weights + out * layer.stride() + in] = sum;
+        }
+      }
+    }
+  });
+}
+
+void unpack_wide(const Linear& layer, const float* from, float* gradient) {
+  float* to = gradient + layer.weights;
+  const std::ptrdiff_t width = padded(layer.width());
+  const std::ptrdiff_t stride = layer.stride();
+  const int whole_inputs = layer.inputs / kLanes * kLanes;
+  const int whole_outputs = layer.outputs / kLanes * kLanes;
+  transpose(from, width, to, stride, whole_inputs, whole_outputs);
+  for (int out = 0; out < layer.outputs; ++out) {
+    for (int in = out < whole_outputs ? whole_inputs : 0; in < layer.inputs; ++in)
+      to[out * stride + in] = from[in * width + out];
+  }
+  std::copy_n(from + layer.inputs * width, layer.width(), gradient + layer.biases);
+}
+
+/// Zeros the columns past the samples, where an earlier tile may have left anything.
+void clear_spare_columns(float* rows, int count, int samples) {
+  for (std::ptrdiff_t row = 0; row < count && samples < kTileSamples; ++row) {
+    std::fill(rows + row * kTileSamples + samples, rows + (row + 1) * kTileSamples, 0.f);
+  }
+}
+
+}  // namespace
+
+TileLayers tile_layers(const Net& net) {
+  TileLayers layers;
+  for (const LayerShape& layer : net.layers) {
+    if (!net.is_mlp() || !as_fast(layer.activation)) return {};
+    layers.push_back({layer.linears[0], as_fast(layer.activation)});
+  }
+  layers.push_back({net.head, {}});
+  return layers;
+}
+
+TransposedGradient::TransposedGradient(const NetworkShape& shape) {
+  for (const Net& net : shape.nets) {
+    offsets_.emplace_back();
+    for (const Linear& layer : nets_.emplace_back(tile_layers(net))) {
+      offsets_.back().push_back(size_);
+      const int row = is_narrow(layer) ? layer.width() * kDotParts : padded(layer.width());
+      size_ += round_up((layer.inputs + 1) * row, 16);  // whole cache lines
+    }
+  }
+}
+
+void TransposedGradient::unpack(int net, const float* sums, float* gradient) const {
+  for (std::size_t depth = 0; depth < offsets_[net].size(); ++depth) {
+    const Linear& layer = nets_[net][depth];
+    const float* from = sums + offsets_[net][depth];
+    is_narrow(layer) ? unpack_narrow(layer, from, gradient) : unpack_wide(layer, from, gradient);
+  }
+}
+
+Tile::Tile(Backend backend, const NetworkShape& shape, const float* parameters)
+    : parameters_(parameters), by_sample_(backend, std::size_t{kTileSamples} * shape.widest) {
+  std::vector<int> widths;  // by depth: the largest width in any net
+  for (const Net& net : shape.nets) {
+    const TileLayers& layers = nets_.emplace_back(tile_layers(net));
+    widths.resize(std::max(widths.size(), layers.size() + 1));
+    for (std::size_t depth = 0; depth < layers.size(); ++depth)
+      widths[depth] = std::max(widths[depth], layers[depth].inputs + 1);
+    widths[layers.size()] = std::max(widths[layers.size()], net.head.width());
+  }
+  for (const int width : widths) activations_.emplace_back(backend, std::size_t{kTileSamples} * padded(width));
+}
+
+void Tile::gather(const Inputs& inputs, std::span<const int> rows) {
+  const std::size_t stride = inputs.stride;
+  float* to = by_sample_.data();
+  detail::vectorized([=] {
+    for (const int row : rows) {
+      for (int i = 0; i < inputs.observation_size; i += 16) __builtin_prefetch(inputs.observation(row) + i);
+      __builtin_prefetch(inputs.observation(row) + inputs.observation_size - 1);
+    }
+    for (std::size_t sample = 0; sample < rows.size(); ++sample) inputs.write_row(rows[sample], to + sample * stride);
+  });
+  // What an earlier tile left here would depend on the thread, and a NaN in it would survive a product with zero.
+  std::fill(to + samples_ * stride, to + padded(samples_) * stride, 0.f);
+  transpose(to, stride, activations_[0].data(), kTileSamples, padded(samples_), inputs.stride);
+}
+
+float* Tile::forward(int net, const Inputs& inputs, std::span<const int> rows) {
+  samples_ = static_cast<int>(rows.size());
+  gather(inputs, rows);
+  const TileLayers& layers = nets_[net];
+  for (std::size_t depth = 0; depth < layers.size(); ++depth) {
+    const TileLayer& layer = layers[depth];
+    float* outputs = activations_[depth + 1].data();
+    multiply({.rows = layer.outputs,
+              .columns = padded(samples_),
+              .depth = layer.inputs,
+              .a = {parameters_ + layer.weights, layer.stride(), 1},
+              .b = {activations_[depth].data(), kTileSamples},
+              .c = {outputs, kTileSamples},
+              .start = Product::kRowBias,
+              .row_bias = parameters_ + layer.biases});
+    for (std::ptrdiff_t k = layer.outputs; k < layer.width(); ++k) {
+      std::fill_n(outputs + k * kTileSamples, kTileSamples, parameters_[layer.biases + k]);
+    }
+    if (layer.activation) activate(*layer.activation, outputs, layer.outputs * kTileSamples);
+  }
+  return activations_[layers.size()].data();
+}
+
+void Tile::backward(int net, const TransposedGradient& layout, float* sums, bool accumulate) {
+  const TileLayers& layers = nets_[net];
+  for (std::size_t depth = layers.size(); depth-- > 0;) {
+    const TileLayer& layer = layers[depth];
+    const int width = padded(layer.width());
+    float* grad_y = activations_[depth + 1].data();
+    float* own = sums + layout.offset(net, depth);
+    float* inputs = activations_[depth].data();
+    std::fill_n(inputs + std::ptrdiff_t{layer.inputs} * kTileSamples, kTileSamples, 1.f);
+    if (is_narrow(layer)) {
+      clear_spare_columns(inputs, layer.inputs, samples_);
+      clear_spare_columns(grad_y, layer.width(), samples_);
+      dot_rows(inputs, layer.inputs + 1, grad_y, layer.width(), own, accumulate);
+    } else {
+      transpose(grad_y, kTileSamples, by_sample_.data(), width, width, padded(samples_));
+      multiply({.rows = layer.inputs + 1,
+                .columns = width,
+                .depth = samples_,
+                .a = {inputs, kTileSamples, 1},
+                .b = {by_sample_.data(), width},
+                .c = {own, width},
+                .start = accumulate ? Product::kAccumulate : Product::kZero});
+    }
+    if (depth == 0) break;
+    multiply({.rows = layer.inputs,
+              .columns = padded(samples_),
+              .depth = layer.outputs,
+              .a = {parameters_ + layer.weights, 1, layer.stride()},
+              .b = {grad_y, kTileSamples},
+              .c = {inputs, kTileSamples},
+              .chain = layers[depth - 1].activation});
+  }
+}
+
+}  // namespace shoal::kernels::cpu

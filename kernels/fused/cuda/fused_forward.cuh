@@ -1,0 +1,120 @@
+// Normalises observations, acts on them, values them and records them for the update, in one kernel that reads them
+// once. Warps work alone, 32 rows at a time.
+#pragma once
+
+#include "kernels/fused/cuda/fused_mlp.cuh"
+#include "kernels/nn/network.h"
+
+namespace shoal::kernels::cuda {
+
+struct ForwardArgs {
+  MlpView nets[2];    // indexed by kActor and kCritic
+  IndexRange wanted;  // which of `nets` to run
+  Normalizer normalizer;
+  int rows;
+  const float* observations;   // [row][size]
+  const std::uint8_t* active;  // [row]
+  float* values;               // [row], from the critic
+  Records records;             // [row], for the normalised observations; may be null
+  ActBatch batch;              // for the actor
+  bool deterministic;
+};
+
+/// One warp's part of shared memory.
+template <class Size>
+struct ForwardRows {
+  __device__ void clear() {
+#pragma unroll
+    for (int index = 0; index < Size::kIn / kRowPadding; ++index) inputs.vector(lane_index(), index) = uint4{};
+  }
+
+  /// The rows are contiguous, so the warp reads them as one run, whatever their length.
+  __device__ void read(const ForwardArgs& args, const float2* mean_and_scale, int first, int count) {
+    const int size = args.nets[kActor].first.inputs;
+    const float* run = args.observations + static_cast<std::size_t>(first) * size;
+    const unsigned reciprocal = divide_up(1 << 20, size);  // exact for the indices of a run
+#pragma unroll 6
+    for (int i = lane_index(); i < count * size; i += kWarp) {
+      const int row = i * reciprocal >> 20;
+      const int column = i - row * size;
+      const float2 moments = mean_and_scale[column];
+      inputs.values[row][column] = __float2bfloat16(args.normalizer.apply(__ldg(run + i), moments.x, moments.y));
+    }
+  }
+
+  __device__ void record(const ForwardArgs& args, int first, int count) {
+    const unsigned size = args.records.size;
+    const unsigned reciprocal = divide_up(1 << 20, size);
+    const int vectors = args.nets[kActor].first.stride() / kRowPadding;
+    auto* run = reinterpret_cast<uint4*>(&args.records.at(first));
+#pragma unroll 1
+    for (unsigned i = lane_index(); i < count * size; i += kWarp) {
+      const int row = i * reciprocal >> 20;
+      const int vector = i - row * size - 1;
+      // Also zeroing the slot of the loss's record fills whole 32-byte sectors, which the cache need not fetch first.
+      run[i] = vector >= 0 && vector < vectors ? inputs.vector(row, vector) : uint4{};
+    }
+  }
+
+  SharedMatrix<kWarp, Size::kIn> inputs;
+  OutputStage<kWarp> outputs;
+};
+
+/// Followed by a ForwardRows for each warp.
+template <class Size>
+struct ForwardShared {
+  __device__ ForwardRows<Size>& rows() { return reinterpret_cast<ForwardRows<Size>*>(this + 1)[warp_index()]; }
+
+  SharedMlp<Size> nets[Size::kNets];
+  float2 mean_and_scale[Size::kIn];
+};
+
+template <class Size>
+__global__ void __launch_bounds__(kBlockThreads, Size::kNets)
+    fused_forward_kernel(const __grid_constant__ ForwardArgs args) {
+#if __CUDA_ARCH__ >= 800
+  auto& shared = dynamic_shared<ForwardShared<Size>>();
+  const int first_net = args.wanted.begin + blockIdx.y;
+  const int nets = Size::kNets == 1 ? 1 : args.wanted.size();
+#pragma unroll 1
+  for (int index = 0; index < nets; ++index) shared.nets[index].start_copy(args.nets[first_net + index]);
+  if (threadIdx.x < args.nets[kActor].first.inputs) {
+    shared.mean_and_scale[threadIdx.x] = {args.normalizer.mean[threadIdx.x], args.normalizer.scale[threadIdx.x]};
+  }
+  ForwardRows<Size>& own = shared.rows();
+  own.clear();
+  finish_copies();
+
+  for (int first = blockIdx.x * blockDim.x + warp_index() * kWarp; first < args.rows; first += gridDim.x * blockDim.x) {
+    const int row = first + lane_index();
+    const bool active = row < args.rows && args.active[row] != 0;
+    if (!__any_sync(kAllLanes, active)) continue;
+    const int count = min(kWarp, args.rows - first);
+    own.read(args, shared.mean_and_scale, first, count);
+    __syncwarp();
+#pragma unroll 1
+    for (int index = 0; index < nets; ++index) {
+      const SharedMlp<Size>& mlp = shared.nets[index];
+      const MlpView& view = args.nets[first_net + index];
+#pragma unroll 1
+      for (int half = 0; half < 2; ++half) {
+        HiddenOutputs<Size> hidden;
+        mlp.forward(own.inputs, half, view.activation, hidden);
+        own.outputs.store(half, 0, mlp.last.forward(hidden.second, 0));
+        if (view.output_blocks() > 1) own.outputs.store(half, 1, mlp.last.forward(hidden.second, 1));
+      }
+      __syncwarp();
+      const Outputs<float> outputs{own.outputs.rows[lane_index()]};
+      if (first_net + index == kActor) {
+        if (active) choose(args.batch, row, outputs, args.deterministic);
+      } else {
+        if (active) args.values[row] = outputs[0];
+        if (args.records.first != nullptr) own.record(args, first, count);
+      }
+      __syncwarp();
+    }
+  }
+#endif
+}
+
+}  // namespace shoal::kernels::cuda

@@ -1,0 +1,74 @@
+// Networks of two dense layers, with one tensor-core kernel for a whole pass.
+#pragma once
+
+#include "kernels/device/cuda/cuda_queue.h"
+#include "kernels/device/cuda/elementwise.h"
+#include "kernels/fused/cuda/fused_backprop.cuh"
+#include "kernels/fused/cuda/fused_forward.cuh"
+
+namespace shoal::kernels::cuda {
+
+/// A kernel whose blocks stay resident and loop, so that each loads the weights once.
+template <class Args>
+class ResidentKernel {
+ public:
+  ResidentKernel(const Stream& stream, void (*kernel)(Args), int threads, std::size_t shared_bytes)
+      : stream_(stream), kernel_(kernel), threads_(threads), shared_bytes_(shared_bytes) {
+    const DeviceScope scope(stream.ordinal());
+    check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, static_cast<int>(shared_bytes)),
+          "reserve shared memory");
+    check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident_, kernel, threads, shared_bytes), "size a launch");
+  }
+
+  int threads() const { return threads_; }
+
+  /// `copies` sets of blocks, one for each net, share the card.
+  dim3 blocks(int items, int per_block, int copies) const {
+    return dim3(plan_resident_blocks(items, per_block, stream_.multiprocessors(), resident_, copies), copies);
+  }
+  void operator()(dim3 blocks, const Args& args) const {
+    launch(stream_, kernel_, {blocks, dim3(threads_), shared_bytes_}, args);
+  }
+
+ private:
+  const Stream& stream_;
+  void (*kernel_)(Args);
+  int threads_;
+  std::size_t shared_bytes_;
+  int resident_ = 0;
+};
+
+class FusedNetwork final : public Network {
+ public:
+  /// The index of the cheapest FusedSize that fits the shape. Empty where the shape, the card or the build allows none.
+  static std::optional<int> size_for(Backend backend, const NetworkShape& shape, NetworkLoad load);
+
+  FusedNetwork(Backend backend, ModelView model, NetworkLoad load, int size);
+
+  std::string description() const override { return "fused tensor-core kernels, bf16"; }
+  void act(const ActBatch& batch) override;
+  void estimate_values(const Rollout& rollout) override;
+
+  // For the gradient's kernel, which each loss instantiates.
+
+  template <class Visit>
+  void with_size(const Visit& visit) const {
+    for_each_fused_size([&, number = 0](auto size) mutable {
+      if (number++ == size_) visit(size);
+    });
+  }
+  MlpView view(int net) const;
+  int minibatch_size() const { return load_.minibatch_size; }
+  int parameters() const { return shape_.parameters(); }
+
+ private:
+  ForwardArgs forward_args(IndexRange nets, int rows, const float* observations, const std::uint8_t* active,
+                           float* values) const;
+  void forward(const ForwardArgs& args) const;
+
+  int size_;
+  int nets_per_block_ = 0;
+  std::optional<ResidentKernel<ForwardArgs>> forward_;
+};
+
+}  // namespace shoal::kernels::cuda

@@ -1,0 +1,157 @@
+// 16 x 16 blocks of a matrix, held across a warp's registers as mma.sync wants them. For compute capability 8.0 and up.
+//
+// Each lane holds four pairs of neighbouring columns, at `pair_row` and `pair_column`. Sums come out of a product in
+// the layout that the next product's left operand takes, so activations pass from layer to layer in registers.
+#pragma once
+
+#include "kernels/device/cuda/launch.cuh"
+
+namespace shoal::kernels::cuda {
+
+inline constexpr int kSide = 16;
+inline constexpr int kPairs = 4;
+
+__device__ __forceinline__ int lane_index() { return threadIdx.x % kWarp; }
+__device__ __forceinline__ int warp_index() { return threadIdx.x / kWarp; }
+__device__ __forceinline__ int pair_row(int pair) { return lane_index() / 4 + pair % 2 * 8; }
+__device__ __forceinline__ int pair_column(int pair) { return lane_index() % 4 * 2 + pair / 2 * 8; }
+
+template <int kValue>
+struct Constant {
+  __device__ constexpr operator int() const { return kValue; }
+};
+
+/// A loop whose index is a constant expression, and so can be a template argument.
+template <int kCount, class Visit>
+__device__ __forceinline__ void unrolled(const Visit& visit) {
+  if constexpr (kCount > 0) {
+    unrolled<kCount - 1>(visit);
+    visit(Constant<kCount - 1>{});
+  }
+}
+
+/// A block of bf16.
+struct Operand {
+  std::uint32_t pairs[kPairs];
+
+  /// Swaps the two 8 x 8 quarters off the diagonal.
+  __device__ Operand crossed() const { return {{pairs[0], pairs[2], pairs[1], pairs[3]}}; }
+};
+
+struct Sums {
+  float2 pairs[kPairs];
+};
+
+__device__ __forceinline__ std::uint32_t round_pair(float2 pair) {
+  return detail::bit_cast<std::uint32_t>(__float22bfloat162_rn(pair));
+}
+
+/// a * b + c on pairs of bf16. CUDA's own functions wrap the instruction in moves.
+__device__ __forceinline__ std::uint32_t multiply_add_pairs(std::uint32_t a, std::uint32_t b, std::uint32_t c) {
+  std::uint32_t result;
+  asm("fma.rn.bf16x2 %0, %1, %2, %3;" : "=r"(result) : "r"(a), "r"(b), "r"(c));
+  return result;
+}
+
+inline constexpr std::uint32_t kPairOfOnes = 0x3f803f80;
+
+/// Adds to eight columns of sums, given as their two pairs.
+__device__ __forceinline__ void multiply_add_half(float2& upper, float2& lower, const Operand& a, std::uint32_t b0,
+                                                  std::uint32_t b1) {
+  asm("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, "
+      "{%10, %11, %12, %13};"
+      : "=f"(upper.x), "=f"(upper.y), "=f"(lower.x), "=f"(lower.y)
+      : "r"(a.pairs[0]), "r"(a.pairs[1]), "r"(a.pairs[2]), "r"(a.pairs[3]), "r"(b0), "r"(b1), "f"(upper.x),
+        "f"(upper.y), "f"(lower.x), "f"(lower.y));
+}
+
+/// sums += a * transpose(b).
+__device__ __forceinline__ void multiply_add(Sums& sums, const Operand& a, const Operand& b) {
+  multiply_add_half(sums.pairs[0], sums.pairs[1], a, b.pairs[0], b.pairs[2]);
+  multiply_add_half(sums.pairs[2], sums.pairs[3], a, b.pairs[1], b.pairs[3]);
+}
+
+/// The whole block calls this, to wait for every `start_copy`.
+__device__ __forceinline__ void finish_copies() {
+  asm volatile("cp.async.wait_all;" ::: "memory");
+  __syncthreads();
+}
+
+/// A matrix in shared memory. Sixteen spare bytes in each row put the eight rows of an ldmatrix in different banks.
+template <int kRows, int kColumns>
+struct alignas(16) SharedMatrix {
+  static constexpr int kStride = kColumns + 8;
+
+  // Positions count 16 x 16 blocks. `kDown` and `kAcross` are added to the position, as the instruction's immediate.
+
+  template <int kDown = 0, int kAcross = 0>
+  __device__ Operand load(int block_row, int block_column) const {
+    Operand block;
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4 + %5];"
+                 : "=r"(block.pairs[0]), "=r"(block.pairs[1]), "=r"(block.pairs[2]), "=r"(block.pairs[3])
+                 : "r"(address(block_row, block_column)), "n"(offset(kDown, kAcross))
+                 : "memory");
+    return block;
+  }
+
+  template <int kDown = 0, int kAcross = 0>
+  __device__ Operand load_transposed(int block_row, int block_column) const {
+    Operand block;
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4 + %5];"
+                 : "=r"(block.pairs[0]), "=r"(block.pairs[1]), "=r"(block.pairs[2]), "=r"(block.pairs[3])
+                 : "r"(address(block_row, block_column)), "n"(offset(kDown, kAcross))
+                 : "memory");
+    return block.crossed();  // the instruction transposes each quarter where it stands
+  }
+
+  template <int kAcross = 0>
+  __device__ void store(int block_row, int block_column, const Operand& block) {
+    const auto corner = static_cast<std::uint32_t>(__cvta_generic_to_shared(&values[pair_row(0)][pair_column(0)]));
+    unrolled<kPairs>([&](auto pair) {
+      constexpr int kWithin = (pair % 2 * kStride + pair / 2) * 8 * sizeof(Bf16);
+      asm volatile("st.shared.b32 [%0 + %1], %2;" ::"r"(corner + offset(block_row, block_column)),
+                   "n"(offset(0, kAcross) + kWithin), "r"(block.pairs[pair])
+                   : "memory");
+    });
+  }
+
+  __device__ void load(int block_row, Operand (&blocks)[kColumns / kSide]) const {
+    unrolled<kColumns / kSide>([&](auto block) { blocks[block] = load<0, block>(block_row, 0); });
+  }
+
+  __device__ void store(int block_row, const Operand (&blocks)[kColumns / kSide]) {
+    unrolled<kColumns / kSide>([&](auto block) { store<block>(block_row, 0, blocks[block]); });
+  }
+
+  /// Eight values of a row.
+  __device__ uint4& vector(int row, int index) { return reinterpret_cast<uint4*>(values[row])[index]; }
+
+  /// The whole block copies `rows` rows of `row_vectors` vectors, and zeros the rest. `finish_copies` waits for it.
+  __device__ void start_copy(const Bf16* from, int rows, int row_vectors) {
+    constexpr unsigned kVectors = kColumns / 8;
+#pragma unroll 1
+    for (unsigned i = threadIdx.x; i < kRows * kVectors; i += blockDim.x) {
+      const int row = i / kVectors;
+      const int index = i % kVectors;
+      const bool inside = row < rows && index < row_vectors;
+      const auto to = static_cast<std::uint32_t>(__cvta_generic_to_shared(&vector(row, index)));
+      const uint4* source = reinterpret_cast<const uint4*>(from) + (inside ? row * row_vectors + index : 0);
+      asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(source), "r"(inside ? 16 : 0)
+                   : "memory");
+    }
+  }
+
+  Bf16 values[kRows][kStride];
+
+ private:
+  __device__ static constexpr int offset(int block_row, int block_column) {
+    return (block_row * kStride + block_column) * kSide * sizeof(Bf16);
+  }
+
+  __device__ std::uint32_t address(int block_row, int block_column) const {
+    const auto lanes_row = __cvta_generic_to_shared(&values[lane_index() % kSide][lane_index() / kSide * 8]);
+    return static_cast<std::uint32_t>(lanes_row) + offset(block_row, block_column);
+  }
+};
+
+}  // namespace shoal::kernels::cuda

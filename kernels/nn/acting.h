@@ -1,0 +1,42 @@
+// Turns an actor's outputs into actions.
+#pragma once
+
+#include "kernels/nn/gaussian.h"
+#include "kernels/sim/actions.h"
+
+namespace shoal::kernels {
+
+/// Picks the actions of a row, or of lanes of rows, from masked outputs. `store(array, stride, value)` sets
+/// array[row * stride].
+template <class F, int kStride, class Store>
+SHOAL_FN void choose(const ActBatch& batch, IntOf<F> row, Outputs<F, kStride> outputs, bool deterministic,
+                     const Store& store) {
+  const IntOf<F> env = row / batch.agents;
+  const int size = batch.action_size;
+  auto random = batch.noise.stream(env, row - env * batch.agents);
+  const auto set_value = [&](int index, F unit) {
+    store(static_cast<float*>(batch.actions) + index, size, batch.bounds.action_of(unit));
+    if (batch.raw_actions != nullptr) store(batch.raw_actions + index, size, unit);
+  };
+  F log_prob{};
+  if (batch.heads.count > 0) {
+    log_prob = choose_action(outputs, batch.heads, batch.greedy, random, [&](int head, IntOf<F> choice) {
+      store(static_cast<int*>(batch.actions) + head, size, choice);
+    });
+  } else if (deterministic) {
+    SHOAL_KEEP_LOOP
+    for (int index = 0; index < size; ++index) set_value(index, shoal::tanh(outputs[index]));
+  } else {
+    log_prob = draw_gaussian(outputs, size, batch.greedy, random, set_value);
+  }
+  if (batch.log_probs != nullptr) store(batch.log_probs, 1, log_prob);
+}
+
+/// The same for one row, whose outputs it masks first.
+SHOAL_FN void choose(const ActBatch& batch, int row, Outputs<float> outputs, bool deterministic) {
+  apply_mask(outputs, batch.heads, batch.mask(row));
+  choose(batch, row, outputs, deterministic,
+         [&](auto* array, std::size_t stride, auto value) { array[row * stride] = value; });
+}
+
+}  // namespace shoal::kernels

@@ -1,0 +1,159 @@
+#include "kernels/nn/architecture.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <numeric>
+
+namespace shoal::kernels {
+namespace {
+
+constexpr int kMaxLayers = 64;
+constexpr int kMaxLayerInputs = 1 << 21;  // the draws in one random stream
+
+/// Returns the list with each dense layer's implied activation made explicit.
+LayerList spelled_out(const LayerList& layers, Activation activation) {
+  LayerList all;
+  for (std::size_t i = 0; i < layers.size(); ++i) {
+    all.push_back(layers[i]);
+    if (layers[i].kind != "dense") continue;
+    if (i + 1 < layers.size() && layers[i + 1].kind == "layer_norm") all.push_back(layers[++i]);
+    if (i + 1 == layers.size() || !activation_named(layers[i + 1].kind))
+      all.push_back({kActivationNames[static_cast<int>(activation)]});
+  }
+  return all;
+}
+
+bool is_valid(const LayerSpec& layer) {
+  const LayerKind* kind = layer_kind(layer.kind);
+  if (kind == nullptr) return activation_named(layer.kind) && layer.options.empty();
+  return std::ranges::equal(layer.options, kind->options, [](int value, const LayerOption& option) {
+    return value >= 1 && value <= kMaxWidth && value % option.multiple == 0;
+  });
+}
+
+bool can_fuse(const LayerShape& layer, Activation activation) {
+  bool fits = false;
+  with_activation(activation, [&]<class Function>(Function) { fits = HasDerivativeFromOutput<Function>; });
+  return fits && layer.spec.kind == "dense" && layer.activation == Activation::kLinear;
+}
+
+}  // namespace
+
+const LayerKind* layer_kind(const std::string& name) {
+  const auto found = std::ranges::find(layer_kinds(), name, &LayerKind::name);
+  return found != layer_kinds().end() ? &*found : nullptr;
+}
+
+std::string describe(const LayerList& layers) {
+  std::vector<std::string> entries;
+  for (const LayerSpec& layer : layers)
+    entries.push_back(layer.options.empty() ? layer.kind
+                                            : fmt::format("{} {}", layer.kind, fmt::join(layer.options, " ")));
+  return fmt::format("[{}]", fmt::join(entries, ", "));
+}
+
+std::optional<ShortForm> short_form_of(const Architecture& architecture) {
+  ShortForm form{.hidden = {}};
+  for (const LayerSpec& layer : architecture.actor) {
+    if (layer.kind == "dense") form.hidden.push_back(layer.options[0]);
+    if (layer.kind == "gru") form.gru_size = layer.options[0];
+  }
+  return form.layers() == architecture.actor && architecture.critic == architecture.actor ? std::optional(form)
+                                                                                          : std::nullopt;
+}
+
+LayerList ShortForm::layers() const {
+  LayerList layers;
+  for (const int width : hidden) layers.push_back({"dense", {width}});
+  if (gru_size > 0) layers.push_back({"gru", {gru_size}});
+  return layers;
+}
+
+std::string fault_of(const Architecture& network) {
+  for (const LayerList* layers : {&network.actor, &network.critic}) {
+    if (std::ranges::count(*layers, "dense", &LayerSpec::kind) > kMaxLayers ||
+        layers->size() > std::size_t{4} * kMaxLayers)
+      return fmt::format("more than {} hidden layers", kMaxLayers);
+    if (!std::ranges::all_of(*layers, is_valid)) return "an unknown layer, or one with options out of range";
+  }
+  if (network.choices.size() > detail::kMaxHeads) return fmt::format("more than {} heads", detail::kMaxHeads);
+  if (network.choices.empty() == (network.continuous_size == 0) || network.observation_size == 0)
+    return "no inputs, or not one kind of action";
+  if (network.continuous_size > 0 && !(network.low < network.high && std::isfinite(network.high - network.low)))
+    return "bad bounds";
+  const std::int64_t inputs =
+      std::int64_t{network.observation_size} + network.agent_ids + network.state_size + network.continuous_size;
+  const std::int64_t outputs =
+      std::accumulate(network.choices.begin(), network.choices.end(), 2 * std::int64_t{network.continuous_size} + 1);
+  if (std::max(inputs, outputs) > kMaxLayerInputs) return fmt::format("a layer wider than {}", kMaxLayerInputs);
+  if (network.q_critics > 2 || (network.shared_layers && (network.state_size > 0 || network.critic != network.actor)) ||
+      (network.deterministic() && (network.continuous_size == 0 || network.state_size > 0 || network.shared_layers))) {
+    return "options that do not go together";
+  }
+  const bool is_too_large = NetworkShape(network).parameters() > ParameterTable::kMaxSize;
+  return is_too_large ? fmt::format("more than {} parameters", ParameterTable::kMaxSize) : "";
+}
+
+bool Net::is_mlp() const {
+  return std::ranges::all_of(layers, [](const LayerShape& layer) { return layer.spec.kind == "dense"; });
+}
+
+NetworkShape::NetworkShape(const Architecture& architecture) : Architecture(architecture), heads(heads_of(choices)) {
+  constexpr double kActionGain = 0.01;  // so that the actor starts nearly uniform, or near the middle of its bounds
+  const int own_inputs = observation_size + agent_ids;
+  add_layers("actor", own_inputs, actor);
+  add_head(first_action_output() + heads.total + continuous_size, deterministic() ? 0 : continuous_size, kActionGain);
+  for (int index = 0; index < std::max(q_critics, shared_layers ? 0 : 1); ++index) {
+    add_layers(index == 0 ? "critic" : fmt::format("critic{}", index + 1),
+               own_inputs + state_size + (deterministic() ? continuous_size : 0), critic);
+    add_head(1, 0, 1);
+  }
+  for (const Linear& linear : table.linears) widest = std::max({widest, linear.stride(), padded(linear.width())});
+}
+
+bool NetworkShape::is_recurrent() const {
+  return std::ranges::any_of(nets, [](const Net& net) { return net.hidden_state_size > 0; });
+}
+
+/// Weights files number a net's dense layers from 0, and name the others by their kind: gru, gru2 and so on.
+void NetworkShape::add_layers(const std::string& name, int inputs, const LayerList& layers) {
+  Net& net = nets.emplace_back(Net{.name = name, .inputs = inputs, .parameters = {table.size, 0}});
+  std::map<std::string, int> seen;
+  for (const LayerSpec& spec : spelled_out(layers, activation)) {
+    if (const std::optional<Activation> function = activation_named(spec.kind)) {
+      if (function == Activation::kLinear) continue;
+      if (net.layers.empty() || !can_fuse(net.layers.back(), *function)) net.layers.push_back({spec, inputs});
+      net.layers.back().activation = *function;
+      continue;
+    }
+    const int before = seen[spec.kind]++;
+    table.prefix =
+        name + "." +
+        (spec.kind == "dense" ? std::to_string(before) : spec.kind + (before > 0 ? std::to_string(before + 1) : ""));
+    LayerShape& layer = net.layers.emplace_back(LayerShape{spec, inputs});
+    layer_kind(spec.kind)->declare(layer, table);
+    inputs = layer.outputs;
+    widest = std::max({widest, padded(layer.inputs), padded(layer.outputs)});
+    net.hidden_state_size += std::accumulate(layer.states.begin(), layer.states.end(), 0);
+  }
+  table.prefix = fmt::format("{}.{}", name, seen["dense"]);
+}
+
+void NetworkShape::add_head(int outputs, int constants, double gain) {
+  Net& net = nets.back();
+  net.head = table.place_linear(net.layers.empty() ? net.inputs : net.layers.back().outputs, outputs, constants, gain);
+  net.parameters.end = table.size;
+  table.name_rows(net.head, {shared_layers ? 1 : 0, outputs});
+  if (constants > 0) table.tensors.push_back({net.name + ".log_std", {constants}, net.head.biases + outputs, 1});
+  if (!shared_layers) return;
+  Linear value = net.head;
+  value.outputs = 1;
+  value.constants = 0;
+  table.prefix.replace(0, net.name.size(), "critic");
+  table.name_rows(value, {0, 1});
+  table.orthogonal.push_back({value, 1});
+}
+
+}  // namespace shoal::kernels

@@ -1,0 +1,85 @@
+#include "kernels/device/cuda/cuda_queue.h"
+#include "kernels/device/cuda/elementwise.h"
+#include "kernels/device/cuda/launch.cuh"
+#include "kernels/device/device.h"
+#include "kernels/nn/normalizer.h"
+
+namespace shoal::kernels {
+namespace {
+
+using namespace cuda;
+
+constexpr int kRun = 64;  // samples in one single-precision sum
+
+/// A thread keeps to one value of the observation. A block covers `width` values of as many samples as fit.
+__global__ void __launch_bounds__(kBlockThreads)
+    sum_observations_kernel(const ActiveRows rows, const float* shifts, int width, ShiftedSums* block_sums) {
+  __shared__ ShiftedSums thread_sums[kBlockThreads];
+  const int size = rows.size;
+  const int samples_at_once = kBlockThreads / width;
+  const int column = blockIdx.y * width + threadIdx.x % width;
+  const int stride = gridDim.x * samples_at_once;
+  ShiftedSums sums{};
+  if (threadIdx.x < samples_at_once * width && column < size) {
+    const float shift = shifts[column];
+    for (int sample = blockIdx.x * samples_at_once + threadIdx.x / width; sample < rows.count;) {
+      if (!rows.counts(sample)) {
+        sample += stride;
+        continue;
+      }
+      const float* value = rows.values + static_cast<std::size_t>(sample) * size + column;
+      const float first = *value;
+      int count = 0;
+      float sum = 0;
+      float squares = 0;
+#pragma unroll 4
+      for (int left = min(kRun, (rows.count - 1 - sample) / stride + 1); left > 0; --left) {
+        const bool counts = rows.counts(sample);
+        const float shifted = counts ? *value - first : 0;
+        count += counts;
+        sum += shifted;
+        squares += shifted * shifted;
+        sample += stride;
+        value += static_cast<std::size_t>(stride) * size;
+      }
+      sums = add_sums(sums, ShiftedSums::of_run(count, first, sum, squares, shift));
+    }
+  }
+  thread_sums[threadIdx.x] = sums;
+  __syncthreads();
+  if (threadIdx.x >= width || column >= size) return;
+  for (int other = 1; other < samples_at_once; ++other) sums = add_sums(sums, thread_sums[other * width + threadIdx.x]);
+  block_sums[static_cast<std::size_t>(blockIdx.x) * size + column] = sums;
+}
+
+class CudaColumnStatistics final : public ColumnStatistics {
+ public:
+  CudaColumnStatistics(Backend backend, int most_rows, int widest)
+      : stream_(CudaQueue::of(backend).gpu()),
+        blocks_(plan_blocks(most_rows, kBlockThreads / std::clamp(widest, 1, kBlockThreads) * 16,
+                            stream_.multiprocessors(), widest > kBlockThreads ? 1 : kBlocksPerMultiprocessor)),
+        block_sums_(backend, static_cast<std::size_t>(widest) * blocks_) {}
+
+  void sum(const ActiveRows& rows, const float* shift, ShiftedSums* sums) override {
+    const int width = std::min(rows.size, kBlockThreads);
+    launch(stream_, sum_observations_kernel, {dim3(blocks_, divide_up(rows.size, width))}, rows, shift, width,
+           blocks_ > 1 ? block_sums_.data() : sums);
+    if (blocks_ > 1)
+      sum_partials(stream_, &block_sums_.data()->count, blocks_, rows.size * kTerms<ShiftedSums>, &sums->count);
+  }
+
+ private:
+  const Stream& stream_;
+  int blocks_;
+  Buffer<ShiftedSums> block_sums_;
+};
+
+}  // namespace
+
+template <>
+std::unique_ptr<ColumnStatistics> make_column_statistics<CudaDevice<float>>(Backend backend, int most_rows,
+                                                                            int widest) {
+  return std::make_unique<CudaColumnStatistics>(backend, most_rows, widest);
+}
+
+}  // namespace shoal::kernels

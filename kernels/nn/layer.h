@@ -1,0 +1,109 @@
+// The interface of a layer. docs/extending.md shows how to add one.
+#pragma once
+
+#include "kernels/device/device.h"
+#include "kernels/nn/activations.h"
+#include "kernels/nn/parameter_table.h"
+
+namespace shoal::kernels {
+
+inline constexpr int kMaxWidth = 16'384;
+
+/// An entry of a network's list: a kind of layer with a value for each of its options, or an activation's name.
+struct LayerSpec {
+  bool operator==(const LayerSpec&) const = default;
+
+  std::string kind;
+  std::vector<int> options = {};
+};
+
+/// A layer in its place in a net. Its kind's `declare` fills in the members after `inputs`.
+struct LayerShape {
+  LayerSpec spec;
+  int inputs;
+  int outputs = inputs;
+  std::vector<Linear> linears = {};
+  std::vector<int> vectors = {};  // offsets of its other parameters
+  std::vector<int> states = {};   // sizes of the parts of its recurrent state
+  Activation activation = Activation::kLinear;
+};
+
+/// A whole number that a config gives a layer. `{KIND: N}` sets the first option.
+struct LayerOption {
+  std::string name;
+  int fallback = 0;  // the default; 0 where the option is required
+  int multiple = 1;
+};
+
+struct LayerKind {
+  std::string name;
+  std::vector<LayerOption> options;
+  void (*declare)(LayerShape& shape, ParameterTable& table);
+};
+
+/// The kinds that layers/registry.h lists.
+const std::vector<LayerKind>& layer_kinds();
+/// Null for an unknown name.
+const LayerKind* layer_kind(const std::string& name);
+
+/// A chunk of sequences on its way through a net. Matrices are [step][row][...].
+struct Pass {
+  const Parameters* parameters;
+  int rows;
+  int steps = 1;
+  const int* samples = nullptr;            // [step][row], with -1 for none; needed for more than one step
+  const std::uint8_t* outcomes = nullptr;  // by sample: not 0 where an episode ends
+
+  int size() const { return steps * rows; }
+};
+
+/// Upper bounds on the size of a layer's passes.
+struct Capacity {
+  std::size_t samples;
+  std::size_t learned_rows;  // 0 where there is no backward pass
+};
+
+/// A part of a recurrent state, as [step][row][size]. The caller sets the first step of `before`.
+struct StateArrays {
+  float* before;
+  float* after;
+  int size;
+};
+
+template <Device D>
+class Layer {
+ public:
+  using Value = typename D::Value;
+
+  /// The device and the shape must outlive it.
+  Layer(const D& device, const LayerShape& shape, Capacity capacity)
+      : device_(device), shape_(shape), y_(device.backend(), capacity.samples * padded(shape.outputs)) {}
+  virtual ~Layer() = default;
+
+  /// Writes `y()`, with zeros in its padding.
+  virtual void forward(const Pass& pass, const Value* x) = 0;
+  /// Follows `forward` on the same pass, and may overwrite `grad_y`. It writes `grad_x`, with zeros in its padding, and
+  /// adds to `gradient`; either may be null.
+  virtual void backward(const Pass& pass, const Value* x, Value* grad_y, Value* grad_x, const Gradient* gradient) = 0;
+  /// One entry for each of `LayerShape::states`.
+  virtual std::vector<StateArrays> states() const { return {}; }
+
+  Value* y() const { return y_.data(); }
+
+ protected:
+  const D& device_;
+  const LayerShape& shape_;
+
+ private:
+  Buffer<Value> y_;
+};
+
+/// The backward pass of y = x W', without the biases. `grad_x` and `gradient` may be null.
+template <Device D, class Value>
+void backward_product(const D& device, const Pass& pass, const Linear& linear, const Value* x, const Value* grad_y,
+                      Value* grad_x, const Gradient* gradient) {
+  if (gradient != nullptr) device.add_weight_gradient(linear, pass.size(), grad_y, x, *gradient);
+  if (grad_x != nullptr) device.input_gradient(*pass.parameters, linear, pass.size(), grad_y, grad_x, false);
+}
+
+}  // namespace shoal::kernels

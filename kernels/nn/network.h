@@ -1,0 +1,59 @@
+#pragma once
+
+#include "kernels/nn/acting.h"
+#include "kernels/nn/inputs.h"
+#include "kernels/nn/loss.h"
+
+namespace shoal::kernels {
+
+/// Everything that this refers to must outlive the networks that read it.
+struct ModelView {
+  const NetworkShape& shape;
+  Parameters& parameters;
+  Normalizer normalizer;
+};
+
+/// Upper bounds on a network's work, which fix the size of its buffers.
+struct NetworkLoad {
+  int act_rows = 0;
+  int minibatch_size = 0;  // samples, or rows for a recurrent network
+  int steps = 0;           // of a rollout to value and learn from; 0 for a network that only acts
+};
+
+/// The kernels of a policy's actor, and of a stochastic policy's critic. fused/networks.h picks an implementation.
+class Network {
+ public:
+  virtual ~Network() = default;
+
+  /// Which implementation this is, for people to read.
+  virtual std::string description() const = 0;
+  virtual void act(const ActBatch& batch) = 0;
+  /// Sets the value of every active observation. Call it once `act` has been through the rollout's steps: some networks
+  /// compute those steps' values and records while they act.
+  virtual void estimate_values(const Rollout& rollout) = 0;
+
+  bool learns_from_rollouts() const { return load_.steps > 0; }
+  Records records() const { return {records_.data(), record_size_}; }
+
+ protected:
+  Network(Backend backend, ModelView model, NetworkLoad load, int record_size = 1)
+      : model_(model),
+        shape_(model.shape),
+        load_(load),
+        records_(backend, static_cast<std::size_t>(load.steps) * load.act_rows * record_size),
+        record_size_(record_size) {}
+
+  ModelView model_;
+  const NetworkShape& shape_;
+  NetworkLoad load_;
+
+ private:
+  Buffer<Records::Unit> records_;
+  int record_size_;
+};
+
+/// Writes [parameters + kLossTerms] sums over a minibatch.
+template <class Loss>
+using GradientFunction = std::function<void(const Rollout&, const Minibatch&, const Loss&, float* gradient)>;
+
+}  // namespace shoal::kernels

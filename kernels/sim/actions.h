@@ -1,0 +1,98 @@
+// One step's observations, and where their actions go.
+#pragma once
+
+#include <vector>
+
+#include "kernels/device/prelude.h"
+
+namespace shoal::kernels {
+
+/// The bounds of continuous actions.
+struct Bounds {
+  float low, high;
+
+  template <class F>
+  SHOAL_FN F action_of(F unit) const {
+    return shoal::clamp(0.5f * (low + high) + 0.5f * (high - low) * unit, low, high);
+  }
+  SHOAL_FN float unit_of(float action) const { return (action - 0.5f * (low + high)) / (0.5f * (high - low)); }
+};
+
+/// The legal choice that a draw from [0, 1) falls on, all being equally likely. `mask` is [size], or null.
+SHOAL_FN int uniform_choice(float draw, int size, const std::uint8_t* mask) {
+  if (mask == nullptr) return to_int(draw * to_float(size));
+  int legal = 0;
+  for (int k = 0; k < size; ++k) legal += mask[k];
+  int skipped = to_int(draw * to_float(legal));
+  for (int k = 0; k < size; ++k) {
+    if (mask[k] != 0 && skipped-- == 0) return k;
+  }
+  return 0;
+}
+
+inline Heads heads_of(const std::vector<int>& choices) {
+  Heads heads;
+  for (const int size : choices) {
+    heads.sizes[heads.count++] = size;
+    heads.total += size;
+  }
+  return heads;
+}
+
+/// The keys of the random streams that actions are sampled from.
+struct ActionNoise {
+  std::uint64_t seed;
+  int first_env;                    // global index
+  int first_group;                  // tells the policies apart
+  const std::uint32_t* first_step;  // in device memory, so that a replayed graph draws afresh; may be null
+  std::uint32_t step;               // relative to `*first_step`
+
+  template <class Int>
+  SHOAL_FN RandomStream<Int> stream(Int env, Int slot) const {
+    const auto time = static_cast<int>(step + (first_step != nullptr ? *first_step : 0));
+    return {seed, Purpose::kAction, first_group, env + first_env, slot, splat<Int>(time)};
+  }
+};
+
+/// A row is one agent of one environment: row = env * agents + slot.
+struct ActBatch {
+  int envs;
+  int agents;
+  int action_size;
+  Heads heads;  // none for continuous actions
+  Bounds bounds;
+  bool greedy;
+  ActionNoise noise;
+  const float* observations;            // [row][observation_size]
+  const std::uint8_t* active;           // [row]; the actions of inactive rows are left unspecified
+  const std::uint8_t* masks;            // [row][heads.total], or null
+  void* actions;                        // [row][action_size] of int or float
+  float* log_probs = nullptr;           // [row]
+  float* raw_actions = nullptr;         // [row][action_size]: continuous values before they are clipped and scaled
+  float* hidden_state = nullptr;        // [row][size], of a recurrent actor
+  const std::uint8_t* ended = nullptr;  // [row]: whether the step before ended the agent's episode
+  float* values = nullptr;              // [row], in a rollout to learn from: see `Network::estimate_values`
+  int step = 0;                         // within that rollout
+
+  SHOAL_FN int rows() const { return envs * agents; }
+
+  SHOAL_FN const std::uint8_t* mask(std::size_t row) const {
+    return masks != nullptr ? masks + row * heads.total : nullptr;
+  }
+
+  template <class T>
+  SHOAL_FN T& action(std::size_t row, int index) const {
+    return static_cast<T*>(actions)[row * action_size + index];
+  }
+
+  /// Sets one value of a uniformly random action. `first_choice` is the sum of the sizes of the heads before it.
+  SHOAL_FN void set_uniform(int row, int index, int first_choice, float draw) const {
+    if (heads.count == 0) {
+      action<float>(row, index) = bounds.low + (bounds.high - bounds.low) * draw;
+    } else {
+      action<int>(row, index) = uniform_choice(draw, heads.sizes[index], masks ? mask(row) + first_choice : nullptr);
+    }
+  }
+};
+
+}  // namespace shoal::kernels

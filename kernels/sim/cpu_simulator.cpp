@@ -1,0 +1,53 @@
+#include "kernels/device/cpu/cpu_queue.h"
+#include "kernels/device/cpu/thread_pool.h"
+#include "kernels/sim/cpu_uniform_actions.h"
+#include "kernels/sim/simulator.h"
+
+namespace shoal::kernels {
+namespace {
+
+/// State is [chunk][word][lane], where a chunk is one environment or a vector of them.
+class CpuSimulator final : public Simulator {
+ public:
+  CpuSimulator(Backend backend, const detail::EnvKernels& kernels, const detail::SimShape& shape)
+      : threads_(cpu::threads_of(backend)),
+        kernels_(kernels),
+        state_words_(shape.state_words),
+        workspace_(round_up(detail::workspace_words(shape, kernels.lanes), cpu::kCacheLine / sizeof(float))),
+        workspaces_(backend, workspace_ * threads_) {}
+
+  int tile() const override { return kernels_.lanes; }
+
+  std::size_t state_index(const StateAddress& at) const override {
+    const std::size_t chunk = at.env / tile();
+    return (chunk * state_words_ + at.offset + at.index) * tile() + at.env % tile();
+  }
+
+  void run(const void* env, const detail::SimArgs& args) const override {
+    const int grain = divide_up(64, args.shape.agents);  // the fewest chunks that are worth waking a thread for
+    cpu::parallel_ranges(threads_, divide_up(args.envs, tile()), grain, [&](IndexRange chunks, int thread) {
+      kernels_.cpu(env, args, chunks.begin, chunks.end, workspaces_.data() + thread * workspace_);
+    });
+  }
+
+  void act_uniformly(const ActBatch& batch) const override {
+    cpu::parallel_ranges(threads_, batch.rows(), 512, [&](IndexRange rows, int) { cpu::act_uniformly(batch, rows); });
+  }
+
+ private:
+  int threads_;
+  detail::EnvKernels kernels_;
+  int state_words_;
+  std::size_t workspace_;
+  Buffer<float> workspaces_;  // by thread
+};
+
+}  // namespace
+
+template <>
+std::unique_ptr<Simulator> make_simulator<CpuDevice>(Backend backend, const detail::EnvKernels& kernels,
+                                                     const detail::SimShape& shape, int /*envs*/) {
+  return std::make_unique<CpuSimulator>(backend, kernels, shape);
+}
+
+}  // namespace shoal::kernels

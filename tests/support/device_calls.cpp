@@ -1,0 +1,56 @@
+#include "support/device_calls.h"
+
+#include "engine/algorithms/ddpg/gradients.h"
+#include "kernels/device/compiled.h"
+
+namespace shoal::test {
+namespace {
+
+using namespace engine;
+using kernels::CompiledDevice;
+
+class Calls final : public DeviceCalls {
+ public:
+  explicit Calls(kernels::Backend backend) : device_(backend) {}
+
+  void for_each(int count, const StoreTransitions& function) override { device_.for_each(count, function); }
+  void for_each(int count, const ddpg::Explore& function) override { device_.for_each(count, function); }
+  void for_each(int count, const ppo::RescaleValues& function) override { device_.for_each(count, function); }
+  void for_each(int count, const kernels::Shuffle& function) override { device_.for_each(count, function); }
+  void each_value(int count, const ddpg::PolyakUpdate& function) override { device_.each_value(1, count, function); }
+  void sum(int count, const ppo::EstimateAdvantages& function, ValueFit* sums) override {
+    device_.sum(count, function, sums);
+  }
+
+  void select(int count, const std::uint8_t* flags, int* indices, int* found) override {
+    const CompiledDevice::Selector selector(device_.backend(), count);
+    selector(flags, indices, found);
+    device_.backend().queue.wait();
+  }
+
+  DdpgGradients ddpg(kernels::ModelView model, kernels::Parameters& targets, int batch_size) override {
+    const auto gradients =
+        std::make_shared<ddpg::Gradients<CompiledDevice>>(device_.backend(), model, targets, batch_size);
+    for (const kernels::Parameters* each : {&model.parameters, &targets}) device_.refresh(*each, {0, each->size});
+    return {[=](const ddpg::ReplayBatch& batch, float* gradient) { gradients->of_critics(batch, gradient); },
+            [=](const ddpg::ReplayBatch& batch, float* gradient) { gradients->of_actor(batch, gradient); }};
+  }
+
+ private:
+  CompiledDevice device_;
+};
+
+}  // namespace
+
+template <>
+std::unique_ptr<DeviceCalls> make_device_calls<CompiledDevice>(kernels::Backend backend) {
+  return std::make_unique<Calls>(backend);
+}
+
+#ifndef __CUDACC__
+std::unique_ptr<DeviceCalls> calls_on(kernels::Backend backend) {
+  return SHOAL_DISPATCH(backend, make_device_calls)(backend);
+}
+#endif
+
+}  // namespace shoal::test
