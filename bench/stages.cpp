@@ -126,17 +126,10 @@ void optimizer(benchmark::State& state, const Config& config) {
   const Buffer<kernels::UpdateSums> sums(rig.backend, 1);
   const engine::AdamSettings& adam = rig.ppo.adam;
   time_recorded(state, rig.backend, "parameters", rig.parameters, [&](int call) {
-    const kernels::AdamStep step{rig.parameters,
-                                 model.parameters().values,
-                                 rig.gradient.data(),
-                                 first.data(),
-                                 second.data(),
-                                 adam.beta1,
-                                 adam.beta2,
-                                 adam.epsilon,
-                                 adam.max_gradient_norm,
-                                 schedule.data(),
-                                 call,
+    const kernels::AdamStep step{rig.parameters,      model.parameters().values,
+                                 rig.gradient.data(), first.data(),
+                                 second.data(),       adam.options,
+                                 schedule.data(),     call,
                                  sums.data()};
     SHOAL_DISPATCH(rig.backend, kernels::take_adam_step)(rig.backend, step, model.parameters());
   });

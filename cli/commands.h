@@ -14,9 +14,6 @@ inline constexpr int kMistake = 2;
 /// `Config::load`, with the config's notes printed to standard error.
 Config load_config(const std::filesystem::path& file);
 
-/// Applies a KEY=VALUE of the command line.
-void assign(Config& config, const std::string& assignment);
-
 struct Arguments {
   /// `base` with the overrides and --device applied.
   Config configure(Config base) const;

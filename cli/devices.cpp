@@ -12,10 +12,6 @@ const char* name_of(Outcome outcome) {
   return outcome == Outcome::kGpu ? "gpu" : outcome == Outcome::kCpu ? "cpu" : "error";
 }
 
-std::string capability_of(const Gpu& gpu) {
-  return fmt::format("{}.{}", gpu.compute_capability / 10, gpu.compute_capability % 10);
-}
-
 std::string list(const std::vector<int>& ordinals) {
   return ordinals.empty() ? "no GPU" : fmt::format("cuda:{}", fmt::join(ordinals, ","));
 }
@@ -44,34 +40,31 @@ Json to_json(const Placement& placement) {
   return json;
 }
 
-std::string to_text(const Placement& placement) {
+void print_placement(const Placement& placement) {
   const char* mask = std::getenv("CUDA_VISIBLE_DEVICES");
   const std::size_t count = placement.reported.size();
-  std::string text =
-      fmt::format("CUDA reports        {} GPU{}{}\n", count, count == 1 ? "" : "s",
-                  mask != nullptr && count > 0 ? fmt::format(", renumbered from CUDA_VISIBLE_DEVICES={}", mask) : "");
+  print("CUDA reports        {} GPU{}{}\n", count, count == 1 ? "" : "s",
+        mask != nullptr && count > 0 ? fmt::format(", renumbered from CUDA_VISIBLE_DEVICES={}", mask) : "");
   for (const Gpu& gpu : placement.reported) {
-    text += fmt::format("  cuda:{}  {}, {:.1f} GB, compute capability {}{}\n", gpu.ordinal, gpu.name,
-                        static_cast<double>(gpu.memory_bytes) / 1e9, capability_of(gpu),
-                        gpu.left_out.empty() ? "" : ": " + gpu.left_out);
+    print("  cuda:{}  {}, {:.1f} GB, compute capability {}.{}{}\n", gpu.ordinal, gpu.name,
+          static_cast<double>(gpu.memory_bytes) / 1e9, gpu.compute_capability / 10, gpu.compute_capability % 10,
+          gpu.left_out.empty() ? "" : ": " + gpu.left_out);
   }
-  text += fmt::format("This job may use    {}\nThis process takes  {}\n", list(placement.visible_devices),
-                      list(placement.devices));
-  text += placement.launcher.empty()
-              ? "Launcher            none\n"
-              : fmt::format("Launcher            {}: rank {} of {}, local rank {}\n", placement.launcher,
-                            placement.rank, placement.world_size, placement.local_rank);
-  text += fmt::format("CPU threads         {}\nOutcome             {}: {}\n", placement.threads,
-                      name_of(placement.outcome), placement.message);
-  for (const std::string& note : placement.notes) text += fmt::format("Note                {}\n", note);
-  return text;
+  const std::string launch = fmt::format("{}: rank {} of {}, local rank {}", placement.launcher, placement.rank,
+                                         placement.world_size, placement.local_rank);
+  print("This job may use    {}\n", list(placement.visible_devices));
+  print("This process takes  {}\n", list(placement.devices));
+  print("Launcher            {}\n", placement.launcher.empty() ? "none" : launch);
+  print("CPU threads         {}\n", placement.threads);
+  print("Outcome             {}: {}\n", name_of(placement.outcome), placement.message);
+  for (const std::string& note : placement.notes) print("Note                {}\n", note);
 }
 
 }  // namespace
 
 int run_devices(const Arguments& arguments) {
   const Placement result = placement(arguments.configure_optional());
-  arguments.json ? print_json(to_json(result)) : print("{}", to_text(result));
+  arguments.json ? print_json(to_json(result)) : print_placement(result);
   return result.outcome == Outcome::kBadRequest ? kMistake : result.outcome == Outcome::kUnavailable ? kFailure : 0;
 }
 

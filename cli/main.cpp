@@ -11,8 +11,8 @@
 #include <sstream>
 
 #include "commands.h"
+#include "output.h"
 #include "signals.h"
-#include "terminal.h"
 
 namespace shoal::cli {
 namespace {
@@ -135,27 +135,6 @@ int fail(const std::exception& error, int status) {
 }
 
 }  // namespace
-
-Config Arguments::configure(Config base) const {
-  const auto sets = [&](const std::string& key) {
-    return std::ranges::any_of(overrides, [&](const std::string& each) {
-      return each.starts_with(key + "=") && each != key + "=null" && each != key + "=[]";
-    });
-  };
-  if (sets("seed") && sets("seeds")) throw ConfigError("seeds takes the place of seed; give one of the two");
-  for (const std::string& assignment : overrides) assign(base, assignment);
-  if (trust_plugin) base.trust_plugin();
-  if (!device.empty()) base.set("device", device);
-  return base;
-}
-
-Config Arguments::configure_optional() const {
-  if (target.empty()) return configure({});
-  if (target.find('=') == std::string::npos || std::filesystem::exists(target)) return configure(load_config(target));
-  Arguments shifted = *this;
-  shifted.overrides.insert(shifted.overrides.begin(), target);
-  return shifted.configure({});
-}
 
 }  // namespace shoal::cli
 

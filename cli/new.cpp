@@ -1,8 +1,9 @@
+#include <boost/algorithm/string/replace.hpp>
 #include <fstream>
 
 #include "commands.h"
+#include "embedded.h"
 #include "output.h"
-#include "template_files.h"
 
 namespace shoal::cli {
 namespace {
@@ -26,13 +27,6 @@ std::string package_hint() {
   return quoted + "\"";
 }
 
-std::string replace_all(std::string text, const std::string& mark, const std::string& value) {
-  for (std::size_t at = text.find(mark); at != std::string::npos; at = text.find(mark, at + value.size())) {
-    text.replace(at, mark.size(), value);
-  }
-  return text;
-}
-
 }  // namespace
 
 int run_new(const Arguments& arguments) {
@@ -47,18 +41,19 @@ int run_new(const Arguments& arguments) {
   }
   const bool created = fs::create_directories(folder);
   std::vector<fs::path> written;
-  const auto write = [&](const std::string& file, const std::string& text) {
+  const auto write = [&](const std::string& file, std::string text) {
     std::ofstream stream(written.emplace_back(folder / file));
-    stream << replace_all(replace_all(text, "%NAME%", name), "%PACKAGE%", package_hint()) << std::flush;
+    boost::replace_all(text, "%NAME%", name);
+    stream << boost::replace_all_copy(text, "%PACKAGE%", package_hint()) << std::flush;
     if (stream) return;
     const int error = errno;
     if (created) written.push_back(folder);
     for (const fs::path& path : written) fs::remove(path);
     throw std::system_error(error, std::generic_category(), "cannot write " + (folder / file).string());
   };
-  write(name + ".cpp", kSourceTemplate);
-  write("CMakeLists.txt", kBuildTemplate);
-  write("config.yaml", kConfigTemplate);
+  write(name + ".cpp", embedded::environment_cpp);
+  write("CMakeLists.txt", embedded::CMakeLists_txt_in);
+  write("config.yaml", embedded::config_yaml);
   write(".gitignore", "/build/\n/runs/\n/%NAME%.so\n");
 
   if (arguments.json) {

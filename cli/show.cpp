@@ -23,11 +23,7 @@ int run_replay(const Arguments& arguments) {
 
 int run_report(const Arguments& arguments) {
   write_report({arguments.folders.begin(), arguments.folders.end()}, arguments.out, {arguments.trust_plugin});
-  if (arguments.json) {
-    print_json({{"file", arguments.out}});
-    return 0;
-  }
-  print("Wrote {}\n", printable_path(arguments.out));
+  arguments.json ? print_json({{"file", arguments.out}}) : print("Wrote {}\n", printable_path(arguments.out));
   return 0;
 }
 

@@ -13,11 +13,8 @@ namespace fs = std::filesystem;
 using IfTaken = RunOptions::IfTaken;
 
 RunOptions folder_for(const Arguments& arguments) {
-  if (!arguments.out.empty()) {
-    return {arguments.out, arguments.resume      ? IfTaken::kResume
-                           : arguments.overwrite ? IfTaken::kOverwrite
-                                                 : IfTaken::kRefuse};
-  }
+  const IfTaken unless_resumed = arguments.overwrite ? IfTaken::kOverwrite : IfTaken::kRefuse;
+  if (!arguments.out.empty()) return {arguments.out, arguments.resume ? IfTaken::kResume : unless_resumed};
   const fs::path config = fs::absolute(arguments.target).lexically_normal();
   const fs::path name = config.stem() == "config" ? config.parent_path().filename() : config.stem();
   const fs::path folder = "runs" / (name.empty() ? "run" : name);

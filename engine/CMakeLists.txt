@@ -30,22 +30,17 @@ foreach(feature CUDA NCCL MPI)
 endforeach()
 set_source_files_properties(api/version.cpp PROPERTIES
   COMPILE_DEFINITIONS "SHOAL_VERSION=\"${PROJECT_VERSION}\";SHOAL_FEATURES=${features}")
-set_source_files_properties(sim/plugin.cpp PROPERTIES COMPILE_DEFINITIONS SHOAL_PLUGIN_INTERFACE="${SHOAL_PLUGIN_INTERFACE}")
+set_source_files_properties(sim/registry.cpp PROPERTIES COMPILE_DEFINITIONS SHOAL_PLUGIN_INTERFACE="${SHOAL_PLUGIN_INTERFACE}")
 cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_DATADIR BASE_DIRECTORY ${CMAKE_INSTALL_FULL_LIBDIR} OUTPUT_VARIABLE lib_to_data)
-set_source_files_properties(settings/shipped.cpp PROPERTIES COMPILE_DEFINITIONS SHOAL_LIB_TO_CONFIGS="${lib_to_data}/shoal/configs")
+set_source_files_properties(settings/config.cpp PROPERTIES COMPILE_DEFINITIONS SHOAL_LIB_TO_CONFIGS="${lib_to_data}/shoal/configs")
 if(SHOAL_WITH_NCCL)
   set_source_files_properties(cluster/nccl.cpp PROPERTIES
     INCLUDE_DIRECTORIES ${NCCL_INCLUDE_DIR} COMPILE_DEFINITIONS SHOAL_NCCL_LIBRARY="${NCCL_LIBRARY}")
 endif()
 
 # Reports and replays carry their HTML, CSS and scripts within them.
-foreach(part page.html page.css common.js picture.js player.js replay.js chart.js report.js)
-  string(MAKE_C_IDENTIFIER ${part} variable)
-  file(READ report/page/${part} ${variable})
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report/page/${part})
-endforeach()
-configure_file(report/page/files.h.in page_files.h @ONLY)
-set_source_files_properties(report/page.cpp PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
+file(GLOB page_files CONFIGURE_DEPENDS report/page/*.html report/page/*.css report/page/*.js)
+shoal_embed(shoal_engine_report ${page_files})
 # These work on every pixel or byte.
-set_source_files_properties(report/image.cpp report/palette.cpp report/gif_encoder.cpp report/log_reader.cpp
+set_source_files_properties(report/image.cpp report/gif_encoder.cpp report/log_reader.cpp
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)

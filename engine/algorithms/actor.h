@@ -9,17 +9,46 @@ namespace shoal::engine {
 class Actor {
  public:
   /// `model` is null for a policy that acts at random. It and the shard must outlive the actor.
-  Actor(const Shard& shard, int agent_set, Model* model, kernels::NetworkLoad load);
+  Actor(const Shard& shard, int agent_set, Model* model, kernels::NetworkLoad load)
+      : shard_(shard), agent_set_(agent_set), experience_(shard.experience(agent_set)) {
+    if (model == nullptr) return;
+    const AgentSet& agents = arrays().agent_set;
+    if (agents.keeps_history && agents.actions.is_continuous()) {
+      raw_actions_ = {shard.backend(), arrays().actions.size()};
+      experience_.actions = reinterpret_cast<int*>(raw_actions_.data());
+    }
+    hidden_state_ = {shard.backend(), arrays().rows * model->shape().nets[kernels::kActor].hidden_state_size};
+    network_ = model->make_network(load);
+  }
 
   /// The arrays of one step of a rollout, with the random streams of step `*first_step + time` of the run. `first_step`
   /// is on the device, or null for 0.
-  kernels::ActBatch batch(int step, const std::uint32_t* first_step, int time) const;
+  kernels::ActBatch batch(int step, const std::uint32_t* first_step, int time) const {
+    kernels::ActBatch batch = arrays().act_batch(step, shard_.noise(agent_set_, first_step, time));
+    if (raw_actions_.size() > 0) batch.raw_actions = raw_actions_.data() + step * arrays().rows * batch.action_size;
+    batch.hidden_state = hidden_state_.data();
+    batch.step = step;
+    return batch;
+  }
+
   void act(const kernels::ActBatch& batch) const {
     network_ ? network_->act(batch) : shard_.simulator().act_uniformly(batch);
   }
+
   /// Sets `*found`, on the device, to 1 if one of the first `rows` is active and observes a value that is not finite.
-  void find_bad_observations(int step, int rows, int* found) const;
-  void add_to(StateDict& state_dict, const std::string& name) const;
+  void find_bad_observations(int step, int rows, int* found) const {
+    const kernels::ActBatch seen = batch(step, nullptr, step);
+    kernels::find_not_finite(shard_.backend(), {rows, experience_.observation_size, seen.observations, seen.active},
+                             found);
+  }
+
+  void add_to(StateDict& state_dict, const std::string& name) const {
+    const AgentArrays& own = arrays();
+    const kernels::IndexRange envs = shard_.envs();
+    state_dict.add_per_env(name + ".ended", own.outcomes.data() + own.outcomes.size() - own.rows, envs, 1,
+                           own.agent_set.agents);
+    state_dict.add_per_env(name + ".actor.hidden_state", hidden_state_, envs);
+  }
 
   const Shard& shard() const { return shard_; }
   const AgentArrays& arrays() const { return shard_.agent_sets()[agent_set_]; }

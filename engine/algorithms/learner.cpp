@@ -2,39 +2,38 @@
 
 namespace shoal::engine {
 
-Optimizer::Optimizer(const LearnerContext& context, const AdamSettings& settings, kernels::IndexRange parameters)
+using namespace kernels;
+
+Optimizer::Optimizer(const LearnerContext& context, const AdamSettings& settings, IndexRange parameters)
     : peers_(context.peers),
       model_(context.model),
       settings_(settings),
       range_(parameters),
       schedule_(peers_.backend, 1),
-      gradient_(peers_.backend, parameters.size() + kernels::kLossTerms),
+      gradient_(peers_.backend, parameters.size() + kLossTerms),
       first_moment_(peers_.backend, parameters.size()),
       second_moment_(peers_.backend, parameters.size()),
       sum_gradients_(peers_, static_cast<int>(gradient_.size())) {}
 
 void Optimizer::prepare(float learning_rate, std::int64_t updates_done) {
   learning_rate_ = learning_rate;
-  schedule_.upload(peers_.backend, kernels::AdamSchedule{learning_rate, static_cast<float>(updates_done)});
+  schedule_.upload(peers_.backend, AdamSchedule{learning_rate, static_cast<float>(updates_done)});
 }
 
-void Optimizer::step(int update, kernels::UpdateSums& sums, const std::function<void(int, float*)>& write) const {
-  peers_.stages.enter(kernels::kGradient);
+void Optimizer::step(int update, UpdateSums& sums, const std::function<void(int, float*)>& write) const {
+  peers_.stages.enter(kGradient);
   sum_gradients_(gradient_.data(), write);
-  peers_.stages.enter(kernels::kOptimizer);
-  const kernels::AdamStep step{.size = range_.size(),
-                               .parameters = model_.parameters().values + range_.begin,
-                               .gradient = gradient_.data(),
-                               .first_moment = first_moment_.data(),
-                               .second_moment = second_moment_.data(),
-                               .beta1 = settings_.beta1,
-                               .beta2 = settings_.beta2,
-                               .epsilon = settings_.epsilon,
-                               .max_gradient_norm = settings_.max_gradient_norm,
-                               .schedule = schedule_.data(),
-                               .update = update,
-                               .sums = &sums};
-  SHOAL_DISPATCH(peers_.backend, kernels::take_adam_step)(peers_.backend, step, model_.parameters());
+  peers_.stages.enter(kOptimizer);
+  const AdamStep step{.size = range_.size(),
+                      .parameters = model_.parameters().values + range_.begin,
+                      .gradient = gradient_.data(),
+                      .first_moment = first_moment_.data(),
+                      .second_moment = second_moment_.data(),
+                      .options = settings_.options,
+                      .schedule = schedule_.data(),
+                      .update = update,
+                      .sums = &sums};
+  SHOAL_DISPATCH(peers_.backend, take_adam_step)(peers_.backend, step, model_.parameters());
 }
 
 void Optimizer::add_to(StateDict& state_dict, const std::string& name) const {
@@ -49,29 +48,27 @@ InputStatistics::InputStatistics(const LearnerContext& context)
       sum_shards_(context.peers, size_) {
   int most_samples = 0;
   for (const Actor& actor : context.actors) most_samples = std::max(most_samples, actor.experience().sample_count());
-  const kernels::NetworkShape& shape = context.model.shape();
-  columns_ = SHOAL_DISPATCH(context.peers.backend, kernels::make_column_statistics)(
+  const NetworkShape& shape = context.model.shape();
+  sum_columns_ = SHOAL_DISPATCH(context.peers.backend, make_column_sums)(
       context.peers.backend, most_samples, std::max(shape.observation_size, shape.state_size));
 }
 
 void InputStatistics::update() const {
-  const kernels::NetworkShape& shape = context_.model.shape();
+  const NetworkShape& shape = context_.model.shape();
   if (!shape.normalize_observations) return;
-  context_.peers.stages.enter(kernels::kOtherWork);
-  const kernels::Normalizer normalizer = context_.model.normalizer();
-  sum_shards_(sums_.data(), [&](int shard, kernels::ShiftedSums* part) {
+  context_.peers.stages.enter(kOtherWork);
+  const Normalizer normalizer = context_.model.normalizer();
+  sum_shards_(sums_.data(), [&](int shard, ShiftedSums* part) {
     const Actor& actor = context_.actors[shard];
-    const kernels::Experience& rollout = actor.experience();
+    const Experience& rollout = actor.experience();
     const int observed = shape.observation_size;
-    columns_->sum(
-        {rollout.sample_count(), observed, rollout.observations, actor.agents_leave() ? rollout.active : nullptr},
-        normalizer.mean, part);
+    const std::uint8_t* active = actor.agents_leave() ? rollout.active : nullptr;
+    sum_columns_({rollout.sample_count(), observed, rollout.observations, active}, normalizer.mean, part);
     if (shape.state_size == 0) return;
-    columns_->sum({rollout.sample_count() / rollout.agents, shape.state_size, rollout.states},
-                  normalizer.mean + observed, part + observed);
+    sum_columns_({rollout.sample_count() / rollout.agents, shape.state_size, rollout.states},
+                 normalizer.mean + observed, part + observed);
   });
-  kernels::apply(context_.peers.backend,
-                 kernels::NormalizerUpdate{sums_.data(), context_.model.moments(), normalizer, size_});
+  kernels::apply(context_.peers.backend, NormalizerUpdate{sums_.data(), context_.model.moments(), normalizer, size_});
 }
 
 }  // namespace shoal::engine

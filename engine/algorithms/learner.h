@@ -50,8 +50,7 @@ class Learner {
 
 struct AdamSettings {
   Schedule learning_rate;
-  float beta1 = 0, beta2 = 0, epsilon = 0;
-  float max_gradient_norm = 0;
+  kernels::AdamOptions options = {};
 };
 
 /// Adam on a range of the parameters, with the gradient summed over all shards of all devices.
@@ -87,8 +86,8 @@ class InputStatistics {
   LearnerContext context_;
   int size_;
   kernels::Buffer<kernels::ShiftedSums> sums_;
-  ShardStatistics<kernels::ShiftedSums> sum_shards_;
-  std::unique_ptr<kernels::ColumnStatistics> columns_;
+  ShardSum<kernels::ShiftedSums> sum_shards_;
+  kernels::SumColumns sum_columns_;
 };
 
 }  // namespace shoal::engine

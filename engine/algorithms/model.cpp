@@ -38,7 +38,7 @@ ValueScale* Model::value_scale() const {
 }
 
 std::unique_ptr<kernels::Network> Model::make_network(kernels::NetworkLoad load) {
-  return SHOAL_DISPATCH(backend_, kernels::make_network)(backend_, {shape_, parameters_, normalizer()}, load);
+  return SHOAL_DISPATCH(backend_, kernels::make_network)(backend_, view(), load);
 }
 
 void Model::refresh() const { SHOAL_DISPATCH(backend_, kernels::refresh_copies)(backend_, parameters_); }

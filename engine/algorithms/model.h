@@ -25,6 +25,7 @@ class Model {
 
   const kernels::NetworkShape& shape() const { return shape_; }
   kernels::Parameters& parameters() { return parameters_; }
+  kernels::ModelView view() { return {shape_, parameters_, normalizer()}; }
   int normalized_inputs() const { return shape_.observation_size + shape_.state_size; }
   kernels::Normalizer normalizer() const;
   kernels::Moments* moments() const { return moments_.data(); }

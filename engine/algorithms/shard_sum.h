@@ -2,7 +2,6 @@
 
 #include "engine/algorithms/reducer.h"
 #include "engine/algorithms/stage_timer.h"
-#include "kernels/device/device.h"
 #include "kernels/device/vectors.h"
 
 namespace shoal::engine {
@@ -15,45 +14,35 @@ struct Peers {
   StageTimer& stages;
 };
 
-/// Adds up a vector that each shard computes: first on this device, then over all devices.
+/// Adds up a vector that each shard computes: first on this device, then over all devices. `T` is float, or a struct
+/// that holds only doubles.
 template <class T>
 class ShardSum {
  public:
-  ShardSum(const Peers& peers, int size)
-      : peers_(peers), size_(size), next_(peers.backend, peers.shards > 1 ? size : 0) {}
+  explicit ShardSum(const Peers& peers, int count = 1)
+      : peers_(peers), size_(count * sizeof(T) / sizeof(Term)), next_(peers.backend, peers.shards > 1 ? count : 0) {}
 
   /// `write(shard, vector)` overwrites the vector with that shard's part.
   void operator()(T* total, const std::function<void(int, T*)>& write) const {
     write(0, total);
     for (int shard = 1; shard < peers_.shards; ++shard) {
       write(shard, next_.data());
-      kernels::apply(peers_.backend, kernels::AddVector<T>{total, next_.data(), size_});
+      kernels::apply(peers_.backend, kernels::AddVector<Term>{terms(total), terms(next_.data()), size_});
     }
     if (peers_.reducer == nullptr) return;
     const kernels::Stage before = peers_.stages.enter(kernels::kAllReduce);
-    peers_.reducer->sum(total, size_);
+    peers_.reducer->sum(terms(total), size_);
     peers_.stages.enter(before);
   }
 
  private:
+  using Term = std::conditional_t<std::is_same_v<T, float>, float, double>;
+
+  static Term* terms(T* vector) { return reinterpret_cast<Term*>(vector); }
+
   Peers peers_;
-  int size_;
+  int size_;  // in terms
   kernels::Buffer<T> next_;
-};
-
-/// A ShardSum of `count` structs that hold only doubles.
-template <class Sums>
-class ShardStatistics {
- public:
-  explicit ShardStatistics(const Peers& peers, int count = 1) : sum_(peers, count * kernels::kTerms<Sums>) {}
-
-  void operator()(Sums* total, const std::function<void(int, Sums*)>& write) const {
-    sum_(reinterpret_cast<double*>(total),
-         [&](int shard, double* part) { write(shard, reinterpret_cast<Sums*>(part)); });
-  }
-
- private:
-  ShardSum<double> sum_;
 };
 
 }  // namespace shoal::engine

@@ -16,6 +16,7 @@
 namespace shoal::engine {
 namespace {
 
+using Json = nlohmann::json;
 using kernels::LayerList;
 using kernels::ShortForm;
 
@@ -46,23 +47,20 @@ void for_each_field(auto& architecture, const auto& visit) {
 }
 
 /// Each layer is a list of its kind and its options' values.
-nlohmann::json to_json(const LayerList& layers) {
-  nlohmann::json list = nlohmann::json::array();
+Json to_json(const LayerList& layers) {
+  Json list = Json::array();
   for (const kernels::LayerSpec& layer : layers) {
-    nlohmann::json& entry = list.emplace_back(nlohmann::json::array({layer.kind}));
+    Json& entry = list.emplace_back(Json::array({layer.kind}));
     for (const int option : layer.options) entry.push_back(option);
   }
   return list;
 }
 
-nlohmann::json put_policy(SafetensorsWriter& file, const std::string& name, const PolicyWeights& weights) {
+Json put_policy(SafetensorsWriter& file, const std::string& name, const PolicyWeights& weights) {
   const kernels::NetworkShape shape(weights.architecture);
   for (const auto& tensor : shape.table.tensors) {
     std::vector<float> values;
-    for (std::int64_t row = 0; row < tensor.shape[0]; ++row) {
-      std::copy_n(&weights.parameters[tensor.offset + row * tensor.stride], tensor.row_length(),
-                  std::back_inserter(values));
-    }
+    for (std::int64_t i = 0; i < tensor.size(); ++i) values.push_back(weights.parameters[tensor.index_of(i)]);
     file.put(name + "." + tensor.name, tensor.shape, values);
   }
   for_each_statistic(weights, [&](const std::string& kind, std::span<const kernels::Moments> all) {
@@ -77,7 +75,7 @@ nlohmann::json put_policy(SafetensorsWriter& file, const std::string& name, cons
     file.put(name + kind + ".count", {1}, std::vector{all.front().count});
   });
   const Architecture& network = weights.architecture;
-  nlohmann::json description{{"activation", kernels::kActivationNames[static_cast<int>(network.activation)]}};
+  Json description{{"activation", kernels::kActivationNames[static_cast<int>(network.activation)]}};
   for_each_field(network, [&](const char* key, const auto& field) { description[key] = field; });
   if (const std::optional<ShortForm> form = kernels::short_form_of(network)) {
     description.update({{"hidden", form->hidden}, {"gru_size", form->gru_size}});
@@ -87,29 +85,28 @@ nlohmann::json put_policy(SafetensorsWriter& file, const std::string& name, cons
   return description;
 }
 
-int get_size(const nlohmann::json& number, int least) {
+int get_size(const Json& number, int least) {
   if (number.is_number_unsigned() && number >= least && number <= 1 << 30) return number;
   throw ConfigError("its description of a policy has a size out of range");
 }
 
-std::vector<int> get_sizes(const nlohmann::json& list, std::size_t first = 0) {
+std::vector<int> get_sizes(const Json& list, std::size_t first = 0) {
   std::vector<int> sizes;
   for (std::size_t i = first; i < list.size(); ++i) sizes.push_back(get_size(list.at(i), 1));
   return sizes;
 }
 
-LayerList get_layers(const nlohmann::json& description, const char* key) {
+LayerList get_layers(const Json& description, const char* key) {
   if (!description.contains(key))
-    return ShortForm{get_sizes(description.at("hidden")),
-                     get_size(description.value("gru_size", nlohmann::json(0U)), 0)}
+    return ShortForm{get_sizes(description.at("hidden")), get_size(description.value("gru_size", Json(0U)), 0)}
         .layers();
   LayerList layers;
-  for (const nlohmann::json& entry : description.at(key)) layers.push_back({entry.at(0), get_sizes(entry, 1)});
+  for (const Json& entry : description.at(key)) layers.push_back({entry.at(0), get_sizes(entry, 1)});
   return layers;
 }
 
 /// A field that the file lacks came with a later release, and keeps its default.
-Architecture get_architecture(const nlohmann::json& description) {
+Architecture get_architecture(const Json& description) {
   const std::optional<kernels::Activation> activation = kernels::activation_named(description.at("activation"));
   if (!activation) throw ConfigError("it uses an unknown activation");
   Architecture architecture{.actor = get_layers(description, "network"),
@@ -137,7 +134,7 @@ std::vector<T> get_finite(const Safetensors& file, const std::string& tensor, co
   throw ConfigError(fmt::format("its tensor {} holds a value that is not finite", tensor));
 }
 
-PolicyWeights get_policy(const Safetensors& file, const std::string& name, const nlohmann::json& description) {
+PolicyWeights get_policy(const Safetensors& file, const std::string& name, const Json& description) {
   if (!is_name(name)) throw ConfigError(fmt::format("{} is not a policy's name", quote(name)));
   PolicyWeights weights{get_architecture(description), {}, {}};
   const kernels::NetworkShape network(weights.architecture);
@@ -147,11 +144,7 @@ PolicyWeights get_policy(const Safetensors& file, const std::string& name, const
   for (const auto& tensor : tensors) values.push_back(get_finite<float>(file, name + "." + tensor.name, tensor.shape));
   weights.parameters.resize(network.parameters());
   for (std::size_t i = 0; i < tensors.size(); ++i) {
-    const auto& tensor = tensors[i];
-    for (std::int64_t row = 0; row < tensor.shape[0]; ++row) {
-      std::copy_n(&values[i][row * tensor.row_length()], tensor.row_length(),
-                  &weights.parameters[tensor.offset + row * tensor.stride]);
-    }
+    for (std::int64_t k = 0; k < tensors[i].size(); ++k) weights.parameters[tensors[i].index_of(k)] = values[i][k];
   }
   weights.moments.resize(network.observation_size + network.state_size);
   for_each_statistic(weights, [&](const std::string& kind, std::span<kernels::Moments> all) {
@@ -172,9 +165,9 @@ WeightsByName get_policies(Safetensors file) {
   }
   WeightsByName policies;
   try {
-    const nlohmann::json descriptions = parse_json(file.metadata["policies"]);
+    const Json descriptions = parse_json(file.metadata["policies"]);
     for (const auto& [name, description] : descriptions.items()) policies[name] = get_policy(file, name, description);
-  } catch (const nlohmann::json::exception&) {
+  } catch (const Json::exception&) {
     throw ConfigError("its description of the policies is damaged");
   }
   return policies;
@@ -193,7 +186,7 @@ void expect_safetensors(const std::filesystem::path& file) {
 
 std::string serialize_weights(const WeightsByName& policies) {
   SafetensorsWriter tensors;
-  nlohmann::json descriptions = nlohmann::json::object();
+  Json descriptions = Json::object();
   for (const auto& [name, weights] : policies) descriptions[name] = put_policy(tensors, name, weights);
   // A file takes the earliest version that can describe it, so that other readers of that version keep working.
   const bool fits_version_1 = std::ranges::all_of(policies, [](const auto& policy) {

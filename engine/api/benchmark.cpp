@@ -1,6 +1,7 @@
 #include <shoal/benchmark.h>
 
 #include <chrono>
+#include <cmath>
 
 #include "engine/api/by_group.h"
 #include "engine/train/screening.h"
@@ -31,9 +32,8 @@ Throughput measure(const engine::Settings& settings, const engine::Job& job, eng
   time_stages();
   repeat(settings.given_iterations ? 0 : seconds / 10, {});
   const std::int64_t env_steps = iterations * settings.env_steps_per_iteration();
-  return {
-      env_steps, env_steps * settings.environment->spec.agents, elapsed, job.rank(), job.describe(settings.num_envs),
-      {}};
+  const std::int64_t agent_steps = env_steps * settings.environment->spec.agents;
+  return {env_steps, agent_steps, elapsed, job.rank(), job.describe(settings.num_envs), /*stages=*/{}};
 }
 
 /// One device's shards under random actions.
@@ -121,6 +121,7 @@ Throughput measure_simulation(engine::Settings settings, const std::shared_ptr<e
 }  // namespace
 
 Throughput benchmark(const Config& config, const BenchmarkOptions& options) {
+  if (std::isnan(options.seconds)) throw ConfigError("seconds must be a number");
   const std::shared_ptr<engine::World> world = engine::World::join(config, ".");
   const auto measure_mode = options.mode == BenchmarkOptions::Mode::kTrain ? measure_training : measure_simulation;
   return world->guard([&] {

@@ -1,16 +1,12 @@
-#include "engine/api/latest_run.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
-#include "engine/api/single_run.h"
-#include "engine/base/variables.h"
+#include "engine/api/runs.h"
+#include "engine/base/scalars.h"
 #include "engine/base/wording.h"
 #include "engine/config/yaml.h"
-#include "engine/settings/portable_keys.h"
+#include "engine/settings/settings.h"
 #include "engine/train/checkpoint_file.h"
-#include "engine/train/checkpoints.h"
-#include "engine/train/event_file.h"
 #include "engine/train/ownership.h"
 
 namespace shoal::engine {
@@ -114,13 +110,9 @@ fs::path find_latest_run(const Config& config, const fs::path& name) {
     others.push_back(fmt::format("{} ({})", candidate.folder.string(), why_not));
   }
   if (by_env_steps.size() == 1) return by_env_steps.begin()->second;
-  if (others.size() > kMostListed) {
-    others[kMostListed - 1] = fmt::format("{} more", others.size() - kMostListed + 1);
-    others.resize(kMostListed);
-  }
   throw ConfigError(
       fmt::format("no run of this config to resume among {}; name one of them, or a new folder, with --out",
-                  fmt::join(others, ", ")));
+                  list_at_most(others, kMostListed, "more")));
 }
 
 }  // namespace shoal::engine

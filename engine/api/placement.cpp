@@ -1,15 +1,14 @@
 #include <shoal/detail/ranks.h>
 #include <shoal/placement.h>
 
-#include "engine/cluster/survey.h"
-#include "engine/placement/machine_settings.h"
-#include "engine/placement/place.h"
+#include "engine/base/scalars.h"
+#include "engine/cluster/group.h"
 
 namespace shoal {
 
 Placement placement(const Config& config) {
   const engine::MachineSettings settings = engine::read_machine_settings(tree_of(config));
-  Placement result = place(engine::survey_machine(true), settings.device, settings.threads);
+  Placement result = place(engine::survey_machine("auto"), settings.device, settings.threads);
   const engine::Value* key = tree_of(config).find("shards");
   const std::size_t shards = std::max(key != nullptr ? engine::parse_count(key->text).value_or(1 << 30) : 1 << 30, 1);
   for (; result.devices.size() > shards; result.devices.pop_back()) {

@@ -1,11 +1,10 @@
+#include <fmt/format.h>
 #include <shoal/replay.h>
 
 #include "engine/base/files.h"
 #include "engine/cluster/job.h"
-#include "engine/report/animation.h"
-#include "engine/report/destination.h"
-#include "engine/report/episode_data.h"
-#include "engine/report/page.h"
+#include "engine/report/formats.h"
+#include "engine/train/ownership.h"
 #include "engine/train/screening.h"
 
 namespace shoal {

@@ -1,10 +1,9 @@
-#include "engine/api/single_run.h"
-
 #include <fmt/format.h>
 
+#include "engine/api/runs.h"
 #include "engine/config/yaml.h"
-#include "engine/report/report.h"
-#include "engine/settings/portable_keys.h"
+#include "engine/report/formats.h"
+#include "engine/settings/settings.h"
 #include "engine/train/resumption.h"
 
 namespace shoal::engine {
@@ -67,8 +66,8 @@ SingleRun::SingleRun(Settings settings, Fingerprints fingerprints, RunOptions op
 
   const Job& job = training_->job();
   const auto number = static_cast<int>(training_->ranks().gather({claim_ ? claim_->number() : 0.0}).front());
-  run_ = {.folder =
-              options_.if_taken == IfTaken::kRenumber ? RunFolder::numbered(options_.folder, number) : options_.folder,
+  if (options_.if_taken == IfTaken::kRenumber) options_.folder = RunFolder::numbered(options_.folder, number);
+  run_ = {.folder = options_.folder,
           .seed = training_->settings().seed,
           .rank = job.rank(),
           .world_size = job.group().size,

@@ -1,4 +1,3 @@
-#include "engine/api/sweep.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -6,10 +5,8 @@
 #include <future>
 #include <mutex>
 
-#include "engine/api/single_run.h"
+#include "engine/api/runs.h"
 #include "engine/base/json.h"
-#include "engine/cluster/survey.h"
-#include "engine/placement/request.h"
 #include "engine/train/ownership.h"
 #include "engine/train/resumption.h"
 
@@ -51,7 +48,7 @@ class Sweep {
         launch_(world.launch()),
         heartbeat_(world.heartbeat()) {
     const MachineSettings& requested = settings_.machine;
-    Machine machine = survey_machine(parse_request(requested.device).kind != Request::Kind::kCpu);
+    Machine machine = survey_machine(requested.device);
     machine.needs_nccl = false;
     if (launch_.has_peers()) {
       if (options_.if_taken == IfTaken::kRenumber)
@@ -61,10 +58,7 @@ class Sweep {
     }
     share_out(place(machine, requested.device, requested.threads));
     claim_folders();
-    if (has_runs_to_clear()) rehearse();
-    heartbeat_.exchange("");  // no rank removes anything until all know that the sweep goes ahead
     clear_earlier_runs();
-    heartbeat_.exchange("");
     heartbeat_.shrink(static_cast<int>(settings_.seeds.size()));  // the other ranks have nothing to do
     heartbeat_.relay_stop(options_.stop);
   }
@@ -99,11 +93,6 @@ class Sweep {
  private:
   fs::path folder_of(int seed) const {
     return (folder_ ? folder_->path() : options_.folder) / fmt::format("seed-{}", seed);
-  }
-
-  bool is_stopped() {
-    const std::scoped_lock lock(calling_);
-    return must_stop();
   }
 
   /// A job that has lost a rank saves its runs before it ends. Call it under `calling_`.
@@ -187,11 +176,6 @@ class Sweep {
     return latest_counts(folder_of(seed)).iteration > 0 || fs::exists(folder_of(seed) / RunFolder::kWeights);
   }
 
-  bool has_runs_to_clear() const {
-    return options_.if_taken == IfTaken::kOverwrite &&
-           std::ranges::any_of(seeds_, [&](int seed) { return has_results(seed); });
-  }
-
   /// Starts a run on each device and drops it again, so that a device that fails does so before anything is removed.
   void rehearse() const {
     for (int index = 0; index < std::min<int>(devices_.size(), std::ssize(seeds_)); ++index) {
@@ -201,10 +185,13 @@ class Sweep {
     }
   }
 
+  /// An old run must not pass for a seed that a stopped sweep has yet to start. Every rank must call it.
   void clear_earlier_runs() {
-    if (options_.if_taken != IfTaken::kOverwrite) return;
-    // An old run must not pass for a seed that a stopped sweep has yet to start.
-    for (const int seed : seeds_) RunFolder(folder_of(seed), options_.if_taken).clear();
+    const std::vector<int> replaced = options_.if_taken == IfTaken::kOverwrite ? seeds_ : std::vector<int>();
+    if (std::ranges::any_of(replaced, [&](int seed) { return has_results(seed); })) rehearse();
+    heartbeat_.exchange("");  // no rank removes anything until all know that the sweep goes ahead
+    for (const int seed : replaced) RunFolder(folder_of(seed), options_.if_taken).clear();
+    heartbeat_.exchange("");
   }
 
   void note_other_runs(Run& run) const {
@@ -234,7 +221,7 @@ class Sweep {
   }
 
   Run train_one(int index) {
-    if (is_stopped()) return as_logged(seeds_[index]);
+    if (const std::scoped_lock lock(calling_); must_stop()) return as_logged(seeds_[index]);
     RunOptions options{.folder = folder_of(seeds_[index]), .if_taken = options_.if_taken};
     options.on_start = [this](const Run& run, const Trainer& trainer) {
       const std::scoped_lock lock(calling_);

@@ -7,7 +7,6 @@
 
 #include "engine/base/files.h"
 #include "engine/base/json.h"
-#include "engine/base/wording.h"
 #include "engine/cluster/job.h"
 
 namespace shoal {

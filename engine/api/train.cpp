@@ -1,9 +1,7 @@
 #include <shoal/detail/ranks.h>
 #include <shoal/run.h>
 
-#include "engine/api/latest_run.h"
-#include "engine/api/single_run.h"
-#include "engine/api/sweep.h"
+#include "engine/api/runs.h"
 #include "engine/train/screening.h"
 
 namespace shoal {

@@ -36,7 +36,7 @@ Folder::Folder(const fs::path& path) : Folder(path, ::open(path.empty() ? "." : 
 
 Folder::Folder(fs::path path, int descriptor) : opened_as_(std::move(path)) {
   if (descriptor < 0) throw std::system_error(errno, std::generic_category(), "cannot open " + opened_as_.string());
-  descriptor_.reset(new int(descriptor), [](const int* own) {
+  descriptor_ = std::shared_ptr<const int>(new int(descriptor), [](const int* own) {
     ::close(*own);
     delete own;
   });
@@ -59,17 +59,22 @@ Folder Folder::child(const std::string& name) const {
   return {place, ::openat(descriptor(), name.c_str(), kFolderFlags)};
 }
 
-void Folder::replace(const std::string& name, const std::function<void(OutputFile&)>& write) const {
+void Folder::publish(const std::string& name, const std::function<void(OutputFile&)>& write) const {
   const std::string partial = name + kPartialSuffix;
   try {
-    OutputFile file(*this, partial);
-    write(file);
-    file.flush_to_disk();
+    write(*std::make_unique<OutputFile>(*this, partial));  // closed first, since only then must NFS show its contents
     if (::renameat(descriptor(), partial.c_str(), descriptor(), name.c_str()) != 0) fail("replace", name);
   } catch (...) {
-    ::unlinkat(descriptor(), partial.c_str(), 0);
+    try_remove(partial);
     throw;
   }
+}
+
+void Folder::replace(const std::string& name, const std::function<void(OutputFile&)>& write) const {
+  publish(name, [&](OutputFile& file) {
+    write(file);
+    file.flush_to_disk();
+  });
   // The rename must outlast a power cut before anything older is removed. Not every file system can promise that.
   if (const int readable = ::openat(descriptor(), ".", O_RDONLY | O_CLOEXEC); readable >= 0) {
     ::fsync(readable);
@@ -90,6 +95,12 @@ void Folder::move(const std::string& name, const Folder& to) const {
   if (errno != EXDEV) fail("move", name);
   to.replace(name, MappedFile(path() / name).bytes());  // the folders are on different file systems
   remove(name);
+}
+
+void Folder::try_remove(const std::string& name) const { ::unlinkat(descriptor(), name.c_str(), 0); }
+
+void Folder::remove_if_empty() const {
+  if (is_at(opened_as_)) ::rmdir(opened_as_.c_str());
 }
 
 bool Folder::holds(const std::string& name, int file) const { return leads_to(descriptor(), name, file); }
@@ -143,7 +154,7 @@ FolderLock::FolderLock(Folder folder) : folder_(std::move(folder)) {
 }
 
 FolderLock::~FolderLock() {
-  if (created_file_ && folder_.holds(kLockFile, descriptor_)) ::unlinkat(folder_.descriptor(), kLockFile, 0);
+  if (created_file_ && folder_.holds(kLockFile, descriptor_)) folder_.try_remove(kLockFile);
   ::close(descriptor_);
 }
 

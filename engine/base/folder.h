@@ -22,25 +22,33 @@ class Folder {
 
   /// The path that the folder was opened by, or its new path if it has been moved. Throws once it has been deleted.
   std::filesystem::path path() const;
-  bool is_at(const std::filesystem::path& path) const;
-  int descriptor() const { return *descriptor_; }
 
   /// Creates the subfolder if need be.
   Folder child(const std::string& name) const;
+  /// A reader finds either the file's old contents or all of the new. It does not wait for the disk.
+  void publish(const std::string& name, const std::function<void(OutputFile&)>& write) const;
   /// Even after a crash or a power cut, the file holds either its old contents or all of the new.
   void replace(const std::string& name, const std::function<void(OutputFile&)>& write) const;
   void replace(const std::string& name, std::string_view contents) const;
   /// Both do nothing if the file is already gone.
   void remove(const std::string& name) const;
   void move(const std::string& name, const Folder& to) const;
+  /// For cleaning up, so neither reports a failure. The second removes this folder, unless it has been moved.
+  void try_remove(const std::string& name) const;
+  void remove_if_empty() const;
 
+ private:
+  friend class OutputFile;
+  friend class FolderLock;
+
+  Folder(std::filesystem::path path, int descriptor);
+
+  int descriptor() const { return *descriptor_; }
+  bool is_at(const std::filesystem::path& path) const;
   /// Whether `name` is the file that the descriptor `file` has open.
   bool holds(const std::string& name, int file) const;
   /// Throws the error in `errno`, as "cannot `action` `path`".
   [[noreturn]] void fail(const char* action, const std::string& name) const;
-
- private:
-  Folder(std::filesystem::path path, int descriptor);
 
   std::filesystem::path opened_as_;
   std::shared_ptr<const int> descriptor_;

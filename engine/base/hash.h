@@ -1,4 +1,4 @@
-// A quick hash that is the same on every machine. It detects accidents, and resists no attack.
+// Quick hashes that are the same on every machine. They detect accidents, and resist no attack.
 #pragma once
 
 #include <cstdint>
@@ -24,5 +24,8 @@ template <class T>
 std::uint64_t hash_values(std::span<const T> values, std::uint64_t hash = kEmptyHash) {
   return hash_bytes({reinterpret_cast<const char*>(values.data()), values.size_bytes()}, hash);
 }
+
+/// Castagnoli's CRC. `before` is that of the bytes that precede these.
+std::uint32_t crc32c(std::string_view bytes, std::uint32_t before = 0);
 
 }  // namespace shoal::engine

@@ -14,7 +14,7 @@
 #include <sstream>
 
 #include "engine/base/scalars.h"
-#include "engine/base/variables.h"
+#include "engine/base/wording.h"
 #include "kernels/device/cpu/thread_pool.h"
 
 namespace shoal::engine {
@@ -92,6 +92,18 @@ void tighten(std::optional<double>& limit, std::optional<double> amount, std::op
 
 }  // namespace
 
+Variables Variables::of_this_process() {
+  std::map<std::string, std::string> values;
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    const std::size_t equals = text.find('=');
+    if (equals != std::string::npos) values.emplace(text.substr(0, equals), text.substr(equals + 1));
+  }
+  return values;
+}
+
+std::string Variables::quote(const std::string& name) const { return name + "=" + engine::quote(text(name)); }
+
 CgroupLimits read_cgroup_limits(const fs::path& root) {
   CgroupLimits limits;
   std::ifstream groups(root / "proc/self/cgroup");
@@ -127,6 +139,15 @@ Cpus survey_cpus() {
 std::string host_name() {
   std::array<char, 256> name{};
   return gethostname(name.data(), name.size() - 1) == 0 ? name.data() : "";
+}
+
+bool call_at_exit(void (*leave)(int status)) {
+  using Call = std::pair<pid_t, void (*)(int)>;
+  const auto run = [](int status, void* data) {
+    const std::unique_ptr<Call> call(static_cast<Call*>(data));
+    if (call->first == getpid()) call->second(status);
+  };
+  return on_exit(run, new Call(getpid(), leave)) == 0;
 }
 
 double available_host_memory() {

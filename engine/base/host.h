@@ -1,13 +1,32 @@
-// The CPUs and the memory that the system grants this process.
+// What the system gives this process: its variables, CPUs and memory.
 #pragma once
 
-#include <cstdint>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 namespace shoal::engine {
+
+/// A copy of a process's environment variables.
+class Variables {
+ public:
+  Variables(std::map<std::string, std::string> values = {}) : values_(std::move(values)) {}
+  static Variables of_this_process();
+
+  bool has(const std::string& name) const { return values_.contains(name); }
+  /// Empty where it is unset.
+  std::string text(const std::string& name) const { return has(name) ? values_.at(name) : ""; }
+  void erase(std::initializer_list<const char*> names) {
+    for (const char* name : names) values_.erase(name);
+  }
+  /// NAME='value', for a message.
+  std::string quote(const std::string& name) const;
+
+ private:
+  std::map<std::string, std::string> values_;
+};
 
 struct Cpus {
   std::vector<int> allowed = {0};  // the affinity mask
@@ -28,6 +47,10 @@ struct CgroupLimits {
 CgroupLimits read_cgroup_limits(const std::filesystem::path& root);
 
 std::string host_name();
+
+/// Has `leave` called with the status when this process exits, but not when a fork of it does. Returns false on
+/// failure.
+bool call_at_exit(void (*leave)(int status));
 
 /// The bytes that the machine and the control groups have free, for all processes together.
 double available_host_memory();

@@ -25,6 +25,11 @@ inline nlohmann::json parse_json(std::string_view text) {
   return nlohmann::json::parse(text);
 }
 
+/// On one line, with any invalid UTF-8 replaced.
+inline std::string dump_json(const nlohmann::json& json) {
+  return json.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+}
+
 /// The numbers of nested lists, in order.
 template <class T>
 std::vector<T> flatten(const nlohmann::json& json) {

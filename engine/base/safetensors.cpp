@@ -80,7 +80,7 @@ void SafetensorsWriter::write(const Sink& sink) const {
       order.push_back(&tensor);
     }
   }
-  std::string text = header.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  std::string text = dump_json(header);
   text.resize((text.size() + 7) / 8 * 8, ' ');
   sink(bytes_of(std::uint64_t{text.size()}) + text);
   for (const Tensor* tensor : order) tensor->produce(sink);

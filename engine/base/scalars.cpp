@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/case_conv.hpp>
 #include <charconv>
 #include <cmath>
+#include <sstream>
 
 namespace shoal::engine {
 namespace {
@@ -52,6 +54,11 @@ std::optional<std::int64_t> parse_integer(std::string_view text) {
   return static_cast<std::int64_t>(*value);
 }
 
+std::optional<int> parse_count(const std::string& text) {
+  if (text.empty() || text.size() > 9 || text.find_first_not_of("0123456789") != std::string::npos) return std::nullopt;
+  return std::stoi(text);
+}
+
 bool may_group_thousands(std::string_view text) {
   return text.ends_with(".000") && !text.starts_with('0') && text.find('.') <= 3 &&
          std::ranges::all_of(text, [](char c) { return is_digit(c) || c == '.'; });
@@ -75,9 +82,17 @@ bool is_name(std::string_view text) {
 }
 
 std::string lower_case(std::string_view text) {
-  std::string lower(text);
-  for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c + ('a' - 'A')) : c;
-  return lower;
+  return boost::to_lower_copy(std::string(text), std::locale::classic());
+}
+
+std::vector<std::string> split_list(const std::string& text) {
+  std::vector<std::string> parts;
+  std::istringstream stream(text + ",");
+  for (std::string part; std::getline(stream, part, ',');) {
+    part.erase(0, part.find_first_not_of(' '));
+    parts.push_back(part.substr(0, part.find_last_not_of(' ') + 1));
+  }
+  return parts;
 }
 
 }  // namespace shoal::engine

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace shoal::engine {
 
@@ -12,6 +13,8 @@ namespace shoal::engine {
 std::optional<double> parse_real(std::string_view text);
 /// The same forms, where the value is whole and unambiguous; or hexadecimal after 0x.
 std::optional<std::int64_t> parse_integer(std::string_view text);
+/// Digits alone, up to nine.
+std::optional<int> parse_count(const std::string& text);
 /// True for text such as 10.000, which is ten in some countries and ten thousand in others.
 bool may_group_thousands(std::string_view text);
 /// true, yes or on and their opposites, in any letter case.
@@ -26,5 +29,7 @@ bool is_digit(char c);
 bool is_name(std::string_view text);
 
 std::string lower_case(std::string_view text);
+/// The parts between commas, without the spaces around them.
+std::vector<std::string> split_list(const std::string& text);
 
 }  // namespace shoal::engine

@@ -7,16 +7,14 @@
 #include <array>
 #include <boost/token_functions.hpp>
 #include <cmath>
-#include <cstring>
 #include <limits>
 #include <map>
 #include <regex>
 #include <utility>
 
+#include "engine/base/bytes.h"
 #include "engine/base/files.h"
 #include "engine/base/scalars.h"
-#include "engine/base/text.h"
-#include "engine/base/variables.h"
 #include "engine/base/wording.h"
 
 namespace shoal::engine {
@@ -206,9 +204,7 @@ NumberTable read_text(std::string_view text) {
 
 template <class T>
 double decode(const char* bytes) {
-  T value;
-  std::memcpy(&value, bytes, sizeof value);
-  return static_cast<double>(value);
+  return static_cast<double>(value_at<T>({bytes, sizeof(T)}));
 }
 
 /// What stands between `open` and `close` after a key of the header, which is a Python dictionary.

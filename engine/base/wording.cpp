@@ -4,7 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <array>
+#include <boost/algorithm/string/replace.hpp>
 #include <numeric>
 #include <utility>
 
@@ -12,12 +12,6 @@ namespace shoal::engine {
 namespace {
 
 constexpr std::size_t kLongestQuote = 80;
-
-/// Invisible characters that come with text pasted from a web page, and how a message shows each.
-constexpr std::array<std::array<std::string_view, 2>, 4> kInvisible{{{"\u00a0", "<no-break space>"},
-                                                                     {"\u202f", "<no-break space>"},
-                                                                     {"\u200b", "<zero-width space>"},
-                                                                     {"\ufeff", "<byte-order mark>"}}};
 
 /// The Damerau-Levenshtein distance (insert, delete, replace or swap neighbours), ignoring case.
 std::size_t edit_distance(std::string_view a, std::string_view b) {
@@ -45,16 +39,21 @@ std::string quote(std::string_view text) {
   for (const unsigned char byte : text.substr(0, length)) {
     quoted += byte < 0x20 || byte == 0x7f ? fmt::format("\\x{:02x}", byte) : std::string(1, static_cast<char>(byte));
   }
-  for (const auto& [character, name] : kInvisible) {
-    for (std::size_t at = 0; (at = quoted.find(character, at)) != std::string::npos;)
-      quoted.replace(at, character.size(), name);
-  }
+  // These invisible characters come with text pasted from a web page.
+  for (const char* space : {"\u00a0", "\u202f"}) boost::replace_all(quoted, space, "<no-break space>");
+  boost::replace_all(quoted, "\u200b", "<zero-width space>");
+  boost::replace_all(quoted, "\ufeff", "<byte-order mark>");
   return quoted + (length < text.size() ? "...'" : "'");
 }
 
 std::string list_words(const std::vector<std::string>& words, std::string_view conjunction) {
   if (words.size() < 2) return words.empty() ? "none" : words.front();
   return fmt::format("{} {} {}", fmt::join(words.begin(), words.end() - 1, ", "), conjunction, words.back());
+}
+
+std::string list_at_most(std::vector<std::string> items, std::size_t most, std::string_view more) {
+  if (items.size() > most) items[most - 1] = fmt::format("{} {}", items.size() - most + 1, more);
+  return fmt::format("{}", fmt::join(items.begin(), items.begin() + std::min(items.size(), most), ", "));
 }
 
 std::string nearest(std::string_view given, const std::vector<std::string>& names) {

@@ -15,6 +15,9 @@ std::string quote(std::string_view text);
 /// "a, b or c".
 std::string list_words(const std::vector<std::string>& words, std::string_view conjunction = "or");
 
+/// "a, b, 7 `more`", in at most `most` parts.
+std::string list_at_most(std::vector<std::string> items, std::size_t most, std::string_view more);
+
 /// The name that `given` most resembles, or empty where none is near.
 std::string nearest(std::string_view given, const std::vector<std::string>& names);
 

@@ -26,6 +26,16 @@ class Channel {
   virtual std::string where() const = 0;
 };
 
+/// An entry for each rank that `own` trades posts with.
+template <class Peer>
+std::map<int, Peer> peers_of(int own, int world_size) {
+  std::map<int, Peer> peers;
+  for (int rank = 0; rank < world_size; ++rank) {
+    if ((rank == 0) != (own == 0)) peers[rank] = {};
+  }
+  return peers;
+}
+
 /// Posts are hidden files in a folder that all ranks see. They are removed again, as is the folder if it was made for
 /// them alone. `meeting` tells apart the channels that one launch opens.
 std::unique_ptr<Channel> open_folder_channel(const std::filesystem::path& folder, const Launch& launch, int meeting);

@@ -8,7 +8,7 @@ Collectives::Collectives(DeviceSet& devices, const Group& group, World* world)
     : devices_(devices), group_(group), reducers_(devices.size()) {
   if (group.size > 1) gathered_ = {devices[0], kMostGathered * group.size};
   if (group.nccl_id.empty()) {
-    if (group.size > 1) reducers_.front() = world->mpi()->make_reducer(devices[0], world->heartbeat());
+    if (group.size > 1) reducers_.front() = make_mpi_reducer(devices[0], world->heartbeat());
     return;
   }
   const int count = devices.size();

@@ -18,8 +18,6 @@ class Collectives {
  public:
   /// `world` is null for a process that works alone. With an NCCL id in the group, the devices sum over NCCL.
   Collectives(DeviceSet& devices, const Group& group, World* world);
-  Collectives(const Collectives&) = delete;
-  Collectives& operator=(const Collectives&) = delete;
   ~Collectives();
 
   /// Null where there is nobody to sum with.

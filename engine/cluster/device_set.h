@@ -1,10 +1,31 @@
 #pragma once
 
-#include "engine/cluster/device_threads.h"
-#include "engine/placement/device_list.h"
+#include <barrier>
+#include <functional>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "engine/placement/place.h"
 #include "kernels/device/cuda/gpus.h"
 
 namespace shoal::engine {
+
+/// A persistent host thread for each device. A single thread launching every GPU's graph could block in the first
+/// launch, whose collectives wait for the other GPUs. With one device, the calling thread is used.
+class DeviceThreads {
+ public:
+  explicit DeviceThreads(int size);
+  ~DeviceThreads();
+
+  /// Runs `work(index)` on every thread, and waits. The first to throw calls `release_others`; its error is rethrown.
+  void run(const std::function<void(int)>& work, const std::function<void()>& release_others);
+
+ private:
+  std::barrier<> turn_;
+  std::function<void(int)> task_;  // empty ends the threads
+  std::vector<std::thread> threads_;
+};
 
 /// The devices that this process has opened, each with a host thread.
 class DeviceSet {

@@ -1,10 +1,7 @@
 // The files are named after the job, but jobs can share a name, and a killed job leaves its files behind. So each rank
 // draws a random token, and believes only a file that echoes it.
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <unistd.h>
 
-#include <cstdio>
 #include <optional>
 #include <random>
 #include <regex>
@@ -40,12 +37,10 @@ class FolderChannel final : public Channel {
         key_(mix(hash_bytes(launch.job + (launch.on_one_machine ? host_name() : "")), meeting)),
         folder_is_new_(create_folder(folder)),
         path_(folder),
-        folder_(folder) {
+        folder_(folder),
+        peers_(peers_of<Peer>(launch.rank, launch.world_size)) {
     std::random_device random;
     token_ = fmt::format("{:08x}{:08x}{:08x}", random(), random(), random());
-    for (int rank = 0; rank < launch.world_size; ++rank) {
-      if ((rank == 0) != (rank_ == 0)) peers_[rank] = {};
-    }
     if (rank_ == 0) remove_abandoned_files();
     write("");  // fails now where the folder is read-only
   }
@@ -53,9 +48,8 @@ class FolderChannel final : public Channel {
   FolderChannel& operator=(const FolderChannel&) = delete;
 
   ~FolderChannel() override {
-    static_cast<void>(::unlinkat(folder_.descriptor(), name_of(rank_).c_str(), 0));
-    std::error_code not_empty;
-    if (folder_is_new_ && folder_.is_at(path_)) fs::remove(path_, not_empty);
+    folder_.try_remove(name_of(rank_));
+    if (folder_is_new_) folder_.remove_if_empty();
   }
 
   Posts trade(const std::string& own) override {
@@ -95,17 +89,13 @@ class FolderChannel final : public Channel {
     }
   }
 
-  /// Unlike Folder::replace it does not wait for the disk, which a checkpoint may keep busy for minutes.
+  /// It does not wait for the disk, which a checkpoint may keep busy for minutes.
   void write(const std::string& post) {
     Envelope envelope{.token = token_, .echoes = {}, .folder_is_new = folder_is_new_, .post = post};
     for (const auto& [rank, peer] : peers_) envelope.echoes.push_back(peer.token);
     std::string text = nlohmann::json(envelope).dump();
     if (text == written_) return;
-    const std::string name = name_of(rank_);
-    const std::string partial = name + kPartialSuffix;
-    OutputFile(folder_, partial).write(text);
-    if (::renameat(folder_.descriptor(), partial.c_str(), folder_.descriptor(), name.c_str()) != 0)
-      folder_.fail("replace", name);
+    folder_.publish(name_of(rank_), [&](OutputFile& file) { file.write(text); });
     written_ = std::move(text);
   }
 
@@ -124,8 +114,8 @@ class FolderChannel final : public Channel {
   bool folder_is_new_;  // a rank created the folder, so the last rank to leave removes it if it is empty
   fs::path path_;
   Folder folder_;
-  std::string token_;
   std::map<int, Peer> peers_;  // by rank
+  std::string token_;
   std::string written_;
 };
 

@@ -4,9 +4,9 @@
 #include <atomic>
 #include <numeric>
 
-#include "engine/cluster/activity.h"
+#include "engine/cluster/waiting.h"
 #include "kernels/device/backend.h"
-#include "kernels/device/cuda/stream.h"
+#include "kernels/device/cuda/cuda_queue.h"
 
 namespace shoal::engine {
 
@@ -17,8 +17,7 @@ class GpuProgress {
   explicit GpuProgress(kernels::Backend backend)
       : backend_(backend),
         marks_(backend, all_marks()),
-        latest_(std::static_pointer_cast<int>(
-            kernels::cuda::Stream(backend.queue.ordinal(), backend.queue.stream()).allocate_pinned(sizeof(int)))) {
+        latest_(std::static_pointer_cast<int>(kernels::cuda::CudaQueue::of(backend).allocate_pinned(sizeof(int)))) {
     *latest_ = 0;
   }
 

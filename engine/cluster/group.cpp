@@ -9,13 +9,11 @@
 #include "engine/base/hash.h"
 #include "engine/base/json.h"
 #include "engine/cluster/nccl.h"
-#include "engine/placement/discovery.h"
-#include "engine/settings/portable_keys.h"
+#include "engine/settings/settings.h"
 
 namespace shoal::engine {
 namespace {
 
-using Json = nlohmann::json;
 using Transport = MachineSettings::Transport;
 
 /// What a rank tells the others.
@@ -78,8 +76,7 @@ void expect_agreement(const std::vector<Introduction>& all) {
 
 std::vector<Introduction> meet(const Introduction& own, World& world) {
   std::vector<Introduction> all;
-  const std::string text = Json(own).dump(-1, ' ', false, Json::error_handler_t::replace);
-  for (const std::string& theirs : world.heartbeat().exchange(text)) all.push_back(parse_json(theirs));
+  for (const std::string& theirs : world.heartbeat().exchange(dump_json(own))) all.push_back(parse_json(theirs));
   expect_agreement(all);
   return all;
 }
@@ -98,10 +95,18 @@ std::string why_not_nccl(const std::vector<Introduction>& all) {
 
 }  // namespace
 
+Machine survey_machine(const std::string& device) {
+  const bool ask_cuda = parse_request(device).kind != Request::Kind::kCpu;
+  Machine machine{ask_cuda ? kernels::cuda::probe() : kernels::cuda::Report{}, Variables::of_this_process()};
+  machine.cpus = survey_cpus();
+  if (machine.cuda.gpus.size() > 1) machine.nccl_problem = nccl_problem();
+  return machine;
+}
+
 Group form_group(const Settings& settings, const Machine& machine, World& world) {
   const MachineSettings& requested = settings.machine;
   Group group{place(machine, requested.device, requested.threads), world.rank(), world.size()};
-  if (world.mpi() == nullptr) {
+  if (!world.uses_mpi()) {
     if (requested.transport == Transport::kMpi) world.refuse("distributed.transport is mpi");
     if (group.placement.outcome == Placement::Outcome::kCpu)
       world.refuse("without MPI every rank needs a GPU (" + group.placement.message + ")");
@@ -110,7 +115,7 @@ Group form_group(const Settings& settings, const Machine& machine, World& world)
   const Introduction own = introduce(settings, machine, group.placement, requested.transport != Transport::kMpi);
   const std::vector<Introduction> all = meet(own, world);
   const std::string no_nccl = requested.transport == Transport::kMpi ? "as asked" : why_not_nccl(all);
-  if (world.mpi() == nullptr && !no_nccl.empty()) world.refuse(no_nccl);
+  if (!world.uses_mpi() && !no_nccl.empty()) world.refuse(no_nccl);
   if (no_nccl.empty()) group.nccl_id = all[0].nccl_id;
   group.transport = no_nccl.empty() ? "NCCL" : own.gpu.empty() ? "MPI" : "MPI through host memory (" + no_nccl + ")";
   group.sharers = static_cast<int>(std::ranges::count_if(

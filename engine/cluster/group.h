@@ -7,6 +7,9 @@
 
 namespace shoal::engine {
 
+/// Queries the operating system, and unless `device` asks for the CPU also CUDA and NCCL.
+Machine survey_machine(const std::string& device);
+
 /// This process among the ranks.
 struct Group {
   Placement placement;

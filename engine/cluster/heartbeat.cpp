@@ -2,46 +2,33 @@
 
 #include <fmt/format.h>
 
-#include "engine/base/host.h"
 #include "engine/base/json.h"
-#include "engine/cluster/activity.h"
 
 namespace shoal::engine {
 namespace {
 
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
-using Json = nlohmann::json;
 
 constexpr int kBeatsPerTimeout = 10;
 constexpr Seconds kLongestBeatPeriod = 1s;
 constexpr Seconds kPollPeriod = 200ms;  // spares a network file system
 constexpr Seconds kUrgentPollPeriod = 5ms;
 
+/// A post is sent as a list of these.
+auto fields_of(auto& post) {
+  return std::tie(post.beat, post.waiting, post.progress, post.stopping, post.failure, post.is_mistake, post.round,
+                  post.texts);
+}
+
 }  // namespace
-
-std::string Heartbeat::Post::serialize() const {
-  return Json::array({beat, waiting, progress, stopping, failure, is_mistake, round, texts})
-      .dump(-1, ' ', false, Json::error_handler_t::replace);
-}
-
-Heartbeat::Post Heartbeat::Post::parse(const std::string& text) {
-  const Json fields = parse_json(text);
-  Post post;
-  std::apply([&, index = 0](auto&... field) mutable { (fields.at(index++).get_to(field), ...); },
-             std::tie(post.beat, post.waiting, post.progress, post.stopping, post.failure, post.is_mistake, post.round,
-                      post.texts));
-  return post;
-}
 
 Heartbeat::Heartbeat(std::unique_ptr<Channel> channel, const Launch& launch, Seconds timeout)
     : channel_(std::move(channel)),
       launch_(launch),
       timeout_(timeout),
-      beat_period_(std::min(timeout / kBeatsPerTimeout, kLongestBeatPeriod)) {
-  for (int rank = 0; rank < launch.world_size; ++rank) {
-    if ((rank == 0) != (launch.rank == 0)) peers_[rank] = {};
-  }
+      beat_period_(std::min(timeout / kBeatsPerTimeout, kLongestBeatPeriod)),
+      peers_(peers_of<Peer>(launch.rank, launch.world_size)) {
   if (channel_ && channel_->allows_background_use()) thread_ = std::thread([this] { beat(); });
 }
 
@@ -157,7 +144,7 @@ void Heartbeat::tick() {
   }
   own_.stopping = own_.stopping || (stop_ != nullptr && *stop_);
   for (auto& [rank, peer] : peers_) peer.silence += elapsed;
-  const std::string post = own_.serialize();
+  const std::string post = dump_json(fields_of(own_));
   lock.unlock();
 
   std::string error;
@@ -179,7 +166,10 @@ void Heartbeat::hear(const Channel::Posts& posts) {
     Peer& peer = peers_.at(rank);
     peer.has_left = text.empty();
     if (peer.has_left || text == peer.text) continue;
-    peer = {.text = text, .post = Post::parse(text)};
+    Post post;
+    const nlohmann::json list = parse_json(text);
+    std::apply([&, index = 0](auto&... field) mutable { (list.at(index++).get_to(field), ...); }, fields_of(post));
+    peer = {.text = text, .post = std::move(post)};
     own_.stopping = own_.stopping || peer.post.stopping;
     if (!peer.post.failure.empty()) adopt_failure(peer.post.failure, peer.post.is_mistake);
   }

@@ -26,8 +26,6 @@ class Heartbeat {
 
   /// A lone process has no channel, and watches only its own GPUs.
   Heartbeat(std::unique_ptr<Channel> channel, const Launch& launch, Seconds timeout);
-  Heartbeat(const Heartbeat&) = delete;
-  Heartbeat& operator=(const Heartbeat&) = delete;
   ~Heartbeat();
 
   /// Every rank's text, by rank. All ranks must call it.
@@ -56,9 +54,6 @@ class Heartbeat {
     bool is_mistake = false;
     int round = 0;                   // of the latest exchange that a rank has begun, or that rank 0 has answered
     std::vector<std::string> texts;  // the rank's own text, or from rank 0 all texts; dropped once received
-
-    std::string serialize() const;
-    static Post parse(const std::string& text);
   };
 
   struct Peer {

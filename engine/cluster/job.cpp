@@ -5,8 +5,6 @@
 
 #include "engine/cluster/memory_plan.h"
 #include "engine/cluster/nccl.h"
-#include "engine/cluster/survey.h"
-#include "engine/placement/request.h"
 
 namespace shoal::engine {
 
@@ -14,7 +12,7 @@ Job::Job(const Settings& settings, const Options& options) : options_(options) {
   const MachineSettings& requested = settings.machine;
   std::shared_ptr<World>& world = options_.world;
   if (!world && options.scope >= Scope::kRanks) world = std::make_shared<World>(requested, ".");
-  Machine machine = survey_machine(parse_request(requested.device).kind != Request::Kind::kCpu);
+  Machine machine = survey_machine(requested.device);
   machine.needs_nccl = options.scope == Scope::kTraining;
   if (world && world->size() > 1) {
     machine.launch = world->launch();

@@ -5,7 +5,6 @@
 
 #include <cmath>
 
-#include "engine/base/host.h"
 #include "kernels/device/cpu/thread_pool.h"
 
 namespace shoal::engine {
@@ -31,10 +30,29 @@ struct Room {
 /// How many environments one device has room for.
 struct Fit {
   /// For summing over ranks.
-  std::vector<double> to_numbers() const;
-  static Fit from_numbers(std::span<const double> numbers);
+  std::vector<double> to_numbers() const {
+    return {1.0 * envs, 1.0 * ordinal, needed, graphs, room.bytes, room.is_ulimit ? 1.0 : 0.0};
+  }
+
+  static Fit from_numbers(std::span<const double> numbers) {
+    return {.envs = static_cast<int>(numbers[0]),
+            .ordinal = static_cast<int>(numbers[1]),
+            .needed = numbers[2],
+            .graphs = numbers[3],
+            .room = {numbers[4], numbers[5] != 0}};
+  }
+
   /// Such as "needs 900 MB of memory on cuda:0, where 800 MB is free".
-  std::string describe_shortage(const std::string& owner, bool is_shared) const;
+  std::string describe_shortage(const std::string& owner, bool is_shared) const {
+    std::string text =
+        fmt::format("needs {} of memory on {}{}, where {} is free", format_bytes(needed),
+                    ordinal < 0 ? "the CPU" : fmt::format("cuda:{}", ordinal), owner, format_bytes(room.bytes));
+    if (room.is_ulimit) text += " under `ulimit -v` or `-d`";
+    if (is_shared) text += " for each process or run";
+    if (graphs > needed / 10)
+      text += fmt::format(" (CUDA graphs take about {}, which cuda_graphs=false saves)", format_bytes(graphs));
+    return text;
+  }
 
   int envs = 0;
   int ordinal = 0;
@@ -42,29 +60,6 @@ struct Fit {
   double graphs = 0;  // the part of `needed` that CUDA graphs take
   Room room = {};
 };
-
-std::vector<double> Fit::to_numbers() const {
-  return {1.0 * envs, 1.0 * ordinal, needed, graphs, room.bytes, room.is_ulimit ? 1.0 : 0.0};
-}
-
-Fit Fit::from_numbers(std::span<const double> numbers) {
-  return {.envs = static_cast<int>(numbers[0]),
-          .ordinal = static_cast<int>(numbers[1]),
-          .needed = numbers[2],
-          .graphs = numbers[3],
-          .room = {numbers[4], numbers[5] != 0}};
-}
-
-std::string Fit::describe_shortage(const std::string& owner, bool is_shared) const {
-  std::string text =
-      fmt::format("needs {} of memory on {}{}, where {} is free", format_bytes(needed),
-                  ordinal < 0 ? "the CPU" : fmt::format("cuda:{}", ordinal), owner, format_bytes(room.bytes));
-  if (room.is_ulimit) text += " under `ulimit -v` or `-d`";
-  if (is_shared) text += " for each process or run";
-  if (graphs > needed / 10)
-    text += fmt::format(" (CUDA graphs take about {}, which cuda_graphs=false saves)", format_bytes(graphs));
-  return text;
-}
 
 Room find_room(int ordinal, const Job& job) {
   const int runs = std::max(job.sweep_runs(), 1);

@@ -1,9 +1,6 @@
 #include "engine/cluster/mpi.h"
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <cstdlib>
 #include <future>
 #include <optional>
 
@@ -29,12 +26,13 @@ class Runtime {
     return only;
   }
 
-  MpiSwitchboard& mailbox() { return board_; }
+  std::unique_ptr<Channel> open_channel() { return std::make_unique<MpiChannel>(board_); }
 
-  void join(Seconds timeout) {
+  MpiRank join(Seconds timeout) {
     if (is_broken_) throw std::runtime_error("an earlier exchange between the ranks failed");
     if (!heartbeat_) start(timeout);
     meet("joins");
+    return {board_.rank, board_.size};
   }
 
   /// Runs a collective. `memory` holds its buffers.
@@ -91,9 +89,8 @@ class Runtime {
     check_mpi(MPI_Comm_rank(board_.communicator, &board_.rank), "give the rank");
     check_mpi(MPI_Comm_size(board_.communicator, &board_.size), "count the ranks");
     close_board_when_finalized();
-    heartbeat_.emplace(std::make_unique<MpiChannel>(board_),
-                       Launch{.name = "MPI", .rank = board_.rank, .world_size = board_.size}, timeout);
-    if (on_exit([](int status, void*) { get().leave(status); }, nullptr) != 0)
+    heartbeat_.emplace(open_channel(), Launch{.name = "MPI", .rank = board_.rank, .world_size = board_.size}, timeout);
+    if (!call_at_exit([](int status) { get().leave(status); }))
       throw std::runtime_error("cannot arrange to end MPI at exit");
   }
 
@@ -133,7 +130,7 @@ class Runtime {
 
   /// A rank that exits without finalising tells the launcher to end the others.
   void leave(int status) {
-    if (getpid() != process_ || is_finalized()) return;
+    if (is_finalized()) return;
     if (finalized_.valid() && all_exit_in_order(status)) {
       heartbeat_.reset();
       may_finalize_.set_value();
@@ -153,7 +150,6 @@ class Runtime {
     }
   }
 
-  pid_t process_ = getpid();
   Seconds timeout_{};
   MpiSwitchboard board_;
   std::optional<Heartbeat> heartbeat_;
@@ -194,18 +190,6 @@ class HostReducer final : public Reducer {
   std::shared_ptr<std::vector<std::byte>> staging_ = std::make_shared<std::vector<std::byte>>();
 };
 
-class AllRanks final : public MpiWorld {
- public:
-  explicit AllRanks(Seconds timeout) { Runtime::get().join(timeout); }
-
-  int rank() const override { return Runtime::get().mailbox().rank; }
-  int size() const override { return Runtime::get().mailbox().size; }
-  std::unique_ptr<Channel> open_channel() override { return std::make_unique<MpiChannel>(Runtime::get().mailbox()); }
-  std::unique_ptr<Reducer> make_reducer(kernels::Backend backend, Heartbeat& heartbeat) override {
-    return std::make_unique<HostReducer>(backend, heartbeat);
-  }
-};
-
 #ifdef OPEN_MPI
 /// Under PMI2, Open MPI aborts in MPI_Init unless it has the s2 component, which most builds lack and version 5 has
 /// dropped. Its tools interface can list the components before MPI_Init.
@@ -241,6 +225,12 @@ std::string mpi_problem(const Launch& launch) {
                     : "";
 }
 
-std::unique_ptr<MpiWorld> MpiWorld::join(Seconds timeout) { return std::make_unique<AllRanks>(timeout); }
+MpiRank join_mpi(Seconds timeout) { return Runtime::get().join(timeout); }
+
+std::unique_ptr<Channel> open_mpi_channel() { return Runtime::get().open_channel(); }
+
+std::unique_ptr<Reducer> make_mpi_reducer(kernels::Backend backend, Heartbeat& heartbeat) {
+  return std::make_unique<HostReducer>(backend, heartbeat);
+}
 
 }  // namespace shoal::engine

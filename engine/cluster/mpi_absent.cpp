@@ -7,6 +7,8 @@ namespace shoal::engine {
 
 std::string mpi_problem(const Launch&) { return "shoal was built without MPI (install one and build again)"; }
 
-std::unique_ptr<MpiWorld> MpiWorld::join(Seconds) { throw std::logic_error(mpi_problem({})); }
+MpiRank join_mpi(Seconds) { throw std::logic_error(mpi_problem({})); }
+std::unique_ptr<Channel> open_mpi_channel() { throw std::logic_error(mpi_problem({})); }
+std::unique_ptr<Reducer> make_mpi_reducer(kernels::Backend, Heartbeat&) { throw std::logic_error(mpi_problem({})); }
 
 }  // namespace shoal::engine

@@ -55,11 +55,10 @@ struct MpiSwitchboard {
 /// Posts are point-to-point messages, with a tag for each channel.
 class MpiChannel final : public Channel {
  public:
-  explicit MpiChannel(MpiSwitchboard& mailbox) : board_(mailbox), tag_(mailbox.channels++ % kTags) {
-    for (int rank = 0; rank < mailbox.size; ++rank) {
-      if ((rank == 0) != (mailbox.rank == 0)) links_->emplace(rank, Link{});
-    }
-  }
+  explicit MpiChannel(MpiSwitchboard& board)
+      : board_(board),
+        tag_(board.channels++ % kTags),
+        links_(std::make_shared<std::map<int, Link>>(peers_of<Link>(board.rank, board.size))) {}
   MpiChannel(const MpiChannel&) = delete;
   MpiChannel& operator=(const MpiChannel&) = delete;
 
@@ -133,7 +132,7 @@ class MpiChannel final : public Channel {
 
   MpiSwitchboard& board_;
   int tag_;
-  std::shared_ptr<std::map<int, Link>> links_ = std::make_shared<std::map<int, Link>>();  // by rank
+  std::shared_ptr<std::map<int, Link>> links_;  // by rank
 };
 
 }  // namespace shoal::engine

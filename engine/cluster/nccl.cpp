@@ -1,14 +1,15 @@
 #include "engine/cluster/nccl.h"
 
 #include <fmt/format.h>
+#include <nccl.h>
 
 #include <condition_variable>
 #include <future>
 #include <mutex>
 #include <thread>
 
+#include "engine/base/library.h"
 #include "engine/cluster/gpu_progress.h"
-#include "engine/cluster/nccl_library.h"
 #include "kernels/device/cuda/status.h"
 
 namespace shoal::engine {
@@ -18,7 +19,44 @@ using namespace std::chrono_literals;
 
 constexpr Seconds kClosingTime = 10s;
 
-const NcclLibrary& nccl() { return NcclLibrary::get(); }
+/// NCCL's functions, from the library that the loader finds or else the one that the build found.
+class NcclLibrary {
+ public:
+  std::string problem;
+
+ private:
+  static Library open() {
+    const Library library("libnccl.so.2");
+    return library.problem().empty() ? library : Library(SHOAL_NCCL_LIBRARY);
+  }
+
+  void* find(const char* name) {
+    void* function = library_.find<void>(name);
+    if (function == nullptr)
+      problem = "libnccl.so.2, of version 2.14 or later, was not found; add its folder to LD_LIBRARY_PATH";
+    return function;
+  }
+
+  Library library_ = open();
+
+ public:
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a name, not an expression
+#define SHOAL_NCCL_FUNCTION(name) decltype(&::name) name = reinterpret_cast<decltype(&::name)>(find(#name))
+  SHOAL_NCCL_FUNCTION(ncclGetUniqueId);
+  SHOAL_NCCL_FUNCTION(ncclGetErrorString);
+  SHOAL_NCCL_FUNCTION(ncclCommInitRankConfig);
+  SHOAL_NCCL_FUNCTION(ncclCommGetAsyncError);
+  SHOAL_NCCL_FUNCTION(ncclAllReduce);
+  SHOAL_NCCL_FUNCTION(ncclCommFinalize);
+  SHOAL_NCCL_FUNCTION(ncclCommDestroy);
+  SHOAL_NCCL_FUNCTION(ncclCommAbort);
+#undef SHOAL_NCCL_FUNCTION
+};
+
+const NcclLibrary& nccl() {
+  static const NcclLibrary& library = *new NcclLibrary;  // outlives any thread that is stuck in it
+  return library;
+}
 
 bool is_error(ncclResult_t status) { return status != ncclSuccess && status != ncclInProgress; }
 
@@ -151,8 +189,6 @@ class NcclReducer final : public Reducer {
     closed_ = watch.get_future();
     std::thread(std::move(watch)).detach();
   }
-  NcclReducer(const NcclReducer&) = delete;
-  NcclReducer& operator=(const NcclReducer&) = delete;
 
   ~NcclReducer() override {
     communicator_->close();

@@ -4,14 +4,9 @@
 
 #include <algorithm>
 
-#include "engine/base/host.h"
-
 namespace shoal::engine {
-namespace {
 
 using Transport = MachineSettings::Transport;
-
-}  // namespace
 
 MachineSettings readable_settings(Config config) {
   for (const std::string& key : local_keys()) {
@@ -35,9 +30,9 @@ World::World(const MachineSettings& settings, const std::filesystem::path& meeti
   why_no_mpi_ = try_mpi(settings);
   if (launch_.size_unknown) refuse("only MPI can count them");
   static std::atomic<int> meetings = 0;  // the ranks make the same calls, so they count alike
-  heartbeat_.emplace(mpi_ ? mpi_->open_channel() : open_folder_channel(meeting_folder, launch_, meetings++), launch_,
-                     settings.timeout);
-  if (mpi_ && lacks_local_ranks) count_local_ranks();
+  heartbeat_.emplace(uses_mpi() ? open_mpi_channel() : open_folder_channel(meeting_folder, launch_, meetings++),
+                     launch_, settings.timeout);
+  if (uses_mpi() && lacks_local_ranks) count_local_ranks();
 }
 
 void World::refuse(const std::string& why_no_nccl) const {
@@ -50,13 +45,12 @@ void World::refuse(const std::string& why_no_nccl) const {
 std::string World::try_mpi(const MachineSettings& settings) {
   if (settings.transport == Transport::kNccl) return "distributed.transport is nccl";
   if (std::string problem = mpi_problem(launch_); !problem.empty()) return problem;
-  std::unique_ptr<MpiWorld> mpi = MpiWorld::join(settings.timeout);
-  if (!launch_.size_unknown && mpi->size() != launch_.world_size)
-    return fmt::format("MPI counts {} (use the launcher of the MPI that shoal was built with)", mpi->size());
-  launch_.rank = mpi->rank();
-  launch_.world_size = mpi->size();
+  const MpiRank mpi = join_mpi(settings.timeout);
+  if (!launch_.size_unknown && mpi.size != launch_.world_size)
+    return fmt::format("MPI counts {} (use the launcher of the MPI that shoal was built with)", mpi.size);
+  launch_.rank = mpi.rank;
+  launch_.world_size = mpi.size;
   launch_.size_unknown = false;
-  mpi_ = std::move(mpi);
   return "";
 }
 

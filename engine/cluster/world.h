@@ -38,9 +38,7 @@ class World {
   int rank() const { return launch_.rank; }
   int size() const { return launch_.world_size; }
   Heartbeat& heartbeat() { return *heartbeat_; }
-  /// Null where the ranks do not use MPI; `why_no_mpi` gives the reason.
-  MpiWorld* mpi() const { return mpi_.get(); }
-  const std::string& why_no_mpi() const { return why_no_mpi_; }
+  bool uses_mpi() const { return why_no_mpi_.empty(); }
 
   /// Throws an error that says why the ranks can use neither MPI nor NCCL.
   [[noreturn]] void refuse(const std::string& why_no_nccl) const;
@@ -50,8 +48,7 @@ class World {
   void count_local_ranks();
 
   Launch launch_;
-  std::unique_ptr<MpiWorld> mpi_;
-  std::string why_no_mpi_;
+  std::string why_no_mpi_ = "it runs alone";
   std::optional<Heartbeat> heartbeat_;
 };
 

@@ -8,7 +8,6 @@
 #include <cmath>
 #include <limits>
 
-#include "engine/base/scalars.h"
 #include "engine/base/wording.h"
 
 namespace shoal::engine {
@@ -49,25 +48,19 @@ std::string in_short(Range<T> range) {
 }
 
 std::string list_options(std::vector<std::string> options) {
-  for (std::string& option : options) option = "`" + option + "`";
+  for (std::string& option : options) option = fmt::format("`{}`", option);
   return fmt::format("{}", fmt::join(options, ", "));
 }
 
 }  // namespace
 
-Value to_value(bool flag) { return Value::plain(flag ? "true" : "false"); }
-Value to_value(int number) { return Value::plain(std::to_string(number)); }
-Value to_value(std::int64_t number) { return Value::plain(std::to_string(number)); }
-Value to_value(float number) { return Value::plain(format_real(number)); }
-Value to_value(const std::string& text) { return Value::quoted(text); }
-
 Value to_value(const Schedule& curve) {
   if (curve.points.size() == 1) return to_value(static_cast<float>(curve.points.front().value));
   Value list = Value::list({});
-  for (const Schedule::Point& point : curve.points)
-    list.items.push_back(
-        Value::list({point.percent ? Value::plain(format_real(*point.percent) + "%") : to_value(point.env_steps),
-                     to_value(static_cast<float>(point.value))}));
+  for (const auto& [env_steps, value, percent] : curve.points) {
+    const Value when = percent ? Value::plain(format_real(*percent) + "%") : to_value(env_steps);
+    list.items.push_back(Value::list({when, to_value(static_cast<float>(value))}));
+  }
   return list;
 }
 
@@ -93,14 +86,10 @@ const Value* Section::find(const std::string& key) const {
   return value != nullptr && value->kind != Kind::kNull ? value : nullptr;
 }
 
-bool Section::has(const std::string& key) const { return find(key) != nullptr; }
-
 std::vector<std::string> Section::keys() const { return given_ ? keys_of(*given_) : std::vector<std::string>{}; }
 
-std::vector<std::string> Section::read_keys() const { return keys_of(resolved_); }
-
 std::vector<std::string> Section::known_keys() const {
-  std::vector<std::string> known = read_keys();
+  std::vector<std::string> known = keys_of(resolved_);
   known.insert(known.end(), ignored_.begin(), ignored_.end());
   return known;
 }
@@ -154,7 +143,7 @@ std::string Section::advice_on(const std::string& unknown) const {
     return "dotted keys are for the command line; in a file, indent each part under the one before";
   if (const std::string path = find_below(resolved_, unknown); !path.empty())
     return fmt::format("did you mean {}?", path_to(path));
-  return suggest(unknown, read_keys());
+  return suggest(unknown, keys_of(resolved_));
 }
 
 void Section::refuse_value(const std::string& key, const Value& value, const std::string& expected) const {

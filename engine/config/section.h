@@ -5,6 +5,7 @@
 #include <functional>
 #include <optional>
 
+#include "engine/base/scalars.h"
 #include "engine/config/schedule.h"
 #include "engine/config/value.h"
 
@@ -17,42 +18,39 @@ class Section {
   /// Runs `read`, then refuses any key that it did not ask for. Returns what was recorded. `given` may be null.
   static Value read(const Value* given, const std::string& path, const std::function<void(Section&)>& read);
 
-  std::int64_t long_integer(const Key& key, std::int64_t fallback, Range<std::int64_t> range);
+  std::int64_t long_integer(const Key& declared, std::int64_t fallback, Range<std::int64_t> range);
   int integer(const Key& key, int fallback, Range<int> range);
   /// Returns nullopt for `auto`, which is also the default unless one is given.
-  std::optional<int> integer_or_auto(const Key& key, Range<int> range, std::optional<int> fallback = {});
-  float real(const Key& key, float fallback, Range<float> range);
-  bool flag(const Key& key, bool fallback);
-  std::string text(const Key& key, const std::string& fallback);
+  std::optional<int> integer_or_auto(const Key& declared, Range<int> range, std::optional<int> fallback = {});
+  float real(const Key& declared, float fallback, Range<float> range);
+  bool flag(const Key& declared, bool fallback);
+  std::string text(const Key& declared, const std::string& fallback);
   /// Absolute, or empty where the key is absent.
-  std::filesystem::path path(const Key& key);
+  std::filesystem::path path(const Key& declared);
   /// The index of the option.
-  int choice(const Key& key, int fallback, const std::vector<std::string>& options);
+  int choice(const Key& declared, int fallback, const std::vector<std::string>& options);
   /// A number, or a list of [env steps, value] points, where the steps may be a percentage of `budget`. A resume may
   /// change it.
-  Schedule schedule(const Key& key, float fallback, Range<float> range, std::int64_t budget);
+  Schedule schedule(const Key& declared, float fallback, Range<float> range, std::int64_t budget);
 
-  std::vector<int> integers(const Key& key, const std::vector<int>& fallback, Range<int> range);
+  std::vector<int> integers(const Key& declared, const std::vector<int>& fallback, Range<int> range);
   /// Exactly `count`, or none where the key is absent.
-  std::vector<float> reals(const Key& key, int count, Range<float> range);
+  std::vector<float> reals(const Key& declared, int count, Range<float> range);
   /// A list of texts, or a single text.
-  std::vector<std::string> texts(const Key& key, const std::vector<std::string>& fallback);
+  std::vector<std::string> texts(const Key& declared, const std::vector<std::string>& fallback);
 
-  void section(const Key& key, const std::function<void(Section&)>& read);
+  void section(const Key& declared, const std::function<void(Section&)>& read);
 
   /// Null where the key is absent.
   const Value* find(const std::string& key) const;
-  bool has(const std::string& key) const;
+  bool has(const std::string& key) const { return find(key) != nullptr; }
   /// The given keys, in the order written.
   std::vector<std::string> keys() const;
-  /// The keys that have been asked for, whether or not they are given.
-  std::vector<std::string> read_keys() const;
   /// The keys that have been asked for, ignored or ruled out.
   std::vector<std::string> known_keys() const;
   /// The given keys that have been neither asked for nor ignored.
   std::vector<std::string> unread_keys() const;
-  /// Declares a key that the caller will `find` and `record` itself; until then it is recorded as null. Returns its
-  /// name.
+  /// Declares a key that the caller will `find` and `record` itself; until then it is null. Returns its name.
   std::string declare(Key key, const std::string& takes);
   /// Replaces what was recorded for a key.
   void record(const std::string& key, Value value) { resolved_.put(key, std::move(value)); }
@@ -94,11 +92,10 @@ class Section {
 };
 
 /// Converts to the form that a config holds.
-Value to_value(bool flag);
-Value to_value(int number);
-Value to_value(std::int64_t number);
-Value to_value(float number);
-Value to_value(const std::string& text);
+inline Value to_value(bool flag) { return Value::plain(flag ? "true" : "false"); }
+inline Value to_value(std::integral auto number) { return Value::plain(std::to_string(number)); }
+inline Value to_value(float number) { return Value::plain(format_real(number)); }
+inline Value to_value(const std::string& text) { return Value::quoted(text); }
 Value to_value(const char* text) = delete;  // it would convert to bool
 Value to_value(const Schedule& curve);
 

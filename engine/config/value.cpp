@@ -54,18 +54,9 @@ std::filesystem::path Value::path() const {
 }
 
 std::string Value::describe() const {
-  switch (kind) {
-    case Kind::kNull:
-      return "empty";
-    case Kind::kPlain:
-      return quote(text);
-    case Kind::kQuoted:
-      return "the quoted text " + quote(text);
-    case Kind::kList:
-      return fmt::format("a list of {}", items.size());
-    default:
-      return "a section";
-  }
+  if (kind == Kind::kNull) return "empty";
+  if (is_scalar()) return (kind == Kind::kQuoted ? "the quoted text " : "") + quote(text);
+  return kind == Kind::kList ? fmt::format("a list of {}", items.size()) : "a section";
 }
 
 void refuse_at(const std::string& origin, const std::string& message) {

@@ -10,8 +10,8 @@
 #include <optional>
 #include <sstream>
 
+#include "engine/base/files.h"
 #include "engine/base/scalars.h"
-#include "engine/base/text.h"
 #include "engine/base/wording.h"
 
 namespace shoal::engine {

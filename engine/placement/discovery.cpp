@@ -7,6 +7,7 @@
 #include <set>
 #include <sstream>
 
+#include "engine/base/scalars.h"
 #include "engine/base/wording.h"
 
 namespace shoal::engine {
@@ -45,8 +46,8 @@ void apply_grant(const Machine& machine, Placement& placement) {
   for (const std::string& entry : split_list(variables.text(name))) granted.insert(parse_count(entry).value_or(-1));
   if (granted.size() >= gpus.size()) return;
   if (*granted.begin() < 0 || *granted.rbegin() >= std::ssize(gpus)) {
-    return placement.notes.push_back(variables.quote(name) +
-                                     " does not fit the GPUs that CUDA reports, and is ignored");
+    placement.notes.push_back(variables.quote(name) + " does not fit the GPUs that CUDA reports, and is ignored");
+    return;
   }
   std::vector<int> on_bus(gpus.size());
   std::iota(on_bus.begin(), on_bus.end(), 0);

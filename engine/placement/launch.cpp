@@ -5,81 +5,43 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "engine/base/scalars.h"
+
 namespace shoal::engine {
 namespace {
 
 using Kind = Launch::Kind;
 
-/// A launcher's variables. It is recognised where those in `needs` are all set.
+/// The variables that must be set, besides the rank's, for a launcher to be recognised.
+enum Needs { kRankAlone = 0, kSize = 1, kLocalRank = 2 };
+
+/// The names of a launcher's variables.
 struct Family {
   Kind kind;
   const char* name;
-  std::vector<const char*> needs;
+  int needs;
   const char *rank, *size, *local_rank, *local_size;
 };
 
 /// Innermost first. A batch script has SLURM_PROCID and SLURM_NTASKS too, but is one process.
-const std::vector<Family>& families() {
-  static const std::vector<Family> all{
-      {Kind::kTorchrun,
-       "torchrun",
-       {"RANK", "WORLD_SIZE", "LOCAL_RANK"},
-       "RANK",
-       "WORLD_SIZE",
-       "LOCAL_RANK",
-       "LOCAL_WORLD_SIZE"},
-      {Kind::kOpenMpi,
-       "openmpi",
-       {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
-       "OMPI_COMM_WORLD_RANK",
-       "OMPI_COMM_WORLD_SIZE",
-       "OMPI_COMM_WORLD_LOCAL_RANK",
-       "OMPI_COMM_WORLD_LOCAL_SIZE"},
-      {Kind::kHydra,
-       "mpich",
-       {"PMI_RANK", "MPI_LOCALRANKID"},
-       "PMI_RANK",
-       "PMI_SIZE",
-       "MPI_LOCALRANKID",
-       "MPI_LOCALNRANKS"},
-      {Kind::kHydra, "mpich", {"PMI_ID", "MPI_LOCALRANKID"}, "PMI_ID", "", "MPI_LOCALRANKID", "MPI_LOCALNRANKS"},
-      // Job scripts and Kubeflow's pods also set RANK and WORLD_SIZE, so without LOCAL_RANK an mpirun takes precedence.
-      {Kind::kTorchrun, "torchrun", {"RANK", "WORLD_SIZE"}, "RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE"},
-      // The next launchers may run within a step of SLURM's. First Cray's PALS, with its own PMI and with PMIx.
-      {Kind::kPmi, "pmi", {"PMI_RANK", "PMI_LOCAL_RANK"}, "PMI_RANK", "PMI_SIZE", "PMI_LOCAL_RANK", "PMI_LOCAL_SIZE"},
-      {Kind::kPmi,
-       "pmi",
-       {"PMI_RANK", "PALS_LOCAL_RANKID"},
-       "PMI_RANK",
-       "PMI_SIZE",
-       "PALS_LOCAL_RANKID",
-       "PALS_LOCAL_SIZE"},
-      {Kind::kPmi, "pmix", {"PMIX_RANK", "PALS_LOCAL_RANKID"}, "PMIX_RANK", "", "PALS_LOCAL_RANKID", "PALS_LOCAL_SIZE"},
-      {Kind::kPmi,
-       "pmi",
-       {"FLUX_TASK_RANK", "FLUX_JOB_SIZE"},
-       "FLUX_TASK_RANK",
-       "FLUX_JOB_SIZE",
-       "FLUX_TASK_LOCAL_ID",
-       ""},
-      {Kind::kPmi,
-       "pmi",
-       {"MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE"},
-       "MV2_COMM_WORLD_RANK",
-       "MV2_COMM_WORLD_SIZE",
-       "MV2_COMM_WORLD_LOCAL_RANK",
-       "MV2_COMM_WORLD_LOCAL_SIZE"},
-      {Kind::kSrun,
-       "srun",
-       {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
-       "SLURM_PROCID",
-       "SLURM_STEP_NUM_TASKS",
-       "SLURM_LOCALID",
-       ""},
-      {Kind::kPmi, "pmi", {"PMI_RANK"}, "PMI_RANK", "PMI_SIZE", "", ""},
-      {Kind::kPmi, "pmix", {"PMIX_RANK"}, "PMIX_RANK", "", "", ""}};
-  return all;
-}
+constexpr Family kFamilies[]{
+    {Kind::kTorchrun, "torchrun", kSize | kLocalRank, "RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE"},
+    {Kind::kOpenMpi, "openmpi", kSize, "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK",
+     "OMPI_COMM_WORLD_LOCAL_SIZE"},
+    {Kind::kHydra, "mpich", kLocalRank, "PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID", "MPI_LOCALNRANKS"},
+    {Kind::kHydra, "mpich", kLocalRank, "PMI_ID", "", "MPI_LOCALRANKID", "MPI_LOCALNRANKS"},
+    // Job scripts and Kubeflow's pods also set RANK and WORLD_SIZE, so without LOCAL_RANK an mpirun takes precedence.
+    {Kind::kTorchrun, "torchrun", kSize, "RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE"},
+    // The next launchers may run within a step of SLURM's. First Cray's PALS, with its own PMI and with PMIx.
+    {Kind::kPmi, "pmi", kLocalRank, "PMI_RANK", "PMI_SIZE", "PMI_LOCAL_RANK", "PMI_LOCAL_SIZE"},
+    {Kind::kPmi, "pmi", kLocalRank, "PMI_RANK", "PMI_SIZE", "PALS_LOCAL_RANKID", "PALS_LOCAL_SIZE"},
+    {Kind::kPmi, "pmix", kLocalRank, "PMIX_RANK", "", "PALS_LOCAL_RANKID", "PALS_LOCAL_SIZE"},
+    {Kind::kPmi, "pmi", kSize, "FLUX_TASK_RANK", "FLUX_JOB_SIZE", "FLUX_TASK_LOCAL_ID", ""},
+    {Kind::kPmi, "pmi", kSize, "MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE", "MV2_COMM_WORLD_LOCAL_RANK",
+     "MV2_COMM_WORLD_LOCAL_SIZE"},
+    {Kind::kSrun, "srun", kSize, "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID", ""},
+    {Kind::kPmi, "pmi", kRankAlone, "PMI_RANK", "PMI_SIZE", "", ""},
+    {Kind::kPmi, "pmix", kRankAlone, "PMIX_RANK", "", "", ""}};
 
 /// From SLURM's tasks per node, such as "2(x3),1": this node's entry, or the largest if the node is not known.
 int tasks_on_this_node(const Variables& variables) {
@@ -165,9 +127,10 @@ bool is_batch_script(const Variables& variables) {
 
 Launch recognize_launch(const Variables& all) {
   const Variables variables = without_outer_step(all);
-  for (const Family& family : families()) {
-    const auto is_set = [&](const char* name) { return !variables.text(name).empty(); };
-    if (std::all_of(family.needs.begin(), family.needs.end(), is_set)) return read_family(family, variables);
+  const auto is_set = [&](const char* name) { return !variables.text(name).empty(); };
+  for (const Family& family : kFamilies) {
+    const int lacks = (is_set(family.size) ? 0 : kSize) | (is_set(family.local_rank) ? 0 : kLocalRank);
+    if (is_set(family.rank) && (family.needs & lacks) == 0) return read_family(family, variables);
   }
   return {};
 }

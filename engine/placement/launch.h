@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/base/variables.h"
+#include "engine/base/host.h"
 
 namespace shoal::engine {
 

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <chrono>
+#include <string>
+#include <vector>
 
 #include "engine/config/section.h"
 #include "kernels/device/cuda/gpus.h"
@@ -25,5 +27,16 @@ const std::vector<std::string>& local_keys();
 MachineSettings read_machine_settings(Section& root);
 /// Reads only the `local_keys()` of a whole config, and ignores the rest.
 MachineSettings read_machine_settings(const Value& config);
+
+/// The `device` key.
+struct Request {
+  enum class Kind { kAuto, kCpu, kCuda };
+
+  Kind kind = Kind::kAuto;
+  std::vector<int> ordinals = {};  // none means every GPU that the job may use
+};
+
+/// Throws a ConfigError whose message continues the words "device ...".
+Request parse_request(const std::string& text);
 
 }  // namespace shoal::engine

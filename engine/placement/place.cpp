@@ -6,9 +6,8 @@
 #include <algorithm>
 #include <set>
 
-#include "engine/placement/discovery.h"
+#include "engine/base/scalars.h"
 #include "engine/placement/machine_settings.h"
-#include "engine/placement/request.h"
 
 namespace shoal::engine {
 namespace {
@@ -49,69 +48,56 @@ std::string why_not_together(const Machine& machine, const std::vector<int>& ord
   return cards.size() < ordinals.size() ? "it refuses MIG slices of one card" : machine.nccl_problem;
 }
 
-class Placer {
- public:
-  Placer(const Machine& machine, Placement& placement) : machine_(machine), placement_(placement) {}
-
-  void decide(const std::string& device) {
-    Request request;
-    try {
-      request = parse_request(device);
-    } catch (const ConfigError& error) {
-      return conclude(Outcome::kBadRequest, std::string("device ") + error.what());
-    }
-    if (!machine_.launch.problem.empty()) {
-      return conclude(Outcome::kUnavailable, machine_.launch.problem + "; correct or unset the launcher's variables");
-    }
-    if (request.kind == Request::Kind::kCpu) return conclude(Outcome::kCpu, "the CPU was asked for");
-    if (placement_.visible_devices.empty()) {
-      const std::string reason = why_no_gpu(machine_, placement_);
-      if (request.kind == Request::Kind::kAuto) return conclude(Outcome::kCpu, reason);
-      return conclude(Outcome::kUnavailable, reason + " (or use --device cpu)");
-    }
-    for (const int ordinal : request.ordinals) {
-      const std::string reason = refusal(machine_, placement_, ordinal);
-      if (!reason.empty()) return conclude(Outcome::kBadRequest, reason);
-    }
-    choose_gpus(request.ordinals.empty() ? placement_.visible_devices : request.ordinals, !request.ordinals.empty());
-  }
-
- private:
-  void choose_gpus(const std::vector<int>& candidates, bool were_named) {
-    const Launch& launch = machine_.launch;
-    const DeviceList list = DeviceList::of(candidates).value();
-    if (launch.has_peers()) {
-      placement_.devices = {list.for_index(launch.local_rank)};
-      if (launch.local_size > list.size() && !machine_.variables.has("SLURM_GPUS_PER_TASK")) {
-        placement_.notes.push_back(
-            fmt::format("{} ranks on this node see {} GPU{}; ranks that share one need MPI, and are slower",
-                        launch.local_size, list.size(), list.size() > 1 ? "s" : ""));
-      }
-      return conclude(Outcome::kGpu, fmt::format("local rank {} takes its turn among {} GPU{}", launch.local_rank,
-                                                 list.size(), list.size() > 1 ? "s" : ""));
-    }
-    if (const std::string problem = why_not_together(machine_, candidates); !problem.empty()) {
-      const std::string reason = "several GPUs need NCCL, but " + problem;
-      if (were_named) return conclude(Outcome::kUnavailable, reason);
-      placement_.devices = {list.for_index(0)};
-      return conclude(Outcome::kGpu, reason);
-    }
-    placement_.devices = candidates;
-    conclude(Outcome::kGpu, were_named ? "the GPUs that were asked for" : "every GPU that this job may use");
-  }
-
-  void conclude(Outcome outcome, const std::string& message) {
-    placement_.outcome = outcome;
-    placement_.message = message;
-    for (const int ordinal : placement_.visible_devices) {
-      if (std::ranges::count(placement_.devices, ordinal) > 0) continue;
-      placement_.reported[ordinal].left_out = "usable, but not taken by this process";
-    }
-  }
-
-  const Machine& machine_;
-  Placement& placement_;
+struct Decision {
+  Outcome outcome;
+  std::string message;
+  std::vector<int> devices = {};
 };
+
+Decision choose_gpus(const Machine& machine, const std::vector<int>& candidates, bool were_named,
+                     std::vector<std::string>& notes) {
+  const Launch& launch = machine.launch;
+  const DeviceList list = DeviceList::of(candidates).value();
+  if (launch.has_peers()) {
+    const std::string gpus = fmt::format("{} GPU{}", list.size(), list.size() > 1 ? "s" : "");
+    if (launch.local_size > list.size() && !machine.variables.has("SLURM_GPUS_PER_TASK")) {
+      notes.push_back(fmt::format("{} ranks on this node see {}; ranks that share one need MPI, and are slower",
+                                  launch.local_size, gpus));
+    }
+    const std::string reason = fmt::format("local rank {} takes its turn among {}", launch.local_rank, gpus);
+    return {Outcome::kGpu, reason, {list.for_index(launch.local_rank)}};
+  }
+  if (const std::string problem = why_not_together(machine, candidates); !problem.empty()) {
+    const std::string reason = "several GPUs need NCCL, but " + problem;
+    if (were_named) return {Outcome::kUnavailable, reason};
+    return {Outcome::kGpu, reason, {list.for_index(0)}};
+  }
+  return {Outcome::kGpu, were_named ? "the GPUs that were asked for" : "every GPU that this job may use", candidates};
+}
+
+/// May add to the placement's notes.
+Decision decide(const Machine& machine, const std::string& device, Placement& placement) {
+  Request request;
+  try {
+    request = parse_request(device);
+  } catch (const ConfigError& error) {
+    return {Outcome::kBadRequest, std::string("device ") + error.what()};
+  }
+  if (!machine.launch.problem.empty())
+    return {Outcome::kUnavailable, machine.launch.problem + "; correct or unset the launcher's variables"};
+  if (request.kind == Request::Kind::kCpu) return {Outcome::kCpu, "the CPU was asked for"};
+  if (placement.visible_devices.empty()) {
+    const std::string reason = why_no_gpu(machine, placement);
+    if (request.kind == Request::Kind::kAuto) return {Outcome::kCpu, reason};
+    return {Outcome::kUnavailable, reason + " (or use --device cpu)"};
+  }
+  for (const int ordinal : request.ordinals) {
+    const std::string reason = refusal(machine, placement, ordinal);
+    if (!reason.empty()) return {Outcome::kBadRequest, reason};
+  }
+  const bool were_named = !request.ordinals.empty();
+  return choose_gpus(machine, were_named ? request.ordinals : placement.visible_devices, were_named, placement.notes);
+}
 
 }  // namespace
 
@@ -125,7 +111,14 @@ Placement place(const Machine& machine, const std::string& device, std::optional
   discover(machine, placement);
   if (machine.launch.size_unknown)
     placement.notes.emplace_back("the launcher does not say how many ranks there are; MPI will");
-  Placer(machine, placement).decide(device);
+  const Decision decision = decide(machine, device, placement);
+  placement.outcome = decision.outcome;
+  placement.message = decision.message;
+  placement.devices = decision.devices;
+  for (const int ordinal : placement.visible_devices) {
+    if (std::ranges::count(placement.devices, ordinal) == 0)
+      placement.reported[ordinal].left_out = "usable, but not taken by this process";
+  }
   return placement;
 }
 

@@ -1,9 +1,11 @@
-#include "engine/report/dashboard.h"
-
+// The picture of an environment that has no `draw`: its state, actions and rewards as numbers and bars, beside a map of
+// whatever state is made of points.
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
+
+#include "engine/report/recording.h"
 
 namespace shoal::engine {
 namespace {

@@ -1,11 +1,10 @@
-#include "engine/report/episode_data.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <cmath>
 
-#include "engine/report/page.h"
+#include "engine/report/formats.h"
 
 namespace shoal::engine {
 namespace {
@@ -20,9 +19,9 @@ class DataWriter {
   std::string write() && {
     const EnvSpec& env = recording_.env;
     print(R"({{"format":"shoal-replay","version":{},"environment":{},"greedy":{},"groups":)", kFormatVersion,
-          json_string(env.name), recording_.greedy);
+          dump_json(env.name), recording_.greedy);
     join("{}", env.groups.size(), [&](std::size_t group) {
-      print("{}:[{}]", json_string(env.groups[group].name), fmt::join(env.groups[group].agents, ","));
+      print("{}:[{}]", dump_json(env.groups[group].name), fmt::join(env.groups[group].agents, ","));
     });
     print(R"(,"episodes":)");
     join("[]", recording_.episodes.size(), [&](std::size_t index) { write_episode(recording_.episodes[index]); });
@@ -50,7 +49,7 @@ class DataWriter {
   void write_episode(const Episode& episode) {
     print("\n{{\"steps\":{},\"ending\":\"{}\",\"returns\":", episode.steps, episode.ending_name());
     join("{}", recording_.policies.size(), [&](std::size_t policy) {
-      print("{}:", json_string(recording_.policies[policy].name));
+      print("{}:", dump_json(recording_.policies[policy].name));
       write_real(episode.returns[policy].back());
     });
     const std::vector<Track>& tracks = recording_.tracks;  // those of a kind lie together
@@ -70,7 +69,7 @@ class DataWriter {
       track.is_integer ? print("{}", *word) : write_real(std::bit_cast<float>(*word));
       ++word;
     };
-    print("{}:", json_string(track.name));
+    print("{}:", dump_json(track.name));
     join("[]", episode.steps + 1 - track.first_time(), [&](std::size_t) {
       join("[]", track.rows,
            [&](std::size_t) { has_columns ? join("[]", track.columns, write_value) : write_value(0); });

@@ -1,26 +1,23 @@
-#include "engine/report/page.h"
-
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <cmath>
-#include <nlohmann/json.hpp>
 
-#include "engine/report/recording.h"
-#include "page_files.h"
+#include "embedded.h"
+#include "engine/report/formats.h"
 
 namespace shoal::engine {
 namespace {
 
-constexpr int kPictureSide = 8192;  // coordinates are whole numbers, which print short
+using namespace embedded;
 
-std::string dump(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
+constexpr int kPictureSide = 8192;  // coordinates are whole numbers, which print short
 
 /// Users' text reaches a page only as JSON, where no `<` is left to end the element that holds it.
 std::string assemble(const Json& data, std::initializer_list<const char*> scripts) {
   std::string inert;
-  for (const char character : dump(data)) character == '<' ? inert += "\\u003c" : inert += character;
-  return fmt::format(fmt::runtime(kPageHtml), fmt::arg("style", kPageCss), fmt::arg("data", inert),
+  for (const char character : dump_json(data)) character == '<' ? inert += "\\u003c" : inert += character;
+  return fmt::format(fmt::runtime(page_html), fmt::arg("style", page_css), fmt::arg("data", inert),
                      fmt::arg("script", fmt::format("{}", fmt::join(scripts.begin(), scripts.end(), "\n"))));
 }
 
@@ -81,8 +78,6 @@ Json with_digits(double value, int digits) {
   return std::round(value * scale) / scale;
 }
 
-std::string json_string(const std::string& text) { return dump(text); }
-
 Json player_data(const Recording& recording) {
   Json data{{"environment", recording.env.name},
             {"summary", recording.env.summary},
@@ -106,11 +101,11 @@ Json player_data(const Recording& recording) {
 }
 
 std::string replay_page(const Recording& recording) {
-  return assemble(player_data(recording), {kCommonJs, kPictureJs, kPlayerJs, kReplayJs});
+  return assemble(player_data(recording), {common_js, picture_js, player_js, replay_js});
 }
 
 std::string report_page(const Json& data) {
-  return assemble(data, {kCommonJs, kPictureJs, kPlayerJs, kChartJs, kReportJs});
+  return assemble(data, {common_js, picture_js, player_js, chart_js, report_js});
 }
 
 }  // namespace shoal::engine

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "engine/report/dashboard.h"
 #include "engine/report/frame_renderer.h"
 #include "engine/train/evaluator.h"
 
@@ -24,21 +23,15 @@ std::vector<Track> choose_tracks(const Environment& env, RecordingPlan::Purpose 
     tracks.push_back(
         {Track::kState, state.name, env.state_index(state.name), state.is_integer, state.count, state.components});
   }
-  const auto add_groups = [&](Track::Kind kind, const auto& is_integer, const auto& columns) {
+  for (const Track::Kind kind : {Track::kObservations, Track::kActive, Track::kActions, Track::kRewards}) {
+    if (!keeps_all && (kind == Track::kObservations || kind == Track::kActive)) continue;
     for (int index = 0; const GroupSpec& group : env.spec.groups) {
-      tracks.push_back(
-          {kind, group.name, index++, is_integer(group), static_cast<int>(group.agents.size()), columns(group)});
+      const bool is_integer = kind == Track::kActions ? !group.actions.is_continuous() : kind == Track::kActive;
+      int columns = kind == Track::kObservations ? group.observation_size : 1;
+      if (kind == Track::kActions) columns = group.actions.size;
+      tracks.push_back({kind, group.name, index++, is_integer, static_cast<int>(group.agents.size()), columns});
     }
-  };
-  const auto always = [](auto value) { return [value](const GroupSpec&) { return value; }; };
-  if (keeps_all) {
-    add_groups(Track::kObservations, always(false), [](const GroupSpec& group) { return group.observation_size; });
-    add_groups(Track::kActive, always(true), always(1));
   }
-  add_groups(
-      Track::kActions, [](const GroupSpec& group) { return !group.actions.is_continuous(); },
-      [](const GroupSpec& group) { return group.actions.size; });
-  add_groups(Track::kRewards, always(false), always(1));
   if (keeps_all) return tracks;
 
   for (Track& track : tracks) {

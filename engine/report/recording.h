@@ -76,4 +76,10 @@ struct RecordingPlan {
 Recording record(const Settings& settings, kernels::Backend backend, const ReplayOptions& options,
                  const RecordingPlan& plan);
 
+/// For an environment without a `draw`: gives a finished episode its drawings, whose scales suit all of its steps.
+void draw_dashboard(const Recording& recording, Episode& episode);
+
+/// At most how many values one of those drawings takes.
+std::int64_t dashboard_values(const std::vector<Track>& tracks);
+
 }  // namespace shoal::engine

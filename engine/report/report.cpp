@@ -1,14 +1,10 @@
-#include "engine/report/report.h"
 
 #include <shoal/report.h>
 #include <shoal/version.h>
 
-#include <nlohmann/json.hpp>
-
-#include "engine/report/destination.h"
-#include "engine/report/page.h"
-#include "engine/report/recording.h"
+#include "engine/report/formats.h"
 #include "engine/report/run_history.h"
+#include "engine/train/ownership.h"
 #include "engine/train/run_folder.h"
 #include "kernels/device/cpu/cpu_queue.h"
 

@@ -1,10 +1,8 @@
-#include "engine/settings/algorithm_settings.h"
-
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include "engine/base/wording.h"
-#include "engine/settings/network_settings.h"
+#include "engine/settings/policy_settings.h"
 
 namespace shoal::engine {
 namespace {
@@ -59,12 +57,11 @@ int default_algorithm(const PolicyWeights* loaded) {
   return 0;
 }
 
-std::string describe_spaces(const Architecture& architecture) {
-  return fmt::format("{} observed values and {}", architecture.observation_size,
-                     architecture.choices.empty()
-                         ? fmt::format("{} action values in [{}, {}]", architecture.continuous_size, architecture.low,
-                                       architecture.high)
-                         : fmt::format("choices [{}]", fmt::join(architecture.choices, ", ")));
+std::string describe_spaces(const Architecture& network) {
+  const std::string observed = fmt::format("{} observed values", network.observation_size);
+  if (!network.choices.empty()) return fmt::format("{} and choices [{}]", observed, fmt::join(network.choices, ", "));
+  return fmt::format("{} and {} action values in [{}, {}]", observed, network.continuous_size, network.low,
+                     network.high);
 }
 
 /// `wanted` is the architecture that the policy would have without loaded weights.

@@ -2,21 +2,55 @@
 #include <shoal/config.h>
 
 #include "engine/base/files.h"
+#include "engine/base/library.h"
 #include "engine/base/run_files.h"
 #include "engine/base/scalars.h"
 #include "engine/base/wording.h"
 #include "engine/config/yaml.h"
-#include "engine/settings/algorithm_settings.h"
 #include "engine/settings/settings.h"
-#include "engine/settings/shipped.h"
 #include "engine/settings/warpdrive.h"
-#include "engine/sim/plugin.h"
+#include "engine/sim/registry.h"
 
 namespace shoal {
 
+namespace fs = std::filesystem;
 using engine::Value;
 
 namespace {
+
+/// The configs are found relative to the library's own folder, so an installation can be moved.
+std::map<std::string, fs::path> shipped_configs() {
+  std::map<std::string, fs::path> by_name;
+  const fs::path home = engine::own_library_folder();
+  if (home.empty()) return by_name;
+  std::error_code missing;
+  const fs::path folder =
+      home / (fs::exists(home / "shoal-config.cmake", missing) ? "shipped-configs" : SHOAL_LIB_TO_CONFIGS);
+  for (const fs::path& file : fs::recursive_directory_iterator(folder, missing)) {
+    if (file.extension() == ".yaml") by_name[file.lexically_relative(folder).replace_extension()] = file;
+  }
+  return by_name;
+}
+
+/// The path itself where it exists. Otherwise the config that ships with shoal as NAME or
+/// configs/NAME.yaml, if there is one. Throws for a bare name that is neither.
+fs::path find_config(const fs::path& path) {
+  std::error_code unreadable;
+  const fs::file_status status = fs::symlink_status(path, unreadable);
+  // A run's folder is often named after its config.
+  if (path.is_absolute() || (fs::exists(status) && !fs::is_directory(status))) return path;
+  std::string name = path.lexically_normal();
+  if (name.starts_with("configs/") && name.ends_with(".yaml"))
+    name = fs::path(name).lexically_relative("configs").replace_extension();
+  const std::map<std::string, fs::path> shipped = shipped_configs();
+  if (const auto found = shipped.find(name); found != shipped.end()) return found->second.lexically_normal();
+  if (fs::exists(status) || path.has_extension() || shipped.empty()) return path;
+  std::vector<std::string> names;
+  names.reserve(shipped.size());
+  for (const auto& config : shipped) names.push_back(config.first);
+  throw ConfigError(fmt::format("{} is neither a file nor one of shoal's configs; {}", engine::quote(path.string()),
+                                engine::suggest(name, names)));
+}
 
 void mark_plugin(Value& tree, const std::function<bool(const Value&)>& distrust) {
   const Value* env = tree.find("env");
@@ -26,7 +60,7 @@ void mark_plugin(Value& tree, const std::function<bool(const Value&)>& distrust)
   tree.put_at("env.plugin", std::move(plugin));
 }
 
-void screen_plugin(Value& tree, const std::filesystem::path& run_folder) {
+void screen_plugin(Value& tree, const fs::path& run_folder) {
   mark_plugin(tree, [&](const Value& plugin) { return !engine::is_own_plugin(plugin.text, run_folder); });
 }
 
@@ -76,24 +110,24 @@ Config::Config(Value tree) {
 
 const Value& tree_of(const Config& config) { return *config.tree_; }
 
-Config Config::load(const std::filesystem::path& path) {
-  const std::filesystem::path file = engine::find_config(path);
+Config Config::load(const fs::path& path) {
+  const fs::path file = find_config(path);
   Value tree = engine::parse_yaml(engine::read_file(file, engine::kMaxYamlBytes), file.string());
-  const std::filesystem::path folder = std::filesystem::absolute(file).parent_path();
+  const fs::path folder = fs::absolute(file).parent_path();
   if (engine::RunFiles::holds_results(folder)) screen_plugin(tree, folder);
   return Config(std::move(tree));
 }
 
 Config Config::parse(const std::string& yaml) { return Config(engine::parse_yaml(yaml, "config")); }
 
-Config Config::from_run(const std::filesystem::path& folder) {
+Config Config::from_run(const fs::path& folder) {
   if (!engine::RunFiles::holds_run(folder)) {
     if (const auto runs = engine::RunFiles::runs_of_sweep(folder); !runs.empty())
       throw ConfigError(
           fmt::format("{} holds a sweep; name one of its runs, such as {}", folder.string(), runs[0].string()));
     throw ConfigError(fmt::format("{} holds no run; name a folder that `shoal train` wrote", folder.string()));
   }
-  if (!std::filesystem::exists(folder / engine::RunFiles::kWeights))
+  if (!fs::exists(folder / engine::RunFiles::kWeights))
     throw ConfigError(fmt::format("{} holds no weights yet; they come with its first checkpoint", folder.string()));
   Value tree = tree_of(load(folder / engine::RunFiles::kConfig));
   screen_plugin(tree, folder);

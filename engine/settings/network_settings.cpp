@@ -1,9 +1,8 @@
-#include "engine/settings/network_settings.h"
-
 #include <fmt/format.h>
 
 #include "engine/base/scalars.h"
 #include "engine/base/wording.h"
+#include "engine/settings/policy_settings.h"
 
 namespace shoal::engine {
 namespace {
@@ -32,8 +31,7 @@ LayerSpec read_layer(const Section& section, const std::string& key, const Value
     std::ranges::copy(activation_names(), std::back_inserter(names));
     section.refuse(key, fmt::format("has the unknown layer {}; {}", quote(layer.kind), suggest(layer.kind, names)));
   }
-  const std::vector<kernels::LayerOption> options =
-      kind != nullptr ? kind->options : std::vector<kernels::LayerOption>{};
+  const auto options = kind != nullptr ? kind->options : std::vector<kernels::LayerOption>{};
   Value given = has_options ? entry.items[0] : Value{.origin = entry.origin};
   section.require(!options.empty() || (given.items.empty() && !given.is_scalar()), key,
                   fmt::format("gives {} a value, but it takes none", layer.kind));
@@ -123,6 +121,14 @@ const char* key_of_layers(const Section& section) {
   return "hidden";
 }
 
+void expect_no_fault(const Section& section, Architecture network) {
+  const std::string fault = fault_of(network);
+  network.critic.clear();
+  const bool blames_critic = section.has("critic_network") && fault_of(network).empty();
+  section.require(fault.empty(), blames_critic ? "critic_network" : key_of_layers(section),
+                  "gives a network with " + fault);
+}
+
 }  // namespace
 
 void read_network_keys(const PolicyKeys& keys, int agents) {
@@ -138,10 +144,10 @@ void read_network_keys(const PolicyKeys& keys, int agents) {
                     network.normalize_observations);
   keys.network_switch({"agent_id", "Whether the networks get a one-hot input for the agent's place."},
                       network.agent_ids, 0, agents);
-  // Check the layers now, since an algorithm may inspect them while it reads its own keys.
-  const std::string fault =
-      kernels::fault_of({.observation_size = 1, .choices = {1}, .actor = network.actor, .critic = network.critic});
-  keys.section.require(fault.empty(), key_of_layers(keys.section), "gives a network with " + fault);
+  // Check the layers now, since an algorithm may inspect them while it reads its own keys. It may yet share them.
+  Architecture least{.observation_size = 1, .choices = {1}, .actor = network.actor, .critic = network.critic};
+  least.shared_layers = least.critic == least.actor;
+  expect_no_fault(keys.section, least);
 }
 
 void expect_sound_network(const PolicyKeys& keys, int rollout_steps) {
@@ -149,8 +155,7 @@ void expect_sound_network(const PolicyKeys& keys, int rollout_steps) {
   const Architecture& network = keys.network;
   section.require(!network.shared_layers || network.critic == network.actor, "critic_network",
                   "cannot differ from the actor's layers while shared_layers is on");
-  const std::string fault = fault_of(network);
-  section.require(fault.empty(), key_of_layers(section), "gives a network with " + fault);
+  expect_no_fault(section, network);
   section.require(rollout_steps <= kMaxRecurrentSteps || !kernels::NetworkShape(network).is_recurrent(),
                   section.has("gru_size") ? "gru_size" : key_of_layers(section),
                   fmt::format("needs train.rollout_steps of at most {}", kMaxRecurrentSteps));

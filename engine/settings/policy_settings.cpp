@@ -5,7 +5,6 @@
 
 #include "engine/algorithms/weights_file.h"
 #include "engine/base/wording.h"
-#include "engine/settings/algorithm_settings.h"
 
 namespace shoal::engine {
 namespace {
@@ -38,12 +37,10 @@ AgentSet read_agent_set(Section& policy, const std::string& name, const EnvSpec&
                    fmt::format("claims {}, which the policy {} drives already", group_name, drivers[group]));
     drivers[group] = name;
     groups.push_back(group);
-    const GroupSpec& first = env.groups[groups.front()];
+    const GroupSpec &first = env.groups[groups.front()], &own = env.groups[group];
     policy.require(
-        env.groups[group].observation_size == first.observation_size && env.groups[group].actions == first.actions,
-        "groups",
-        fmt::format("joins {} and {}, whose observations or actions differ; give each a policy", first.name,
-                    group_name));
+        own.observation_size == first.observation_size && own.actions == first.actions, "groups",
+        fmt::format("joins {} and {}, whose observations or actions differ; give each a policy", first.name, own.name));
   }
   return {env, groups};
 }
@@ -68,12 +65,10 @@ void read_source(Section& section, const PolicyContext& context, const std::vect
   std::string path = section.path(
       {"load", "A run's folder or a weights file to start from. It also fixes the keys of the network.", Key::kUnused});
   if (path.empty() && in_run && policy.has_network()) path = context.run;
-  std::string name = section.text(Key("load_policy",
-                                      "Which policy of that file to take. A file's only policy is taken under any "
-                                      "name, unless its own is that of another policy or group here.",
-                                      Key::kUnused)
-                                      .by_default("the policy's name"),
-                                  "");
+  const char* help =
+      "Which policy of that file to take. A file's only policy is taken under any name, unless its own is that of "
+      "another policy or group here.";
+  std::string name = section.text(Key("load_policy", help, Key::kUnused).by_default("the policy's name"), "");
   section.require(name.empty() || !path.empty(), "load_policy", "needs `load` beside it");
   section.require(policy.mode != Mode::kFrozen || !path.empty(), "mode",
                   "is frozen, so set `load` to a run's folder or a weights file");

@@ -1,11 +1,6 @@
 #pragma once
 
-#include <filesystem>
-#include <memory>
-
 #include "engine/algorithms/algorithm.h"
-#include "engine/algorithms/weights.h"
-#include "engine/sim/agent_set.h"
 
 namespace shoal::engine {
 
@@ -41,5 +36,18 @@ struct PolicyContext {
 
 /// The section's policies, then a policy with the default settings for each group that they leave out.
 std::vector<PolicySettings> read_policies(Section& section, const PolicyContext& context);
+
+/// The keys of a policy whose values saved weights fix, for any algorithm.
+std::vector<std::string> keys_in_weights();
+
+// The steps of reading one policy, from algorithm_settings.cpp and network_settings.cpp.
+
+/// Picks the algorithm, and reads the keys that follow from it, for a policy whose agent set, mode and loaded weights
+/// are known. Refuses weights that do not fit it.
+void read_algorithm(Section& section, const PolicyContext& context, PolicySettings& policy);
+/// Reads the keys that shape the networks of every algorithm, for a policy that drives `agents` agents.
+void read_network_keys(const PolicyKeys& keys, int agents);
+/// Call it after the algorithm has read its keys. `rollout_steps` is 0 for a policy that does not learn.
+void expect_sound_network(const PolicyKeys& keys, int rollout_steps);
 
 }  // namespace shoal::engine

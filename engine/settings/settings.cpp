@@ -1,9 +1,12 @@
 #include "engine/settings/settings.h"
 
+#include <fmt/format.h>
+
 #include <limits>
 #include <set>
 
-#include "engine/placement/request.h"
+#include "engine/base/hash.h"
+#include "engine/config/yaml.h"
 
 namespace shoal::engine {
 namespace {
@@ -72,6 +75,20 @@ void read_budget(Section& train, Settings& settings) {
   train.record("accept_changed_env", {});  // it holds for one command, and not for every resume from the run's config
 }
 
+void flatten(const Value& section, const std::string& prefix, std::map<std::string, std::string>& keys) {
+  for (const Value& item : section.items) {
+    if (prefix.empty() && std::ranges::count(local_keys(), item.key) > 0) continue;
+    if (item.kind == Value::Kind::kMap) {
+      flatten(item, prefix + item.key + ".", keys);
+      continue;
+    }
+    std::string text = item.is_scalar() ? item.text : emit_yaml(item);
+    if (text.ends_with('\n')) text.pop_back();
+    const bool is_long = !item.is_scalar() && text.size() > 80;
+    keys[prefix + item.key] = is_long ? fmt::format("a value with hash {:x}", hash_bytes(text)) : text;
+  }
+}
+
 }  // namespace
 
 void Settings::set_num_envs(int count) {
@@ -93,6 +110,17 @@ Settings read_settings(const Config& config, const std::vector<std::filesystem::
     });
   });
   return settings;
+}
+
+std::map<std::string, std::string> portable_keys(const Value& resolved) {
+  std::map<std::string, std::string> keys;
+  flatten(resolved, "", keys);
+  return keys;
+}
+
+Key::Change change_of(const Value& resolved, const std::string& path) {
+  const Value* value = resolved.find_at(path);
+  return value != nullptr && value->declaration ? value->declaration->change : Key::kRefused;
 }
 
 }  // namespace shoal::engine

@@ -1,48 +1,228 @@
 #include "engine/sim/environment.h"
 
 #include <fmt/format.h>
+#include <shoal/detail/grid.h>
 #include <shoal/error.h>
 
 #include <algorithm>
 
+#include "engine/base/hash.h"
+#include "engine/base/scalars.h"
+#include "engine/base/table_file.h"
 #include "engine/base/wording.h"
-#include "engine/sim/declarations.h"
-#include "engine/sim/plugin.h"
 #include "engine/sim/registry.h"
-#include "engine/sim/start_pool.h"
 
 namespace shoal::engine {
 namespace {
 
-const detail::EnvEntry& read_entry(Section& section) {
-  const std::string name = section.text(
-      {"name", "One of `shoal envs`. The other `env` keys are its parameters, which `shoal envs NAME` lists."}, "");
-  if (const std::filesystem::path file =
-          section.path({"plugin", "The library of [your own environment](authoring.md#plug-ins)."});
-      !file.empty()) {
-    section.require(!section.find("plugin")->distrusted, "plugin",
-                    "names code that came with this run's folder, or is missing or not yours; if you trust it, pass "
-                    "--trust-plugin, or name your own build with env.plugin=PATH");
-    const detail::EnvEntry* entry = nullptr;
-    try {
-      entry = &load_plugin(file);
-    } catch (const ConfigError& error) {
-      section.refuse("plugin", error.what());
-    }
-    section.require(name.empty() || name == entry->name, "name",
-                    fmt::format("is {}, but the plug-in holds {}", name, entry->name));
-    section.record("name", Value::quoted(entry->name));
-    return *entry;
-  }
-  std::vector<std::string> names;
-  const std::vector<const detail::EnvEntry*> known = known_environments();
-  for (const detail::EnvEntry* entry : known) names.emplace_back(entry->name);
-  // An environment that the program registered comes later, and hides a built-in one of the same name.
-  if (const auto found = std::find(names.rbegin(), names.rend(), name); found != names.rend())
-    return *known[names.rend() - found - 1];
-  const std::string fault = name.empty() ? "is missing" : "cannot be " + quote(name);
-  section.refuse("name", fault + "; " + suggest(name, names) + " (for your own, set env.plugin)");
+constexpr std::int64_t kMaxAgents = 1 << 24;  // what a random stream's key has room for
+constexpr std::int64_t kMaxWords = 1 << 30;
+constexpr int kMaxValues = 1 << 24;  // in one observation, action or head
+
+bool has_named(const auto& items, const std::string& name) {
+  return std::any_of(items.begin(), items.end(), [&](const auto& item) { return item.name == name; });
 }
+
+bool is_size(int size) { return size > 0 && size <= kMaxValues; }
+
+bool is_well_formed(const ActionSpace& actions) {
+  if (!actions.is_continuous())
+    return actions == ActionSpace::multi_discrete(actions.choices).with_mask(actions.masked);
+  return !actions.low.empty() && !actions.high.empty() && actions.low[0] < actions.high[0] &&
+         std::isfinite(actions.high[0] - actions.low[0]) &&
+         actions == ActionSpace::continuous(actions.size, actions.low[0], actions.high[0]);
+}
+
+/// Takes an environment's declarations, and lays out its state.
+class Declarations final : public Setup {
+ public:
+  Declarations(Section& section, Environment& env) : section_(section), env_(env), spec_(env.spec) {}
+
+  int integer(const std::string& name, int fallback, Range<int> range, const std::string& help) override {
+    expect(fallback >= range.low && fallback <= range.high, "a default outside the range of " + name);
+    declare({name, describe(Range<std::int64_t>{range.low, range.high}), std::to_string(fallback), help});
+    return section_.integer(name, fallback, range);
+  }
+
+  float real(const std::string& name, float fallback, Range<float> range, const std::string& help) override {
+    expect(fallback >= range.low && fallback <= range.high && std::isfinite(fallback),
+           "a default outside the range of " + name);
+    declare({name, describe(range), format_real(fallback), help});
+    return section_.real(name, fallback, range);
+  }
+
+  bool flag(const std::string& name, bool fallback, const std::string& help) override {
+    declare({name, "true or false", fallback ? "true" : "false", help});
+    return section_.flag(name, fallback);
+  }
+
+  int choice(const std::string& name, int fallback, const std::vector<std::string>& options,
+             const std::string& help) override {
+    expect(fallback >= 0 && fallback < std::ssize(options), "a default outside the options of " + name);
+    for (const std::string& option : options)
+      expect(option == lower_case(option), "the option " + option + " with capitals");
+    declare({name, list_words(options), options[fallback], help});
+    return section_.choice(name, fallback, options);
+  }
+
+  std::vector<float> reals(const std::string& name, int count, Range<float> range, const std::string& help) override {
+    declare({name, fmt::format("a list of {}, each {}", count, describe(range)), "none", help});
+    return section_.reals(name, count, range);
+  }
+
+  Matrix matrix(const std::string& name, const std::string& help, std::vector<float>* values) override {
+    declare({name, "the path of a table of numbers, as text or .npy", "none", help});
+    const std::filesystem::path file = section_.path(name);
+    NumberTable numbers;
+    try {
+      if (!file.empty()) numbers = read_table_file(file);
+    } catch (const ConfigError& error) {
+      section_.refuse(name, std::string("failed: ") + error.what());
+    }
+    if (!file.empty()) env_.file_hashes[name] = hash_values<float>(numbers.values, numbers.columns);
+    if (values != nullptr) *values = numbers.values;
+    return {table(numbers.values), numbers.rows, numbers.columns};
+  }
+
+  void require(bool holds, const std::string& name, const std::string& requirement) override {
+    section_.require(holds, name, requirement);
+  }
+
+  int group(const std::string& name, int observation_size, const ActionSpace& actions) override {
+    expect(is_name(name), fmt::format("a group {}, which is not ASCII letters, digits, _ and -", quote(name)));
+    expect(!has_named(spec_.groups, name), "two groups named " + name);
+    expect(spec_.groups.size() < detail::kMaxGroups, fmt::format("more than {} groups", detail::kMaxGroups));
+    expect(actions.choices.size() <= detail::kMaxHeads, fmt::format("more than {} action heads", detail::kMaxHeads));
+    expect(is_size(observation_size) && is_size(actions.size) && std::ranges::all_of(actions.choices, is_size),
+           "an observation, action or head that is empty, or of over 2^24 values");
+    expect(is_well_formed(actions), "continuous actions with a mask, or without one finite range for all their values");
+    spec_.groups.push_back({name, {}, observation_size, actions});
+    env_.shape.largest_observation = std::max(env_.shape.largest_observation, observation_size);
+    return static_cast<int>(spec_.groups.size()) - 1;
+  }
+
+  void add_agents(int group, int count) override {
+    expect(group >= 0 && group < std::ssize(spec_.groups), "agents in a group that it has not declared");
+    expect(env_.regions.empty(), "agents after some of its state; add all agents first");
+    expect(count >= 0 && count <= kMaxAgents - spec_.agents, fmt::format("more than {} agents", kMaxAgents));
+    std::vector<int>& members = spec_.groups[group].agents;
+    for (int i = 0; i < count; ++i) {
+      seats_.push_back(static_cast<int>(members.size()) * detail::kMaxGroups + group);
+      members.push_back(spec_.agents++);
+    }
+  }
+
+  void time_limit(int steps) override { spec_.time_limit = steps; }
+
+  void global_state(int size) override {
+    expect(size == 0 || is_size(size), "a global state of over 2^24 values");
+    spec_.global_state_size = size;
+  }
+
+  Metric metric(const std::string& name, const std::string& help) override {
+    detail::EngineFields& fields = env_.shape.fields;
+    expect(fields.metric_count < detail::kMaxMetrics, fmt::format("more than {} metrics", detail::kMaxMetrics));
+    expect(is_name(name), fmt::format("a metric {}, which is not ASCII letters, digits, _ and -", quote(name)));
+    const Sum sum = sums("metric." + name, 1);
+    set_by_engine(4);
+    fields.metrics[fields.metric_count++] = sum.offset;
+    spec_.metrics.push_back({name, help});
+    return {sum};
+  }
+
+  Field<int> presence(const std::string& name) override {
+    detail::EngineFields& fields = env_.shape.fields;
+    expect(fields.present.count == 0, "presence twice");
+    fields.acted = per_agent<int>(name + " before the step", kScratch);
+    fields.present = per_agent<int>(name);
+    set_by_engine(2);
+    return fields.present;
+  }
+
+  Neighbours neighbours(const std::string& name, int count, float radius) override {
+    expect(count >= 0 && radius >= 0, "neighbours with a negative count or radius");
+    Neighbours list{per_agent<Vec2>(name + ".position", kScratch), per_agent<int>(name + ".visible", kScratch),
+                    allocate({name, agents(), count, true}, kScratch), count, radius};
+    if (count > 0 && agents() >= detail::kFewestForGrid && env_.kernels.lanes == 1) {
+      list.grid = allocate({name + ".grid", detail::GridState::words(agents()), 1, true}, kScratch);
+    }
+    return list;
+  }
+
+  /// Adds what the engine keeps for every environment.
+  void finish() {
+    expect(spec_.time_limit > 0, "no time limit");
+    expect(!spec_.groups.empty(), "no group");
+    for (const GroupSpec& group : spec_.groups) expect(!group.agents.empty(), "no agent in the group " + group.name);
+    detail::SimShape& shape = env_.shape;
+    shape.fields.episode = per_env<int>("episode");
+    shape.fields.episode_step = per_env<int>("episode_step");
+    shape.fields.episode_end = per_env<int>("episode_end");
+    shape.fields.total_steps = per_env<int>("total_steps");
+    shape.fields.reward = per_agent<float>("the reward", kScratch);
+    set_by_engine(5);
+    shape.fields.seats = table(seats_);
+    shape.agents = spec_.agents;
+    shape.groups = static_cast<int>(spec_.groups.size());
+    shape.time_limit = spec_.time_limit;
+    shape.global_state_size = spec_.global_state_size;
+  }
+
+ private:
+  int agents() const override { return spec_.agents; }
+
+  int allocate(const StateSpec& state, Lifetime lifetime) override {
+    const int offset = env_.shape.state_words;
+    const std::int64_t words = std::int64_t{state.count} * state.components;
+    expect(state.count >= 0 && offset + words <= kMaxWords, "a negative count, or over 4 GB of state");
+    for (const Region& region : env_.regions) {
+      expect(region.spec.name != state.name, "state named " + state.name + ", which is taken");
+    }
+    env_.shape.state_words += static_cast<int>(words);
+    env_.regions.push_back({state, offset, lifetime, false});
+    if (lifetime == kKept) {
+      spec_.state.push_back(state);
+      env_.state_offsets.push_back(offset);
+      detail::KeptWords& kept = env_.shape.kept;
+      const bool joins =
+          kept.runs == detail::KeptWords::kMostRuns || (kept.runs > 0 && kept.end[kept.runs - 1] == offset);
+      if (!joins) kept.begin[kept.runs++] = offset;
+      kept.end[kept.runs - 1] = env_.shape.state_words;
+    }
+    return offset;
+  }
+
+  int add_constants(const void* words, std::size_t count) override {
+    const std::size_t offset = env_.constants.size();
+    expect(offset + count <= kMaxWords, "over 4 GB of tables");
+    env_.constants.resize(offset + count);
+    if (count > 0) std::memcpy(&env_.constants[offset], words, count * sizeof(int));
+    return static_cast<int>(offset);
+  }
+
+  void declare(const ParameterSpec& parameter) {
+    const std::string& name = parameter.name;
+    expect(is_name(name), fmt::format("a parameter {}, which is not ASCII letters, digits, _ and -", quote(name)));
+    expect(name != "name" && name != "plugin" && name != "start_states", "a parameter with the reserved name " + name);
+    expect(!has_named(spec_.parameters, name), "two parameters named " + name);
+    spec_.parameters.push_back(parameter);
+  }
+
+  /// Marks the last `count` regions of state as set by the engine.
+  void set_by_engine(int count) {
+    std::for_each(env_.regions.end() - count, env_.regions.end(), [](Region& region) { region.set_by_engine = true; });
+  }
+
+  void expect(bool holds, const std::string& fault) const {
+    if (!holds)
+      section_.refuse("name", fmt::format("is {}, which with these parameters declares {}", spec_.name, fault));
+  }
+
+  Section& section_;
+  Environment& env_;
+  EnvSpec& spec_;
+  std::vector<int> seats_;
+};
 
 }  // namespace
 

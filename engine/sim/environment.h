@@ -38,4 +38,7 @@ struct Environment {
 /// Reads `name` and `plugin`, then the parameters that the environment declares.
 std::shared_ptr<const Environment> read_environment(Section& section);
 
+/// Reads `start_states`: a JSON list of states, each an object with the same names of state as its keys.
+void read_start_pool(Section& section, Environment& env, Setup& setup);
+
 }  // namespace shoal::engine

@@ -1,9 +1,9 @@
-// The environments that a config can name.
+// The environments that a config can name: those built in, those that the program has registered, and plug-ins.
 #pragma once
 
 #include <shoal/detail/env_entry.h>
 
-#include <vector>
+#include "engine/config/section.h"
 
 namespace shoal::engine {
 
@@ -11,5 +11,12 @@ namespace shoal::engine {
 std::vector<const detail::EnvEntry*> built_in_environments();
 
 std::vector<const detail::EnvEntry*> known_environments();
+
+/// Reads `name` and `plugin`. A plug-in is never unloaded.
+const detail::EnvEntry& read_entry(Section& section);
+
+/// Whether the plug-in that a run's config names is one that this user built: outside the run's folder, named by the
+/// real path that shoal records, and owned by them or by root.
+bool is_own_plugin(const std::filesystem::path& written, const std::filesystem::path& run_folder);
 
 }  // namespace shoal::engine

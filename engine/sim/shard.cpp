@@ -63,8 +63,6 @@ void Shard::restart(std::uint64_t seed, int first_env) {
   reset();
 }
 
-void Shard::reset(const std::uint8_t* mask) { run(detail::Operation::kReset, 0, mask); }
-
 void Shard::observe() {
   for (const AgentArrays& agent_set : agent_sets_) {
     const std::size_t first = agent_set.final_frame(0) * agent_set.rows;
@@ -73,8 +71,6 @@ void Shard::observe() {
   }
   run(detail::Operation::kObserve, 0);
 }
-
-void Shard::step(int step) { run(detail::Operation::kStep, step); }
 
 void Shard::join_observations() const {
   if (!options_.keeps_states || env_->spec.global_state_size > 0) return;

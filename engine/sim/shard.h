@@ -34,10 +34,10 @@ class Shard {
   /// Resets the shard as if newly constructed with this seed and first environment, at the same size.
   void restart(std::uint64_t seed, int first_env);
   /// `mask` is [env] on the device, or null for all.
-  void reset(const std::uint8_t* mask = nullptr);
+  void reset(const std::uint8_t* mask = nullptr) { run(detail::Operation::kReset, 0, mask); }
   /// Recomputes the observations for step 0, and marks the previous rollout's final observations inactive.
   void observe();
-  void step(int step = 0);
+  void step(int step = 0) { run(detail::Operation::kStep, step); }
   /// Without a global state, fills a rollout's states by concatenating observations. Every agent set must keep history.
   void join_observations() const;
 

@@ -1,10 +1,9 @@
-#include "engine/sim/start_pool.h"
-
 #include <fmt/format.h>
 
 #include "engine/base/files.h"
 #include "engine/base/hash.h"
 #include "engine/base/json.h"
+#include "engine/sim/environment.h"
 
 namespace shoal::engine {
 namespace {
@@ -72,19 +71,19 @@ detail::StartPool make_pool(const Json& states, const Environment& env, Setup& s
 void read_start_pool(Section& section, Environment& env, Setup& setup) {
   const std::filesystem::path file =
       section.path({"start_states", "[A pool of states](authoring.md#a-pool-of-start-states) to start episodes from."});
+  if (file.empty()) return;
   const auto refuse = [&](const std::exception& error) {
     section.refuse("start_states", fmt::format("cannot be {}: {}", file.string(), error.what()));
   };
   try {
-    if (!file.empty()) env.shape.pool = make_pool(parse_json(read_file(file, kMaxFileBytes)), env, setup);
+    env.shape.pool = make_pool(parse_json(read_file(file, kMaxFileBytes)), env, setup);
   } catch (const std::invalid_argument& error) {
     refuse(error);
   } catch (const Json::exception& error) {
     refuse(error);
   }
   const Table<int> values = env.shape.pool.values;
-  if (!file.empty())
-    env.file_hashes["start_states"] = hash_values<int>(std::span(env.constants).subspan(values.offset, values.size));
+  env.file_hashes["start_states"] = hash_values<int>(std::span(env.constants).subspan(values.offset, values.size));
 }
 
 }  // namespace shoal::engine

@@ -4,12 +4,11 @@
 
 #include <utility>
 
-#include "engine/base/crc32c.h"
+#include "engine/base/hash.h"
 #include "engine/base/json.h"
 #include "engine/base/scalars.h"
 #include "engine/base/wording.h"
 #include "engine/settings/settings.h"
-#include "engine/train/checkpoint_upgrade.h"
 
 namespace shoal::engine {
 namespace {
@@ -33,7 +32,7 @@ TensorType with_env_axis(const std::vector<IndexRange>& envs, TensorType type) {
 std::string to_text(const CheckpointLabel& label) {
   Json json{{"iteration", label.iteration}, {"config", label.config}, {"fingerprints", label.fingerprints}};
   for (const IndexRange range : label.envs) json["envs"].push_back({range.begin, range.end});
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+  return dump_json(json);
 }
 
 int count_within(const Json& number, int least, int most) {

@@ -3,6 +3,7 @@
 
 #include "engine/algorithms/state_dict.h"
 #include "engine/base/files.h"
+#include "engine/base/safetensors.h"
 
 namespace shoal::engine {
 
@@ -49,5 +50,9 @@ class CheckpointFile {
   CheckpointLabel label_;
   bool verified_ = false;
 };
+
+/// Gives a version 1 checkpoint's tensors the names and layouts of version 2. Each environment has taken `steps` steps.
+void upgrade_from_version_1(Safetensors& checkpoint, std::int64_t steps, int time_limit);
+void upgrade_config_from_version_1(std::map<std::string, std::string>& config);
 
 }  // namespace shoal::engine

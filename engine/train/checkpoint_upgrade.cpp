@@ -1,7 +1,6 @@
-#include "engine/train/checkpoint_upgrade.h"
-
 #include <shoal/fields.h>
 
+#include "engine/train/checkpoint_file.h"
 #include "kernels/sim/experience.h"
 
 namespace shoal::engine {

@@ -42,7 +42,10 @@ void Evaluator::play(int first, int count, const Spectator& spectator) {
   for (int step = 0, playing = count; (!spectator || spectator(step)) && playing > 0; ++step) {
     for (int agent_set = 0; agent_set < std::ssize(players_); ++agent_set) {
       expect_finite_observations(agent_set, step, count);
-      act(agent_set, step);
+      const Actor& actor = *players_[agent_set].actor;
+      kernels::ActBatch batch = actor.batch(0, nullptr, step);
+      batch.greedy = greedy_;
+      actor.act(batch);
     }
     shard_.step();
     steps_ += playing;
@@ -117,13 +120,6 @@ void Evaluator::refuse(const std::string& what, double value, int env, int step)
   throw std::runtime_error(fmt::format("{} is not finite ({}) {} of episode {}; look for the cause with `shoal check`",
                                        what, value, step < 0 ? "at the end" : fmt::format("after step {}", step),
                                        shard_.envs().begin + env + 1));
-}
-
-void Evaluator::act(int agent_set, int step) {
-  const Actor& actor = *players_[agent_set].actor;
-  kernels::ActBatch batch = actor.batch(0, nullptr, step);
-  batch.greedy = greedy_;
-  actor.act(batch);
 }
 
 }  // namespace shoal::engine

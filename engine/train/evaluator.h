@@ -35,7 +35,6 @@ class Evaluator {
     std::int64_t exits = 0;
   };
 
-  void act(int agent_set, int step);
   /// Checks the observations of the agents that are about to act, in the first `count` environments.
   void expect_finite_observations(int agent_set, int step, int count);
   [[noreturn]] void refuse(const std::string& what, double value, int env, int step) const;

@@ -8,7 +8,7 @@
 #include <set>
 
 #include "engine/base/bytes.h"
-#include "engine/base/crc32c.h"
+#include "engine/base/hash.h"
 
 namespace shoal::engine {
 namespace {
@@ -76,9 +76,8 @@ std::set<fs::path> event_files(const fs::path& folder) {
 std::string make_room(const Folder& folder, std::int64_t step) {
   EventFile::discard_after(folder, step);
   // TensorBoard reads the files in the order of their names.
-  const auto now =
-      std::chrono::duration_cast<std::chrono::microseconds>(std::chrono::system_clock::now().time_since_epoch());
-  return fmt::format("{}{}.{:06}{}", kPrefix, now.count() / 1'000'000, now.count() % 1'000'000, kSuffix);
+  const auto now = std::chrono::system_clock::now().time_since_epoch() / std::chrono::microseconds(1);
+  return fmt::format("{}{}.{:06}{}", kPrefix, now / 1'000'000, now % 1'000'000, kSuffix);
 }
 
 }  // namespace
@@ -104,9 +103,8 @@ std::string EventFile::first_in(const fs::path& folder) {
 void EventFile::add(std::int64_t step, const Scalars& scalars) {
   std::string summary;
   for (const auto& [tag, value] : scalars) {
-    summary +=
-        field(kSummaryValue, kDelimited,
-              field(kValueTag, kDelimited, tag) + field(kValueNumber, kFixed32, bytes_of(static_cast<float>(value))));
+    const std::string number = field(kValueNumber, kFixed32, bytes_of(static_cast<float>(value)));
+    summary += field(kSummaryValue, kDelimited, field(kValueTag, kDelimited, tag) + number);
   }
   add_event(step, field(kSummary, kDelimited, summary));
 }

@@ -1,12 +1,15 @@
 #include "engine/train/ownership.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <fstream>
 #include <regex>
 
 #include "engine/base/files.h"
+#include "engine/base/scalars.h"
+#include "engine/base/wording.h"
 #include "engine/config/yaml.h"
-#include "engine/train/checkpoints.h"
 #include "engine/train/run_folder.h"
 
 namespace shoal::engine {
@@ -15,9 +18,9 @@ namespace {
 namespace fs = std::filesystem;
 
 std::string head_of(const fs::path& file) {
+  if (!fs::is_regular_file(file)) return "";  // opening a pipe would wait for a writer
   std::string head(1 << 16, '\0');
-  std::ifstream stream(file, std::ios::binary);
-  head.resize(fs::is_regular_file(file) ? stream.read(head.data(), std::ssize(head)).gcount() : 0);
+  head.resize(std::ifstream(file, std::ios::binary).read(head.data(), std::ssize(head)).gcount());
   return head;
 }
 
@@ -45,12 +48,33 @@ bool is_config(const fs::path& file) {
   }
 }
 
-}  // namespace
-
+/// Whether the file is absent or empty, or else a report or a replay of the kind that its extension names.
 bool may_replace_output(const fs::path& file, const std::string& extension) {
   if (!fs::exists(file) || is_blank(file)) return true;
   if (extension == ".html") return mentions(file, "<title>shoal</title>");
   return head_of(file).starts_with(extension == ".gif" ? "GIF89a" : R"({"format":"shoal-replay")");
+}
+
+}  // namespace
+
+std::string checked_extension(const fs::path& file, const std::vector<std::string>& extensions) {
+  std::string extension = lower_case(file.extension().string());
+  if (std::ranges::count(extensions, extension) == 0) {
+    throw ConfigError(fmt::format("cannot tell what to write to {}; end its name with {}", quote(file.string()),
+                                  list_words(extensions)));
+  }
+  std::error_code unreadable;
+  if (fs::is_directory(file, unreadable)) {
+    throw ConfigError(fmt::format("{} is a folder; name a file to write", file.string()));
+  }
+  if (file.has_parent_path() && !fs::is_directory(file.parent_path(), unreadable)) {
+    throw ConfigError(fmt::format("cannot write {}: there is no folder {}; create it first", file.string(),
+                                  file.parent_path().string()));
+  }
+  if (!may_replace_output(file, extension))
+    throw ConfigError(
+        fmt::format("{} exists, and shoal did not write it; move it, or choose another name", file.string()));
+  return extension;
 }
 
 FolderContents inspect_folder(const fs::path& folder) {
@@ -78,7 +102,7 @@ FolderContents inspect_folder(const fs::path& folder) {
   check(kCheckpointsFolder, fs::is_directory(folder / kCheckpointsFolder));
   check(RunFolder::kMetrics, is_blank(metrics) || is_log(metrics, "agent_steps"));
   check(RunFolder::kTiming, is_blank(folder / RunFolder::kTiming) || is_log(folder / RunFolder::kTiming, "seconds"));
-  check(RunFolder::kConfig, contents.has_run && is_config(config));
+  check(RunFolder::kConfig, contents.has_run && fs::is_regular_file(config) && is_config(config));
   check(RunFolder::kReport, contents.has_run && may_replace_output(folder / RunFolder::kReport, ".html"));
   return contents;
 }

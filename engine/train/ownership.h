@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <string>
+#include <vector>
 
 namespace shoal::engine {
 
@@ -13,7 +14,7 @@ struct FolderContents {
 
 FolderContents inspect_folder(const std::filesystem::path& folder);
 
-/// Whether the file is absent or empty, or else a report or a replay of the kind that its extension names.
-bool may_replace_output(const std::filesystem::path& file, const std::string& extension);
+/// Which of `extensions` a file to be written has. Refuses, before any work is done, one that could not be written.
+std::string checked_extension(const std::filesystem::path& file, const std::vector<std::string>& extensions);
 
 }  // namespace shoal::engine

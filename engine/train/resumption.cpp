@@ -1,14 +1,11 @@
 #include "engine/train/resumption.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
-#include <charconv>
-
+#include "engine/base/scalars.h"
 #include "engine/base/wording.h"
 #include "engine/config/yaml.h"
-#include "engine/settings/portable_keys.h"
-#include "engine/train/run_folder.h"
+#include "engine/settings/settings.h"
 #include "engine/train/run_log.h"
 
 namespace shoal::engine {
@@ -19,17 +16,6 @@ using Keys = std::map<std::string, std::string>;
 
 constexpr std::size_t kMostNamed = 4;  // keys in one refusal
 
-/// A note on the change; "" if it needs no note; or nullopt if a resume must refuse it.
-std::optional<std::string> remark_on(Key::Change change, const std::string& key, const std::string& before,
-                                     const std::string& now) {
-  if (change == Key::kFree) return "";
-  if (change == Key::kUnused) return fmt::format("{} has no effect, since the checkpoint holds the weights", key);
-  const bool has_moved = before.starts_with('/') && now.starts_with('/');
-  if (change == Key::kNoted || has_moved)
-    return fmt::format("{} changes from {} to {}", key, quote(before), quote(now));
-  return {};
-}
-
 /// Returns notes on the allowed changes, and throws for the others. Keys that the checkpoint lacks are skipped.
 std::vector<std::string> compare(const Keys& saved, const Value& resolved, const std::filesystem::path& file) {
   const Keys given = portable_keys(resolved);
@@ -37,31 +23,29 @@ std::vector<std::string> compare(const Keys& saved, const Value& resolved, const
   std::vector<std::string> changed;
   std::vector<std::string> missing;
   for (const auto& [key, before] : saved) {
-    const auto now = given.find(key);
-    if (now == given.end()) {
-      missing.push_back(fmt::format("{} is there and not here", quote(key)));
-    } else if (now->second == before) {
-      continue;
-    } else if (const std::optional<std::string> remark =
-                   remark_on(change_of(resolved, key), key, before, now->second)) {
-      if (!remark->empty()) notes.push_back(*remark);
+    if (!given.contains(key)) missing.push_back(fmt::format("{} is there and not here", quote(key)));
+    if (!given.contains(key) || given.at(key) == before) continue;
+    const std::string& now = given.at(key);
+    const Key::Change change = change_of(resolved, key);
+    const bool has_moved = before.starts_with('/') && now.starts_with('/');
+    if (change == Key::kFree) continue;
+    if (change == Key::kUnused) {
+      notes.push_back(fmt::format("{} has no effect, since the checkpoint holds the weights", key));
+    } else if (change == Key::kNoted || has_moved) {
+      notes.push_back(fmt::format("{} changes from {} to {}", key, quote(before), quote(now)));
     } else {
       const bool is_cause = key == "env.name" || key.ends_with(".algorithm");
       changed.insert(is_cause ? changed.begin() : changed.end(),
-                     fmt::format("{} is {} there and {} here", key, quote(before), quote(now->second)));
+                     fmt::format("{} is {} there and {} here", key, quote(before), quote(now)));
     }
   }
   if (changed.empty() && missing.empty()) return notes;
   if (changed.empty()) changed = missing;
-  if (changed.size() > kMostNamed) {
-    changed[kMostNamed - 1] = fmt::format("{} more differ", changed.size() - kMostNamed + 1);
-    changed.resize(kMostNamed);
-  }
   throw ConfigError(
       fmt::format("the config does not fit the {} {}: {}; resume with the run's {}, or start a new run "
                   "from its weights with policies.NAME.load",
                   file.filename() == RunFolder::kConfig ? "run of" : "checkpoint", file.string(),
-                  fmt::join(changed, ", "), RunFolder::kConfig));
+                  list_at_most(changed, kMostNamed, "more differ"), RunFolder::kConfig));
 }
 
 std::vector<IndexRange> without(std::vector<IndexRange> ranges, const std::vector<IndexRange>& holes) {
@@ -79,9 +63,8 @@ std::vector<IndexRange> without(std::vector<IndexRange> ranges, const std::vecto
 }
 
 bool overlap(const std::vector<IndexRange>& these, const std::vector<IndexRange>& those) {
-  return std::ranges::find_first_of(these, those, [](IndexRange a, IndexRange b) {
-           return a.begin < b.end && b.begin < a.end;
-         }) != these.end();
+  const auto meet = [](IndexRange a, IndexRange b) { return a.begin < b.end && b.begin < a.end; };
+  return std::ranges::find_first_of(these, those, meet) != these.end();
 }
 
 }  // namespace
@@ -110,9 +93,7 @@ bool Resumption::adapt(Settings& settings, const Fingerprints& fingerprints) {
       const CheckpointFile* file = open(path, iteration, [](const CheckpointLabel&) { return true; });
       if (file == nullptr) continue;
       Keys saved = file->label().config;
-      const std::string envs = saved["num_envs"];
-      int count = 0;
-      std::from_chars(envs.data(), envs.data() + envs.size(), count);
+      const auto count = static_cast<int>(parse_integer(saved["num_envs"]).value_or(0));
       if (settings.num_envs == 0 && count > 0 && count <= kMaxEnvs) settings.set_num_envs(count);
       config_ = settings.resolved;
       std::ranges::copy(compare(saved, config_, path), std::back_inserter(notes_));
@@ -134,8 +115,8 @@ bool Resumption::adapt(Settings& settings, const Fingerprints& fingerprints) {
       return true;
     }
   }
-  if (latest_counts(run_).iteration > 0 &&
-      RunFolder::holds_run(run_)) {  // it starts again, which only its own config repeats
+  // A run without a checkpoint starts again, which only its own config repeats.
+  if (latest_counts(run_).iteration > 0 && RunFolder::holds_run(run_)) {
     Keys saved = portable_keys(parse_yaml(read_file(run_ / RunFolder::kConfig, kMaxYamlBytes), ""));
     if (settings.num_envs == 0) saved.erase("num_envs");
     compare(saved, settings.resolved, run_ / RunFolder::kConfig);

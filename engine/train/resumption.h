@@ -1,8 +1,8 @@
 #pragma once
 
 #include "engine/train/checkpoint_file.h"
-#include "engine/train/checkpoints.h"
-#include "engine/train/fingerprints.h"
+#include "engine/train/run_folder.h"
+#include "engine/train/screening.h"
 #include "engine/train/training.h"
 
 namespace shoal::engine {

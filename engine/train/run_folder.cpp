@@ -4,14 +4,68 @@
 #include <shoal/error.h>
 
 #include <algorithm>
+#include <charconv>
+#include <limits>
 
-#include "engine/train/checkpoints.h"
 #include "engine/train/event_file.h"
 #include "engine/train/ownership.h"
 
 namespace shoal::engine {
+namespace {
 
 namespace fs = std::filesystem;
+
+/// 0 for any name but a checkpoint's, so that a user's own copies are left alone.
+std::int64_t iteration_of(std::string_view name) {
+  const auto number_at = [&](std::size_t position) {
+    int number = 0;
+    std::from_chars(name.data() + position, name.data() + name.size(), number);
+    return number;
+  };
+  const int iteration = number_at(0);
+  const std::size_t dash = name.find('-');
+  return name == checkpoint_name(iteration, dash != std::string_view::npos ? number_at(dash + 1) : 0) ? iteration : 0;
+}
+
+std::vector<fs::path> files_of(const fs::path& run) {
+  if (!fs::is_directory(run / kCheckpointsFolder)) return {};
+  std::vector<fs::path> files{fs::directory_iterator(run / kCheckpointsFolder), fs::directory_iterator()};
+  std::ranges::sort(files, std::greater());
+  return files;
+}
+
+/// Also removes what a killed process had half written.
+void remove_before(const Folder& run, std::int64_t first_kept) {
+  for (const fs::path& file : files_of(run.path())) {
+    const std::int64_t iteration =
+        iteration_of((file.extension() == kPartialSuffix ? file.stem() : file.filename()).string());
+    if (iteration > 0 && iteration < first_kept) run.remove(kCheckpointsFolder / file.filename());
+  }
+}
+
+}  // namespace
+
+std::string checkpoint_name(std::int64_t iteration, int rank) {
+  return fmt::format("{:010}{}.safetensors", iteration, rank > 0 ? fmt::format(".rank-{}", rank) : "");
+}
+
+CheckpointList list_checkpoints(const fs::path& run) {
+  CheckpointList saved;
+  for (const fs::path& file : files_of(run)) {
+    if (const std::int64_t iteration = iteration_of(file.filename().string()); iteration > 0)
+      saved[iteration].push_back(file);
+  }
+  return saved;
+}
+
+void prune_checkpoints(const Folder& run, std::int64_t iteration, int count) {
+  const CheckpointList saved = list_checkpoints(run.path());
+  for (auto kept = saved.lower_bound(iteration); kept != saved.end() && count-- > 0; ++kept) iteration = kept->first;
+  remove_before(run, iteration);
+}
+
+void remove_checkpoints(const Folder& run) { remove_before(run, std::numeric_limits<std::int64_t>::max()); }
+
 using IfTaken = RunOptions::IfTaken;
 
 fs::path RunFolder::numbered(const fs::path& name, int number) {
@@ -43,10 +97,10 @@ void RunFolder::expect_usable(const fs::path& folder, IfTaken if_taken) {
 
 RunFolder::RunFolder(const fs::path& folder, IfTaken if_taken) {
   if (if_taken == IfTaken::kRenumber) number_ = create_numbered(folder);
-  name_ = if_taken == IfTaken::kRenumber ? numbered(folder, number_) : folder;
-  created_ = if_taken == IfTaken::kRenumber || (!fs::exists(name_) && create_folder(name_));
-  if (fs::is_directory(name_)) lock_.emplace(folder_.emplace(name_));
-  expect_usable(name_, if_taken);
+  const fs::path name = if_taken == IfTaken::kRenumber ? numbered(folder, number_) : folder;
+  created_ = if_taken == IfTaken::kRenumber || (!fs::exists(name) && create_folder(name));
+  if (fs::is_directory(name)) lock_.emplace(folder_.emplace(name));
+  expect_usable(name, if_taken);
 }
 
 void RunFolder::clear() const {
@@ -60,8 +114,7 @@ void RunFolder::clear() const {
 
 RunFolder::~RunFolder() {
   lock_.reset();
-  std::error_code not_empty;
-  if (created_ && folder().is_at(name_)) fs::remove(name_, not_empty);
+  if (created_) folder().remove_if_empty();
 }
 
 }  // namespace shoal::engine

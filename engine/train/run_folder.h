@@ -1,13 +1,31 @@
+// A run's folder, and its checkpoints: for each iteration that was saved, a file from every rank.
 #pragma once
 
 #include <shoal/run.h>
 
+#include <map>
 #include <optional>
+#include <vector>
 
 #include "engine/base/files.h"
 #include "engine/base/run_files.h"
 
 namespace shoal::engine {
+
+inline constexpr const char* kCheckpointsFolder = "checkpoints";
+
+/// By iteration, the latest first, and within one iteration rank 0's first.
+using CheckpointList = std::map<std::int64_t, std::vector<std::filesystem::path>, std::greater<>>;
+
+std::string checkpoint_name(std::int64_t iteration, int rank);
+
+/// Goes by the files' names, so it does not tell whether they are intact and complete.
+CheckpointList list_checkpoints(const std::filesystem::path& run);
+
+/// Keeps the `count` latest checkpoints up to `iteration`, which every rank must have written, and any later ones.
+void prune_checkpoints(const Folder& run, std::int64_t iteration, int count);
+
+void remove_checkpoints(const Folder& run);
 
 /// A claim on the folder of a run.
 class RunFolder : public RunFiles {
@@ -18,8 +36,6 @@ class RunFolder : public RunFiles {
   /// Creates the folder if need be, locks it against other runs, and expects it to be usable. It changes no file, and
   /// leaves no empty folder behind.
   RunFolder(const std::filesystem::path& folder, RunOptions::IfTaken if_taken);
-  RunFolder(const RunFolder&) = delete;
-  RunFolder& operator=(const RunFolder&) = delete;
   ~RunFolder();
 
   /// NAME for `number` 1, and then NAME-2, NAME-3 and so on.
@@ -34,7 +50,6 @@ class RunFolder : public RunFiles {
   void clear() const;
 
  private:
-  std::filesystem::path name_;
   int number_ = 1;
   bool created_ = false;
   std::optional<Folder> folder_;

@@ -5,7 +5,7 @@
 #include <chrono>
 
 #include "engine/base/hash.h"
-#include "engine/placement/request.h"
+#include "engine/placement/machine_settings.h"
 #include "engine/sim/shard.h"
 #include "engine/sim/state_auditor.h"
 #include "kernels/device/cpu/cpu_queue.h"
@@ -16,6 +16,7 @@ namespace {
 using Checking = Settings::Checking;
 
 constexpr std::chrono::milliseconds kScreeningTime{500};
+constexpr const char* kTrajectory = "trajectory";
 
 /// A few environments on one CPU thread, under seeded random actions.
 class RandomPlay {
@@ -55,20 +56,8 @@ void play_audited(const std::shared_ptr<const Environment>& env) {
   }
 }
 
-}  // namespace
-
-void screen(const Settings& settings) {
-  if (settings.checking != Checking::kNever && !settings.environment->is_built_in) play_audited(settings.environment);
-}
-
-void screen_for_training(Settings& settings) {
-  if (settings.checking != Checking::kAlways) return screen(settings);
-  if (parse_request(settings.machine.device).kind == Request::Kind::kCuda)
-    throw ConfigError("train.check is always, which runs on the CPU; use --device cpu");
-  settings.machine.device = "cpu";
-  settings.environment = audited(settings.environment, EmptyMasks::kAllowed);
-}
-
+/// Hashes the observations, rewards, endings and metrics of a few random episodes on the CPU. It leaves out the state,
+/// whose layout may change without changing the game.
 std::uint64_t hash_short_trajectory(const std::shared_ptr<const Environment>& env) {
   constexpr std::int64_t kMostValues = 1 << 24;  // to hash; a deadline would make the hash depend on the machine
   constexpr int kMostSteps = 2002;
@@ -91,6 +80,39 @@ std::uint64_t hash_short_trajectory(const std::shared_ptr<const Environment>& en
     }
   }
   return hash;
+}
+
+}  // namespace
+
+void screen(const Settings& settings) {
+  if (settings.checking != Checking::kNever && !settings.environment->is_built_in) play_audited(settings.environment);
+}
+
+void screen_for_training(Settings& settings) {
+  if (settings.checking != Checking::kAlways) return screen(settings);
+  if (parse_request(settings.machine.device).kind == Request::Kind::kCuda)
+    throw ConfigError("train.check is always, which runs on the CPU; use --device cpu");
+  settings.machine.device = "cpu";
+  settings.environment = audited(settings.environment, EmptyMasks::kAllowed);
+}
+
+Fingerprints fingerprints_of(const Settings& settings) {
+  Fingerprints fingerprints;
+  const auto add = [&](const std::string& key, std::uint64_t hash) {
+    fingerprints[key] = fmt::format("{:016x}", hash);
+  };
+  for (const auto& [name, hash] : settings.environment->file_hashes) add("env." + name, hash);
+  if (!settings.environment->is_built_in) add(kTrajectory, hash_short_trajectory(settings.environment));
+  return fingerprints;
+}
+
+std::string describe_changes(const Fingerprints& before, const Fingerprints& now) {
+  for (const auto& [key, hash] : before) {  // tables sort first, and would change the trajectory too
+    if (!now.contains(key) || now.at(key) == hash) continue;
+    return key == kTrajectory ? "the environment's code (env.plugin) has changed the way that it plays"
+                              : fmt::format("the numbers in {} have changed", key);
+  }
+  return "";
 }
 
 }  // namespace shoal::engine

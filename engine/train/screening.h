@@ -1,5 +1,8 @@
-// Checks that training makes without being asked.
+// Checks of the environment that training makes without being asked.
 #pragma once
+
+#include <map>
+#include <string>
 
 #include "engine/settings/settings.h"
 
@@ -11,8 +14,14 @@ void screen(const Settings& settings);
 /// The same, except that for checked training the settings get an environment that audits every access.
 void screen_for_training(Settings& settings);
 
-/// Hashes the observations, rewards, endings and metrics of a few random episodes on the CPU. It leaves out the state,
-/// whose layout may change without changing the game.
-std::uint64_t hash_short_trajectory(const std::shared_ptr<const Environment>& env);
+/// A config names files by their paths. These hashes, by the config's key, tell whether what they hold is the same.
+using Fingerprints = std::map<std::string, std::string>;
+
+/// A table's fingerprint is the hash of its numbers. A plug-in's bytes change with every build, so an environment that
+/// is not built in is fingerprinted by a short trajectory.
+Fingerprints fingerprints_of(const Settings& settings);
+
+/// Such as "the numbers in env.map have changed", or empty. A key that either side lacks cannot be compared.
+std::string describe_changes(const Fingerprints& before, const Fingerprints& now);
 
 }  // namespace shoal::engine

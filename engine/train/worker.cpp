@@ -4,7 +4,6 @@
 #include <fmt/ranges.h>
 
 namespace shoal::engine {
-
 namespace {
 
 /// Describes the options in force, since an algorithm's name only sets their defaults.
@@ -61,10 +60,9 @@ Worker::Worker(const Settings& settings, kernels::Backend backend, const std::ve
     Model* model = policy.has_network() ? &replica.model.emplace(backend, policy.architecture) : nullptr;
     for (const Shard& shard : shards_) {
       const int rows = shard.envs().size() * policy.agent_set.agents;
-      replica.actors.emplace_back(shard, agent_set, model,
-                                  policy.learns()
-                                      ? policy.learner->network_load(model->shape(), rows, settings.rollout_steps)
-                                      : kernels::NetworkLoad{.act_rows = rows});
+      kernels::NetworkLoad load{.act_rows = rows};
+      if (policy.learns()) load = policy.learner->network_load(model->shape(), rows, settings.rollout_steps);
+      replica.actors.emplace_back(shard, agent_set, model, load);
       replica.episodes.emplace_back(backend, rows);
     }
     if (!policy.learns()) continue;
@@ -96,7 +94,7 @@ void Worker::collect_rollout(int shard) {
       // A network can hide a value that is not finite. A learner detects it for free, in its normaliser's variance or
       // else in the first layer's gradient over the rollout. Other policies need an explicit check.
       const bool is_watched = policy.learner && (policy.settings.architecture.normalize_observations ||
-                                                 actor.network().learns_from_rollouts());
+                                                 actor.network().exposes_bad_observations());
       if (policy.model && !is_watched) actor.find_bad_observations(step, batch.rows(), &report->has_bad_observation);
       ++report;
       policy.learner ? policy.learner->act(shard, batch) : actor.act(batch);

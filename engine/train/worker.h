@@ -78,7 +78,7 @@ class Worker {
   std::deque<Replica> policies_;
   kernels::Buffer<std::uint32_t> first_step_;
   kernels::Buffer<Report> reports_;
-  ShardStatistics<kernels::EpisodeSums> sum_episodes_;
+  ShardSum<kernels::EpisodeSums> sum_episodes_;
   kernels::Buffer<kernels::RunningEpisode> idle_episodes_;  // [env], scratch for summing the metrics
   std::function<void()> replay_, timed_replay_;
 };

@@ -1,6 +1,4 @@
 // mpe2's simple_reference.
-#include <shoal/environment.h>
-
 #include "speech.h"
 
 namespace shoal::mpe {

@@ -1,6 +1,4 @@
 // mpe2's simple_speaker_listener.
-#include <shoal/environment.h>
-
 #include "speech.h"
 
 namespace shoal::mpe {

@@ -1,6 +1,4 @@
 // mpe2's simple_spread.
-#include <shoal/environment.h>
-
 #include "physics.h"
 #include "picture.h"
 

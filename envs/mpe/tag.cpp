@@ -1,6 +1,4 @@
 // mpe2's simple_tag.
-#include <shoal/environment.h>
-
 #include "physics.h"
 #include "picture.h"
 

@@ -1,6 +1,4 @@
 // WarpDrive's Tag in a continuous square, by the rules of its CPU version.
-#include <shoal/environment.h>
-
 #include "continuous_rules.h"
 
 namespace shoal::tag {

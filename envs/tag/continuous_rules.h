@@ -1,8 +1,6 @@
 // Continuous Tag's parameters, and the roles and first layout that follow from them.
 #pragma once
 
-#include <shoal/environment.h>
-
 #include <algorithm>
 
 #include "starts.h"

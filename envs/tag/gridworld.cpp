@@ -1,6 +1,4 @@
 // WarpDrive's Tag on a grid, by the rules of its CPU version.
-#include <shoal/environment.h>
-
 #include "starts.h"
 
 namespace shoal::tag {

@@ -1,12 +1,13 @@
 // What host code needs of the CPU or a GPU: memory, and a queue of work. device.h has what kernels need.
 #pragma once
 
+#include <array>
 #include <functional>
 #include <memory>
 #include <span>
 #include <vector>
 
-#include "kernels/device/stage_clock.h"
+#include "kernels/device/prelude.h"
 
 namespace shoal::kernels {
 
@@ -18,6 +19,25 @@ class Allocator {
   virtual std::shared_ptr<void> allocate(std::size_t bytes, const void* contents) = 0;
   /// True in a dry run, which only measures a job's memory: the addresses returned must never be accessed.
   virtual bool only_counts() const { return false; }
+};
+
+enum Stage { kActing, kSimulating, kAdvantages, kGradient, kAllReduce, kOptimizer, kOtherWork, kStages };
+
+inline constexpr std::array<const char*, kStages> kStageNames{"act",        "step",      "advantages", "gradient",
+                                                              "all_reduce", "optimizer", "other"};
+
+/// Adds up where a device's time goes, on that device.
+struct StageClock {
+  /// Switching to kStages stops the clock.
+  SHOAL_FN void switch_to(Stage next, std::uint64_t now) {
+    if (since != 0 && stage != kStages) nanoseconds[stage] += now - since;
+    stage = next;
+    since = now;
+  }
+
+  std::uint64_t nanoseconds[kStages];
+  std::uint64_t since;
+  Stage stage;
 };
 
 /// Copies `rows` runs of `width` 32-bit words.

@@ -20,8 +20,13 @@ struct Workload {
 /// A function may have `resolved()`, which reads what it needs from device memory and returns a quicker equivalent.
 /// Each thread calls `resolved()` once.
 template <class Function>
+inline constexpr bool kResolves = requires {
+  &Function::resolved;
+};
+
+template <class Function>
 SHOAL_FN decltype(auto) resolved(const Function& function) {
-  if constexpr (requires { function.resolved(); }) {
+  if constexpr (kResolves<Function>) {
     return function.resolved();
   } else {
     return function;
@@ -44,6 +49,9 @@ SHOAL_FN Sums add_sums(Sums a, const Sums& b) {
   return detail::bit_cast<Sums>(total);
 }
 
+/// Lists the indices of the flags that are set, in ascending order, and counts them.
+using Selector = std::function<void(const std::uint8_t* flags, int* indices, int* found)>;
+
 /// Stands for any function in the concept below.
 struct AnyFunction {};
 
@@ -56,7 +64,7 @@ concept Device = std::is_constructible_v<D, Backend> &&
   // Over the whole device.
   device.for_each(count, function);     // function(index)
   device.sum(count, function, sums);    // adds what function(index) returns, in a fixed order
-  typename D::Selector;                 // lists the indices of the flags that are set
+  device.selector(count);               // a Selector for that many flags
   device.prepare(parameters);  // once: allocates the copy of the weights that its products read
   device.refresh(parameters, IndexRange{});  // updates that copy after a range of the parameters has changed
 
@@ -73,8 +81,7 @@ concept Device = std::is_constructible_v<D, Backend> &&
   device.each_row(rows, width, function);     // function(row, columns), where columns has `each(g)` and `sum(g)`
   device.gather(function, function, rows, matrix);     // fills each row from the inputs of source(row), or with zeros
   device.each_output(outputs, rows, function);         // function(row, its outputs)
-  device.add_losses(count, function, gradient);        // function(index, sums), which go to the gradient's terms
-  // function(row, outputs, sums) replaces a row's outputs by their gradient, which then goes to `matrix`.
+  // function(row, outputs, sums) replaces a row's outputs by their gradient, for `matrix`, and adds to the loss terms.
   device.differentiate(outputs, rows, function, matrix, gradient);
 
   device.multiply(parameters, linear, rows, matrix, matrix);                   // y = x W', with no bias

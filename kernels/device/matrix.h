@@ -127,16 +127,8 @@ struct Outputs {
 /// The products of a net's last layer, which still lack their biases.
 struct OutputRows {
   float* sums;
-  const float* parameters;
+  const float* biases;
   Linear linear;
-
-  /// Adds the biases in place, so call it once for a row.
-  SHOAL_FN Outputs<float> finish(int row) const {
-    const Outputs<float> outputs{sums + static_cast<std::size_t>(row) * padded(linear.width())};
-    for (int k = 0; k < linear.width(); ++k)
-      outputs[k] = (k < linear.outputs ? outputs[k] : 0) + parameters[linear.biases + k];
-    return outputs;
-  }
 };
 
 // A source maps each row of a chunk to a row of some larger array, or to -1 for none.

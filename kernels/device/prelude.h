@@ -35,8 +35,7 @@ SHOAL_FN IndexRange even_part(int total, int index, int parts) {
 }
 
 // The learner needs no bit-for-bit agreement between back ends, so on a GPU it takes the hardware's approximations.
-template <class F>
-SHOAL_FN F fast_exp(F x) {
+SHOAL_FN auto fast_exp(auto x) {
 #ifdef __CUDA_ARCH__
   return __expf(x);
 #else
@@ -44,8 +43,7 @@ SHOAL_FN F fast_exp(F x) {
 #endif
 }
 
-template <class F>
-SHOAL_FN F fast_log(F x) {
+SHOAL_FN auto fast_log(auto x) {
 #ifdef __CUDA_ARCH__
   return __logf(x);
 #else
@@ -53,14 +51,10 @@ SHOAL_FN F fast_log(F x) {
 #endif
 }
 
-template <class F>
-SHOAL_FN F sigmoid(F x) {
+SHOAL_FN auto sigmoid(auto x) {
   return 1.f / (1.f + fast_exp(shoal::min(-x, 30.f)));  // bounded, since a denormal result is slow on a CPU
 }
 
-template <class F>
-SHOAL_FN F fast_tanh(F x) {
-  return 2.f * sigmoid(2.f * x) - 1.f;
-}
+SHOAL_FN auto fast_tanh(auto x) { return 2.f * sigmoid(2.f * x) - 1.f; }
 
 }  // namespace shoal::kernels

@@ -1,4 +1,4 @@
-// Instantiates every kind of network's gradient for a loss. Include it in a source that is compiled for each device.
+// Every kind of network, and its gradient for any loss. Include it in a source that is compiled for each device.
 #pragma once
 
 #include "kernels/device/compiled.h"
@@ -16,9 +16,7 @@ namespace shoal::kernels {
 
 template <class Loss, class Implementation>
 GradientFunction<Loss> gradient_of(Implementation& network) {
-  return [&network](const Rollout& rollout, const Minibatch& minibatch, const Loss& loss, float* gradient) {
-    network.compute_gradient(rollout, minibatch, loss, gradient);
-  };
+  return [&network](auto&&... arguments) { network.compute_gradient(arguments...); };
 }
 
 template <class D, class Loss>

@@ -1,14 +1,4 @@
-#include "kernels/fused/networks.h"
-
-#include "kernels/device/compiled.h"
-
-#ifdef __CUDACC__
-#include "kernels/fused/cuda/fused_network.cuh"
-#include "kernels/fused/cuda/value_head.cuh"
-#else
-#include "kernels/fused/cpu/tile_network.h"
-#include "kernels/nn/layered_network.h"
-#endif
+#include "kernels/fused/gradient.h"
 
 namespace shoal::kernels {
 
@@ -26,8 +16,7 @@ std::unique_ptr<Network> make_network<CompiledDevice>(Backend backend, ModelView
     return std::make_unique<cuda::FusedNetwork>(backend, model, load, *size);
   return std::make_unique<cuda::BlasNetwork<cuda::Bf16>>(backend, model, load);
 #else
-  if (all_nets_in_use([](const Net& net) { return !cpu::tile_layers(net).empty(); }))
-    return std::make_unique<cpu::TileNetwork>(backend, model, load);
+  if (all_nets_in_use(cpu::TileLayout::fits)) return std::make_unique<cpu::TileNetwork>(backend, model, load);
   return std::make_unique<LayeredNetwork<CpuDevice>>(backend, model, load);
 #endif
 }

@@ -25,18 +25,14 @@ inline std::optional<Activation> activation_named(const std::string& name) {
 struct Tanh {
   static constexpr FastActivation kFast = FastActivation::kTanh;
 
-  template <class F>
-  SHOAL_FN static F of(F x) {
+  SHOAL_FN static auto of(auto x) {
 #ifdef __CUDA_ARCH__
     return tanhf(x);
 #else
     return shoal::tanh(x);
 #endif
   }
-  template <class F>
-  SHOAL_FN static F derivative(F y) {
-    return 1.f - y * y;
-  }
+  SHOAL_FN static auto derivative(auto y) { return 1.f - y * y; }
 
 #ifdef __CUDACC__
   /// One instruction, with a relative error of 2^-11: less than rounding the result to bf16 adds.
@@ -50,12 +46,11 @@ struct Tanh {
 struct Relu {
   static constexpr FastActivation kFast = FastActivation::kRelu;
 
-  template <class F>
-  SHOAL_FN static F of(F x) {
+  SHOAL_FN static auto of(auto x) {
 #ifdef __CUDA_ARCH__
     return fmaxf(x, 0);
 #else
-    return shoal::max(x, F{});
+    return shoal::max(x, 0.f);
 #endif
   }
   template <class F>
@@ -65,10 +60,7 @@ struct Relu {
 };
 
 struct Elu {
-  template <class F>
-  SHOAL_FN static F of(F x) {
-    return x > 0.f ? x : fast_exp(x) - 1.f;
-  }
+  SHOAL_FN static auto of(auto x) { return x > 0.f ? x : fast_exp(x) - 1.f; }
   template <class F>
   SHOAL_FN static F derivative(F y) {
     return y > 0.f ? splat<F>(1.f) : y + 1.f;
@@ -76,10 +68,7 @@ struct Elu {
 };
 
 struct Identity {
-  template <class F>
-  SHOAL_FN static F of(F x) {
-    return x;
-  }
+  SHOAL_FN static auto of(auto x) { return x; }
   template <class F>
   SHOAL_FN static F derivative(F /*y*/) {
     return splat<F>(1.f);
@@ -88,26 +77,16 @@ struct Identity {
 
 /// x Phi(x), with the normal distribution's Phi, as in PyTorch.
 struct Gelu {
-  template <class F>
-  SHOAL_FN static F of(F x) {
-    return x * cumulative(x);
-  }
-  template <class F>
-  SHOAL_FN static F derivative_at_input(F x) {
-    return cumulative(x) + x * density(x);
-  }
+  SHOAL_FN static auto of(auto x) { return x * cumulative(x); }
+  SHOAL_FN static auto derivative_at_input(auto x) { return cumulative(x) + x * density(x); }
 
  private:
-  template <class F>
-  SHOAL_FN static F density(F x) {
-    return 0.39894228f * fast_exp(-0.5f * x * x);
-  }
+  SHOAL_FN static auto density(auto x) { return 0.39894228f * fast_exp(-0.5f * x * x); }
 
   /// Within 1e-7 (Abramowitz and Stegun, 26.2.17).
-  template <class F>
-  SHOAL_FN static F cumulative(F x) {
-    const F t = 1.f / (1.f + 0.2316419f * shoal::abs(x));
-    const F tail =
+  SHOAL_FN static auto cumulative(auto x) {
+    const auto t = 1.f / (1.f + 0.2316419f * shoal::abs(x));
+    const auto tail =
         density(x) * t * (0.31938153f + t * (-0.35656378f + t * (1.7814779f + t * (-1.821256f + t * 1.3302744f))));
     return x > 0.f ? 1.f - tail : tail;
   }
@@ -119,8 +98,7 @@ concept HasDerivativeFromOutput = requires {
 };
 
 /// Calls `visit(function)`. The switch has no default, so an activation that is left out does not compile.
-template <class Visit>
-void with_activation(Activation activation, const Visit& visit) {
+void with_activation(Activation activation, const auto& visit) {
   switch (activation) {
     case Activation::kTanh:
       return visit(Tanh{});

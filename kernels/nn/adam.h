@@ -20,14 +20,18 @@ struct AdamSchedule {
   float updates_done;  // before the iteration
 };
 
+struct AdamOptions {
+  float beta1, beta2, epsilon;
+  float max_gradient_norm;  // 0 for no clipping
+};
+
 struct AdamStep {
   int size;
   float* parameters;      // [size]
   const float* gradient;  // [size + kLossTerms], summed over samples
   float* first_moment;    // [size]
   float* second_moment;   // [size]
-  float beta1, beta2, epsilon;
-  float max_gradient_norm;  // 0 for no clipping
+  AdamOptions options;
   const AdamSchedule* schedule;
   int update;  // within the iteration
   UpdateSums* sums;
@@ -43,10 +47,10 @@ void take_adam_step(Backend backend, const AdamStep& step, const Parameters& all
 class Adam {
  public:
   SHOAL_FN Adam(const AdamStep& step, float summed_gradient_squares)
-      : beta1_(step.beta1), beta2_(step.beta2), epsilon_(step.epsilon) {
+      : beta1_(step.options.beta1), beta2_(step.options.beta2), epsilon_(step.options.epsilon) {
     norm_ = shoal::sqrt(summed_gradient_squares) / step.samples();
-    const bool clipped = step.max_gradient_norm > 0 && norm_ > step.max_gradient_norm;
-    gradient_scale_ = (clipped ? step.max_gradient_norm / norm_ : 1) / step.samples();
+    const float most = step.options.max_gradient_norm;
+    gradient_scale_ = (most > 0 && norm_ > most ? most / norm_ : 1) / step.samples();
     const float time = step.schedule->updates_done + to_float(step.update + 1);
     rate_ = step.schedule->learning_rate / (1 - powf(beta1_, time));
     second_correction_ = 1 / (1 - powf(beta2_, time));

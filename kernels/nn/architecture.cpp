@@ -48,9 +48,8 @@ const LayerKind* layer_kind(const std::string& name) {
 
 std::string describe(const LayerList& layers) {
   std::vector<std::string> entries;
-  for (const LayerSpec& layer : layers)
-    entries.push_back(layer.options.empty() ? layer.kind
-                                            : fmt::format("{} {}", layer.kind, fmt::join(layer.options, " ")));
+  for (const auto& [kind, options] : layers)
+    entries.push_back(options.empty() ? kind : fmt::format("{} {}", kind, fmt::join(options, " ")));
   return fmt::format("[{}]", fmt::join(entries, ", "));
 }
 
@@ -62,13 +61,6 @@ std::optional<ShortForm> short_form_of(const Architecture& architecture) {
   }
   return form.layers() == architecture.actor && architecture.critic == architecture.actor ? std::optional(form)
                                                                                           : std::nullopt;
-}
-
-LayerList ShortForm::layers() const {
-  LayerList layers;
-  for (const int width : hidden) layers.push_back({"dense", {width}});
-  if (gru_size > 0) layers.push_back({"gru", {gru_size}});
-  return layers;
 }
 
 std::string fault_of(const Architecture& network) {
@@ -94,10 +86,6 @@ std::string fault_of(const Architecture& network) {
   }
   const bool is_too_large = NetworkShape(network).parameters() > ParameterTable::kMaxSize;
   return is_too_large ? fmt::format("more than {} parameters", ParameterTable::kMaxSize) : "";
-}
-
-bool Net::is_mlp() const {
-  return std::ranges::all_of(layers, [](const LayerShape& layer) { return layer.spec.kind == "dense"; });
 }
 
 NetworkShape::NetworkShape(const Architecture& architecture) : Architecture(architecture), heads(heads_of(choices)) {
@@ -129,9 +117,8 @@ void NetworkShape::add_layers(const std::string& name, int inputs, const LayerLi
       continue;
     }
     const int before = seen[spec.kind]++;
-    table.prefix =
-        name + "." +
-        (spec.kind == "dense" ? std::to_string(before) : spec.kind + (before > 0 ? std::to_string(before + 1) : ""));
+    const std::string by_kind = spec.kind + (before > 0 ? std::to_string(before + 1) : "");
+    table.prefix = name + "." + (spec.kind == "dense" ? std::to_string(before) : by_kind);
     LayerShape& layer = net.layers.emplace_back(LayerShape{spec, inputs});
     layer_kind(spec.kind)->declare(layer, table);
     inputs = layer.outputs;
@@ -148,9 +135,7 @@ void NetworkShape::add_head(int outputs, int constants, double gain) {
   table.name_rows(net.head, {shared_layers ? 1 : 0, outputs});
   if (constants > 0) table.tensors.push_back({net.name + ".log_std", {constants}, net.head.biases + outputs, 1});
   if (!shared_layers) return;
-  Linear value = net.head;
-  value.outputs = 1;
-  value.constants = 0;
+  const Linear value{net.head.inputs, 1, 0, net.head.weights, net.head.biases};
   table.prefix.replace(0, net.name.size(), "critic");
   table.name_rows(value, {0, 1});
   table.orthogonal.push_back({value, 1});

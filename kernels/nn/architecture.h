@@ -1,6 +1,8 @@
 // A policy's nets as lists of layers, and where their parameters lie in one flat vector.
 #pragma once
 
+#include <algorithm>
+
 #include "kernels/nn/layer.h"
 #include "kernels/sim/actions.h"
 
@@ -18,7 +20,12 @@ std::string describe(const LayerList& layers);
 
 /// Dense layers, and then a GRU unless its size is 0.
 struct ShortForm {
-  LayerList layers() const;
+  LayerList layers() const {
+    LayerList layers;
+    for (const int width : hidden) layers.push_back({"dense", {width}});
+    if (gru_size > 0) layers.push_back({"gru", {gru_size}});
+    return layers;
+  }
 
   std::vector<int> hidden = {64, 64};
   int gru_size = 0;
@@ -50,12 +57,14 @@ struct Architecture {
 std::optional<ShortForm> short_form_of(const Architecture& architecture);
 
 /// Why the architecture is invalid, such as "more than 64 hidden layers", or empty. NetworkShape needs a valid one.
-std::string fault_of(const Architecture& architecture);
+std::string fault_of(const Architecture& network);
 
 /// An actor or a critic.
 struct Net {
   /// Whether all its layers are dense. A dense layer's activation is then in its shape.
-  bool is_mlp() const;
+  bool is_mlp() const {
+    return std::ranges::all_of(layers, [](const LayerShape& layer) { return layer.spec.kind == "dense"; });
+  }
 
   std::string name;
   int inputs;

@@ -7,12 +7,10 @@ namespace {
 using namespace cpu;
 using detail::FloatLanes;
 using detail::load_lanes;
-using detail::store_lanes;
-using detail::vectorized;
 
 float sum_squares(const float* values, int size) {
   double total = 0;
-  vectorized([&] {
+  detail::vectorized([&] {
     for (int first = 0; first < size; first += kVectorGrain) {
       FloatLanes squares{};
       for (int i = first; i < std::min(size, first + kVectorGrain); i += kLanes) {
@@ -32,15 +30,15 @@ void take_adam_step<CpuDevice>(Backend backend, const AdamStep& step, const Para
   const Adam adam(step, sum_squares(step.gradient, step.size));
   adam.record(step);
   parallel_ranges(threads_of(backend), step.size / kLanes, kVectorGrain / kLanes, [&](IndexRange vectors, int) {
-    vectorized([adam, step, vectors] {
+    detail::vectorized([adam, step, vectors] {
       for (int i = vectors.begin * kLanes; i < vectors.end * kLanes; i += kLanes) {
         FloatLanes parameter = load_lanes(step.parameters + i);
         FloatLanes first = load_lanes(step.first_moment + i);
         FloatLanes second = load_lanes(step.second_moment + i);
         adam.apply(load_lanes(step.gradient + i), parameter, first, second);
-        store_lanes(step.parameters + i, parameter);
-        store_lanes(step.first_moment + i, first);
-        store_lanes(step.second_moment + i, second);
+        store(step.parameters + i, parameter);
+        store(step.first_moment + i, first);
+        store(step.second_moment + i, second);
       }
     });
   });

@@ -1,6 +1,5 @@
 #include <cub/block/block_reduce.cuh>
 
-#include "kernels/device/cuda/cuda_queue.h"
 #include "kernels/device/cuda/launch.cuh"
 #include "kernels/nn/adam.h"
 
@@ -91,14 +90,13 @@ __global__ void __launch_bounds__(kThreads) small_adam_kernel(const AdamStep ste
 template <>
 void take_adam_step<CudaDevice<float>>(Backend backend, const AdamStep& step, const Parameters& all) {
   const CudaQueue& queue = CudaQueue::of(backend);
-  const Stream& stream = queue.gpu();
   const bool is_small = step.size <= kSmallNetwork;
-  const Grid grid{dim3(plan_blocks(step.size, 4 * kThreads, stream.multiprocessors(), is_small ? 1 : 2)), kThreads};
+  const Grid grid{dim3(plan_blocks(step.size, 4 * kThreads, queue.multiprocessors(), is_small ? 1 : 2)), kThreads};
   std::uint16_t* rounded = all.rounded.size() > 0 ? all.rounded.data() + (step.parameters - all.values) : nullptr;
-  if (is_small) return launch(stream, small_adam_kernel, grid, step, rounded);
+  if (is_small) return launch(queue, small_adam_kernel, grid, step, rounded);
   auto* block_squares = reinterpret_cast<float*>(queue.scratch());
-  launch(stream, gradient_squares_kernel, {kNormBlocks, kThreads}, step.gradient, step.size, block_squares);
-  launch(stream, adam_kernel, grid, step, block_squares, rounded);
+  launch(queue, gradient_squares_kernel, {kNormBlocks, kThreads}, step.gradient, step.size, block_squares);
+  launch(queue, adam_kernel, grid, step, block_squares, rounded);
 }
 
 }  // namespace shoal::kernels

@@ -46,12 +46,9 @@ class LayeredNetwork final : public Network {
   }
 
   void estimate_values(const Rollout& rollout) override {
-    if (in_sequences_) {
-      return device_.for_chunks(rollout.rows, chunk_, [&](int worker, int first, int rows) {
-        value_sequences(workspaces_[worker], rollout, first, rows);
-      });
-    }
-    device_.for_chunks(rollout.observation_count(), chunk_, [&](int worker, int first, int rows) {
+    const int count = in_sequences_ ? rollout.rows : rollout.observation_count();
+    device_.for_chunks(count, chunk_, [&](int worker, int first, int rows) {
+      if (in_sequences_) return value_sequences(workspaces_[worker], rollout, first, rows);
       value_rows(workspaces_[worker].nets[shape_.value_net()], rollout, first, rows);
     });
   }
@@ -61,13 +58,13 @@ class LayeredNetwork final : public Network {
     const auto add_chunk = [&](int worker, int first, int rows, const Gradient& sums) {
       Workspace& work = workspaces_[worker];
       const RowsOfMinibatch source{minibatch, first};
+      const Pass pass{&model_.parameters, rows};
       for (int index = 0; index < shape_.net_count(); ++index) {
         Sequential<D>& net = work.nets[index];
+        const bool acts = index == kActor, values = index == shape_.value_net();
         const auto backpropagate = [&]<class Source>(const OutputRows& outputs, int count, Source samples) {
-          device_.differentiate(outputs, count,
-                                DifferentiateLoss<Loss, Source>{rollout, loss, samples, outputs.linear.width(),
-                                                                index == kActor, index == shape_.value_net()},
-                                net.output_gradient(), sums);
+          const DifferentiateLoss<Loss, Source> function{rollout, loss, samples, outputs.linear.width(), acts, values};
+          device_.differentiate(outputs, count, function, net.output_gradient(), sums);
           net.backward(&sums);
         };
         if (in_sequences_) {
@@ -76,13 +73,11 @@ class LayeredNetwork final : public Network {
                         RowsListed{work.samples.data()});
           continue;
         }
-        if (index == kActor || shape_.state_size > 0)
-          gather(net, index, rollout, source, rows);  // otherwise it reuses the actor's inputs
+        if (acts || shape_.state_size > 0) gather(net, index, rollout, source, rows);  // or it has the actor's inputs
         if constexpr (!std::is_void_v<Shortcut>) {
-          if (takes_shortcut(index))
-            return Shortcut(device_, net, {&model_.parameters, rows}).add_gradient(rollout, source, loss, sums);
+          if (takes_shortcut(index)) return Shortcut(device_, net, pass).add_gradient(rollout, source, loss, sums);
         }
-        backpropagate(net.forward({&model_.parameters, rows}), rows, source);
+        backpropagate(net.forward(pass), rows, source);
       }
     };
     device_.sum_chunks(load_.minibatch_size, chunk_, {gradient, {0, shape_.parameters()}}, add_chunk);
@@ -96,19 +91,18 @@ class LayeredNetwork final : public Network {
 
   bool takes_shortcut(int net) const { return net == kCritic && !in_sequences_ && Shortcut::fits(shape_.nets[net]); }
 
-  template <class Source>
-  void gather(const Sequential<D>& net, int index, const Rollout& rollout, Source source, int rows) const {
+  void gather(const Sequential<D>& net, int index, const Rollout& rollout, auto source, int rows) const {
     device_.gather(Inputs(shape_, index, model_.normalizer, rollout), source, rows, net.inputs());
   }
 
   /// Estimates the values of consecutive observations, each in one step from the net's current hidden state.
   void value_rows(Sequential<D>& net, const Rollout& rollout, int first, int rows) const {
     gather(net, shape_.value_net(), rollout, RowsInOrder{first}, rows);
+    const Pass pass{&model_.parameters, rows};
     if constexpr (!std::is_void_v<Shortcut>) {
-      if (takes_shortcut(shape_.value_net()))
-        return Shortcut(device_, net, {&model_.parameters, rows}).store_values(rollout.values + first);
+      if (takes_shortcut(shape_.value_net())) return Shortcut(device_, net, pass).store_values(rollout.values + first);
     }
-    device_.each(rows, StoreValues<RowsInOrder>{net.forward({&model_.parameters, rows}), {first}, rollout.values});
+    device_.each_output(net.forward(pass), rows, StoreValues<RowsInOrder>{{first}, rollout.values});
   }
 
   /// Sets the net's initial hidden state from rows of `from`, which is [row][hidden_state_size].
@@ -152,12 +146,12 @@ class LayeredNetwork final : public Network {
     int* listed = work.samples.data();
     const OutputRows outputs =
         forward_sequences(work, shape_.value_net(), rollout, RowsInOrder{first}, frames.steps + 1, rows);
-    device_.each((frames.steps + 1) * rows, StoreValues<RowsListed>{outputs, {listed}, rollout.values});
+    device_.each_output(outputs, (frames.steps + 1) * rows, StoreValues<RowsListed>{{listed}, rollout.values});
 
     if (!shape_.shared_layers)
       save_state(net, {first, first + rows}, rollout.hidden_state[kCritic], &StateArrays::before, frames.steps);
-    if (const int size = shape_.nets[kActor].hidden_state_size;
-        size > 0) {  // zero it if the last step ended an episode
+    // The actor's is zeroed where the last step ended an episode.
+    if (const int size = shape_.nets[kActor].hidden_state_size; size > 0) {
       float* own = rollout.hidden_state[kActor] + std::ptrdiff_t{first} * size;
       const std::uint8_t* ended = rollout.outcomes + (frames.steps - 1) * rollout.rows + first;
       device_.each_value(rows, size, CopyState<RowsInOrder>{own, size, own, size, {0}, ended});

@@ -17,11 +17,10 @@ struct ChooseActions {
 
 template <class Source>
 struct StoreValues {
-  OutputRows outputs;
   Source source;
   float* values;
 
-  SHOAL_FN void operator()(int row) const { values[source(row)] = outputs.finish(row)[0]; }
+  SHOAL_FN void operator()(int row, Outputs<float> outputs) const { values[source(row)] = outputs[0]; }
 };
 
 /// Replaces one net's outputs by the loss's gradient.

@@ -32,7 +32,11 @@ class Network {
   /// compute those steps' values and records while they act.
   virtual void estimate_values(const Rollout& rollout) = 0;
 
-  bool learns_from_rollouts() const { return load_.steps > 0; }
+  /// Whether an observation that is not finite shows in the rollout's gradient. A leading activation may hide it.
+  bool exposes_bad_observations() const {
+    const std::vector<LayerShape>& layers = shape_.nets[kActor].layers;
+    return load_.steps > 0 && (layers.empty() || !activation_named(layers.front().spec.kind));
+  }
   Records records() const { return {records_.data(), record_size_}; }
 
  protected:

@@ -76,17 +76,11 @@ struct ShiftedSums {
   double deviation_squares;        // the sum over the samples of (sample - run's mean)^2
 };
 
-/// Takes the sums of each column over the active rows.
-class ColumnStatistics {
- public:
-  virtual ~ColumnStatistics() = default;
-
-  /// `shift` and `sums` are [rows.size].
-  virtual void sum(const ActiveRows& rows, const float* shift, ShiftedSums* sums) = 0;
-};
+/// Takes the sums of each column over the active rows. `shift` and `sums` are [rows.size].
+using SumColumns = std::function<void(const ActiveRows& rows, const float* shift, ShiftedSums* sums)>;
 
 template <class D>
-std::unique_ptr<ColumnStatistics> make_column_statistics(Backend backend, int most_rows, int widest);
+SumColumns make_column_sums(Backend backend, int most_rows, int widest);
 
 /// Merges a rollout's sums into each input's moments, and updates the normaliser.
 struct NormalizerUpdate {

@@ -16,6 +16,11 @@ struct ParameterTable {
     float initial = 0;                // the initial value, unless the tensor is initialised as orthogonal
 
     std::int64_t row_length() const { return shape.size() == 2 ? shape[1] : 1; }
+    std::int64_t size() const { return shape[0] * row_length(); }
+    /// Where one of its values, counted without the padding, lies among the parameters.
+    std::int64_t index_of(std::int64_t value) const {
+      return offset + value / row_length() * stride + value % row_length();
+    }
   };
 
   struct Orthogonal {
@@ -44,10 +49,8 @@ struct ParameterTable {
     return linears.back();
   }
   void name_rows(const Linear& linear, IndexRange rows, const std::string& suffix = "") {
-    tensors.push_back({prefix + ".weight" + suffix,
-                       {rows.size(), linear.inputs},
-                       linear.weights + rows.begin * linear.stride(),
-                       linear.stride()});
+    const int weights = linear.weights + rows.begin * linear.stride();
+    tensors.push_back({prefix + ".weight" + suffix, {rows.size(), linear.inputs}, weights, linear.stride()});
     tensors.push_back({prefix + ".bias" + suffix, {rows.size()}, linear.biases + rows.begin, 1});
   }
 

@@ -26,8 +26,8 @@ std::unique_ptr<Layer<D>> make_layer(const D& device, const LayerShape& shape, C
 template std::unique_ptr<Layer<CompiledDevice>> make_layer(const CompiledDevice&, const LayerShape&, Capacity);
 
 #ifdef __CUDACC__
-template std::unique_ptr<Layer<CudaDevice<cuda::Bf16>>> make_layer(const CudaDevice<cuda::Bf16>&, const LayerShape&,
-                                                                   Capacity);
+using RoundedDevice = CudaDevice<cuda::Bf16>;
+template std::unique_ptr<Layer<RoundedDevice>> make_layer(const RoundedDevice&, const LayerShape&, Capacity);
 #else
 const std::vector<LayerKind>& layer_kinds() {
   static const std::vector<LayerKind> kinds = [] {

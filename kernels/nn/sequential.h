@@ -54,15 +54,15 @@ class Sequential {
   OutputRows forward(const Pass& pass) {
     forward_layers(pass, layers_.size());
     device_.multiply(*pass.parameters, net_.head, pass.size(), inputs(layers_.size()), outputs_.data());
-    return {outputs_.data(), pass.parameters->values, net_.head};
+    return {outputs_.data(), pass.parameters->values + net_.head.biases, net_.head};
   }
 
   /// Adds to `gradient`. If `gradient` is null, it returns the gradient with respect to the inputs instead.
   const Value* backward(const Gradient* gradient) {
+    const Linear& head = net_.head;
     if (gradient != nullptr)
-      device_.add_column_sums(pass_.size(), padded(net_.head.width()), output_gradient(),
-                              gradient->at(net_.head.biases));
-    return backward_from(layers_.size(), net_.head, output_gradient(), gradient);
+      device_.add_column_sums(pass_.size(), padded(head.width()), output_gradient(), gradient->at(head.biases));
+    return backward_from(layers_.size(), head, output_gradient(), gradient);
   }
 
   // Partial forward and backward passes, for a fused kernel that replaces the last layers.

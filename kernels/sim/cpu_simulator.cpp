@@ -1,6 +1,4 @@
 #include "kernels/device/cpu/cpu_queue.h"
-#include "kernels/device/cpu/thread_pool.h"
-#include "kernels/sim/cpu_uniform_actions.h"
 #include "kernels/sim/simulator.h"
 
 namespace shoal::kernels {

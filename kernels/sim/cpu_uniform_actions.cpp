@@ -1,9 +1,6 @@
 // In a small environment, drawing an action costs as much as taking it, unless many are drawn side by side.
-#include "kernels/sim/cpu_uniform_actions.h"
-
-#include <algorithm>
-
 #include "kernels/device/cpu/targets.h"
+#include "kernels/sim/simulator.h"
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/sim/cpu_uniform_actions.cpp"
 #include <hwy/foreach_target.h>  // compiles this file again for each instruction set

@@ -1,4 +1,3 @@
-#include "kernels/device/cuda/cuda_queue.h"
 #include "kernels/device/cuda/launch.cuh"
 #include "kernels/sim/launch_plan.h"
 #include "kernels/sim/simulator.h"
@@ -23,7 +22,7 @@ __global__ void uniform_actions_kernel(const __grid_constant__ ActBatch batch) {
 class CudaSimulator final : public Simulator {
  public:
   CudaSimulator(Backend backend, const detail::EnvKernels& kernels, const detail::SimShape& shape, int envs)
-      : stream_(CudaQueue::of(backend).gpu()),
+      : queue_(CudaQueue::of(backend)),
         kernel_(kernels.cuda),
         plan_(plan_simulation(envs, shape)),
         state_words_(shape.state_words),
@@ -37,17 +36,17 @@ class CudaSimulator final : public Simulator {
   }
 
   void run(const void* env, const detail::SimArgs& args) const override {
-    if (stream_.skips_launch()) return;
-    const DeviceScope scope(stream_.ordinal());
-    check(static_cast<cudaError_t>(kernel_(env, args, plan_, stream_.handle())), "launch the environment's kernel");
+    if (queue_.skips_launch()) return;
+    const DeviceScope scope(queue_.ordinal());
+    check(static_cast<cudaError_t>(kernel_(env, args, plan_, queue_.handle())), "launch the environment's kernel");
   }
 
   void act_uniformly(const ActBatch& batch) const override {
-    launch(stream_, uniform_actions_kernel, grid_for(stream_, batch.rows()), batch);
+    launch(queue_, uniform_actions_kernel, grid_for(queue_, batch.rows()), batch);
   }
 
  private:
-  const Stream& stream_;
+  const CudaQueue& queue_;
   detail::CudaKernel* kernel_;
   detail::SimLaunch plan_;
   int state_words_, tile_;

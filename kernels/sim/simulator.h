@@ -23,6 +23,11 @@ class Simulator {
   virtual void act_uniformly(const ActBatch& batch) const = 0;
 };
 
+namespace cpu {
+/// Gives the rows uniformly random legal actions.
+void act_uniformly(const ActBatch& batch, IndexRange rows);
+}  // namespace cpu
+
 template <class D>
 std::unique_ptr<Simulator> make_simulator(Backend backend, const detail::EnvKernels& kernels,
                                           const detail::SimShape& shape, int envs);

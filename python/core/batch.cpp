@@ -1,6 +1,6 @@
 #include <variant>
 
-#include "records.h"
+#include "bindings.h"
 
 namespace shoal::python {
 namespace {
@@ -58,21 +58,15 @@ nb::object to_host(const PyArray& self) {
   return std::visit(download, self.values);
 }
 
-void bind_array(nb::module_& module) {
-  nb::class_<PyArray>(module, "Array")
-      .def("shape",
-           [](const PyArray& self) { return std::visit([](const auto& array) { return array.shape(); }, self.values); })
-      .def("dtype",
-           [](const PyArray& self) {
-             const auto name = []<class T>(const Array<T>&) {
-               if (dtype_of<T>() == nb::dtype<float>()) return "float32";
-               if (dtype_of<T>() == nb::dtype<int>()) return "int32";
-               return dtype_of<T>() == nb::dtype<bool>() ? "bool" : "uint8";
-             };
-             return std::visit(name, self.values);
-           })
-      .def("exporter", &exporter)
-      .def("to_host", &to_host);
+std::vector<std::int64_t> shape_of(const PyArray& self) {
+  return std::visit([](const auto& array) { return array.shape(); }, self.values);
+}
+
+const char* dtype_name(const PyArray& self) {
+  const auto type = std::visit([]<class T>(const Array<T>&) { return dtype_of<T>(); }, self.values);
+  if (type == nb::dtype<float>()) return "float32";
+  if (type == nb::dtype<int>()) return "int32";
+  return type == nb::dtype<bool>() ? "bool" : "uint8";
 }
 
 /// Binds a method of `Batch` as a method of `PyBatch`, which runs under the batch's lock and without the GIL.
@@ -118,7 +112,11 @@ bool restore_state(PyBatch& self, const std::string& name, const PyArray& values
 }  // namespace
 
 void bind_batch(nb::module_& module) {
-  bind_array(module);
+  nb::class_<PyArray>(module, "Array")
+      .def("shape", &shape_of)
+      .def("dtype", &dtype_name)
+      .def("exporter", &exporter)
+      .def("to_host", &to_host);
   nb::class_<PyBatch>(module, "Batch")
       .def_static(
           "create",

@@ -8,6 +8,7 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
+#include <shoal/shoal.h>
 
 #include <mutex>
 #include <span>
@@ -56,5 +57,14 @@ class Guarded {
   T value_;
   std::mutex mutex_;
 };
+
+// The API's plain structs, as the dataclasses of shoal/_records.py.
+nb::object record(const ActionSpace& space);
+nb::object record(const EnvSpec& spec);
+nb::object record(const Evaluation& evaluation);
+nb::object record(const Metrics& metrics);
+nb::object record(const Placement& placement);
+nb::object record(const ReplaySummary& replay);
+nb::object record(const Run& run);
 
 }  // namespace shoal::python

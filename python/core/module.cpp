@@ -2,8 +2,8 @@
 
 #include <system_error>
 
+#include "bindings.h"
 #include "interruptible_task.h"
-#include "records.h"
 
 namespace shoal::python {
 namespace {

@@ -1,4 +1,4 @@
-#include "records.h"
+#include "bindings.h"
 
 namespace shoal::python {
 namespace {

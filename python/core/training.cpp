@@ -1,7 +1,7 @@
 #include <memory>
 
+#include "bindings.h"
 #include "interruptible_task.h"
-#include "records.h"
 
 namespace shoal::python {
 namespace {

@@ -85,9 +85,8 @@ class ParallelEnv(_episodes.Adapter, pettingzoo.ParallelEnv):
         agents = [agent for agent in self._seats if agent in involved]
         observations, infos = self._observe(agents)
         rewards = {agent: float(reward) for agent, reward in self._read(batch.rewards, agents).items()}
-        terminations = {
-            agent: int(end) == Ending.TERMINATED for agent, end in self._read(batch.endings, agents).items()
-        }
+        endings = self._read(batch.endings, agents)
+        terminations = {agent: int(ending) == Ending.TERMINATED for agent, ending in endings.items()}
         truncations = dict.fromkeys(agents, batch.truncated().to_host().item())
         self._departed.update(agent for agent in agents if terminations[agent] or truncations[agent])
         self.agents = [agent for agent in agents if agent not in self._departed]

@@ -147,6 +147,7 @@ def test_a_run_outlives_its_reader(shoal):
         (["train", SPREAD, "num_envs=200M", "policies.agent.hidden=[4096, 4096]", "--out=a"], "would fit"),
         (["eval", "configs"], "holds no run"),
         (["bench", SPREAD, "--mode", "fast"], "--mode"),
+        (["bench", SPREAD, "--seconds", "nan"], "seconds must be a number"),
         (["check"], "--trace"),
         (["envs", "mpe_sprad"], "did you mean mpe_spread?"),
     ],

@@ -1,6 +1,7 @@
 """No command loses a file, or writes into another run's folder."""
 
 import json
+import os
 import shutil
 import signal
 
@@ -166,6 +167,14 @@ def test_a_report_or_a_replay_replaces_only_its_own_kind(shoal, command, file):
     (shoal.folder / file).write_text('[{"mine": 1}]')
     assert "move it" in shoal.run(command, "run", "--out", file, status=2).stderr
     assert "mine" in (shoal.folder / file).read_text()
+
+
+@pytest.mark.parametrize("name", ["metrics.jsonl", "config.yaml", "report.html"])
+def test_a_pipe_in_place_of_a_file_is_refused_without_waiting(shoal, name):
+    train(shoal, SPREAD, 1, "run")
+    (shoal.folder / "run" / name).unlink()
+    os.mkfifo(shoal.folder / "run" / name)
+    assert f"already holds {name}" in train(shoal, SPREAD, 2, "run", "--resume", status=2).stderr
 
 
 def test_a_sweep_goes_on_once_the_weights_that_it_loaded_are_gone(shoal):

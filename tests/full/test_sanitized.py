@@ -1,6 +1,7 @@
 """The CPU tests and the fuzzers, in one build with AddressSanitizer and UBSan; and ThreadSanitizer."""
 
 import os
+import re
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -68,6 +69,8 @@ def fuzzed():
 @pytest.mark.parametrize("name", FUZZERS)
 def test_a_reader_survives_fuzzing(fuzzed, name):
     expect_success(fuzzed[name])
+    counters = re.findall(r"\((\d+) inline 8-bit counters\)", fuzzed[name].stderr)
+    assert int(counters[0]) > 20_000, "the fuzzer does not see the engine's branches"
 
 
 @pytest.mark.skipif(not shutil.which("localedef"), reason="needs localedef")

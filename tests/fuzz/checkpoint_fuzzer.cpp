@@ -1,6 +1,6 @@
 #include <unistd.h>
 
-#include "engine/base/crc32c.h"
+#include "engine/base/hash.h"
 #include "engine/train/resumption.h"
 #include "fuzzing.h"
 

@@ -23,7 +23,7 @@ class Calls final : public DeviceCalls {
   }
 
   void select(int count, const std::uint8_t* flags, int* indices, int* found) override {
-    const CompiledDevice::Selector selector(device_.backend(), count);
+    const kernels::Selector selector = device_.selector(count);
     selector(flags, indices, found);
     device_.backend().queue.wait();
   }

@@ -1,4 +1,4 @@
-#include "engine/base/crc32c.h"
+#include "engine/base/hash.h"
 #include "engine/train/checkpoint_file.h"
 #include "support/fixtures.h"
 

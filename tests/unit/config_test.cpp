@@ -277,6 +277,18 @@ TEST(LayerLists, AnActivationFollowsEachDenseLayerUnlessTheListNamesOne) {
   }
 }
 
+TEST(LayerLists, SharedLayersCountOnceTowardsTheLimit) {
+  const Config config = Config::parse("{env: {name: cartpole}, policies: {agent: {hidden: [12000, 12000]}}}");
+  EXPECT_THAT([&] { config.resolved(); }, refuses("hidden gives a network with more than 268435456 parameters"));
+  EXPECT_NO_THROW(Config(config).set("policies.agent.shared_layers", true).resolved());
+}
+
+TEST(LayerLists, AFaultInTheCriticsIsBlamedOnTheirKey) {
+  const Config config = Config::parse(
+      "{env: {name: cartpole}, policies: {agent: {hidden: [8], critic_network: [{dense: 16384}, {dense: 16384}]}}}");
+  EXPECT_THAT([&] { config.resolved(); }, refuses("critic_network gives a network with more than"));
+}
+
 TEST(LayerLists, AnOverrideInOneFormReplacesAFilesOther) {
   const Config brief = Config::parse("{env: {name: cartpole}, policies: {agent: {hidden: [9], gru_size: 8}}}");
   const Config listed = Config::parse("{env: {name: cartpole}, policies: {agent: {network: [{dense: 9}, {gru: 8}]}}}");

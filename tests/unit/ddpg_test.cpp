@@ -72,7 +72,7 @@ struct History {
                 .outcomes = nullptr},
         buffer(backend, rollout, kSlots) {
     model.upload(weights);
-    gradients = calls->ddpg({model.shape(), model.parameters(), model.normalizer()}, targets, kBatch);
+    gradients = calls->ddpg(model.view(), targets, kBatch);
     for (int number = 0; number < kRollouts; ++number) add_rollout(number);
   }
 

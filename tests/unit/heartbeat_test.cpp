@@ -2,7 +2,6 @@
 
 #include <future>
 
-#include "engine/cluster/activity.h"
 #include "engine/cluster/job.h"
 #include "support/fixtures.h"
 

@@ -419,10 +419,7 @@ TEST_P(Networks, AdamMatchesTheReference) {
                                    arrays.put(summed),
                                    first,
                                    second,
-                                   0.9f,
-                                   0.99f,
-                                   1e-5f,
-                                   2,
+                                   {0.9f, 0.99f, 1e-5f, 2},
                                    arrays.put<kernels::AdamSchedule>({{0.01f, 0}}),
                                    update++,
                                    sums};

@@ -5,7 +5,8 @@
 #include <set>
 
 #include "engine/base/files.h"
-#include "engine/cluster/sharding.h"
+#include "engine/base/scalars.h"
+#include "engine/cluster/job.h"
 #include "engine/placement/discovery.h"
 #include "engine/placement/place.h"
 #include "support/fixtures.h"

@@ -79,8 +79,8 @@ struct Episodes {
 void observe(kernels::Backend backend, const kernels::ActiveRows& rows, kernels::Moments* moments,
              kernels::Normalizer normalizer) {
   const Buffer<kernels::ShiftedSums> sums(backend, rows.size);
-  const auto columns = SHOAL_DISPATCH(backend, kernels::make_column_statistics)(backend, rows.count, rows.size);
-  columns->sum(rows, normalizer.mean, sums.data());
+  const auto columns = SHOAL_DISPATCH(backend, kernels::make_column_sums)(backend, rows.count, rows.size);
+  columns(rows, normalizer.mean, sums.data());
   kernels::apply(backend, kernels::NormalizerUpdate{sums.data(), moments, normalizer, rows.size});
   backend.queue.wait();
 }

@@ -33,9 +33,11 @@ TEST_P(Screening, ValuesThatAreNotFiniteEndTrainingWhateverThePolicy) {
   const TemporaryFolder folder;
   Trainer(faulty("none")).save(folder / "weights");
   const std::string frozen = "{mode: frozen, load: " + (folder / "weights").string() + "}";
+  const std::string hiding = "{normalize_observations: false, network: [relu, tanh]}";
   for (const auto& [fault, policy] :
        std::vector<std::pair<std::string, std::string>>{{"nan_observation", "{}"},
                                                         {"nan_observation", "{normalize_observations: false}"},
+                                                        {"nan_observation", hiding},
                                                         {"nan_observation", frozen},
                                                         {"negative_log", "{mode: random}"},
                                                         {"nan_sum", "{}"}}) {

@@ -1,10 +1,10 @@
 #include <numbers>
 #include <set>
 
+#include "engine/report/formats.h"
+#include "engine/report/gif_encoder.h"
 #include "engine/report/image.h"
-#include "engine/report/palette.h"
 #include "engine/report/recording.h"
-#include "engine/report/report.h"
 #include "kernels/device/cpu/cpu_queue.h"
 #include "support/fixtures.h"
 

@@ -1,6 +1,8 @@
 // Tables as spreadsheets save them, where a cell must never be lost in silence.
 #include "engine/base/table_file.h"
 
+#include <fmt/format.h>
+
 #include "engine/base/files.h"
 #include "support/fixtures.h"
 
@@ -41,7 +43,7 @@ TEST(Spreadsheet, MayHaveEmptyRowsAndMargins) {
 TEST(Spreadsheet, KeepsItsComments) {
   for (const std::string comment : {"#", "# N/A", "#x,y,z", "#X,Y,Z", "#7,8,9", "#TODO", "#Why?", "### Table 1",
                                     "#2024/1", "#!/bin/cat", "\"# x, y\",,"}) {
-    expect_two_rows_of_three(comment + "\n1,2.5,3\n-4,5,60," + comment);
+    expect_two_rows_of_three(fmt::format("{0}\n1,2.5,3\n-4,5,60,{0}", comment));
   }
   expect_two_rows_of_three("#P/E,rate,I/O\n1,2.5,3\n-4,5,60");
   expect_two_rows_of_three("########\n1,2.5,3\n####,,\n-4,5,60");
@@ -64,7 +66,7 @@ TEST(Spreadsheet, IsRefusedAtAnErrorValue) {
                                   "#ERROR!", "#NV", "#WERT!", "#¡VALOR!", "#Н/Д", "#####", "1.#INF", "-1.#IND"}) {
     expect_refusal("1,2\n" + value + ",4\n", "line 2, column 1 holds '" + value + "'", "error value");
     expect_refusal("\"" + value + "\";2\n3;4\n", "line 1, column 1 holds '" + value + "'");
-    expect_refusal("1\t" + value + "\n3\t" + value, "line 1, column 2 holds '" + value + "'");
+    expect_refusal(fmt::format("1\t{0}\n3\t{0}", value), "line 1, column 2 holds '" + value + "'");
   }
   for (const std::string row : {"#Error,3", "#Num!,3", "#NAME,3", "###,###"})
     expect_refusal("1,2\n" + row + "\n4,5", "line 2, column 1 holds");

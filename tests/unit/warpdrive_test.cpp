@@ -44,7 +44,7 @@ saving: {model_params_save_freq: 3}
   EXPECT_STREQ(policy.algorithm->name, "a2c");
   EXPECT_EQ(policy.learner->gamma, 0.9f);
   EXPECT_EQ(policy.learner->adam.learning_rate.at(400, 0), 0.375f);  // step 200 of each of two GPUs
-  EXPECT_EQ(policy.learner->adam.max_gradient_norm, 0);
+  EXPECT_EQ(policy.learner->adam.options.max_gradient_norm, 0);
   EXPECT_EQ(ppo_of(policy).value_weight.at(0, 0), 0.5f);
   EXPECT_TRUE(ppo_of(policy).normalize_advantages);
   EXPECT_THAT(short_form_of(policy.architecture).value().hidden, ElementsAre(24, 8));
@@ -64,7 +64,7 @@ TEST(WarpDrive, MissingKeysTakeItsDefaults) {
   EXPECT_EQ(ppo_of(tagger).lambda, 1);
   EXPECT_EQ(tagger.learner->gamma, 0.98f);
   EXPECT_EQ(tagger.learner->adam.learning_rate.at(0, 0), 1e-4f);
-  EXPECT_EQ(tagger.learner->adam.max_gradient_norm, 0.5f);
+  EXPECT_EQ(tagger.learner->adam.options.max_gradient_norm, 0.5f);
   EXPECT_EQ(ppo_of(tagger).entropy_weight.at(0, 0), 0.05f);
   EXPECT_FALSE(run.policies.at(1).learns());
 }

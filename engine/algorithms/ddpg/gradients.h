@@ -37,48 +37,39 @@ class Gradients {
 
   void of_critics(const ReplayBatch& batch, float* gradient) {
     const IndexRange critics{shape_.nets[kCritic].parameters.begin, shape_.parameters()};
-    device_.sum_chunks(
-        batch_size_, chunk_, {gradient, critics}, [&](int worker, int first, int rows, const Gradient& sums) {
-          Workspace& work = workspaces_[worker];
-          const Transition* transitions = work.transitions.data();
-          device_.each(rows, DrawTransitions{batch, first, work.transitions.data()});
-          fill_critic_inputs(work, batch, first, rows, true);
-          for (int net = kCritic; net < shape_.net_count(); ++net)
-            device_.each(rows, MinTargetQ{work.nets[net].forward({&targets_, rows}), transitions, net == kCritic,
-                                          work.targets.data()});
+    const auto add_chunk = [&](int worker, int first, int rows, const Gradient& sums) {
+      Workspace& work = workspaces_[worker];
+      const Transition* transitions = work.transitions.data();
+      draw(work, batch, first, rows, true);
+      for (int net = kCritic; net < shape_.net_count(); ++net) {
+        device_.each_output(work.nets[net].forward({&targets_, rows}), rows,
+                            MinTargetQ{transitions, net == kCritic, work.targets.data()});
+      }
 
-          gather(work, kCritic, batch, rows, false);
-          device_.each(rows,
-                       PutStoredActions{transitions, batch.ring.actions, action_columns(work.nets[kCritic].inputs())});
-          for (int net = kCritic; net < shape_.net_count(); ++net) {
-            Sequential<D>& critic = work.nets[net];
-            device_.add_losses(
-                rows,
-                DifferentiateCriticLoss{critic.forward({&model_.parameters, rows}), transitions, work.targets.data(),
-                                        net == kCritic ? fits_.data() + first : nullptr, critic.output_gradient()},
-                sums);
-            critic.backward(&sums);
-          }
-        });
+      gather(work, kCritic, batch, rows, false);
+      device_.each(rows,
+                   PutStoredActions{transitions, batch.ring.actions, action_columns(work.nets[kCritic].inputs())});
+      for (int net = kCritic; net < shape_.net_count(); ++net) {
+        ValueFit* fits = net == kCritic ? fits_.data() + first : nullptr;
+        differentiate(work.nets[net], rows, DifferentiateCriticLoss{transitions, work.targets.data(), fits}, sums);
+        work.nets[net].backward(&sums);
+      }
+    };
+    device_.sum_chunks(batch_size_, chunk_, {gradient, critics}, add_chunk);
   }
 
   void of_actor(const ReplayBatch& batch, float* gradient) {
-    device_.sum_chunks(batch_size_, chunk_, {gradient, shape_.nets[kActor].parameters},
-                       [&](int worker, int first, int rows, const Gradient& sums) {
-                         Workspace& work = workspaces_[worker];
-                         Sequential<D>& actor = work.nets[kActor];
-                         Sequential<D>& critic = work.nets[kCritic];
-                         device_.each(rows, DrawTransitions{batch, first, work.transitions.data()});
-                         fill_critic_inputs(work, batch, first, rows, false);
-                         device_.add_losses(rows,
-                                            DifferentiateActorLoss{critic.forward({&model_.parameters, rows}),
-                                                                   work.transitions.data(), critic.output_gradient()},
-                                            sums);
-                         device_.each(rows,
-                                      TanhBackward{action_columns(critic.inputs()),
-                                                   action_columns(critic.backward(nullptr)), actor.output_gradient()});
-                         actor.backward(&sums);
-                       });
+    const auto add_chunk = [&](int worker, int first, int rows, const Gradient& sums) {
+      Workspace& work = workspaces_[worker];
+      Sequential<D>& actor = work.nets[kActor];
+      Sequential<D>& critic = work.nets[kCritic];
+      draw(work, batch, first, rows, false);
+      differentiate(critic, rows, DifferentiateActorLoss{work.transitions.data()}, sums);
+      const auto grad_actions = action_columns(critic.backward(nullptr));
+      device_.each(rows, TanhBackward{action_columns(critic.inputs()), grad_actions, actor.output_gradient()});
+      actor.backward(&sums);
+    };
+    device_.sum_chunks(batch_size_, chunk_, {gradient, shape_.nets[kActor].parameters}, add_chunk);
   }
 
   /// How well the first critic fitted its targets, over the batches since the last call.
@@ -102,12 +93,17 @@ class Gradients {
                    RowsOfTransitions{work.transitions.data(), at_end}, rows, work.nets[net].inputs());
   }
 
-  /// Fills the critics' inputs with (s, actor(s)), or with (s', target actor(s')) if `for_target`.
-  void fill_critic_inputs(Workspace& work, const ReplayBatch& batch, int first, int rows, bool for_target) const {
+  /// Draws transitions. The critics' inputs become (s, actor(s)), or (s', target actor(s')) if `for_target`.
+  void draw(Workspace& work, const ReplayBatch& batch, int first, int rows, bool for_target) const {
+    device_.each(rows, DrawTransitions{batch, first, work.transitions.data()});
     for (const int net : {kActor, kCritic}) gather(work, net, batch, rows, for_target);
-    device_.each(rows, PutActorsActions{work.nets[kActor].forward({for_target ? &targets_ : &model_.parameters, rows}),
-                                        action_columns(work.nets[kCritic].inputs()), batch, first,
-                                        for_target && batch.smoothing_std > 0});
+    const PutActorsActions put{action_columns(work.nets[kCritic].inputs()), batch, first,
+                               for_target && batch.smoothing_std > 0};
+    device_.each_output(work.nets[kActor].forward({for_target ? &targets_ : &model_.parameters, rows}), rows, put);
+  }
+
+  void differentiate(Sequential<D>& critic, int rows, const auto& loss, const Gradient& sums) const {
+    device_.differentiate(critic.forward({&model_.parameters, rows}), rows, loss, critic.output_gradient(), sums);
   }
 
   D device_;

@@ -21,8 +21,7 @@ struct ShardReplay {
       : actor(actor),
         buffer(actor.shard().backend(), actor.experience(), steps),
         noise(actor.shard().backend(), actor.arrays().rows * model.shape().continuous_size),
-        gradients(actor.shard().backend(), {model.shape(), model.parameters(), model.normalizer()}, targets,
-                  batch_size) {}
+        gradients(actor.shard().backend(), model.view(), targets, batch_size) {}
 
   const Actor& actor;
   ReplayBuffer buffer;
@@ -47,11 +46,9 @@ class Ddpg final : public Learner {
         scheduled_(device_.backend(), 1) {
     const std::int64_t envs = context.run.num_envs;
     for (const Actor& actor : context.actors) {
-      const auto steps =
-          static_cast<int>(divide_up<std::int64_t>(settings.replay_size, envs * actor.experience().agents));
-      const auto share =
-          static_cast<int>(divide_up(std::int64_t{settings.batch_size} * actor.shard().envs().size(), envs));
-      shards_.emplace_back(actor, context.model, targets_, std::max(steps, context.run.rollout_steps), share);
+      const auto steps = divide_up<std::int64_t>(settings.replay_size, envs * actor.experience().agents);
+      const auto share = divide_up(std::int64_t{settings.batch_size} * actor.shard().envs().size(), envs);
+      shards_.emplace_back(actor, context.model, targets_, std::max<int>(steps, context.run.rollout_steps), share);
     }
   }
 
@@ -147,7 +144,7 @@ class Ddpg final : public Learner {
   D device_;
   Optimizer actor_, critics_;
   InputStatistics inputs_;
-  ShardStatistics<ValueFit> sum_fits_;
+  ShardSum<ValueFit> sum_fits_;
   bool warming_up_ = false;
   Buffer<float> target_values_;
   Parameters targets_;  // of the target networks

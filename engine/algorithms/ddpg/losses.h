@@ -81,14 +81,12 @@ struct PutStoredActions {
 };
 
 struct PutActorsActions {
-  OutputRows actor;
   ActionColumns<float> actions;
   ReplayBatch batch;
   int first;
   bool smoothed;
 
-  SHOAL_FN void operator()(int row) const {
-    const Outputs<float> outputs = actor.finish(row);
+  SHOAL_FN void operator()(int row, Outputs<float> outputs) const {
     RandomStream<int> random = batch.stream(Purpose::kSmoothing, first + row);
     for (int i = 0; i < actions.size; ++i) {
       const float noise = smoothed ? batch.smoothing_std * random.normal() : 0;
@@ -99,28 +97,25 @@ struct PutActorsActions {
 };
 
 struct MinTargetQ {
-  OutputRows critic;
   const Transition* transitions;
   bool is_first;
   float* targets;
 
-  SHOAL_FN void operator()(int row) const {
-    const float target = transitions[row].reward + transitions[row].discount * critic.finish(row)[0];
+  SHOAL_FN void operator()(int row, Outputs<float> q) const {
+    const float target = transitions[row].reward + transitions[row].discount * q[0];
     targets[row] = is_first ? target : shoal::min(targets[row], target);
   }
 };
 
 struct DifferentiateCriticLoss {
-  OutputRows critic;
   const Transition* transitions;
   const float* targets;
   ValueFit* fits;  // [row], to add to; null for a second critic
-  float* grad_outputs;
 
-  SHOAL_FN void operator()(int row, LossSums<float>& sums) const {
+  SHOAL_FN void operator()(int row, Outputs<float> q, LossSums<float>& sums) const {
     const bool live = transitions[row].sample >= 0;
-    const float error = live ? critic.finish(row)[0] - targets[row] : 0;
-    store_row(grad_outputs, row, 1, [&](int) { return error; });
+    const float error = live ? q[0] - targets[row] : 0;
+    q[0] = error;
     sums.terms[kCriticTerm] += 0.5f * error * error;
     if (!live || fits == nullptr) return;
     sums.terms[kSampleCount] += 1;
@@ -129,15 +124,13 @@ struct DifferentiateCriticLoss {
 };
 
 struct DifferentiateActorLoss {
-  OutputRows critic;
   const Transition* transitions;
-  float* grad_outputs;
 
-  SHOAL_FN void operator()(int row, LossSums<float>& sums) const {
+  SHOAL_FN void operator()(int row, Outputs<float> q, LossSums<float>& sums) const {
     const float live = transitions[row].sample >= 0 ? 1 : 0;
-    store_row(grad_outputs, row, 1, [&](int) { return -live; });
     sums.terms[kSampleCount] += live;
-    sums.terms[kPolicyLoss] -= live * critic.finish(row)[0];
+    sums.terms[kPolicyLoss] -= live * q[0];
+    q[0] = -live;
   }
 };
 

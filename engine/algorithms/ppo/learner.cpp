@@ -34,7 +34,7 @@ struct ShardRollout {
       rollout.first_hidden_state[net] = (first_hidden_state[net] = {backend, hidden_state[net].size()}).data();
     }
     if (has_inactive && !shape.is_recurrent()) {
-      select_live.emplace(backend, units);
+      select_live = D(backend).selector(units);
       live = {backend, static_cast<std::size_t>(units)};
     }
     live_count = {backend, std::vector{units}};
@@ -47,7 +47,7 @@ struct ShardRollout {
   int units;
   Buffer<float> log_probs, values;
   std::array<Buffer<float>, 2> hidden_state, first_hidden_state;  // by net
-  std::optional<typename D::Selector> select_live;                // empty where every unit takes part in the loss
+  Selector select_live;                                           // empty where every unit takes part in the loss
   Buffer<int> live, live_count, order;
   GradientFunction<Loss> compute_gradient;
 };
@@ -152,7 +152,7 @@ class Ppo final : public Learner {
                   EstimateAdvantages{shard.rollout, shard.log_probs.data(), settings_.gamma, settings_.lambda,
                                      model_.value_scale(), settings_.bootstrap_time_limit},
                   part);
-      if (shard.select_live) (*shard.select_live)(shard.rollout.active, shard.live.data(), shard.live_count.data());
+      if (shard.select_live) shard.select_live(shard.rollout.active, shard.live.data(), shard.live_count.data());
     });
   }
 
@@ -196,8 +196,8 @@ class Ppo final : public Learner {
   D device_;
   Optimizer optimizer_;
   InputStatistics inputs_;
-  ShardStatistics<ValueFit> sum_advantages_;
-  ShardStatistics<SuccessSums> sum_successes_;
+  ShardSum<ValueFit> sum_advantages_;
+  ShardSum<SuccessSums> sum_successes_;
   Buffer<Scheduled> scheduled_;
   Buffer<SuccessSums> successes_;
   std::vector<ShardRollout<D>> shards_;

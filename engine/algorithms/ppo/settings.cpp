@@ -83,9 +83,8 @@ kernels::NetworkLoad Settings::network_load(const kernels::NetworkShape& shape, 
 }
 
 std::string Settings::describe(const Architecture& network) const {
-  return std::string(network.shared_layers ? ", shared layers" : "") + (network.state_size > 0 ? ", central critic"
-                                                                        : is_mappo             ? ", no central critic"
-                                                                                               : "");
+  const std::string critic = network.state_size > 0 ? ", central critic" : is_mappo ? ", no central critic" : "";
+  return (network.shared_layers ? ", shared layers" : "") + critic;
 }
 
 }  // namespace shoal::engine::ppo

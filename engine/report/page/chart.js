@@ -59,7 +59,7 @@ class Chart {
       pointerleave: () => this.leave(),
       dblclick: () => onZoom(null),
     });
-    const heading = html("h3", {}, title, " ", html("span", { class: "muted" }, subtitle));
+    const heading = html("h3", {}, title, " ", span("muted", subtitle));
     this.element = html("figure", { class: "chart card" }, heading, this.plot, this.tooltip);
     new ResizeObserver(() => this.draw()).observe(this.element);
   }
@@ -133,14 +133,7 @@ class Chart {
       const { x, y, low, high, runs } = nearestPoint(points, this.xAt(pixel));
       const spread = runs > 1 ? ` (${formatNumber(low)} to ${formatNumber(high)}, ${runs} runs)` : "";
       const place = ` at ${formatNumber(x)} ${this.axis}${this.series.length > 1 ? `, ${name}` : ""}`;
-      return html(
-        "div",
-        { class: "key" },
-        swatch(colour),
-        html("b", {}, formatNumber(y)),
-        spread,
-        html("span", { class: "muted" }, place),
-      );
+      return div("key", swatch(colour), html("b", {}, formatNumber(y)), spread, span("muted", place));
     });
     refill(this.tooltip, lines);
     this.tooltip.style.cssText = pixel > margins.left + this.width / 2 ? "left: 12px" : "right: 12px";

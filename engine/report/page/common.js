@@ -30,6 +30,8 @@ function showPage(title, subtitle, ...sections) {
   refill(document.querySelector("main"), html("h1", {}, title), html("p", { class: "muted" }, subtitle), sections);
 }
 
+const div = (classes, ...children) => html("div", { class: classes }, children);
+const span = (classes, ...children) => html("span", { class: classes }, children);
 const note = (text) => html("p", { class: "note" }, text);
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 const mean = (values) => values.reduce((sum, value) => sum + value, 0) / values.length;

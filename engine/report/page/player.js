@@ -18,12 +18,11 @@ const keyHelp = [
 ];
 
 const icon = (name) => svg("svg", { viewBox: "0 0 16 16" }, svg("path", { d: icons[name] }));
-const menu = (label, options, change) =>
-  html(
-    "select",
-    { "aria-label": label, change },
-    options.map((option) => html("option", {}, option)),
-  );
+
+function menu(label, options, change) {
+  const items = options.map((option) => html("option", {}, option));
+  return html("select", { "aria-label": label, change }, items);
+}
 
 /** One policy's return over an episode, with a mark at the step shown. */
 class Score {
@@ -33,18 +32,11 @@ class Score {
     const points = returns.map((value, time) => [time, high > low ? (100 * (high - value)) / (high - low) : 50]);
     this.value = html("output", { "aria-live": "off" });
     this.mark = svg("path", { stroke: "var(--muted)" });
-    this.element = html(
-      "div",
-      {},
-      html("div", { class: "score" }, html("span", { class: "key" }, name), this.value),
-      svg(
-        "svg",
-        { class: "spark", viewBox: `0 -8 ${returns.length - 1} 116`, preserveAspectRatio: "none" },
-        svg("path", { d: pathThrough(points), stroke: "var(--accent)", "stroke-width": 2 }),
-        this.mark,
-      ),
-      html("div", { class: "muted small key" }, `${formatNumber(returns.at(-1))} in the end · ${source}`),
-    );
+    const heading = div("score", span("key", name), this.value);
+    const frame = { class: "spark", viewBox: `0 -8 ${returns.length - 1} 116`, preserveAspectRatio: "none" };
+    const line = svg("path", { d: pathThrough(points), stroke: "var(--accent)", "stroke-width": 2 });
+    const outcome = div("muted small key", `${formatNumber(returns.at(-1))} in the end · ${source}`);
+    this.element = html("div", {}, heading, svg("svg", frame, line, this.mark), outcome);
   }
 
   show(step) {
@@ -101,37 +93,22 @@ class Player {
       "aria-label": "Step",
       input: () => this.seek(this.scrubber.valueAsNumber),
     });
-    this.clock = html("span", { class: "clock" });
-    this.speedMenu = menu(
-      "Speed",
-      speeds.map((speed) => `${speed}×`),
-      () => this.show(),
-    );
+    this.clock = span("clock");
+    const speedNames = speeds.map((speed) => `${speed}×`);
+    this.speedMenu = menu("Speed", speedNames, () => this.show());
     this.repeat = html("input", { type: "checkbox", checked: "" });
-    return html(
-      "div",
-      { class: "stack" },
-      this.canvas,
-      html(
-        "div",
-        { class: "row" },
-        this.playButton,
-        button("Step back", "back", () => this.seek(this.step - 1)),
-        button("Step forward", "forward", () => this.seek(this.step + 1)),
-        this.scrubber,
-        this.clock,
-        this.speedMenu,
-        html("label", {}, this.repeat, "Loop"),
-      ),
-      this.replay.notes.map(note),
-    );
+    const back = button("Step back", "back", () => this.seek(this.step - 1));
+    const forward = button("Step forward", "forward", () => this.seek(this.step + 1));
+    const loop = html("label", {}, this.repeat, "Loop");
+    const controls = div("row", this.playButton, back, forward, this.scrubber, this.clock, this.speedMenu, loop);
+    return div("stack", this.canvas, controls, this.replay.notes.map(note));
   }
 
   buildPanel() {
     const titles = this.replay.episodes.map(({ steps }, index) => `Episode ${index + 1} · ${plural(steps, "step")}`);
     this.episodeMenu = menu("Episode", titles, () => this.chooseEpisode(this.episodeMenu.selectedIndex));
-    this.outcome = html("div", { class: "muted small" });
-    this.scoreList = html("div", { class: "stack" });
+    this.outcome = div("muted small");
+    this.scoreList = div("stack");
     this.trackTexts = this.replay.tracks.map(() => html("pre"));
     const tracks = this.replay.tracks.map(({ kind, name }, index) => [
       html("h3", {}, `${kind}: ${name}`),
@@ -141,30 +118,12 @@ class Player {
       "details",
       { class: "card", toggle: () => this.show() },
       html("summary", {}, "State, actions and rewards"),
-      html("div", { class: "values" }, tracks),
+      div("values", tracks),
     );
-    const keys = keyHelp.map(([names, effect]) =>
-      html(
-        "div",
-        {},
-        names.split(" ").map((name) => [html("kbd", {}, name), " "]),
-        effect,
-      ),
-    );
-    return html(
-      "div",
-      { class: "stack" },
-      html(
-        "div",
-        { class: "card stack" },
-        this.episodeMenu,
-        this.outcome,
-        html("h3", {}, "Return so far"),
-        this.scoreList,
-      ),
-      this.values,
-      html("div", { class: "muted small" }, keys),
-    );
+    const keycaps = (names) => names.split(" ").map((name) => [html("kbd", {}, name), " "]);
+    const keys = keyHelp.map(([names, effect]) => html("div", {}, keycaps(names), effect));
+    const card = div("card stack", this.episodeMenu, this.outcome, html("h3", {}, "Return so far"), this.scoreList);
+    return div("stack", card, this.values, div("muted small", keys));
   }
 
   chooseEpisode(index) {
@@ -175,10 +134,7 @@ class Player {
     this.canvas.style.aspectRatio = width / height;
     this.outcome.textContent = `${greedy ? "Greedy" : "Sampled"} actions, ${endings[ending]}`;
     this.scores = policies.map((policy, place) => new Score(policy, returns[place]));
-    refill(
-      this.scoreList,
-      this.scores.map((score) => score.element),
-    );
+    this.scoreList.replaceChildren(...this.scores.map((score) => score.element));
     this.time = 0;
     this.show();
   }
@@ -247,12 +203,8 @@ class Player {
       "=": faster,
     }[event.key];
     const isShortcut = (event.ctrlKey || event.metaKey || event.altKey) && !event.getModifierState("AltGraph");
-    if (
-      !action ||
-      isShortcut ||
-      (event.key === " " && event.target.matches("button, summary, select, [type=checkbox]"))
-    )
-      return;
+    const isForControl = event.key === " " && event.target.matches("button, summary, select, [type=checkbox]");
+    if (!action || isShortcut || isForControl) return;
     event.preventDefault();
     action();
   }

@@ -50,24 +50,11 @@ function formatDuration(seconds) {
 }
 
 function table(kind, headings, rows) {
-  const head = html(
-    "thead",
-    {},
-    html(
-      "tr",
-      {},
-      headings.map((heading) => html("th", { class: "key" }, heading)),
-    ),
-  );
-  const body = rows.map(([name, ...cells]) =>
-    html(
-      "tr",
-      {},
-      html("th", { class: "key" }, name),
-      cells.map((cell) => html("td", {}, cell)),
-    ),
-  );
-  return html("div", { class: "scrolls" }, html("table", { class: kind }, head, html("tbody", {}, body)));
+  const header = (text) => html("th", { class: "key" }, text);
+  const cell = (content) => html("td", {}, content);
+  const head = html("thead", {}, html("tr", {}, headings.map(header)));
+  const body = rows.map(([name, ...cells]) => html("tr", {}, header(name), cells.map(cell)));
+  return div("scrolls", html("table", { class: kind }, head, html("tbody", {}, body)));
 }
 
 function summary() {
@@ -75,8 +62,9 @@ function summary() {
     const values = runs.map(read).filter(Number.isFinite);
     if (values.length === 0) return "–";
     const [low, high] = extent(values).map((value) => format(value));
-    return [format(mean(values)), low !== high && html("div", { class: "muted small" }, `${low} to ${high}`)];
+    return [format(mean(values)), low !== high && div("muted small", `${low} to ${high}`)];
   };
+  const formatRate = (rate) => formatNumber(rate, 3);
   const headings = [
     "Run",
     "Seeds",
@@ -95,14 +83,10 @@ function summary() {
     cell(runs, (run) => run.envSteps),
     cell(runs, (run) => run.agentSteps),
     cell(runs, (run) => run.seconds, formatDuration),
-    cell(
-      runs,
-      (run) => run.envStepsPerSecond,
-      (rate) => formatNumber(rate, 3),
-    ),
+    cell(runs, (run) => run.envStepsPerSecond, formatRate),
   ]);
   return [
-    html("div", { class: "card" }, table("figures", headings, rows)),
+    div("card", table("figures", headings, rows)),
     allRuns.flatMap((run) => run.notes.map((text) => note(`${run.folder}: ${text}`))),
   ];
 }
@@ -158,14 +142,13 @@ function toolbar() {
     input: () => changeView({ smoothing: smoothing.valueAsNumber }),
   });
   const axis = menu("Horizontal axis", ["env steps", "seconds"], () => changeView({ axis: axis.value, zoom: null }));
-  return html(
-    "div",
-    { class: "toolbar row" },
-    variants.length > 1 && html("div", { class: "row" }, legend),
+  return div(
+    "toolbar row",
+    variants.length > 1 && div("row", legend),
     html("label", {}, "Smoothing", smoothing),
     variants.every((variant) => variant.curves.seconds) && html("label", {}, "Against", axis),
     resetZoom,
-    html("span", { class: "muted small" }, "Drag across a chart to zoom."),
+    span("muted small", "Drag across a chart to zoom."),
   );
 }
 
@@ -174,20 +157,14 @@ function learning() {
   const own = paths
     .filter((path) => path.startsWith("environment."))
     .map((path) => chartOf(path, metricOf(path), "in an episode"));
-  const band =
-    allRuns.length > variants.length
-      ? " A line is the mean over seeds, and its band runs from the lowest to the highest."
-      : "";
+  const meaning =
+    "A return is one agent's sum of rewards over an episode, and a final one is the mean over the last tenth of training.";
+  const band = " A line is the mean over seeds, and its band runs from the lowest to the highest.";
   return section(
     "Learning",
-    html(
-      "p",
-      { class: "muted small" },
-      "A return is one agent's sum of rewards over an episode, and a final one is the mean over the last tenth of training." +
-        band,
-    ),
+    html("p", { class: "muted small" }, allRuns.length > variants.length ? meaning + band : meaning),
     returns.length === 0 && note("No episode has ended yet, so there are no returns."),
-    html("div", { class: "charts large" }, returns, own),
+    div("charts large", returns, own),
   );
 }
 
@@ -200,59 +177,30 @@ function timeShares(variant) {
     percent: 100 * mean(timed.map((shares) => shares[name] ?? 0)),
   }));
   stages.sort((a, b) => b.percent - a.percent);
-  return html(
-    "div",
-    {},
-    variants.length > 1 && html("div", { class: "key" }, variant.name),
-    html(
-      "div",
-      { class: "shares" },
-      stages.map(({ name, colour, percent }) =>
-        html("span", { title: name, style: `width: ${percent}%; background: ${colour}` }),
-      ),
-    ),
-    html(
-      "div",
-      { class: "row small" },
-      stages.map(({ name, colour, percent }) => html("span", {}, swatch(colour), `${name} ${percent.toFixed(1)}%`)),
-    ),
-  );
+  const bar = ({ name, colour, percent }) =>
+    html("span", { title: name, style: `width: ${percent}%; background: ${colour}` });
+  const label = ({ name, colour, percent }) => html("span", {}, swatch(colour), `${name} ${percent.toFixed(1)}%`);
+  const title = variants.length > 1 && div("key", variant.name);
+  return html("div", {}, title, div("shares", stages.map(bar)), div("row small", stages.map(label)));
 }
 
 function speed() {
   if (!paths.includes("env_steps_per_second")) return section("Speed", note("No timing has been logged."));
   const shares = variants.map(timeShares).filter(Boolean);
-  return section(
-    "Speed",
-    html(
-      "div",
-      { class: "charts large" },
-      chartOf("env_steps_per_second", "Throughput", "env steps per second"),
-      html(
-        "div",
-        { class: "card stack" },
-        html("h3", {}, "Where the time went"),
-        shares.length > 0 ? shares : html("p", { class: "muted" }, "The stages have not been timed."),
-      ),
-    ),
-  );
+  const throughput = chartOf("env_steps_per_second", "Throughput", "env steps per second");
+  const stages = shares.length > 0 ? shares : html("p", { class: "muted" }, "The stages have not been timed.");
+  const card = div("card stack", html("h3", {}, "Where the time went"), stages);
+  return section("Speed", div("charts large", throughput, card));
 }
 
 function otherMetrics() {
   const others = paths.filter((path) => path.startsWith("policies.") && !returnPaths.includes(path));
   others.sort((a, b) => rankIn(metricOrder, metricOf(a)) - rankIn(metricOrder, metricOf(b)));
-  const policies = [...new Set(others.map(policyOf))].map((policy, index) =>
-    html(
-      "details",
-      { class: "policy", ...(index === 0 && { open: "" }) },
-      html("summary", {}, policy),
-      html(
-        "div",
-        { class: "charts" },
-        others.filter((path) => policyOf(path) === policy).map((path) => chartOf(path, inWords(metricOf(path)))),
-      ),
-    ),
-  );
+  const chart = (path) => chartOf(path, inWords(metricOf(path)));
+  const policies = [...new Set(others.map(policyOf))].map((policy, index) => {
+    const own = div("charts", others.filter((path) => policyOf(path) === policy).map(chart));
+    return html("details", { class: "policy", ...(index === 0 && { open: "" }) }, html("summary", {}, policy), own);
+  });
   return policies.length > 0 && section("Each policy's metrics", policies);
 }
 
@@ -265,11 +213,8 @@ function replays() {
     return player.element;
   });
   const showChosen = () => panes.forEach((pane, index) => (pane.hidden = index !== choice.selectedIndex));
-  const choice = menu(
-    "Run to replay",
-    attempted.map(({ runs }) => runs[0].folder),
-    showChosen,
-  );
+  const folders = attempted.map(({ runs }) => runs[0].folder);
+  const choice = menu("Run to replay", folders, showChosen);
   showChosen();
   return section("Replay", allRuns.length > 1 && html("p", {}, choice), panes);
 }
@@ -281,17 +226,12 @@ function settings(rows) {
 
 function differences() {
   const rows = pageData.config.filter((row) => row.differs);
-  return rows.length > 0 && section("Keys that differ", html("div", { class: "card" }, settings(rows)));
+  return rows.length > 0 && section("Keys that differ", div("card", settings(rows)));
 }
 
 function config() {
-  const all = html(
-    "details",
-    { class: "card", ...(variants.length === 1 && { open: "" }) },
-    html("summary", {}, "Every key"),
-    settings(pageData.config),
-  );
-  return section("Config", all);
+  const attributes = { class: "card", ...(variants.length === 1 && { open: "" }) };
+  return section("Config", html("details", attributes, html("summary", {}, "Every key"), settings(pageData.config)));
 }
 
 nameVariants();

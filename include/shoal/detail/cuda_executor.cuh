@@ -56,15 +56,13 @@ class CudaExecutor {
 
   __device__ const SimArgs& args() const { return view_.args(); }
 
-  template <class Test>
-  __device__ bool select(const Test& test) {
+  __device__ bool select(const auto& test) {
     selected_ = has_env_ && test(view_);
     return __syncthreads_or(selected_) != 0;
   }
   __device__ void select_all() { selected_ = has_env_; }
 
-  template <class Phase>
-  __device__ void for_each(int count, const Phase& phase) const {
+  __device__ void for_each(int count, const auto& phase) const {
     if (selected_) {
 #pragma unroll 1
       for (int index = rank_; index < count; index += env_threads_) phase(view_, index);
@@ -72,8 +70,7 @@ class CudaExecutor {
     __syncthreads();
   }
 
-  template <class Phase>
-  __device__ void observe_each(Moment moment, const Phase& phase) const {
+  __device__ void observe_each(Moment moment, const auto& phase) const {
     for (int first = 0; first < args().shape.agents; first += env_threads_) {
       const int id = first + rank_;
       float* destination = nullptr;

@@ -11,8 +11,7 @@ namespace shoal::detail {
 
 SHOAL_FN Sum metric_sum(const EngineFields& fields, int metric) { return {fields.metrics[metric], 1}; }
 
-template <class Executor>
-SHOAL_FN void start_from_pool(Executor& executor) {
+SHOAL_FN void start_from_pool(auto& executor) {
   const SimArgs& args = executor.args();
   const StartPool& pool = args.shape.pool;
   executor.for_each(pool.words, [&](const auto& view, int word) {
@@ -27,8 +26,7 @@ SHOAL_FN void start_from_pool(Executor& executor) {
   });
 }
 
-template <class Env, class Executor>
-SHOAL_FN void start_episode(const Env& env, Executor& executor) {
+SHOAL_FN void start_episode(const auto& env, auto& executor) {
   const EngineFields& fields = executor.args().shape.fields;
   executor.for_each(shoal::max(fields.present.count, 1), [&](const auto& view, int id) {
     const StateAccess state(view, id);
@@ -45,8 +43,7 @@ SHOAL_FN void start_episode(const Env& env, Executor& executor) {
   if (executor.args().shape.pool.states > 0) start_from_pool(executor);
 }
 
-template <class Env, class Executor>
-SHOAL_FN void advance(const Env& env, Executor& executor) {
+SHOAL_FN void advance(const auto& env, auto& executor) {
   const SimShape& shape = executor.args().shape;
   const EngineFields& fields = shape.fields;
   if (fields.present.count > 0) {
@@ -68,8 +65,7 @@ SHOAL_FN void advance(const Env& env, Executor& executor) {
 }
 
 /// Hands out the step's rewards and end flags.
-template <class Executor>
-SHOAL_FN void report_step(Executor& executor) {
+SHOAL_FN void report_step(auto& executor) {
   const SimArgs& args = executor.args();
   const EngineFields& fields = args.shape.fields;
   executor.for_each(args.shape.agents, [&](const auto& view, int id) {
@@ -121,8 +117,7 @@ SHOAL_FN void observe(const Env& env, Executor& executor, Moment moment) {
   });
 }
 
-template <class Env, class Executor>
-SHOAL_FN void run_operation(const Env& env, Executor& executor) {
+SHOAL_FN void run_operation(const auto& env, auto& executor) {
   const SimArgs& args = executor.args();
   const auto end_of = [&](const auto& view) { return StateAccess(view, 0).get(args.shape.fields.episode_end); };
   const auto has_ended = [&](const auto& view) { return end_of(view) != 0; };

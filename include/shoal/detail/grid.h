@@ -49,8 +49,7 @@ struct GridState {
         next{sides.offset + 2, list.visible.count},
         heads{next.offset + next.count, most_cells(next.count)} {}
 
-  template <class State>
-  SHOAL_FN GridFrame frame(const State& state) const {
+  SHOAL_FN GridFrame frame(const auto& state) const {
     return {{state.get(reals, 0), state.get(reals, 1)}, state.get(reals, 2), state.get(sides, 0), state.get(sides, 1)};
   }
 

@@ -76,8 +76,7 @@ using Lanes = std::conditional_t<std::is_floating_point_v<T>, FloatLanes, IntLan
 inline constexpr IntLanes kLaneIndex{0, 1, 2, 3, 4, 5, 6, 7};
 
 /// {value(0), ..., value(7)}.
-template <class Function>
-inline auto per_lane(Function value) {
+inline auto per_lane(auto value) {
   Lanes<decltype(value(0))> lanes{};
   for (int lane = 0; lane < kLanes; ++lane) lanes[lane] = value(lane);
   return lanes;
@@ -179,22 +178,15 @@ inline void transpose_block(const float* from, std::size_t from_stride, float* t
   }
 }
 
-template <class Work>
-__attribute__((flatten)) void run_portable(const Work& work) {
-  work();
-}
+__attribute__((flatten)) void run_portable(const auto& work) { work(); }
 
 #ifdef __x86_64__
-template <class Work>
-__attribute__((target("avx2"), flatten)) void run_avx2(const Work& work) {
-  work();
-}
+__attribute__((target("avx2"), flatten)) void run_avx2(const auto& work) { work(); }
 #endif
 
 /// Runs `work`, fully inlined, with AVX2 where the processor has it. There is no FMA contraction, so the bits are the
 /// same. Clang gets no AVX2: it flattens only one level, and would pass vectors across mismatched calling conventions.
-template <class Work>
-void vectorized(const Work& work) {
+void vectorized(const auto& work) {
 #if defined(__x86_64__) && !defined(__clang__)
   if (__builtin_cpu_supports("avx2")) return run_avx2(work);
 #endif

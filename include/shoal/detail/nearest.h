@@ -63,8 +63,7 @@ SHOAL_FN void search_in_passes(const State& state, const Neighbours& list, Vecto
     };
 
     bool searched = false;
-    if constexpr (std::is_same_v<typename State::Int,
-                                 int>) {  // environments in lockstep would each need their own grid
+    if constexpr (std::is_same_v<typename State::Int, int>) {  // lanes of environments would each need a grid
       searched = list.grid >= 0;
       if (searched) {
         visit_nearby(

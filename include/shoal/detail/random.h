@@ -120,10 +120,7 @@ class RandomStream {
   SHOAL_FN Real uniform() { return uniform_of(bits()); }
 
   /// In [0, count), for count up to 2^24.
-  template <class Count>
-  SHOAL_FN Int below(Count count) {
-    return to_int(uniform() * to_float(count));
-  }
+  SHOAL_FN Int below(auto count) { return to_int(uniform() * to_float(count)); }
 
   /// Standard normal, by Box and Muller's method.
   SHOAL_FN Real normal() {

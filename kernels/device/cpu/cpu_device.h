@@ -1,13 +1,9 @@
 // The CPU as a Device. What runs within a chunk stays on the calling thread.
 #pragma once
 
-#include <array>
-#include <string>
-
 #include "kernels/device/cpu/cpu_queue.h"
 #include "kernels/device/cpu/gradient_slices.h"
 #include "kernels/device/cpu/matmul.h"
-#include "kernels/device/cpu/thread_pool.h"
 #include "kernels/device/device.h"
 
 namespace shoal::kernels {
@@ -38,8 +34,7 @@ class CpuDevice {
   template <class Function>
   void for_each(int count, const Function& shared) const {
     // A function without `resolved()` is assumed to be a cheap pass over arrays.
-    constexpr int kGrain = requires { shared.resolved(); }
-    ? 512 : cpu::kVectorGrain;
+    constexpr int kGrain = kResolves<Function> ? 512 : cpu::kVectorGrain;
     cpu::parallel_ranges(threads_, count, kGrain, [&](IndexRange range, int) {
       detail::vectorized([range, function = resolved(shared)] {
         for (int index = range.begin; index < range.end; ++index) function(index);
@@ -62,22 +57,39 @@ class CpuDevice {
   }
 
   /// Vectors run along a product's columns, so the forward pass needs each matrix transposed.
-  void prepare(Parameters& parameters) const;
-  static void refresh(const Parameters& parameters, IndexRange range);
+  void prepare(Parameters& parameters) const {
+    for (const Linear& linear : parameters.linears) {
+      parameters.transposed.try_emplace(linear.weights, backend_,
+                                        static_cast<std::size_t>(linear.stride()) * padded(linear.width()));
+    }
+  }
+
+  static void refresh(const Parameters& parameters, IndexRange range) {
+    for (const Linear& linear : parameters.linears) {
+      if (parameters.transposed.empty() || linear.weights < range.begin || linear.weights >= range.end) continue;
+      const std::size_t stride = linear.stride();
+      const std::size_t width = padded(linear.width());
+      const float* from = parameters.values + linear.weights;
+      float* to = parameters.transposed.at(linear.weights).data();
+      const int whole = linear.outputs / kLanes * kLanes;
+      cpu::transpose(from, stride, to, width, whole, linear.stride());
+      for (int out = whole; out < linear.outputs; ++out) {
+        for (int in = 0; in < linear.inputs; ++in) to[in * width + out] = from[out * stride + in];
+      }
+    }
+  }
 
   int workers() const { return threads_; }
   static int chunk_rows(int /*rows*/, int steps, int /*widest*/) { return std::max(64 / steps, kLanes); }
   void reserve(const Workload& workload) { slices_ = {backend_, workload.parameters, workload.gradient_chunks}; }
 
-  template <class Visit>
-  void for_chunks(int rows, int chunk, const Visit& visit) const {
+  void for_chunks(int rows, int chunk, const auto& visit) const {
     cpu::parallel_for(threads_, divide_up(rows, chunk), [&](int index, int thread) {
       visit(thread, index * chunk, std::min(chunk, rows - index * chunk));
     });
   }
 
-  template <class Visit>
-  void sum_chunks(int rows, int chunk, const Gradient& total, const Visit& visit) const {
+  void sum_chunks(int rows, int chunk, const Gradient& total, const auto& visit) const {
     const int chunks = divide_up(rows, chunk);
     const int slices = std::min(chunks, slices_.most());
     cpu::parallel_for(threads_, slices, [&](int slice, int thread) {
@@ -91,13 +103,11 @@ class CpuDevice {
     slices_.add_up(threads_, slices, total.size(), total.sums);
   }
 
-  template <class Function>
-  static void each(int count, const Function& function) {
+  static void each(int count, const auto& function) {
     for (int index = 0; index < count; ++index) function(index);
   }
 
-  template <class Function>
-  static void each_value(int rows, int width, const Function& function) {
+  static void each_value(int rows, int width, const auto& function) {
     detail::vectorized([=] {
       for (int row = 0; row < rows; ++row) {
         for (int column = 0; column < width; column += kLanes) function(row, column, detail::FloatLanes{});
@@ -105,38 +115,32 @@ class CpuDevice {
     });
   }
 
-  template <class Function>
-  static void add_losses(int count, const Function& function, const Gradient& gradient) {
+  static void each_output(const OutputRows& outputs, int rows, const auto& function) {
+    const Linear& linear = outputs.linear;
+    for (int row = 0; row < rows; ++row) {
+      float* own = outputs.sums + static_cast<std::size_t>(row) * padded(linear.width());
+      for (int k = 0; k < linear.width(); ++k) own[k] = (k < linear.outputs ? own[k] : 0) + outputs.biases[k];
+      function(row, Outputs<float>{own});
+    }
+  }
+
+  static void differentiate(const OutputRows& outputs, int rows, const auto& function, float* grad_y,
+                            const Gradient& gradient) {
     LossSums<float> sums;
-    for (int index = 0; index < count; ++index) function(index, sums);
+    each_output(outputs, rows, [&](int row, Outputs<float> own) {
+      function(row, own, sums);
+      store_row(grad_y, row, outputs.linear.width(), [&](int k) { return own[k]; });
+    });
     for (int term = 0; term < kLossTerms; ++term) gradient.terms()[term] += sums.terms[term];
   }
 
-  template <class Function>
-  static void each_output(const OutputRows& outputs, int rows, const Function& function) {
-    for (int row = 0; row < rows; ++row) function(row, outputs.finish(row));
-  }
-
-  template <class Function>
-  static void differentiate(const OutputRows& outputs, int rows, const Function& function, float* grad_y,
-                            const Gradient& gradient) {
-    const auto take_row = [&](int row, LossSums<float>& sums) {
-      const Outputs<float> own = outputs.finish(row);
-      function(row, own, sums);
-      store_row(grad_y, row, outputs.linear.width(), [&](int k) { return own[k]; });
-    };
-    add_losses(rows, take_row, gradient);
-  }
-
-  template <class Function>
-  static void each_row(int rows, int width, const Function& function) {
+  static void each_row(int rows, int width, const auto& function) {
     detail::vectorized([=] {
       for (int row = 0; row < rows; ++row) function(row, Columns{width});
     });
   }
 
-  template <class Inputs, class Source>
-  static void gather(const Inputs& inputs, Source source, int rows, float* to) {
+  static void gather(const auto& inputs, auto source, int rows, float* to) {
     detail::vectorized([=] {
       for (int row = 0; row < rows; ++row) {
         float* own = to + static_cast<std::size_t>(row) * inputs.stride;
@@ -146,12 +150,48 @@ class CpuDevice {
     });
   }
 
-  static void multiply(const Parameters& parameters, const Linear& linear, int rows, const float* x, float* y);
+  static void multiply(const Parameters& parameters, const Linear& linear, int rows, const float* x, float* y) {
+    const int width = padded(linear.width());
+    cpu::multiply({.rows = rows,
+                   .columns = width,
+                   .depth = linear.inputs,
+                   .a = {x, linear.stride(), 1},
+                   .b = {parameters.transposed.at(linear.weights).data(), width},
+                   .c = {y, width}});
+  }
+
   static void input_gradient(const Parameters& parameters, const Linear& linear, int rows, const float* grad_y,
-                             float* grad_x, bool accumulate);
+                             float* grad_x, bool accumulate) {
+    cpu::multiply({.rows = rows,
+                   .columns = linear.stride(),
+                   .depth = linear.outputs,
+                   .a = {grad_y, padded(linear.width()), 1},
+                   .b = {parameters.values + linear.weights, linear.stride()},
+                   .c = {grad_x, linear.stride()},
+                   .start = accumulate ? cpu::Product::kAccumulate : cpu::Product::kZero});
+  }
+
   static void add_weight_gradient(const Linear& linear, int rows, const float* grad_y, const float* x,
-                                  const Gradient& gradient);
-  static void add_column_sums(int rows, int width, const float* matrix, float* sums);
+                                  const Gradient& gradient) {
+    cpu::multiply({.rows = linear.outputs,
+                   .columns = linear.stride(),
+                   .depth = rows,
+                   .a = {grad_y, 1, padded(linear.width())},
+                   .b = {x, linear.stride()},
+                   .c = {gradient.at(linear.weights), linear.stride()},
+                   .start = cpu::Product::kAccumulate});
+  }
+
+  static void add_column_sums(int rows, int width, const float* matrix, float* sums) {
+    constexpr float kOne = 1;
+    cpu::multiply({.rows = 1,
+                   .columns = width,
+                   .depth = rows,
+                   .a = {&kOne, 0, 0},
+                   .b = {matrix, width},
+                   .c = {sums, width},
+                   .start = cpu::Product::kAccumulate});
+  }
 
   template <class Function>
   static void activate(Function /*function*/, const float* biases, int rows, int width, float* y) {
@@ -172,18 +212,13 @@ class CpuDevice {
     if (sums != nullptr) add_column_sums(rows, width, grad_y, sums);
   }
 
-  /// Lists the indices of the flags that are set, in ascending order.
-  struct Selector {
-    Selector(Backend /*backend*/, int count) : count(count) {}
-
-    void operator()(const std::uint8_t* flags, int* indices, int* found) const {
+  static Selector selector(int count) {
+    return [count](const std::uint8_t* flags, int* indices, int* found) {
       int listed = 0;
       for (int index = 0; index < count; listed += flags[index++]) indices[listed] = index;
       *found = listed;
-    }
-
-    int count;
-  };
+    };
+  }
 
  private:
   Backend backend_;

@@ -1,6 +1,12 @@
 #pragma once
 
+#include <fmt/core.h>
+
+#include <chrono>
+#include <stdexcept>
+
 #include "kernels/device/backend.h"
+#include "kernels/device/cpu/thread_pool.h"
 
 namespace shoal::kernels::cpu {
 
@@ -15,15 +21,40 @@ class CpuQueue final : public Queue, private Allocator {
   Allocator& allocator() override { return *this; }
 
   void zero(void* memory, std::size_t bytes) override { std::memset(memory, 0, bytes); }
-  void copy(const RowCopy& copy) override;
+
+  void copy(const RowCopy& copy) override {
+    for (int row = 0; row < copy.rows; ++row) {
+      std::memcpy(static_cast<int*>(copy.to) + row * copy.to_stride,
+                  static_cast<const int*>(copy.from) + row * copy.from_stride, copy.width * sizeof(int));
+    }
+  }
+
   void upload(void* to, const void* from, std::size_t bytes) override { std::memcpy(to, from, bytes); }
   void download(void* to, const void* from, std::size_t bytes) override { std::memcpy(to, from, bytes); }
   void wait() override {}
-  std::function<void()> record(std::function<void()> work) override;
-  void switch_stage(Stage stage, StageClock* clock) override;
+  std::function<void()> record(std::function<void()> work) override {
+    return [threads = threads_, work] { with_threads(threads, work); };
+  }
+
+  void switch_stage(Stage stage, StageClock* clock) override {
+    if (clock == nullptr) return;
+    clock->switch_to(stage, std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count());
+  }
 
  private:
-  std::shared_ptr<void> allocate(std::size_t bytes, const void* contents) override;
+  std::shared_ptr<void> allocate(std::size_t bytes, const void* contents) override {
+    std::size_t space = bytes + 2 * kCacheLine;
+    void* start = std::calloc(space, 1);
+    if (start == nullptr) {
+      throw std::runtime_error(
+          fmt::format("out of memory, with {} MB more to allocate; lower num_envs or train.rollout_steps",
+                      divide_up(bytes, 1 << 20)));
+    }
+    std::shared_ptr<void> owner(start, &std::free);
+    std::align(kCacheLine, bytes, start, space);
+    if (contents != nullptr) std::memcpy(start, contents, bytes);
+    return {owner, start};
+  }
 
   int threads_;
 };

@@ -44,8 +44,7 @@ void parallel_for(int threads, int items, const Work& work) {
 
 /// Calls `work(range, thread)` on an even share of `total` for each thread that can get `grain` items. For work whose
 /// result does not depend on how it is cut.
-template <class Work>
-void parallel_ranges(int threads, int total, int grain, const Work& work) {
+void parallel_ranges(int threads, int total, int grain, const auto& work) {
   const int parts = std::clamp(total / grain, 1, threads);
   parallel_for(threads, parts, [&](int part, int thread) { work(even_part(total, part, parts), thread); });
 }

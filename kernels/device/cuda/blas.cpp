@@ -4,7 +4,7 @@
 
 #include <stdexcept>
 
-#include "kernels/device/cuda/capture_lock.h"
+#include "kernels/device/cuda/cuda_queue.h"
 
 namespace shoal::kernels::cuda {
 namespace {
@@ -16,26 +16,27 @@ void check(cublasStatus_t status, const char* action) {
 
 }  // namespace
 
-Blas::Blas(Backend backend, const Stream& stream)
-    : stream_(stream), workspace_(backend, stream.capability() >= 90 ? 32 << 20 : 4 << 20) {  // as NVIDIA advises
-  const DeviceScope scope(stream.ordinal());
+Blas::Blas(CudaQueue& queue)
+    : queue_(queue), workspace_(queue, queue.capability() >= 90 ? 32 << 20 : 4 << 20) {  // as NVIDIA advises
+  const DeviceScope scope(queue.ordinal());
   cublasHandle_t handle = nullptr;
   {
-    const std::scoped_lock lock(capture_mutex(stream.ordinal()));  // starting cuBLAS may synchronise the GPU
+    const std::scoped_lock lock(capture_mutex(queue.ordinal()));  // starting cuBLAS may synchronise the GPU
     check(cublasCreate(&handle), "start");
   }
-  handle_.reset(handle, [ordinal = stream.ordinal()](cublasHandle_t own) {
-    release_between_captures(
-        ordinal, [&] { return cublasDestroy(own) == CUBLAS_STATUS_SUCCESS ? cudaSuccess : cudaErrorUnknown; });
-  });
+  const auto destroy = [](cublasHandle_t own) {
+    return cublasDestroy(own) == CUBLAS_STATUS_SUCCESS ? cudaSuccess : cudaErrorUnknown;
+  };
+  handle_ = queue.own(handle, +destroy, CudaQueue::kBetweenCaptures);
   check(cublasSetMathMode(handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION), "keep its sums in fp32");
-  check(cublasSetStream(handle, stream.handle()), "take a stream");
+  check(cublasSetStream(handle, queue.handle()), "take a stream");
   check(cublasSetWorkspace(handle, workspace_.data(), workspace_.size()), "take a workspace");
 }
 
-void Blas::multiply(int rows, int columns, int depth, Matrix a, Matrix b, Matrix c, bool accumulate, bool tf32) const {
-  if (stream_.skips_launch()) return;
-  const DeviceScope scope(stream_.ordinal());
+void Blas::multiply(int rows, int columns, int depth, Matrix a, Matrix b, Matrix c, bool accumulate) const {
+  if (queue_.skips_launch()) return;
+  const DeviceScope scope(queue_.ordinal());
+  const bool tf32 = a.type == CUDA_R_32F && queue_.may_round();
   const float one = 1;
   const float kept = accumulate ? 1 : 0;
   // cuBLAS is column-major, so it sees every matrix transposed: c' = b' a'.

@@ -3,9 +3,10 @@
 #include <cublas_v2.h>
 
 #include "kernels/device/backend.h"
-#include "kernels/device/cuda/stream.h"
 
 namespace shoal::kernels::cuda {
+
+class CudaQueue;
 
 /// A row-major matrix of float or bf16 in device memory.
 struct Matrix {
@@ -27,13 +28,14 @@ struct Matrix {
 /// cuBLAS on one stream. Its workspace is set aside beforehand, so a product allocates nothing and can be captured.
 class Blas {
  public:
-  Blas(Backend backend, const Stream& stream);
+  explicit Blas(CudaQueue& queue);
 
   /// c[rows][columns] = a[rows][depth] b[depth][columns], plus c if `accumulate`. Sums are fp32.
-  void multiply(int rows, int columns, int depth, Matrix a, Matrix b, Matrix c, bool accumulate, bool tf32) const;
+  /// Matrices of float are rounded to TF32 if the queue may round.
+  void multiply(int rows, int columns, int depth, Matrix a, Matrix b, Matrix c, bool accumulate) const;
 
  private:
-  const Stream& stream_;
+  const CudaQueue& queue_;
   Buffer<std::byte> workspace_;
   std::shared_ptr<cublasContext> handle_;
 };

@@ -10,8 +10,7 @@ namespace shoal::kernels::cuda {
 
 __device__ __forceinline__ int own_column() { return blockIdx.y * blockDim.x + threadIdx.x; }
 
-template <class Visit>
-__device__ __forceinline__ void for_own_rows(int rows, const Visit& visit) {
+__device__ __forceinline__ void for_own_rows(int rows, const auto& visit) {
 #pragma unroll 2
   for (int row = blockIdx.x * blockDim.y + threadIdx.y; row < rows; row += gridDim.x * blockDim.y) visit(row);
 }

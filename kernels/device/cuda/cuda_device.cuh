@@ -1,7 +1,6 @@
 // A GPU as a Device, with matrices of float or bf16 and cuBLAS for the products.
 #pragma once
 
-#include "kernels/device/cuda/cuda_queue.h"
 #include "kernels/device/cuda/elementwise.h"
 #include "kernels/device/cuda/index_kernels.cuh"
 #include "kernels/device/cuda/output_kernels.cuh"
@@ -12,10 +11,8 @@ template <class T>
 class CudaDevice {
  public:
   using Value = T;
-  using Selector = cuda::Selector;
 
-  explicit CudaDevice(Backend backend)
-      : backend_(backend), queue_(cuda::CudaQueue::of(backend)), stream_(queue_.gpu()) {}
+  explicit CudaDevice(Backend backend) : backend_(backend), queue_(cuda::CudaQueue::of(backend)) {}
 
   std::string description() const {
     return kRounded ? "cuBLAS, bf16" : queue_.may_round() ? "cuBLAS, tf32" : "cuBLAS, fp32";
@@ -24,27 +21,28 @@ class CudaDevice {
 
   template <class Function>
   void for_each(int count, const Function& function) const {
-    constexpr int kPerThread = requires { function.resolved(); }
-    ? 4 : 1;  // spreads the cost of resolving
-    launch(stream_, cuda::each_kernel<Function>, grid_for(stream_, divide_up(count, kPerThread)), count, function);
+    constexpr int kPerThread = kResolves<Function> ? 4 : 1;  // spreads the cost of resolving
+    launch(queue_, cuda::each_kernel<Function>, grid_for(queue_, divide_up(count, kPerThread)), count, function);
   }
 
   template <class Function, class Sums>
   void sum(int count, const Function& function, Sums* total) const {
     static_assert(kTerms<Sums> <= cuda::CudaQueue::kScratchTerms);
-    const cuda::Grid grid = grid_for(stream_, count);
+    const cuda::Grid grid = grid_for(queue_, count);
     const auto blocks = static_cast<int>(grid.blocks.x);
-    launch(stream_, cuda::sum_kernel<Function, Sums>, grid, count, function,
+    launch(queue_, cuda::sum_kernel<Function, Sums>, grid, count, function,
            blocks > 1 ? reinterpret_cast<Sums*>(queue_.scratch()) : total);
-    if (blocks > 1) sum_partials(stream_, queue_.scratch(), blocks, kTerms<Sums>, reinterpret_cast<double*>(total));
+    if (blocks > 1) sum_partials(queue_, queue_.scratch(), blocks, kTerms<Sums>, reinterpret_cast<double*>(total));
   }
+
+  Selector selector(int count) const { return cuda::make_selector(backend_, count); }
 
   void prepare(Parameters& parameters) const {
     if (kRounded) parameters.keep_rounded(backend_);
   }
   void refresh(const Parameters& parameters, IndexRange range) const {
     if (parameters.rounded.size() == 0) return;
-    round_to_bf16(stream_, parameters.values + range.begin, range.size(), parameters.rounded.data() + range.begin);
+    round_to_bf16(queue_, parameters.values + range.begin, range.size(), parameters.rounded.data() + range.begin);
   }
 
   static int workers() { return 1; }
@@ -54,10 +52,10 @@ class CudaDevice {
   }
 
   void reserve(const Workload& workload) {
-    queue_.blas();
+    blas_ = &queue_.blas();
     if (workload.gradient_chunks == 0) return;
     const auto most_blocks = [&](int each) -> std::size_t {
-      return std::min(workload.chunk_rows, each * stream_.multiprocessors());
+      return std::min(workload.chunk_rows, each * queue_.multiprocessors());
     };
     ones_ = {backend_, std::vector<T>(padded(workload.chunk_rows), static_cast<T>(1.f))};
     block_losses_ = {backend_, most_blocks(cuda::kBlocksPerMultiprocessor)};
@@ -65,111 +63,101 @@ class CudaDevice {
                    (2 * workload.widest / kRowPadding + 1) * most_blocks(cuda::kColumnBlocksPerMultiprocessor)};
   }
 
-  template <class Visit>
-  static void for_chunks(int rows, int chunk, const Visit& visit) {
+  static void for_chunks(int rows, int chunk, const auto& visit) {
     for (int first = 0; first < rows; first += chunk) visit(0, first, std::min(chunk, rows - first));
   }
 
-  template <class Visit>
-  void sum_chunks(int rows, int chunk, const Gradient& total, const Visit& visit) const {
-    stream_.zero(total.sums, sizeof(float) * total.parameters.size());
+  void sum_chunks(int rows, int chunk, const Gradient& total, const auto& visit) const {
+    queue_.zero(total.sums, sizeof(float) * total.parameters.size());
     block_losses_.zero(backend_);
     for_chunks(rows, chunk, [&](int worker, int first, int count) { visit(worker, first, count, total); });
-    sum_partials(stream_, block_losses_.data()->terms, static_cast<int>(block_losses_.size()), kLossTerms,
+    sum_partials(queue_, block_losses_.data()->terms, static_cast<int>(block_losses_.size()), kLossTerms,
                  total.terms());
   }
 
-  template <class Function>
-  void each(int count, const Function& function) const {
-    for_each(count, function);
-  }
+  void each(int count, const auto& function) const { for_each(count, function); }
 
   template <class Function>
   void each_value(int rows, int width, const Function& function) const {
-    launch(stream_, cuda::each_value_kernel<Function>, grid_for(stream_, rows * width), rows, width, function);
+    launch(queue_, cuda::each_value_kernel<Function>, grid_for(queue_, rows * width), rows, width, function);
   }
 
   template <class Function>
   void each_row(int rows, int width, const Function& function) const {
-    launch(stream_, cuda::each_row_kernel<Function>, grid_for(stream_, rows * cuda::kWarp), rows, width, function);
+    launch(queue_, cuda::each_row_kernel<Function>, grid_for(queue_, rows * cuda::kWarp), rows, width, function);
   }
 
   template <class Inputs, class Source>
   void gather(const Inputs& inputs, Source source, int rows, T* to) const {
-    launch(stream_, cuda::gather_kernel<T, Inputs, Source>, grid_of_columns(rows, inputs.stride), inputs, source, rows,
+    launch(queue_, cuda::gather_kernel<T, Inputs, Source>, grid_of_columns(rows, inputs.stride), inputs, source, rows,
            to);
   }
 
   template <class Function>
   void each_output(const OutputRows& outputs, int rows, const Function& function) const {
     const int stride = cuda::output_stride(outputs.linear);
-    launch(stream_, cuda::each_output_kernel<Function>, grid_of_rows(rows, stride), outputs, rows, stride, function);
-  }
-
-  template <class Function>
-  void add_losses(int count, const Function& function, const Gradient& /*gradient*/) const {
-    launch(stream_, cuda::add_losses_kernel<Function>, grid_of_rows(count, 0), count, function, block_losses_.data());
+    launch(queue_, cuda::each_output_kernel<Function>, grid_of_rows(rows, stride), outputs, rows, stride, function);
   }
 
   template <class Function>
   void differentiate(const OutputRows& outputs, int rows, const Function& function, T* grad_y,
                      const Gradient& /*gradient*/) const {
     const int stride = cuda::output_stride(outputs.linear);
-    launch(stream_, cuda::differentiate_kernel<T, Function>, grid_of_rows(rows, stride), outputs, rows, stride,
-           function, grad_y, block_losses_.data());
+    launch(queue_, cuda::differentiate_kernel<T, Function>, grid_of_rows(rows, stride), outputs, rows, stride, function,
+           grad_y, block_losses_.data());
   }
 
   /// Leaves the padding of `y` alone.
-  template <class Y>
-  void multiply(const Parameters& parameters, const Linear& linear, int rows, const T* x, Y* y) const {
-    gemm(rows, linear.outputs, linear.stride(), {x, linear.stride()}, weights(parameters, linear).transposed(),
-         {y, padded(linear.width())}, false);
+  void multiply(const Parameters& parameters, const Linear& linear, int rows, const T* x, auto* y) const {
+    blas_->multiply(rows, linear.outputs, linear.stride(), {x, linear.stride()},
+                    weights(parameters, linear).transposed(), {y, padded(linear.width())}, false);
   }
 
   void input_gradient(const Parameters& parameters, const Linear& linear, int rows, const T* grad_y, T* grad_x,
                       bool accumulate) const {
-    gemm(rows, linear.stride(), linear.outputs, {grad_y, padded(linear.width())}, weights(parameters, linear),
-         {grad_x, linear.stride()}, accumulate);
+    blas_->multiply(rows, linear.stride(), linear.outputs, {grad_y, padded(linear.width())},
+                    weights(parameters, linear), {grad_x, linear.stride()}, accumulate);
   }
 
   void add_weight_gradient(const Linear& linear, int rows, const T* grad_y, const T* x,
                            const Gradient& gradient) const {
     const int stride = linear.stride();
-    gemm(linear.outputs, stride, rows, cuda::Matrix(grad_y, padded(linear.width())).transposed(), {x, stride},
-         {gradient.at(linear.weights), stride}, true);
+    blas_->multiply(linear.outputs, stride, rows, cuda::Matrix(grad_y, padded(linear.width())).transposed(),
+                    {x, stride}, {gradient.at(linear.weights), stride}, true);
   }
 
   void add_column_sums(int rows, int width, const T* matrix, float* sums) const {
-    gemm(1, width, rows, {ones_.data(), static_cast<int>(ones_.size())}, {matrix, width}, {sums, width}, true);
+    blas_->multiply(1, width, rows, {ones_.data(), static_cast<int>(ones_.size())}, {matrix, width}, {sums, width},
+                    true);
   }
 
   template <class Function>
   void activate(Function /*function*/, const float* biases, int rows, int width, T* y) const {
     const int vectors = width / kRowPadding;
-    launch(stream_, cuda::activate_kernel<T, Function>, grid_of_columns(rows, vectors), y, biases, rows, vectors);
+    launch(queue_, cuda::activate_kernel<T, Function>, grid_of_columns(rows, vectors), y, biases, rows, vectors);
   }
 
   template <class Function>
   void activation_backward(Function /*function*/, int rows, int width, const T* y, T* grad_y, float* sums) const {
     const int vectors = width / kRowPadding;
     const cuda::Grid grid = grid_of_columns(rows, vectors);
-    launch(stream_, cuda::activation_backward_kernel<T, Function>, grid, grad_y, y, rows, vectors,
+    launch(queue_, cuda::activation_backward_kernel<T, Function>, grid, grad_y, y, rows, vectors,
            sums != nullptr ? block_sums() : nullptr);
     if (sums != nullptr) add_block_sums(grid, vectors, sums);
   }
 
   // For fused kernels that keep a thread to some columns, as column_kernels.cuh does.
 
-  const cuda::Stream& stream() const { return stream_; }
+  const cuda::CudaQueue& queue() const { return queue_; }
   cuda::Grid grid_of_columns(int rows, int columns) const {
-    const cuda::ColumnBlocks plan = cuda::plan_columns(rows, columns, stream_.multiprocessors());
+    const cuda::ColumnBlocks plan = cuda::plan_columns(rows, columns, queue_.multiprocessors());
     return {dim3(plan.row_blocks, plan.column_blocks), dim3(plan.across, plan.down)};
   }
   /// For each block, room for two rows of the widest matrix and one more vector.
   Vec8<float>* block_sums() const { return block_sums_.data(); }
   LossSums<float>* block_losses() const { return block_losses_.data(); }
   void add_block_sums(const cuda::Grid& grid, int vectors, float* total) const {
-    sum_partials(stream_, block_sums()->values, static_cast<int>(grid.blocks.x), vectors * kRowPadding, total, true);
+    sum_partials(queue_, block_sums()->values, static_cast<int>(grid.blocks.x), vectors * kRowPadding, total, true);
   }
 
  private:
@@ -182,18 +170,13 @@ class CudaDevice {
   }
 
   cuda::Grid grid_of_rows(int rows, int staged_stride) const {
-    return {
-        dim3(cuda::plan_blocks(rows, cuda::kOutputThreads, stream_.multiprocessors(), cuda::kBlocksPerMultiprocessor)),
-        cuda::kOutputThreads, sizeof(float) * cuda::kOutputThreads * staged_stride};
-  }
-
-  void gemm(int rows, int columns, int depth, cuda::Matrix a, cuda::Matrix b, cuda::Matrix c, bool accumulate) const {
-    queue_.blas().multiply(rows, columns, depth, a, b, c, accumulate, !kRounded && queue_.may_round());
+    const int blocks = cuda::plan_blocks(rows, cuda::kOutputThreads, queue_.multiprocessors());
+    return {dim3(blocks), cuda::kOutputThreads, sizeof(float) * cuda::kOutputThreads * staged_stride};
   }
 
   Backend backend_;
   cuda::CudaQueue& queue_;
-  const cuda::Stream& stream_;
+  const cuda::Blas* blas_ = nullptr;
   Buffer<T> ones_;  // multiplying by this vector sums over the rows
   Buffer<LossSums<float>> block_losses_;
   Buffer<Vec8<float>> block_sums_;

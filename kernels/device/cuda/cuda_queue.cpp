@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <map>
 #include <stdexcept>
 #include <utility>
 
@@ -9,69 +10,153 @@
 #include <nvtx3/nvToolsExt.h>
 #endif
 
-#include "kernels/device/cuda/capture_lock.h"
 #include "kernels/device/cuda/elementwise.h"
 #include "kernels/device/cuda/launch_shapes.h"
 
 namespace shoal::kernels::cuda {
-namespace {
 
 constexpr std::size_t kStagingBytes = 1 << 20;
 
-}  // namespace
+std::shared_mutex& capture_mutex(int ordinal) {
+  static std::mutex guard;
+  static auto& mutexes = *new std::map<int, std::shared_mutex>;  // outlives the static objects that hold GPU memory
+  const std::scoped_lock lock(guard);
+  return mutexes[ordinal];
+}
 
-CudaQueue::CudaQueue(int ordinal, const Options& options)
-    : options_(options), stream_(ordinal, options.stream), staging_(stream_.allocate_pinned(kStagingBytes)) {
-  check(cudaDeviceGetAttribute(&reads_host_pages_, cudaDevAttrPageableMemoryAccessUsesHostPageTables, ordinal),
-        "describe the GPU");
+CudaQueue::CudaQueue(int ordinal, const Options& options) : ordinal_(ordinal), options_(options) {
+  const DeviceScope scope(ordinal);
+  multiprocessors_ = attribute(cudaDevAttrMultiProcessorCount);
+  capability_ = 10 * attribute(cudaDevAttrComputeCapabilityMajor) + attribute(cudaDevAttrComputeCapabilityMinor);
+  reads_host_pages_ = attribute(cudaDevAttrPageableMemoryAccessUsesHostPageTables) != 0;
+  if (options.stream) {
+    stream_.reset(static_cast<cudaStream_t>(*options.stream), [](cudaStream_t) {});
+  } else {
+    cudaStream_t stream = nullptr;
+    check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "create a stream");
+    stream_ = own(stream, cudaStreamDestroy, kAnyTime);
+  }
+  staging_ = allocate_pinned(kStagingBytes);
+}
+
+int CudaQueue::attribute(cudaDeviceAttr name) const {
+  int value = 0;
+  check(cudaDeviceGetAttribute(&value, name, ordinal_), "describe the GPU");
+  return value;
 }
 
 std::shared_ptr<void> CudaQueue::allocate(std::size_t bytes, const void* contents) {
   if (!std::exchange(has_allocated_, true)) {  // not before, so that a job that is refused takes no memory
-    scratch_ = {*this, std::size_t{kScratchTerms} * kBlocksPerMultiprocessor * std::max(stream_.multiprocessors(), 4)};
+    scratch_ = {*this, std::size_t{kScratchTerms} * kBlocksPerMultiprocessor * std::max(multiprocessors_, 4)};
   }
-  const DeviceScope scope(ordinal());
+  const DeviceScope scope(ordinal_);
   void* start = nullptr;
   const cudaError_t status = cudaMalloc(&start, bytes);
   if (status == cudaErrorMemoryAllocation) {
     check_quietly(status);
     throw std::runtime_error(
-        fmt::format("cuda:{} is out of memory, with {} MB more to allocate; lower num_envs or "
-                    "train.rollout_steps",
+        fmt::format("cuda:{} is out of memory, with {} MB more to allocate; lower num_envs or train.rollout_steps",
                     ordinal(), divide_up(bytes, 1 << 20)));
   }
   check(status, "allocate memory");
-  std::shared_ptr<void> memory(
-      start, [ordinal = ordinal()](void* own) { release_between_captures(ordinal, [&] { return cudaFree(own); }); });
+  std::shared_ptr<void> memory = own(start, cudaFree, kBetweenCaptures);
   contents != nullptr ? upload(start, contents, bytes) : zero(start, bytes);
   return memory;
 }
 
 void CudaQueue::upload(void* to, const void* from, std::size_t bytes) {
-  const DeviceScope scope(ordinal());
-  check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyHostToDevice, stream_.handle()), "copy to the GPU");
+  const DeviceScope scope(ordinal_);
+  check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyHostToDevice, handle()), "copy to the GPU");
   // CUDA has already staged memory that the GPU cannot reach. Any other source is read later, so wait for the copy.
   cudaPointerAttributes source{};
   check(cudaPointerGetAttributes(&source, from), "inspect a pointer");
-  if (reads_host_pages_ != 0 || source.type != cudaMemoryTypeUnregistered) wait();
+  if (reads_host_pages_ || source.type != cudaMemoryTypeUnregistered) wait();
 }
 
 void CudaQueue::download(void* to, const void* from, std::size_t bytes) {
-  const DeviceScope scope(ordinal());
+  const DeviceScope scope(ordinal_);
   for (std::size_t done = 0; done < bytes; done += kStagingBytes) {
     const std::size_t part = std::min(kStagingBytes, bytes - done);
-    check(cudaMemcpyAsync(staging_.get(), static_cast<const char*>(from) + done, part, cudaMemcpyDeviceToHost,
-                          stream_.handle()),
-          "copy from the GPU");
+    const char* source = static_cast<const char*>(from) + done;
+    check(cudaMemcpyAsync(staging_.get(), source, part, cudaMemcpyDeviceToHost, handle()), "copy from the GPU");
     wait();
     std::memcpy(static_cast<char*>(to) + done, staging_.get(), part);
   }
 }
 
-void CudaQueue::copy(const RowCopy& copy) { copy_rows(stream_, copy); }
+void CudaQueue::copy(const RowCopy& copy) { copy_rows(*this, copy); }
+
+std::int64_t CudaQueue::count_launches(const std::function<void()>& work) {
+  counted_ = 0;
+  const std::shared_ptr<void> stop(nullptr, [this](void*) { counted_.reset(); });
+  work();
+  return counted_.value_or(0);
+}
+
+void CudaQueue::zero(void* memory, std::size_t bytes) {
+  if (skips_launch()) return;
+  const DeviceScope scope(ordinal_);
+  check(cudaMemsetAsync(memory, 0, bytes, handle()), "clear memory");
+}
+
+void CudaQueue::wait() {
+  const DeviceScope scope(ordinal_);
+  check(cudaStreamSynchronize(handle()), "finish its work");
+}
+
+void CudaQueue::hand_over(void* other) {
+  if (other == handle()) return;
+  const DeviceScope scope(ordinal_);
+  cudaEvent_t created = nullptr;
+  check(cudaEventCreateWithFlags(&created, cudaEventDisableTiming), "create an event");
+  // CUDA keeps an event for as long as a stream awaits it.
+  const auto event = own(created, cudaEventDestroy, kAnyTime);
+  check(cudaEventRecord(event.get(), handle()), "record an event");
+  check(cudaStreamWaitEvent(static_cast<cudaStream_t>(other), event.get()), "order two streams");
+}
+
+std::shared_ptr<void> CudaQueue::allocate_pinned(std::size_t bytes) const {
+  const DeviceScope scope(ordinal_);
+  void* start = nullptr;
+  check(cudaMallocHost(&start, bytes), "allocate pinned memory");
+  return own(start, cudaFreeHost, kBetweenCaptures);
+}
+
+std::function<void()> CudaQueue::capture(const std::function<void()>& work) {
+  const DeviceScope scope(ordinal_);
+  std::shared_ptr<CUgraph_st> graph;
+  const auto end_capture = [&] {
+    cudaGraph_t captured = nullptr;
+    const cudaError_t status = cudaStreamEndCapture(handle(), &captured);
+    if (captured != nullptr) graph = own(captured, cudaGraphDestroy, kAnyTime);
+    return status;
+  };
+  std::shared_lock capturing(capture_mutex(ordinal_));
+  // Thread-local, so that other threads may go on allocating.
+  check(cudaStreamBeginCapture(handle(), cudaStreamCaptureModeThreadLocal), "start a graph");
+  try {
+    work();
+  } catch (...) {
+    check_quietly(end_capture());
+    throw;
+  }
+  check(end_capture(), "capture a graph (cuda_graphs=false does without)");
+  capturing.unlock();
+
+  cudaGraphExec_t created = nullptr;
+  check(cudaGraphInstantiate(&created, graph.get(), 0), "build a graph (cuda_graphs=false does without)");
+  const auto executable = own(created, cudaGraphExecDestroy, kAnyTime);
+  // Otherwise the first launch uploads the graph, and can deadlock with a collective that is waiting for that launch.
+  check(cudaGraphUpload(executable.get(), handle()), "upload a graph (cuda_graphs=false does without)");
+  wait();
+  return [executable, stream = stream_, ordinal = ordinal_] {
+    const DeviceScope launch_scope(ordinal);
+    check(cudaGraphLaunch(executable.get(), stream.get()), "launch a graph");
+  };
+}
 
 std::function<void()> CudaQueue::record(std::function<void()> work) {
-  return [replay = options_.graphs ? stream_.capture(work) : work] {
+  return [replay = options_.graphs ? capture(work) : work] {
 #ifdef NVTX_VERSION
     const std::shared_ptr<void> label(nullptr, [range = nvtxRangeStartA("iteration")](void*) { nvtxRangeEnd(range); });
 #endif
@@ -84,7 +169,7 @@ void CudaQueue::switch_stage(Stage stage, StageClock* clock) {
   if (std::exchange(has_label_, stage != kStages)) nvtxRangePop();
   if (has_label_) nvtxRangePushA(kStageNames[stage]);
 #endif
-  if (clock != nullptr) cuda::switch_stage(stream_, clock, stage);
+  if (clock != nullptr) cuda::switch_stage(*this, clock, stage);
 }
 
 std::unique_ptr<Queue> open_queue(int ordinal, const Options& options) {

@@ -1,9 +1,18 @@
+// A stream of work on one GPU, and what that GPU offers.
 #pragma once
+
+#include <mutex>
+#include <shared_mutex>
 
 #include "kernels/device/cuda/blas.h"
 #include "kernels/device/cuda/gpus.h"
+#include "kernels/device/cuda/status.h"
 
 namespace shoal::kernels::cuda {
+
+/// CUDA forbids synchronising a GPU while any of its streams is being captured, and answers by invalidating the
+/// capture. So each GPU has a lock, which captures hold shared, and calls that may synchronise hold exclusively.
+std::shared_mutex& capture_mutex(int ordinal);
 
 class CudaQueue final : public Queue, private Allocator {
  public:
@@ -11,39 +20,69 @@ class CudaQueue final : public Queue, private Allocator {
 
   static CudaQueue& of(Backend backend) { return static_cast<CudaQueue&>(backend.queue); }
 
-  int ordinal() const override { return stream_.ordinal(); }
-  void* stream() const override { return stream_.handle(); }
+  int ordinal() const override { return ordinal_; }
+  void* stream() const override { return handle(); }
   Allocator& allocator() override { return *this; }
 
-  void zero(void* memory, std::size_t bytes) override { stream_.zero(memory, bytes); }
+  void zero(void* memory, std::size_t bytes) override;
   void copy(const RowCopy& copy) override;
   void upload(void* to, const void* from, std::size_t bytes) override;
   void download(void* to, const void* from, std::size_t bytes) override;
-  void wait() override { stream_.wait(); }
-  void hand_over(void* stream) override { stream_.hand_over(static_cast<cudaStream_t>(stream)); }
+  void wait() override;
+  void hand_over(void* other) override;
   std::function<void()> record(std::function<void()> work) override;
-  std::int64_t count_launches(const std::function<void()>& work) override { return stream_.count_launches(work); }
+  std::int64_t count_launches(const std::function<void()>& work) override;
   void switch_stage(Stage stage, StageClock* clock) override;
 
-  const Stream& gpu() const { return stream_; }
+  cudaStream_t handle() const { return stream_.get(); }
+  int multiprocessors() const { return multiprocessors_; }
+  int capability() const { return capability_; }
+  /// The most shared memory that a block can ask for.
+  std::size_t shared_bytes() const { return attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin); }
   /// Whether products may round their inputs for the tensor cores.
-  bool may_round() const { return options_.bf16 && stream_.capability() >= 80; }
+  bool may_round() const { return options_.bf16 && capability_ >= 80; }
+  /// True within `count_launches`, where each call counts one launch. Call it before anything that adds a graph node.
+  bool skips_launch() const { return counted_ && ++*counted_ > 0; }
+
+  /// Page-locked host memory, which this GPU's kernels can reach.
+  std::shared_ptr<void> allocate_pinned(std::size_t bytes) const;
   /// Started on first use, since that is slow and the fused kernels do without.
-  const Blas& blas() { return blas_ ? *blas_ : blas_.emplace(*this, stream_); }
+  const Blas& blas() { return blas_ ? *blas_ : blas_.emplace(*this); }
   /// Room for the partial sums of one reduction at a time: kScratchTerms doubles for each block that `grid_for` can
   /// give, and at least 256 doubles.
   double* scratch() const { return scratch_.data(); }
 
   static constexpr int kScratchTerms = 8;
 
+  enum Release { kAnyTime, kBetweenCaptures };  // the second for a call that synchronises the GPU, as cudaFree does
+
+  /// Frees one of the GPU's resources along with its last owner, on any thread.
+  template <class T>
+  std::shared_ptr<T> own(T* resource, cudaError_t (*release)(T*), Release when) const {
+    const auto deleter = [release, when, ordinal = ordinal_](T* owned) {
+      release_on(ordinal, [&] {
+        std::unique_lock lock(capture_mutex(ordinal), std::defer_lock);
+        if (when == kBetweenCaptures) lock.lock();
+        return release(owned);
+      });
+    };
+    return {resource, deleter};
+  }
+
  private:
   std::shared_ptr<void> allocate(std::size_t bytes, const void* contents) override;
+  int attribute(cudaDeviceAttr name) const;
+  /// Captures what `work` queues as a graph, and returns the function that launches it. `work` must free nothing.
+  std::function<void()> capture(const std::function<void()>& work);
 
+  int ordinal_;
   Options options_;
-  Stream stream_;
-  int reads_host_pages_ = 0;
+  int multiprocessors_ = 0, capability_ = 0;
+  bool reads_host_pages_ = false;
   bool has_label_ = false;
   bool has_allocated_ = false;
+  mutable std::optional<std::int64_t> counted_;
+  std::shared_ptr<CUstream_st> stream_;
   std::shared_ptr<void> staging_;  // pinned, so that a download blocks once
   Buffer<double> scratch_;
   std::optional<Blas> blas_;

@@ -2,7 +2,6 @@
 
 #include <cub/device/device_select.cuh>
 
-#include "kernels/device/cuda/cuda_queue.h"
 #include "kernels/device/cuda/elementwise.h"
 #include "kernels/device/cuda/launch.cuh"
 
@@ -52,44 +51,43 @@ __global__ void sum_partials_kernel(const T* __restrict__ partials, int count, i
 
 }  // namespace
 
-void copy_rows(const Stream& stream, const RowCopy& copy) {
-  launch(stream, copy_rows_kernel, grid_for(stream, copy.rows * copy.width), copy);
+void copy_rows(const CudaQueue& queue, const RowCopy& copy) {
+  launch(queue, copy_rows_kernel, grid_for(queue, copy.rows * copy.width), copy);
 }
 
-void round_to_bf16(const Stream& stream, const float* values, int count, std::uint16_t* rounded) {
-  launch(stream, round_kernel, grid_for(stream, count / 4), values, count, rounded);
+void round_to_bf16(const CudaQueue& queue, const float* values, int count, std::uint16_t* rounded) {
+  launch(queue, round_kernel, grid_for(queue, count / 4), values, count, rounded);
 }
 
-void switch_stage(const Stream& stream, StageClock* clock, Stage stage) {
-  launch(stream, switch_stage_kernel, {1, 1}, clock, stage);
+void switch_stage(const CudaQueue& queue, StageClock* clock, Stage stage) {
+  launch(queue, switch_stage_kernel, {1, 1}, clock, stage);
 }
 
 template <class T>
-void sum_partials(const Stream& stream, const T* partials, int count, int size, T* total, bool accumulate) {
+void sum_partials(const CudaQueue& queue, const T* partials, int count, int size, T* total, bool accumulate) {
   const Grid grid{dim3(divide_up(size, kWarp)), dim3(kWarp, std::min(divide_up(count, 4), kSlices))};
-  launch(stream, sum_partials_kernel<T>, grid, partials, count, size, total, accumulate);
+  launch(queue, sum_partials_kernel<T>, grid, partials, count, size, total, accumulate);
 }
 
-template void sum_partials(const Stream&, const float*, int, int, float*, bool);
-template void sum_partials(const Stream&, const double*, int, int, double*, bool);
+template void sum_partials(const CudaQueue&, const float*, int, int, float*, bool);
+template void sum_partials(const CudaQueue&, const double*, int, int, double*, bool);
 
-Selector::Selector(Backend backend, int count)
-    : stream_(CudaQueue::of(backend).gpu()),
-      count_(count),
-      storage_(backend, select(nullptr, 0, nullptr, nullptr, nullptr)) {}
-
-void Selector::operator()(const std::uint8_t* flags, int* indices, int* found) const {
-  if (stream_.skips_launch() && stream_.skips_launch()) return;  // CUB launches two kernels
-  select(storage_.data(), storage_.size(), flags, indices, found);
-}
-
-std::size_t Selector::select(void* storage, std::size_t bytes, const std::uint8_t* flags, int* indices,
-                             int* found) const {
-  const DeviceScope scope(stream_.ordinal());
-  check(cub::DeviceSelect::Flagged(storage, bytes, thrust::counting_iterator<int>(0), flags, indices, found, count_,
-                                   stream_.handle()),
-        "select indices");
-  return bytes;
+Selector make_selector(Backend backend, int count) {
+  const CudaQueue& queue = CudaQueue::of(backend);
+  // With null `storage`, this only returns how many bytes of storage CUB needs.
+  const auto select = [=, &queue](void* storage, std::size_t bytes, const std::uint8_t* flags, int* indices,
+                                  int* found) {
+    const DeviceScope scope(queue.ordinal());
+    const thrust::counting_iterator<int> all(0);
+    check(cub::DeviceSelect::Flagged(storage, bytes, all, flags, indices, found, count, queue.handle()),
+          "select indices");
+    return bytes;
+  };
+  const Buffer<std::byte> storage(backend, select(nullptr, 0, nullptr, nullptr, nullptr));
+  return [=, &queue](const std::uint8_t* flags, int* indices, int* found) {
+    if (queue.skips_launch() && queue.skips_launch()) return;  // CUB launches two kernels
+    select(storage.data(), storage.size(), flags, indices, found);
+  };
 }
 
 }  // namespace shoal::kernels::cuda

@@ -22,15 +22,13 @@ __global__ void each_value_kernel(int rows, int width, const __grid_constant__ F
 struct WarpColumns {
   int width;
 
-  template <class Visit>
-  SHOAL_FN void each(const Visit& visit) const {
+  SHOAL_FN void each(const auto& visit) const {
 #ifdef __CUDA_ARCH__
     for (int column = threadIdx.x % kWarp; column < width; column += kWarp) visit(column, 0.f);
 #endif
   }
 
-  template <class Term>
-  SHOAL_FN float sum(const Term& term) const {
+  SHOAL_FN float sum(const auto& term) const {
     float total = 0;
 #ifdef __CUDA_ARCH__
     each([&](int column, float one) { total += term(column, one); });

@@ -2,8 +2,8 @@
 
 #include <cuda_bf16.h>
 
+#include "kernels/device/cuda/cuda_queue.h"
 #include "kernels/device/cuda/launch_shapes.h"
-#include "kernels/device/cuda/stream.h"
 
 namespace shoal::kernels::cuda {
 
@@ -18,20 +18,19 @@ struct Grid {
 };
 
 template <class... Parameters, class... Arguments>
-void launch(const Stream& stream, void (*kernel)(Parameters...), Grid grid, const Arguments&... arguments) {
-  if (stream.skips_launch()) return;
-  const DeviceScope scope(stream.ordinal());
-  kernel<<<grid.blocks, grid.threads, grid.shared_bytes, stream.handle()>>>(arguments...);
+void launch(const CudaQueue& queue, void (*kernel)(Parameters...), Grid grid, const Arguments&... arguments) {
+  if (queue.skips_launch()) return;
+  const DeviceScope scope(queue.ordinal());
+  kernel<<<grid.blocks, grid.threads, grid.shared_bytes, queue.handle()>>>(arguments...);
   check(cudaGetLastError(), "launch a kernel");
 }
 
 /// For a kernel that loops with `for_each_index`.
-inline Grid grid_for(const Stream& stream, std::int64_t count) {
-  return {static_cast<unsigned>(plan_blocks(count, kBlockThreads, stream.multiprocessors(), kBlocksPerMultiprocessor))};
+inline Grid grid_for(const CudaQueue& queue, std::int64_t count) {
+  return {static_cast<unsigned>(plan_blocks(count, kBlockThreads, queue.multiprocessors()))};
 }
 
-template <class Visit>
-__device__ __forceinline__ void for_each_index(int count, const Visit& visit) {
+__device__ __forceinline__ void for_each_index(int count, const auto& visit) {
 #pragma unroll 1
   for (int index = blockIdx.x * blockDim.x + threadIdx.x; index < count; index += gridDim.x * blockDim.x) visit(index);
 }

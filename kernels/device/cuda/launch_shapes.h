@@ -13,8 +13,9 @@ inline constexpr int kBlocksPerMultiprocessor = 8;  // of a kernel that loops ov
 inline constexpr int kDefaultSharedBytes = 48 << 10;
 
 /// For a kernel whose blocks loop over their work: no more blocks than can be resident at once.
-inline int plan_blocks(std::int64_t items, int items_per_block, int multiprocessors, int blocks_per_multiprocessor) {
-  const std::int64_t resident = std::int64_t{multiprocessors} * blocks_per_multiprocessor;
+inline int plan_blocks(std::int64_t items, int items_per_block, int multiprocessors,
+                       int blocks_each = kBlocksPerMultiprocessor) {
+  const std::int64_t resident = std::int64_t{multiprocessors} * blocks_each;
   return static_cast<int>(std::clamp<std::int64_t>(divide_up(items, items_per_block), 1, resident));
 }
 

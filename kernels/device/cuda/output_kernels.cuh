@@ -27,14 +27,6 @@ __device__ inline void add_to_block_losses(LossSums<float> sums, LossSums<float>
   if (threadIdx.x == 0) total = add(total, sums);
 }
 
-template <class Function>
-__global__ void __launch_bounds__(kOutputThreads)
-    add_losses_kernel(int count, const __grid_constant__ Function function, LossSums<float>* block_sums) {
-  LossSums<float> sums;
-  for_each_index(count, [&](int index) { function(index, sums); });
-  add_to_block_losses(sums, block_sums[blockIdx.x]);
-}
-
 /// Calls `visit(row, outputs)` for each row, and then copies the outputs as `visit` left them to `grad_y`, unless it is
 /// null. A warp moves its 32 rows through shared memory together, so that its loads and stores coalesce.
 template <class T, class Visit>
@@ -60,7 +52,7 @@ __device__ void for_output_rows(const OutputRows& outputs, int rows, int stride,
     };
     for_vectors([&](int index, int column, float* to) {
       const Vec8<float> sums = load_vec8(outputs.sums, index);
-      const Vec8<float> biases = load_vec8(outputs.parameters + linear.biases + column, 0);
+      const Vec8<float> biases = load_vec8(outputs.biases + column, 0);
 #pragma unroll
       for (int i = 0; i < kRowPadding; ++i)
         to[i] = (column + i < linear.outputs ? sums.values[i] : 0) + biases.values[i];

@@ -28,8 +28,7 @@ class DeviceScope {
 };
 
 /// Frees a GPU resource, from a destructor on any thread. `release` returns CUDA's status.
-template <class Release>
-void release_on(int ordinal, const Release& release) noexcept {
+void release_on(int ordinal, const auto& release) noexcept {
   try {
     const DeviceScope scope(ordinal);
     check_quietly(release());

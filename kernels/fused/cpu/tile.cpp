@@ -1,9 +1,6 @@
 #include "kernels/fused/cpu/tile.h"
 
-#include <algorithm>
-
 namespace shoal::kernels::cpu {
-
 namespace {
 
 bool is_narrow(const Linear& layer) { return layer.width() < kRowPadding; }
@@ -46,44 +43,38 @@ void clear_spare_columns(float* rows, int count, int samples) {
 
 }  // namespace
 
-TileLayers tile_layers(const Net& net) {
-  TileLayers layers;
-  for (const LayerShape& layer : net.layers) {
-    if (!net.is_mlp() || !as_fast(layer.activation)) return {};
-    layers.push_back({layer.linears[0], as_fast(layer.activation)});
-  }
-  layers.push_back({net.head, {}});
-  return layers;
+bool TileLayout::fits(const Net& net) {
+  return net.is_mlp() &&
+         std::ranges::all_of(net.layers, [](const auto& layer) { return bool(as_fast(layer.activation)); });
 }
 
-TransposedGradient::TransposedGradient(const NetworkShape& shape) {
+TileLayout::TileLayout(const NetworkShape& shape) {
+  const auto add = [&](const Linear& layer, std::optional<FastActivation> activation) {
+    nets.back().push_back({layer, activation, size});
+    const int row = is_narrow(layer) ? layer.width() * kDotParts : padded(layer.width());
+    size += round_up((layer.inputs + 1) * row, 16);  // whole cache lines
+  };
   for (const Net& net : shape.nets) {
-    offsets_.emplace_back();
-    for (const Linear& layer : nets_.emplace_back(tile_layers(net))) {
-      offsets_.back().push_back(size_);
-      const int row = is_narrow(layer) ? layer.width() * kDotParts : padded(layer.width());
-      size_ += round_up((layer.inputs + 1) * row, 16);  // whole cache lines
-    }
+    if (!fits(net)) break;
+    nets.emplace_back();
+    for (const LayerShape& layer : net.layers) add(layer.linears[0], as_fast(layer.activation));
+    add(net.head, {});
   }
 }
 
-void TransposedGradient::unpack(int net, const float* sums, float* gradient) const {
-  for (std::size_t depth = 0; depth < offsets_[net].size(); ++depth) {
-    const Linear& layer = nets_[net][depth];
-    const float* from = sums + offsets_[net][depth];
-    is_narrow(layer) ? unpack_narrow(layer, from, gradient) : unpack_wide(layer, from, gradient);
-  }
+void TileLayout::unpack(int net, const float* sums, float* gradient) const {
+  for (const TileLayer& layer : nets[net])
+    (is_narrow(layer) ? unpack_narrow : unpack_wide)(layer, sums + layer.sums, gradient);
 }
 
-Tile::Tile(Backend backend, const NetworkShape& shape, const float* parameters)
-    : parameters_(parameters), by_sample_(backend, std::size_t{kTileSamples} * shape.widest) {
+Tile::Tile(Backend backend, const TileLayout& layout, int widest, const float* parameters)
+    : layout_(layout), parameters_(parameters), by_sample_(backend, std::size_t{kTileSamples} * widest) {
   std::vector<int> widths;  // by depth: the largest width in any net
-  for (const Net& net : shape.nets) {
-    const TileLayers& layers = nets_.emplace_back(tile_layers(net));
+  for (const std::vector<TileLayer>& layers : layout.nets) {
     widths.resize(std::max(widths.size(), layers.size() + 1));
     for (std::size_t depth = 0; depth < layers.size(); ++depth)
       widths[depth] = std::max(widths[depth], layers[depth].inputs + 1);
-    widths[layers.size()] = std::max(widths[layers.size()], net.head.width());
+    widths[layers.size()] = std::max(widths[layers.size()], layers.back().width());
   }
   for (const int width : widths) activations_.emplace_back(backend, std::size_t{kTileSamples} * padded(width));
 }
@@ -106,7 +97,7 @@ void Tile::gather(const Inputs& inputs, std::span<const int> rows) {
 float* Tile::forward(int net, const Inputs& inputs, std::span<const int> rows) {
   samples_ = static_cast<int>(rows.size());
   gather(inputs, rows);
-  const TileLayers& layers = nets_[net];
+  const std::vector<TileLayer>& layers = layout_.nets[net];
   for (std::size_t depth = 0; depth < layers.size(); ++depth) {
     const TileLayer& layer = layers[depth];
     float* outputs = activations_[depth + 1].data();
@@ -126,13 +117,13 @@ float* Tile::forward(int net, const Inputs& inputs, std::span<const int> rows) {
   return activations_[layers.size()].data();
 }
 
-void Tile::backward(int net, const TransposedGradient& layout, float* sums, bool accumulate) {
-  const TileLayers& layers = nets_[net];
+void Tile::backward(int net, float* sums, bool accumulate) {
+  const std::vector<TileLayer>& layers = layout_.nets[net];
   for (std::size_t depth = layers.size(); depth-- > 0;) {
     const TileLayer& layer = layers[depth];
     const int width = padded(layer.width());
     float* grad_y = activations_[depth + 1].data();
-    float* own = sums + layout.offset(net, depth);
+    float* own = sums + layer.sums;
     float* inputs = activations_[depth].data();
     std::fill_n(inputs + std::ptrdiff_t{layer.inputs} * kTileSamples, kTileSamples, 1.f);
     if (is_narrow(layer)) {

@@ -83,9 +83,8 @@ class MlpGradient {
   using Mlp = SharedMlp<Size, kOut>;
 
   /// A narrow net's activations stay in registers, from the forward pass to the backward one.
-  template <class Loss>
   __device__ void add_upper_layers(const Mlp& mlp, const MlpView& view, SharedTiles<Size, false>& tiles,
-                                   const Loss& loss) {
+                                   const auto& loss) {
     const int warp = warp_index();
     const auto step_back = [&](const auto& layer, const auto& grad_y, int used, Hidden& outputs) {
       with_pair_function(view.activation, [&](auto function) {
@@ -112,9 +111,8 @@ class MlpGradient {
   }
 
   /// A wide net's gradient sums leave registers for only one layer's activations, so each layer goes to shared memory.
-  template <class Loss>
   __device__ void add_upper_layers(const Mlp& mlp, const MlpView& view, SharedTiles<Size, true>& tiles,
-                                   const Loss& loss) {
+                                   const auto& loss) {
     const int warp = warp_index();
     const auto fill = [&](Tile<Size::kWidth>& tile, const auto& block_of) {
       with_pair_function(view.activation, [&](auto function) {
@@ -164,8 +162,7 @@ class MlpGradient {
   static constexpr int kOutBlocks = kOut / kSide;
   using Hidden = Operand[kHiddenBlocks];
 
-  template <class Visit>
-  __device__ static void for_output_blocks(int used, const Visit& visit) {
+  __device__ static void for_output_blocks(int used, const auto& visit) {
 #pragma unroll
     for (int out = 0; out < kOutBlocks; ++out) {
       if (out == 0 || out < used) visit(out);
@@ -189,8 +186,7 @@ class MlpGradient {
     return used;
   }
 
-  template <class Sums, class GradY, class Inputs>
-  __device__ static void add_together(Sums& layer, const GradY& grad_y, int used, const Inputs& inputs) {
+  __device__ static void add_together(auto& layer, const auto& grad_y, int used, const auto& inputs) {
     __syncthreads();
     layer.add(grad_y, used, inputs);
     __syncthreads();

@@ -116,23 +116,19 @@ __global__ void __launch_bounds__(kGradientWarps* kWarp)
 template <class Loss>
 GradientFunction<Loss> make_fused_gradient(Backend backend, const FusedNetwork& network) {
   static_assert(kLossTerms % 2 == 0, "blocks write their sums in aligned pairs");
+  const CudaQueue& queue = CudaQueue::of(backend);
   GradientFunction<Loss> function;
   network.with_size([&]<class Size>(Size) {
-    const Stream& stream = CudaQueue::of(backend).gpu();
-    const ResidentKernel<GradientArgs<Loss>> kernel(stream, fused_gradient_kernel<Size, Loss>, kGradientWarps * kWarp,
+    const ResidentKernel<GradientArgs<Loss>> kernel(queue, fused_gradient_kernel<Size, Loss>, kGradientWarps * kWarp,
                                                     sizeof(GradientShared<Size>));
     const dim3 blocks = kernel.blocks(network.minibatch_size(), kTileSamples, 2 / Size::kNets);
-    const int size = network.parameters() + kLossTerms;
+    const int parameters = network.parameters(), size = parameters + kLossTerms;
     const Buffer<float> block_sums(backend, blocks.x > 1 ? blocks.x * size : 0);
-    function = [=, &stream, &network](const Rollout& rollout, const Minibatch& minibatch, const Loss& loss,
-                                      float* gradient) {
-      kernel(blocks, {{network.view(kActor), network.view(kCritic)},
-                      loss,
-                      rollout,
-                      minibatch,
-                      network.parameters(),
-                      blocks.x > 1 ? block_sums.data() : gradient});
-      if (blocks.x > 1) sum_partials(stream, block_sums.data(), static_cast<int>(blocks.x), size, gradient);
+    function = [=, &queue, &network](const Rollout& rollout, const Minibatch& minibatch, const Loss& loss,
+                                     float* gradient) {
+      float* sums = blocks.x > 1 ? block_sums.data() : gradient;
+      kernel(blocks, {{network.view(kActor), network.view(kCritic)}, loss, rollout, minibatch, parameters, sums});
+      if (blocks.x > 1) sum_partials(queue, sums, static_cast<int>(blocks.x), size, gradient);
     };
   });
   return function;

@@ -21,8 +21,7 @@ struct FusedSize {
 };
 
 /// Calls `visit(size)` for each size that the kernels are compiled for, the cheapest first.
-template <class Visit>
-void for_each_fused_size(Visit visit) {
+void for_each_fused_size(auto visit) {
   visit(FusedSize<32, 64>{});
   visit(FusedSize<64, 64>{});
   visit(FusedSize<96, 64>{});
@@ -84,8 +83,7 @@ __device__ __forceinline__ Operand chained(Function, const Sums& gradient, Opera
   return outputs;
 }
 
-template <class Work>
-__device__ __forceinline__ void with_pair_function(FastActivation activation, const Work& work) {
+__device__ __forceinline__ void with_pair_function(FastActivation activation, const auto& work) {
   activation == FastActivation::kTanh ? work(PairTanh{}) : work(PairRelu{});
 }
 
@@ -172,9 +170,8 @@ struct SharedMlp {
       for (int out = 0; out < Size::kHiddenBlocks; ++out)
         hidden.first[out] = activated(function, first.forward(blocks, out));
 #pragma unroll
-      for (int out = 0; out < Size::kHiddenBlocks; ++out) {
+      for (int out = 0; out < Size::kHiddenBlocks; ++out)
         hidden.second[out] = activated(function, second.forward(hidden.first, out));
-      }
     });
   }
 

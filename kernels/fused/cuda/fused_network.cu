@@ -10,15 +10,15 @@ std::optional<int> FusedNetwork::size_for(Backend backend, const NetworkShape& s
     if (!as_fast(net.layers[0].activation) || net.layers[1].activation != net.layers[0].activation) return {};
     widest = std::max({widest, net.layers[0].outputs, net.layers[1].outputs});
   }
-  const Stream& stream = CudaQueue::of(backend).gpu();
-  const DeviceScope scope(stream.ordinal());
+  const CudaQueue& queue = CudaQueue::of(backend);
+  const DeviceScope scope(queue.ordinal());
   std::optional<int> found;
   for_each_fused_size([&, number = -1]<class Size>(Size) mutable {
     ++number;
     if (found || shape.observation_size > Size::kIn || widest > Size::kWidth) return;
     cudaFuncAttributes attributes{};
     check(cudaFuncGetAttributes(&attributes, fused_forward_kernel<Size>), "load a kernel");
-    if (attributes.ptxVersion >= 80 && sizeof(GradientShared<Size>) <= stream.shared_bytes()) found = number;
+    if (attributes.ptxVersion >= 80 && sizeof(GradientShared<Size>) <= queue.shared_bytes()) found = number;
   });
   return found;
 }
@@ -29,11 +29,11 @@ FusedNetwork::FusedNetwork(Backend backend, ModelView model, NetworkLoad load, i
       size_(size) {
   model.parameters.keep_rounded(backend);
   with_size([&]<class Size>(Size) {
-    const Stream& stream = CudaQueue::of(backend).gpu();
+    const CudaQueue& queue = CudaQueue::of(backend);
     const auto bytes = [](int warps) { return sizeof(ForwardShared<Size>) + warps * sizeof(ForwardRows<Size>); };
     static_assert(4 * sizeof(ForwardRows<Size>) <= sizeof(SharedTiles<Size>), "four fit wherever the gradient does");
-    const int warps = bytes(kBlockThreads / kWarp) <= stream.shared_bytes() ? kBlockThreads / kWarp : 4;
-    forward_.emplace(stream, fused_forward_kernel<Size>, warps * kWarp, bytes(warps));
+    const int warps = bytes(kBlockThreads / kWarp) <= queue.shared_bytes() ? kBlockThreads / kWarp : 4;
+    forward_.emplace(queue, fused_forward_kernel<Size>, warps * kWarp, bytes(warps));
     nets_per_block_ = Size::kNets;
   });
 }

@@ -1,7 +1,6 @@
 // Networks of two dense layers, with one tensor-core kernel for a whole pass.
 #pragma once
 
-#include "kernels/device/cuda/cuda_queue.h"
 #include "kernels/device/cuda/elementwise.h"
 #include "kernels/fused/cuda/fused_backprop.cuh"
 #include "kernels/fused/cuda/fused_forward.cuh"
@@ -12,9 +11,9 @@ namespace shoal::kernels::cuda {
 template <class Args>
 class ResidentKernel {
  public:
-  ResidentKernel(const Stream& stream, void (*kernel)(Args), int threads, std::size_t shared_bytes)
-      : stream_(stream), kernel_(kernel), threads_(threads), shared_bytes_(shared_bytes) {
-    const DeviceScope scope(stream.ordinal());
+  ResidentKernel(const CudaQueue& queue, void (*kernel)(Args), int threads, std::size_t shared_bytes)
+      : queue_(queue), kernel_(kernel), threads_(threads), shared_bytes_(shared_bytes) {
+    const DeviceScope scope(queue.ordinal());
     check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, static_cast<int>(shared_bytes)),
           "reserve shared memory");
     check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident_, kernel, threads, shared_bytes), "size a launch");
@@ -24,14 +23,14 @@ class ResidentKernel {
 
   /// `copies` sets of blocks, one for each net, share the card.
   dim3 blocks(int items, int per_block, int copies) const {
-    return dim3(plan_resident_blocks(items, per_block, stream_.multiprocessors(), resident_, copies), copies);
+    return dim3(plan_resident_blocks(items, per_block, queue_.multiprocessors(), resident_, copies), copies);
   }
   void operator()(dim3 blocks, const Args& args) const {
-    launch(stream_, kernel_, {blocks, dim3(threads_), shared_bytes_}, args);
+    launch(queue_, kernel_, {blocks, dim3(threads_), shared_bytes_}, args);
   }
 
  private:
-  const Stream& stream_;
+  const CudaQueue& queue_;
   void (*kernel_)(Args);
   int threads_;
   std::size_t shared_bytes_;
@@ -51,8 +50,7 @@ class FusedNetwork final : public Network {
 
   // For the gradient's kernel, which each loss instantiates.
 
-  template <class Visit>
-  void with_size(const Visit& visit) const {
+  void with_size(const auto& visit) const {
     for_each_fused_size([&, number = 0](auto size) mutable {
       if (number++ == size_) visit(size);
     });

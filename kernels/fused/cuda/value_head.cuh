@@ -18,8 +18,7 @@ struct ValueHeadArgs {
   /// How many Vec8s of gradient `value_gradient_kernel` sums: the consecutive parameters that `parameters` points to.
   __host__ __device__ int summed_vectors() const { return 2 * vectors + 1; }
 
-  template <class Visit>
-  __device__ void with_function(const Visit& visit) const {
+  __device__ void with_function(const auto& visit) const {
     activation == FastActivation::kTanh ? visit(Tanh{}) : visit(Relu{});
   }
 
@@ -123,12 +122,12 @@ class ValueHead {
     device.multiply(*pass.parameters, linear_, pass.rows, critic.inputs(depth_), args_.sums);
   }
 
-  void store_values(float* values) const { launch(device_.stream(), values_kernel<T>, grid_, args_, values); }
+  void store_values(float* values) const { launch(device_.queue(), values_kernel<T>, grid_, args_, values); }
 
   template <class Loss>
   void add_gradient(const Rollout& rollout, const RowsOfMinibatch& source, const Loss& loss,
                     const Gradient& gradient) const {
-    launch(device_.stream(), value_gradient_kernel<T, Loss>, grid_, args_, source, rollout, loss, device_.block_sums(),
+    launch(device_.queue(), value_gradient_kernel<T, Loss>, grid_, args_, source, rollout, loss, device_.block_sums(),
            device_.block_losses());
     device_.add_block_sums(grid_, args_.summed_vectors(), gradient.at(linear_.biases));
     critic_.backward_from(depth_, linear_, args_.sums, &gradient);

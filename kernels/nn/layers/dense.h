@@ -40,8 +40,7 @@ class Dense final : public Layer<D> {
   }
 
  private:
-  template <class Visit>
-  void with_function(const Visit& visit) const {
+  void with_function(const auto& visit) const {
     with_activation(this->shape_.activation, [&]<class Function>(Function function) {
       if constexpr (HasDerivativeFromOutput<Function>) {
         visit(function);

@@ -27,8 +27,7 @@ struct LayerNormForward : LayerNormRows {
   const float *bias, *x;
   float* y;
 
-  template <class Columns>
-  SHOAL_FN void operator()(int row, const Columns& columns) const {
+  SHOAL_FN void operator()(int row, const auto& columns) const {
     const float mean = columns.sum([&]<class F>(int column, F) { return at<F>(x, row, column); }) / to_float(width);
     const auto centred = [&]<class F>(int column, F) { return unless_padding(column, at<F>(x, row, column) - mean); };
     const float squares =
@@ -48,8 +47,7 @@ struct LayerNormBackward : LayerNormRows {
   const float* grad_y;
   float* grad_x;
 
-  template <class Columns>
-  SHOAL_FN void operator()(int row, const Columns& columns) const {
+  SHOAL_FN void operator()(int row, const auto& columns) const {
     const auto grad_normalized = [&]<class F>(int column, F) {
       return at<F>(grad_y, row, column) * load<F>(weight + column);
     };

@@ -1,4 +1,4 @@
-#include "engine/base/crc32c.h"
+#include "engine/base/hash.h"
 
 #include <isa-l/crc.h>
 

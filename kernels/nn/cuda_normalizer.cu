@@ -1,7 +1,4 @@
-#include "kernels/device/cuda/cuda_queue.h"
-#include "kernels/device/cuda/elementwise.h"
-#include "kernels/device/cuda/launch.cuh"
-#include "kernels/device/device.h"
+#include "kernels/device/compiled.h"
 #include "kernels/nn/normalizer.h"
 
 namespace shoal::kernels {
@@ -52,34 +49,22 @@ __global__ void __launch_bounds__(kBlockThreads)
   block_sums[static_cast<std::size_t>(blockIdx.x) * size + column] = sums;
 }
 
-class CudaColumnStatistics final : public ColumnStatistics {
- public:
-  CudaColumnStatistics(Backend backend, int most_rows, int widest)
-      : stream_(CudaQueue::of(backend).gpu()),
-        blocks_(plan_blocks(most_rows, kBlockThreads / std::clamp(widest, 1, kBlockThreads) * 16,
-                            stream_.multiprocessors(), widest > kBlockThreads ? 1 : kBlocksPerMultiprocessor)),
-        block_sums_(backend, static_cast<std::size_t>(widest) * blocks_) {}
-
-  void sum(const ActiveRows& rows, const float* shift, ShiftedSums* sums) override {
-    const int width = std::min(rows.size, kBlockThreads);
-    launch(stream_, sum_observations_kernel, {dim3(blocks_, divide_up(rows.size, width))}, rows, shift, width,
-           blocks_ > 1 ? block_sums_.data() : sums);
-    if (blocks_ > 1)
-      sum_partials(stream_, &block_sums_.data()->count, blocks_, rows.size * kTerms<ShiftedSums>, &sums->count);
-  }
-
- private:
-  const Stream& stream_;
-  int blocks_;
-  Buffer<ShiftedSums> block_sums_;
-};
-
 }  // namespace
 
 template <>
-std::unique_ptr<ColumnStatistics> make_column_statistics<CudaDevice<float>>(Backend backend, int most_rows,
-                                                                            int widest) {
-  return std::make_unique<CudaColumnStatistics>(backend, most_rows, widest);
+SumColumns make_column_sums<CudaDevice<float>>(Backend backend, int most_rows, int widest) {
+  const CudaQueue& queue = CudaQueue::of(backend);
+  const int blocks = plan_blocks(most_rows, kBlockThreads / std::clamp(widest, 1, kBlockThreads) * 16,
+                                 queue.multiprocessors(), widest > kBlockThreads ? 1 : kBlocksPerMultiprocessor);
+  const Buffer<ShiftedSums> block_sums(backend, static_cast<std::size_t>(widest) * blocks);
+  return [=, &queue](const ActiveRows& rows, const float* shift, ShiftedSums* sums) {
+    const int width = std::min(rows.size, kBlockThreads);
+    ShiftedSums* parts = blocks > 1 ? block_sums.data() : sums;
+    launch(queue, sum_observations_kernel, {dim3(blocks, divide_up(rows.size, width))}, rows, shift, width, parts);
+    if (blocks > 1) sum_partials(queue, &parts->count, blocks, rows.size * kTerms<ShiftedSums>, &sums->count);
+  };
 }
+
+SHOAL_APPLIED(NormalizerUpdate)
 
 }  // namespace shoal::kernels

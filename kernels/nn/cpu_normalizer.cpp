@@ -1,4 +1,4 @@
-#include "kernels/device/cpu/cpu_device.h"
+#include "kernels/device/compiled.h"
 #include "kernels/nn/normalizer.h"
 
 namespace shoal::kernels {
@@ -31,47 +31,35 @@ void add_observations(const ActiveRows& rows, IndexRange samples, const float* s
     sums[i] = add_sums(sums[i], ShiftedSums::of_run(count, first[i], sum[i], squares[i], shift[i]));
 }
 
-class CpuColumnStatistics final : public ColumnStatistics {
- public:
-  CpuColumnStatistics(int threads, int widest)
-      : threads_(threads),
-        stride_(round_up(widest, 16) + 16),  // keeps threads off each other's cache lines
-        slice_sums_(kMostSlices * stride_),
-        scratch_(2 * stride_ * threads) {}
-
-  void sum(const ActiveRows& rows, const float* shift, ShiftedSums* sums) override {
-    constexpr int kRun = 64;  // samples in one single-precision sum
-    const int size = rows.size;
-    const int slices = slice_count(rows.count, 8 * kRun, kMostSlices);
-    parallel_for(threads_, slices, [&](int slice, int thread) {
-      const IndexRange range = even_part(rows.count, slice, slices);
-      ShiftedSums* slice_sums = &slice_sums_[slice * stride_];
-      std::fill_n(slice_sums, size, ShiftedSums{});
-      detail::vectorized([&] {
-        for (int first = range.begin; first < range.end; first += kRun) {
-          add_observations(rows, {first, std::min(first + kRun, range.end)}, shift, &scratch_[2 * stride_ * thread],
-                           slice_sums);
-        }
-      });
-    });
-    for (int i = 0; i < size; ++i) {
-      sums[i] = {};
-      for (int slice = 0; slice < slices; ++slice) sums[i] = add_sums(sums[i], slice_sums_[slice * stride_ + i]);
-    }
-  }
-
- private:
-  int threads_;
-  std::size_t stride_;
-  std::vector<ShiftedSums> slice_sums_;  // [slice][stride]
-  std::vector<float> scratch_;           // [thread][2 * stride]
-};
-
 }  // namespace
 
 template <>
-std::unique_ptr<ColumnStatistics> make_column_statistics<CpuDevice>(Backend backend, int /*most_rows*/, int widest) {
-  return std::make_unique<CpuColumnStatistics>(threads_of(backend), widest);
+SumColumns make_column_sums<CpuDevice>(Backend backend, int /*most_rows*/, int widest) {
+  constexpr int kRun = 64;  // samples in one single-precision sum
+  const int threads = threads_of(backend);
+  const std::size_t stride = round_up(widest, 16) + 16;                 // keeps threads off each other's cache lines
+  const Buffer<ShiftedSums> slice_sums(backend, kMostSlices * stride);  // [slice][stride]
+  const Buffer<float> scratch(backend, 2 * stride * threads);           // [thread][2 * stride]
+  return [=](const ActiveRows& rows, const float* shift, ShiftedSums* sums) {
+    const int slices = slice_count(rows.count, 8 * kRun, kMostSlices);
+    parallel_for(threads, slices, [&](int slice, int thread) {
+      const IndexRange range = even_part(rows.count, slice, slices);
+      ShiftedSums* own = slice_sums.data() + slice * stride;
+      std::fill_n(own, rows.size, ShiftedSums{});
+      detail::vectorized([&] {
+        for (int first = range.begin; first < range.end; first += kRun) {
+          const IndexRange run{first, std::min(first + kRun, range.end)};
+          add_observations(rows, run, shift, scratch.data() + 2 * stride * thread, own);
+        }
+      });
+    });
+    for (int i = 0; i < rows.size; ++i) {
+      sums[i] = {};
+      for (int slice = 0; slice < slices; ++slice) sums[i] = add_sums(sums[i], slice_sums.data()[slice * stride + i]);
+    }
+  };
 }
+
+SHOAL_APPLIED(NormalizerUpdate)
 
 }  // namespace shoal::kernels

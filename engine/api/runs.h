@@ -1,10 +1,11 @@
+// The parts of `train`: a single run, a sweep, and the search for a run to resume.
 #pragma once
 
 #include <shoal/run.h>
 
-#include "engine/train/fingerprints.h"
 #include "engine/train/run_folder.h"
 #include "engine/train/run_log.h"
+#include "engine/train/screening.h"
 #include "engine/train/training.h"
 
 namespace shoal::engine {
@@ -41,5 +42,13 @@ class SingleRun {
   std::optional<RunLog> log_;       // on rank 0
   std::shared_ptr<Training> training_;
 };
+
+/// An independent run for each of `seeds`. The seeds are divided among the ranks, and then among each rank's devices.
+std::vector<Run> train_seeds(const Settings& settings, const Fingerprints& fingerprints, const RunOptions& options,
+                             World& world);
+
+/// Among NAME, NAME-2, NAME-3 and so on, the folder of the run of this config that began last; or NAME where none of
+/// them holds a run. Throws a ConfigError that lists the runs where all are of other configs.
+std::filesystem::path find_latest_run(const Config& config, const std::filesystem::path& name);
 
 }  // namespace shoal::engine

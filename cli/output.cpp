@@ -1,4 +1,4 @@
-#include "terminal.h"
+#include "output.h"
 
 #include <algorithm>
 
@@ -29,7 +29,7 @@ std::string printable(std::string_view text, bool keeps_lines) {
 
 std::string shell_word(const std::filesystem::path& path) {
   constexpr std::string_view kPlain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./,:@";
-  const std::string word = (path.native().starts_with('-') ? "./" : "") + path.native();  // not an option
+  std::string word = (path.native().starts_with('-') ? "./" : "") + path.native();  // not an option
   if (word.find_first_not_of(kPlain) == std::string::npos) return word;
   // Only $'...' has a way to write a control character.
   const bool has_controls = printable(word, false) != word;

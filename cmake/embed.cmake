@@ -1,0 +1,12 @@
+# Writes embedded.h for a target. It holds each file's text as a constant, such as embedded::page_html for page.html.
+function(shoal_embed target)
+  foreach(file IN LISTS ARGN)
+    cmake_path(GET file FILENAME name)
+    string(MAKE_C_IDENTIFIER ${name} name)
+    file(READ ${file} text)
+    string(APPEND constants "inline constexpr const char* ${name} = R\"embedded(${text})embedded\";\n")
+  endforeach()
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${ARGN})
+  file(CONFIGURE OUTPUT embedded.h CONTENT "#pragma once\nnamespace shoal::embedded {\n@constants@}\n" @ONLY)
+  target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+endfunction()
