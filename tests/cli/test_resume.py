@@ -202,9 +202,12 @@ def test_resuming_loads_no_plugin_that_only_the_folder_names(shoal):
     assert "--trust-plugin" in (shoal.folder / "run/report.html").read_text()
 
 
-@pytest.mark.parametrize("name", ["recurrent_mappo", "td3"])
-def test_a_run_stored_in_format_1_goes_on_as_it_did(shoal, root, name):
-    stored = root / "tests/data/runs/format-1" / name
+STORED = ["format-1/recurrent_mappo", "format-1/td3", "format-2/layer_lists", "format-2/td3"]
+
+
+@pytest.mark.parametrize("name", STORED)
+def test_a_stored_run_goes_on_as_it_did(shoal, root, name):
+    stored = root / "tests/data/runs" / name
     shutil.copytree(stored, shoal.folder / "run")
     assert "Resumed from iteration 3" in shoal.run("train", "run/config.yaml", "train.iterations=5", "--resume").stderr
     expected = json.loads((stored / "iteration-5.json").read_text())["policies"]["agent"]
@@ -212,3 +215,12 @@ def test_a_run_stored_in_format_1_goes_on_as_it_did(shoal, root, name):
         assert (shoal.metrics("run")[-1]["policies"]["agent"][key] or 0) == pytest.approx(
             value or 0, rel=1e-3, abs=1e-6
         )
+
+
+@pytest.mark.parametrize("name", STORED)
+def test_a_stored_run_scores_as_it_did(shoal, root, name):
+    """The scores are those of the release that wrote each run."""
+    shutil.copytree(root / "tests/data/runs" / name, shoal.folder / "run")
+    score = json.loads(shoal.run("eval", "run", "--episodes", "64", "--json").stdout)["policies"]["agent"]
+    expected = json.loads((root / "tests/data/stored-scores.json").read_text())[name]
+    assert score["return_mean"] == pytest.approx(expected, rel=1e-4)
