@@ -49,9 +49,11 @@ class Twin(torch.nn.Module):
             layers = torch.nn.ModuleDict({"1": linear(weights, f"{net}.1")})
             if net in self.trunks:
                 layers["0"] = linear(weights, f"{net}.0")
-            if f"{net}.gru.weight_ih" in weights:
-                layers["gru"] = torch.nn.GRUCell(keys["hidden"][0], keys["gru_size"], dtype=torch.double)
-                layers["gru"].load_state_dict({key: weights[f"{net}.gru.{key}"] for key in layers["gru"].state_dict()})
+            for kind, cell in {"gru": torch.nn.GRUCell, "lstm": torch.nn.LSTMCell}.items():
+                if f"{net}.{kind}.weight_ih" in weights:
+                    sizes = [weights[f"{net}.{kind}.weight_{source}"].shape[1] for source in ("ih", "hh")]
+                    layer = layers[kind] = cell(*sizes, dtype=torch.double)
+                    layer.load_state_dict({key: weights[f"{net}.{kind}.{key}"] for key in layer.state_dict()})
             self.add_module(net, layers)
         if "actor.log_std" in weights:
             self.actor.log_std = torch.nn.Parameter(weights["actor.log_std"].clone())
@@ -60,7 +62,8 @@ class Twin(torch.nn.Module):
         self.memory = dict.fromkeys(self.trunks)
         self.value_scale = (0, 1)
 
-    def features(self, net, rollout, frame, memory):
+    def step(self, net, rollout, frame, memory):
+        """The features, and the memory after them."""
         inputs = [self.observed.apply(rollout["observations"][frame])]
         agents = len(inputs[0]) // 5
         if self.keys.get("agent_id"):
@@ -69,15 +72,20 @@ class Twin(torch.nn.Module):
             inputs.append(self.states.apply(rollout["states"][frame]).repeat_interleave(agents, 0))
         layers = getattr(self, net)
         hidden = layers["0"](torch.cat(inputs, 1)).tanh()
-        return layers["gru"](hidden, memory) if "gru" in layers else hidden
+        if "lstm" in layers:
+            memory = torch.stack(layers["lstm"](hidden, None if memory is None else tuple(memory)))
+            return memory[0], memory
+        features = layers["gru"](hidden, memory) if "gru" in layers else hidden
+        return features, features
 
     def unroll(self, net, rollout):
-        """The features of each step, and the memory that the next rollout starts from."""
-        memory, features = self.memory[net], []
+        """The features of each step, the memory that the next rollout starts from, and the memory after each step."""
+        memory, steps = self.memory[net], []
         for step in range(STEPS):
-            features.append(self.features(net, rollout, step, memory))
-            memory = features[-1] * (rollout["outcomes"][step] == 0)
-        return torch.stack(features), memory.detach()
+            steps.append(self.step(net, rollout, step, memory))
+            memory = steps[-1][1] * (rollout["outcomes"][step] == 0)
+        features, memories = zip(*steps, strict=True)
+        return torch.stack(features), memory.detach(), memories
 
     def judge(self, rollout, choices):
         outputs = self.actor["1"](self.unroll("actor", rollout)[0])
@@ -96,12 +104,12 @@ class Twin(torch.nn.Module):
             return self.value_scale[0] + self.value_scale[1] * self.critic["1"](features)[..., 0]
 
         net = self.trunks[-1]
-        features, memory = self.unroll(net, rollout)
-        values = [*value(features), value(self.features(net, rollout, STEPS, memory))]
+        features, memory, memories = self.unroll(net, rollout)
+        values = [*value(features), value(self.step(net, rollout, STEPS, memory)[0])]
         advantages = torch.zeros(STEPS + 1, len(values[0]), dtype=torch.double)
         for step in reversed(range(STEPS)):
             outcome = rollout["outcomes"][step, :, 0]
-            final = value(self.features(net, rollout, STEPS + 1 + step // LIMIT, features[step]))
+            final = value(self.step(net, rollout, STEPS + 1 + step // LIMIT, memories[step])[0])
             after = torch.where(outcome == TRUNCATED, final, values[step + 1]) * (outcome != TERMINATED)
             surprise = rollout["rewards"][step, :, 0] + GAMMA * after - values[step]
             advantages[step] = surprise + GAMMA * LAMBDA * (outcome == 0) * advantages[step + 1]
@@ -156,6 +164,7 @@ PPO = {"algorithm": "ppo", "epochs": 4, "minibatches": 1, "clip": CLIP}
 LEARNERS = {
     "ppo": PPO,
     "gru": PPO | {"gru_size": 16},
+    "lstm": PPO | {"network": [{"dense": 24}, {"lstm": 16}]},
     "mappo": PPO | {"algorithm": "mappo", "agent_id": True},
     "recurrent_mappo": PPO | {"algorithm": "mappo", "gru_size": 8},
     "shared_a2c": {"algorithm": "a2c", "shared_layers": True},
@@ -168,7 +177,8 @@ LEARNERS = {
 @pytest.mark.parametrize("game", GAMES)
 def test_updates_agree_with_autograd(request, build, tmp_path, game, learner, device):
     env, group, choices = GAMES[game]
-    keys = LEARNERS[learner] | {"groups": group, "hidden": [24], "gamma": GAMMA, "gae_lambda": LAMBDA}
+    keys = LEARNERS[learner] | {"groups": group, "gamma": GAMMA, "gae_lambda": LAMBDA}
+    keys |= {} if "network" in keys else {"hidden": [24]}
     keys |= {"entropy_weight": ENTROPY, "value_weight": VALUE, "learning_rate": RATE}
     config = {"env": env, "num_envs": 5, "train": {"rollout_steps": STEPS}, "policies": {"p": keys}}
     config |= {"device": device, "precision": "fp32"}

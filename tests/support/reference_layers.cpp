@@ -34,6 +34,20 @@ Numbers gru(const TapedParameters& parameters, const LayerShape& layer, const Nu
   return state;
 }
 
+/// `state` holds the hidden state, and then the cell's.
+Numbers lstm(const TapedParameters& parameters, const LayerShape& layer, const Numbers& inputs, Numbers& state) {
+  const int size = layer.outputs;
+  Numbers hidden(state.begin(), state.begin() + size);
+  const Numbers x = parameters.affine(layer.linears[0], inputs);
+  const Numbers h = parameters.affine(layer.linears[1], hidden);
+  for (int i = 0; i < size; ++i) {
+    const auto gate = [&](int index) { return x[index * size + i] + h[index * size + i]; };
+    state[size + i] = sigmoid(gate(1)) * state[size + i] + sigmoid(gate(0)) * tanh(gate(2));
+    state[i] = hidden[i] = sigmoid(gate(3)) * tanh(state[size + i]);
+  }
+  return hidden;
+}
+
 }  // namespace
 
 const std::map<std::string, LayerFormula>& layer_formulas() {
@@ -41,6 +55,7 @@ const std::map<std::string, LayerFormula>& layer_formulas() {
       {"dense", dense},
       {"layer_norm", layer_norm},
       {"gru", gru},
+      {"lstm", lstm},
   };
   return formulas;
 }

@@ -4,6 +4,7 @@
 #include "kernels/nn/layers/dense.h"
 #include "kernels/nn/layers/gru.h"
 #include "kernels/nn/layers/layer_norm.h"
+#include "kernels/nn/layers/lstm.h"
 
 namespace shoal::kernels {
 
@@ -13,6 +14,7 @@ void for_each_layer_class(const Visit& visit) {
   visit(std::type_identity<Dense<D>>{});
   visit(std::type_identity<LayerNorm<D>>{});
   visit(std::type_identity<Recurrent<D, GruCell>>{});
+  visit(std::type_identity<Recurrent<D, LstmCell>>{});
 }
 
 }  // namespace shoal::kernels
