@@ -4,7 +4,6 @@
 #include <fmt/format.h>
 #include <rapidjson/encodedstream.h>
 #include <rapidjson/memorystream.h>
-#include <rapidjson/stringbuffer.h>
 #include <shoal/error.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -68,12 +67,15 @@ std::string decode_text(std::string_view bytes) {
   using namespace rapidjson;
   MemoryStream source(bytes.data(), bytes.size());
   AutoUTFInputStream<unsigned, MemoryStream> input(source);
-  StringBuffer utf8;
+  struct {
+    void Put(char byte) { text += byte; }
+    std::string text;
+  } utf8;                                         // RapidJSON's own buffer adds an offset to a null pointer
   const bool is_wide = input.GetType() != kUTF8;  // other text stays as it is, since a comment may be in any code page
   bool is_sound = true;
   while (is_wide && is_sound && input.Peek() != 0)
     is_sound = Transcoder<AutoUTF<unsigned>, UTF8<>>::Transcode(input, utf8);
-  std::string text = is_wide ? utf8.GetString() : std::string(bytes.substr(input.HasBOM() ? 3 : 0));
+  std::string text = is_wide ? std::move(utf8.text) : std::string(bytes.substr(input.HasBOM() ? 3 : 0));
   if (!is_sound || text.find('\0') != std::string::npos ||
       (is_wide && (input.Tell() < bytes.size() || bytes.size() % 2 != 0)))
     throw ConfigError("it is not text, or is damaged; save it as UTF-8");

@@ -38,7 +38,8 @@ Schedule operator*(const Schedule& a, const Schedule& b) {
   Schedule product;
   for (const std::int64_t time : times) {
     const auto sides = [&](const Schedule& curve) {
-      const auto [first, last] = std::ranges::equal_range(curve.points, time, {}, &Schedule::Point::env_steps);
+      const auto first = std::ranges::lower_bound(curve.points, time, {}, &Schedule::Point::env_steps);
+      const auto last = std::ranges::upper_bound(curve.points, time, {}, &Schedule::Point::env_steps);
       return first == last ? std::pair<double, double>(curve.at(time, 0), curve.at(time, 0))
                            : std::pair(first->value, (last - 1)->value);
     };

@@ -117,7 +117,7 @@ std::map<std::string, std::string> generated_blocks() {
   while (!rows.empty()) {
     const std::vector<std::string> owners = rows.front().algorithms;
     const auto others =
-        std::ranges::stable_partition(rows, [&](const Row& row) { return row.algorithms == owners; }).begin();
+        std::stable_partition(rows.begin(), rows.end(), [&](const Row& row) { return row.algorithms == owners; });
     tables.push_back(
         table(tables.empty() ? "Key" : fmt::format("For `{}`", fmt::join(owners, "`, `")), {rows.begin(), others}));
     rows.erase(rows.begin(), others);
