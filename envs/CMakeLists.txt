@@ -6,6 +6,7 @@ function(shoal_add_built_in name source)
   set(entries "${entries}shoal_environment_${name}(), " PARENT_SCOPE)
 endfunction()
 
+shoal_add_built_in(smax smax/smax.cpp)
 shoal_add_built_in(tag_gridworld tag/gridworld.cpp)
 shoal_add_built_in(tag_continuous tag/continuous.cpp)
 shoal_add_built_in(mpe_spread mpe/spread.cpp)

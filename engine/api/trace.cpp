@@ -67,12 +67,13 @@ class Replay {
 
   TraceResult run(const Json& trace) {
     load(trace.at("initial_state"));
-    compare_by_agent("observation", trace.at("initial_obs"), &Batch::observations);
+    compare_observed(trace, "initial_");
     for (const Json& step : trace.at("steps")) {
       ++result_.steps;
       set_actions(step.at("actions"));
+      if (step.contains("draws")) load(step["draws"]);
       batch_.step();
-      compare_by_agent("observation", step.at("obs"), &Batch::observations);
+      compare_observed(step, "");
       compare_by_agent("reward", step.at("rewards"), &Batch::rewards);
       compare_end(step);
       for (const auto& [name, values] : step.at("state").items()) compare("state " + name, read_state(name), values);
@@ -116,10 +117,21 @@ class Replay {
     }
   }
 
-  void compare_by_agent(const std::string& what, const Json& recorded, Array<const float> (Batch::*array)(int) const) {
+  /// Masks and the global state are compared where they were recorded.
+  void compare_observed(const Json& recorded, const std::string& prefix) {
+    compare_by_agent("observation", recorded.at(prefix + "obs"), &Batch::observations);
+    if (const auto masks = recorded.find(prefix + "masks"); masks != recorded.end())
+      compare_by_agent("mask", *masks, &Batch::action_masks);
+    if (const auto state = recorded.find(prefix + "global_state"); state != recorded.end())
+      compare("global state", batch_.global_state().to_host(), *state);
+  }
+
+  template <class T>
+  void compare_by_agent(const std::string& what, const Json& recorded, Array<const T> (Batch::*array)(int) const) {
     for (int group = 0; group < std::ssize(spec_.groups); ++group) {
       const std::vector<int>& agents = spec_.groups[group].agents;
-      const std::vector<float> values = (batch_.*array)(group).to_host();
+      const std::vector<T> own = (batch_.*array)(group).to_host();
+      const std::vector<float> values(own.begin(), own.end());
       const std::size_t size = values.size() / agents.size();
       for (std::size_t slot = 0; slot < agents.size(); ++slot) {
         compare(fmt::format("{} of agent {}", what, agents[slot]), std::span(values).subspan(slot * size, size),

@@ -11,6 +11,7 @@
 #include "engine/base/table_file.h"
 #include "engine/base/wording.h"
 #include "engine/sim/registry.h"
+#include "kernels/sim/actions.h"
 
 namespace shoal::engine {
 namespace {
@@ -98,6 +99,8 @@ class Declarations final : public Setup {
     expect(is_well_formed(actions), "continuous actions with a mask, or without one finite range for all their values");
     spec_.groups.push_back({name, {}, observation_size, actions});
     env_.shape.largest_observation = std::max(env_.shape.largest_observation, observation_size);
+    if (actions.masked)
+      env_.shape.largest_mask = std::max(env_.shape.largest_mask, kernels::heads_of(actions.choices).total);
     return static_cast<int>(spec_.groups.size()) - 1;
   }
 
@@ -117,6 +120,13 @@ class Declarations final : public Setup {
   void global_state(int size) override {
     expect(size == 0 || is_size(size), "a global state of over 2^24 values");
     spec_.global_state_size = size;
+  }
+
+  void observed_entities(int count, int size) override {
+    expect(count >= 0 && count <= detail::kMaxEntities && is_size(size),
+           fmt::format("observed entities that are empty, or more than {}", detail::kMaxEntities));
+    env_.shape.entity_count = count;
+    env_.shape.entity_size = size;
   }
 
   Metric metric(const std::string& name, const std::string& help) override {
@@ -153,8 +163,14 @@ class Declarations final : public Setup {
   void finish() {
     expect(spec_.time_limit > 0, "no time limit");
     expect(!spec_.groups.empty(), "no group");
-    for (const GroupSpec& group : spec_.groups) expect(!group.agents.empty(), "no agent in the group " + group.name);
     detail::SimShape& shape = env_.shape;
+    expect(env_.kernels.observes_entities == (shape.entity_size > 0),
+           "only one of observed_entities and a const function observe_entity, which go together");
+    for (const GroupSpec& group : spec_.groups) {
+      expect(!group.agents.empty(), "no agent in the group " + group.name);
+      expect(std::int64_t{shape.entity_count} * shape.entity_size <= group.observation_size,
+             "observed entities that do not fit in the observation of the group " + group.name);
+    }
     shape.fields.episode = per_env<int>("episode");
     shape.fields.episode_step = per_env<int>("episode_step");
     shape.fields.episode_end = per_env<int>("episode_end");

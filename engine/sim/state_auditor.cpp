@@ -351,7 +351,7 @@ class AuditorPool {
 std::shared_ptr<const Environment> audited(const std::shared_ptr<const Environment>& env, EmptyMasks masks) {
   const auto pool = std::make_shared<AuditorPool>(env, masks);
   auto copy = std::make_shared<Environment>(*env);
-  copy->kernels = {1, &AuditorPool::run, nullptr, nullptr};
+  copy->kernels = {1, &AuditorPool::run, nullptr, nullptr, env->kernels.observes_entities};
   copy->object = pool;
   copy->problems = [pool] { return pool->problems(); };
   return copy;

@@ -244,8 +244,9 @@ class Observer : public Agent<StateView> {
   using typename Agent<StateView>::Int;
   using typename Agent<StateView>::Real;
 
-  SHOAL_FN Observer(const StateView& view, int id, int phase, detail::Moment moment, Real* row)
-      : Agent<StateView>(view, id, detail::Purpose::kObserve, phase), moment_(moment), row_(row) {}
+  /// It writes the `size` values at `row`.
+  SHOAL_FN Observer(const StateView& view, int id, int phase, detail::Moment moment, Real* row, int size)
+      : Agent<StateView>(view, id, detail::Purpose::kObserve, phase), moment_(moment), row_(row), size_(size) {}
 
   /// Writes the next value, or the next two.
   template <class Value>
@@ -259,7 +260,7 @@ class Observer : public Agent<StateView> {
   }
   template <class Value>
   SHOAL_FN void observe_at(int index, Value value) const {
-    if (SHOAL_OUT_OF_RANGE(kObservation, index, this->io().observation_size)) return;
+    if (SHOAL_OUT_OF_RANGE(kObservation, index, size_)) return;
     row_[index] = detail::splat<Real>(value);
   }
 
@@ -273,8 +274,12 @@ class Observer : public Agent<StateView> {
     }
     if (moment_ == detail::kFinal) return;
     if (SHOAL_OUT_OF_RANGE(kChoice, choice, io.heads.total)) return;
-    this->view().write(io.masks + this->slot() * io.heads.total + choice, io.row_stride * io.heads.total,
-                       legal ? this->integer(1) : Int{});
+    if constexpr (StateView::kStagesOutputs) {
+      this->view().mask[choice] = legal ? 1 : 0;
+    } else {
+      this->view().write(io.masks + this->slot() * io.heads.total + choice, io.row_stride * io.heads.total,
+                         legal ? this->integer(1) : Int{});
+    }
   }
 
   /// Writes one value of the environment's global state. Between them, the agents write each value once.
@@ -282,15 +287,20 @@ class Observer : public Agent<StateView> {
   SHOAL_FN void set_global_state(int index, Value value) const {
     const detail::SimArgs& args = this->view().args();
     if (SHOAL_OUT_OF_RANGE(kGlobalState, index, args.shape.global_state_size)) return;
-    if (float* state = args.io.global_state[moment_]) {
-      SHOAL_AUDIT(about_to_set_global_state(moment_, index, detail::splat<Real>(value)));
-      this->view().write(state + index, args.shape.global_state_size, detail::splat<Real>(value));
+    if (args.io.global_state[moment_] == nullptr) return;
+    SHOAL_AUDIT(about_to_set_global_state(moment_, index, detail::splat<Real>(value)));
+    if constexpr (StateView::kStagesOutputs) {
+      this->view().global_state[index] = detail::splat<Real>(value);
+    } else {
+      this->view().write(args.io.global_state[moment_] + index, args.shape.global_state_size,
+                         detail::splat<Real>(value));
     }
   }
 
  private:
   detail::Moment moment_;
   Real* row_;
+  int size_;
   int next_ = 0;
 };
 

@@ -48,6 +48,9 @@ class Setup {
   virtual void add_agents(int group, int count) = 0;
   virtual void time_limit(int steps) = 0;
   virtual void global_state(int size) = 0;
+  /// Every observation starts with `count` blocks of `size` values, each of which one call of the environment's
+  /// `observe_entity` writes. `observe` writes the rest. A GPU stores such observations quickly at any width.
+  virtual void observed_entities(int count, int size) = 0;
 
   // State.
   template <StateType T>

@@ -8,6 +8,11 @@ def test_spread_reaches_minus_ten(shoal):
     assert shoal.json("eval", "run")["policies"]["agent"]["return_mean"] >= -10
 
 
+def test_smax_is_won(shoal):
+    shoal.run("train", "configs/smax.yaml", "--out", "run")
+    assert shoal.json("eval", "run", "--episodes", 2000)["environment"]["win_rate"] >= 0.9
+
+
 def test_both_sides_of_tag_beat_random_play(shoal):
     shoal.run("train", "configs/tag_continuous.yaml", "train.env_steps=800k", "--out", "run")
 

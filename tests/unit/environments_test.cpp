@@ -21,6 +21,8 @@ std::vector<Config> varied_configs() {
            "mpe_reference, max_cycles: 3, continuous_actions: true",
            "mpe_speaker_listener, max_cycles: 3",
            "recall, delay: 3",
+           "smax, scenario: 2s3z, map_width: 16, max_steps: 12",
+           "smax, scenario: smacv2_5_units, attack_mode: random, max_steps: 6",
            "cartpole, max_episode_steps: 20",
            "pendulum, max_episode_steps: 9",
            "acrobot, max_episode_steps: 9",
@@ -54,7 +56,7 @@ TEST_P(Environments, MatchTheRecordedTraces) {
     EXPECT_THAT(check_trace(file, configure("")).problems, IsEmpty()) << file;
     ++traces;
   }
-  EXPECT_GE(traces, 24);
+  EXPECT_GE(traces, 29);
 }
 
 TEST_P(Environments, DifferFromATraceOfOtherRules) {
@@ -78,6 +80,11 @@ TEST_P(Environments, TakeThousandsOfAgents) {
   const Config config = configure(
       "num_envs: 2\nenv: {name: tag_gridworld, num_taggers: 4999, grid_length: 300, episode_length: 2, random_starts: "
       "true, use_full_observation: false}");
+  EXPECT_EQ(hash_of(config), hash_of(Config(config).set("device", "cpu").set("threads", 1)));
+}
+
+TEST_P(Environments, TheLargestBattleStepsToTheBitsOfOneCpuThread) {
+  const Config config = configure("num_envs: 3\nenv: {name: smax, scenario: 27m_vs_30m, map_width: 16, max_steps: 2}");
   EXPECT_EQ(hash_of(config), hash_of(Config(config).set("device", "cpu").set("threads", 1)));
 }
 

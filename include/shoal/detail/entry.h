@@ -41,7 +41,8 @@ EnvEntry make_entry(const char* name, CudaKernel* cuda) {
   static_assert(std::is_trivially_copyable_v<Env>, "an environment is copied to the GPU: keep lists in a Table");
   static_assert(sizeof(Env) <= kMaxEnvBytes, "an environment's struct holds at most 1 KB: keep large data in a Table");
   const auto construct = [](Setup& setup) -> std::shared_ptr<const void> { return std::make_shared<Env>(setup); };
-  const EnvKernels kernels{Lockstep<Env> ? kLanes : 1, &run_on_cpu<Env>, cuda, &run_audited<Env>};
+  const EnvKernels kernels{Lockstep<Env> ? kLanes : 1, &run_on_cpu<Env>, cuda, &run_audited<Env>,
+                           ObservesEntities<Env, SerialExecutor::StateView>};
   return {name, Env::summary, construct, kernels, draw_hook<Env>()};
 }
 

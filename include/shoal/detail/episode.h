@@ -2,6 +2,7 @@
 //   select(test), select_all()   choose the environments; `select` says whether it chose any
 //   for_each(count, phase)       phase(view, index), then a barrier
 //   observe_each(moment, phase)  phase(view, agent, row), then writes each row to the observations
+//   observe_in_slices(moment, phase)  optional: phase(view, agent, row, first, last) for some parts of a row at a time
 #pragma once
 
 #include <shoal/detail/state_view.h>
@@ -94,6 +95,42 @@ SHOAL_FN void report_step(auto& executor) {
   });
 }
 
+template <class Env, class StateView>
+concept ObservesEntities = requires(const Env& env, Observer<StateView>& agent) {
+  env.observe_entity(agent, 0);
+};
+
+/// Writes parts [first, last) of an agent's observation, from `row` on. Each entity is a part, and the last part is
+/// what `observe` writes.
+template <class Env, class StateView, class Real>
+SHOAL_FN void observe_parts(const Env& env, const StateView& view, int id, int phase, Moment moment, Real* row,
+                            int first, int last) {
+  const SimShape& shape = view.args().shape;
+  const Seat seat = view.seat(id);
+  const GroupIo& io = view.args().io.groups[seat.group];
+  if (first == 0) {
+    const Observer agent(view, id, phase, moment, row, 0);
+    auto active = agent.integer(1);
+    if (shape.fields.present.count > 0) active = agent.get(shape.fields.present) != 0 ? active : active - 1;
+    view.write(io.active[moment] + seat.slot, io.row_stride, active);
+    if (io.masks != nullptr) {
+      for (int choice = 0; choice < io.heads.total; ++choice) agent.allow(choice, true);
+    }
+  }
+  int rest = io.observation_size;
+  if constexpr (ObservesEntities<Env, StateView>) {
+    SHOAL_KEEP_LOOP
+    for (int entity = first; entity < shoal::min(last, shape.entity_count); ++entity, row += shape.entity_size) {
+      Observer agent(view, id, phase + 1 + entity, moment, row, shape.entity_size);
+      env.observe_entity(agent, entity);
+    }
+    if (last <= shape.entity_count) return;
+    rest -= shape.entity_count * shape.entity_size;
+  }
+  Observer agent(view, id, phase, moment, row, rest);
+  env.observe(agent);
+}
+
 template <class Env, class Executor>
 SHOAL_FN void observe(const Env& env, Executor& executor, Moment moment) {
   const SimArgs& args = executor.args();
@@ -103,18 +140,18 @@ SHOAL_FN void observe(const Env& env, Executor& executor, Moment moment) {
         requires { env.before_observe(world); }, "declare before_observe const");
     env.before_observe(world);
   }
-  executor.observe_each(moment, [&](const auto& view, int id, auto* row) {
-    Observer agent(view, id, world.phases_run(), moment, row);
-    const Seat seat = view.seat(id);
-    const GroupIo& io = args.io.groups[seat.group];
-    auto active = agent.integer(1);
-    if (args.shape.fields.present.count > 0) active = agent.get(args.shape.fields.present) != 0 ? active : active - 1;
-    view.write(io.active[moment] + seat.slot, io.row_stride, active);
-    if (io.masks != nullptr) {
-      for (int choice = 0; choice < io.heads.total; ++choice) agent.allow(choice, true);
-    }
-    env.observe(agent);
-  });
+  const int phase = world.phases_run();
+  const auto write_parts = [&](const auto& view, int id, auto* row, int first, int last) {
+    observe_parts(env, view, id, phase, moment, row, first, last);
+  };
+  constexpr bool kHasEntities = ObservesEntities<Env, typename Executor::StateView>;
+  if constexpr (kHasEntities && requires { executor.observe_in_slices(moment, write_parts); }) {
+    executor.observe_in_slices(moment, write_parts);
+  } else {
+    executor.observe_each(moment, [&](const auto& view, int id, auto* row) {
+      write_parts(view, id, row, 0, kHasEntities ? args.shape.entity_count + 1 : 1);
+    });
+  }
 }
 
 SHOAL_FN void run_operation(const auto& env, auto& executor) {

@@ -8,6 +8,7 @@ namespace shoal::detail {
 inline constexpr int kMaxGroups = 16;
 inline constexpr int kMaxHeads = 8;
 inline constexpr int kMaxMetrics = 16;
+inline constexpr int kMaxEntities = 2048;  // each has a variant of the random streams to itself
 inline constexpr int kMaxSimThreads = 256;
 inline constexpr std::size_t kMaxEnvBytes = 1024;  // with SimArgs, within the 4 KB of a kernel's parameters
 
@@ -88,6 +89,8 @@ struct SimShape {
   int state_words = 0;
   int time_limit = 0;
   int largest_observation = 0;
+  int largest_mask = 0;
+  int entity_count = 0, entity_size = 0;  // the blocks that observations start with; the size is 0 unless declared
   int global_state_size = 0;
   EngineFields fields{};
   StartPool pool;
@@ -116,7 +119,21 @@ struct SimLaunch {
   int envs_per_block;
   int staging_stride;  // floats of shared memory per thread for its observation; 0 writes straight to global memory
   int staged_words;    // of shared memory for the state of the block's environments; 0 leaves it in global memory
+  // Only where observations have entities, and are staged.
+  int slice_parts = 0;   // how many entities a thread stages at a time
+  int mask_stride = 0;   // words of shared memory per thread for its mask
+  int global_words = 0;  // of shared memory for the global states of the block's environments
+
+  /// Shared memory holds the state, the observations, the masks and the global states, in that order.
+  std::int64_t shared_words() const {
+    return std::int64_t{threads} * (staging_stride + mask_stride) + staged_words + global_words;
+  }
 };
+
+inline constexpr int kSectorFloats = 8;  // a GPU moves memory in sectors of 32 bytes
+
+/// The room for a slice of `values` floats, behind the start of a sector that the slice before left unfinished.
+SHOAL_FN int slice_width(int values) { return (values + 2 * (kSectorFloats - 1)) / kSectorFloats * kSectorFloats; }
 
 inline constexpr int kHeldValues = 128;  // observation values that lockstep environments buffer before writing
 
@@ -141,6 +158,7 @@ struct EnvKernels {
   CpuKernel* cpu;
   CudaKernel* cuda;  // null in a build without CUDA
   AuditKernel* audit;
+  bool observes_entities;
 };
 
 }  // namespace shoal::detail

@@ -33,6 +33,8 @@ class StateViewBase {
   SHOAL_FN explicit StateViewBase(const SimArgs& args) : args_(&args) {}
 
   static constexpr bool kAudits = false;
+  /// If true, an observer writes to the view's `mask` and `global_state`, which the executor passes on.
+  static constexpr bool kStagesOutputs = false;
   template <class Index>
   SHOAL_FN static bool in_range(Bound /*bound*/, Index /*index*/, int /*size*/) {
     return true;
