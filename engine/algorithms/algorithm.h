@@ -31,6 +31,7 @@ struct PolicyKeys {
   Architecture& network;
   bool is_loaded = false;
   bool learns = false;
+  int agents = 1;  // that the policy drives in each environment
   int central_state_size = 1;
   std::int64_t budget = 1;  // the env steps that 100% stands for in a schedule
 };

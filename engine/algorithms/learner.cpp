@@ -4,11 +4,12 @@ namespace shoal::engine {
 
 using namespace kernels;
 
-Optimizer::Optimizer(const LearnerContext& context, const AdamSettings& settings, IndexRange parameters)
+Optimizer::Optimizer(const LearnerContext& context, const AdamSettings& settings, IndexRange parameters, int split)
     : peers_(context.peers),
       model_(context.model),
       settings_(settings),
       range_(parameters),
+      split_(split),
       schedule_(peers_.backend, 1),
       gradient_(peers_.backend, parameters.size() + kLossTerms),
       first_moment_(peers_.backend, parameters.size()),
@@ -24,16 +25,20 @@ void Optimizer::step(int update, UpdateSums& sums, const std::function<void(int,
   peers_.stages.enter(kGradient);
   sum_gradients_(gradient_.data(), write);
   peers_.stages.enter(kOptimizer);
-  const AdamStep step{.size = range_.size(),
-                      .parameters = model_.parameters().values + range_.begin,
-                      .gradient = gradient_.data(),
-                      .first_moment = first_moment_.data(),
-                      .second_moment = second_moment_.data(),
-                      .options = settings_.options,
-                      .schedule = schedule_.data(),
-                      .update = update,
-                      .sums = &sums};
-  SHOAL_DISPATCH(peers_.backend, take_adam_step)(peers_.backend, step, model_.parameters());
+  for (const IndexRange part : {IndexRange{0, split_}, IndexRange{split_, range_.size()}}) {
+    if (part.size() == 0) continue;
+    const AdamStep step{.size = part.size(),
+                        .parameters = model_.parameters().values + range_.begin + part.begin,
+                        .gradient = gradient_.data() + part.begin,
+                        .first_moment = first_moment_.data() + part.begin,
+                        .second_moment = second_moment_.data() + part.begin,
+                        .options = settings_.options,
+                        .schedule = schedule_.data(),
+                        .update = update,
+                        .sums = &sums,
+                        .loss_terms = gradient_.data() + range_.size()};
+    SHOAL_DISPATCH(peers_.backend, take_adam_step)(peers_.backend, step, model_.parameters());
+  }
 }
 
 void Optimizer::add_to(StateDict& state_dict, const std::string& name) const {

@@ -56,7 +56,8 @@ struct AdamSettings {
 /// Adam on a range of the parameters, with the gradient summed over all shards of all devices.
 class Optimizer {
  public:
-  Optimizer(const LearnerContext& context, const AdamSettings& settings, kernels::IndexRange parameters);
+  /// The gradients of the first `split` parameters and of the rest are clipped separately.
+  Optimizer(const LearnerContext& context, const AdamSettings& settings, kernels::IndexRange parameters, int split = 0);
 
   void prepare(float learning_rate, std::int64_t updates_done);
   float learning_rate() const { return learning_rate_; }
@@ -69,6 +70,7 @@ class Optimizer {
   Model& model_;
   const AdamSettings& settings_;
   kernels::IndexRange range_;
+  int split_;
   float learning_rate_ = 0;
   kernels::Buffer<kernels::AdamSchedule> schedule_;
   kernels::Buffer<float> gradient_, first_moment_, second_moment_;

@@ -44,6 +44,7 @@ void for_each_field(auto& architecture, const auto& visit) {
   visit("shared_layers", architecture.shared_layers);
   visit("normalize_values", architecture.normalize_values);
   visit("q_critics", architecture.q_critics);
+  visit("critic_ids", architecture.critic_ids);
 }
 
 /// Each layer is a list of its kind and its options' values.
@@ -191,7 +192,8 @@ std::string serialize_weights(const WeightsByName& policies) {
   // A file takes the earliest version that can describe it, so that other readers of that version keep working.
   const bool fits_version_1 = std::ranges::all_of(policies, [](const auto& policy) {
     const Architecture& network = policy.second.architecture;
-    return kernels::short_form_of(network) && network.activation <= kernels::Activation::kRelu;
+    return kernels::short_form_of(network) && network.activation <= kernels::Activation::kRelu &&
+           network.critic_ids == 0;
   });
   tensors.metadata = {{"format", kFormat}, {"version", fits_version_1 ? "1" : "2"}, {"policies", descriptions.dump()}};
   return tensors.serialize();

@@ -11,6 +11,8 @@ namespace shoal::engine {
 namespace {
 
 constexpr int kAgentsPerMultiprocessor = 4096;  // twice the threads that a multiprocessor holds
+// A recurrent network learns from all the steps of many agents at once. With four minibatches, each is then one chunk.
+constexpr int kRecurrentAgentsPerMultiprocessor = 128;
 constexpr int kAgentsPerCpuThread = 1024;
 // The rest is left to kernels that load late, and on the CPU to the program itself.
 constexpr double kUsableShare = 0.97;
@@ -84,11 +86,13 @@ int largest_that_fits(int least, int most, const std::function<bool(int)>& fits)
   return least;
 }
 
-int envs_that_fill(Job& job, int agents_each) {
+int envs_that_fill(Job& job, int agents_each, Work work) {
   const Placement& placement = job.group().placement;
   const int ordinal = job.first_backend().queue.ordinal();
+  const int per_multiprocessor =
+      work == Work::kSequences ? kRecurrentAgentsPerMultiprocessor : kAgentsPerMultiprocessor;
   const int agents = ordinal < 0 ? placement.threads * kAgentsPerCpuThread
-                                 : kernels::cuda::probe().gpus[ordinal].multiprocessors * kAgentsPerMultiprocessor;
+                                 : kernels::cuda::probe().gpus[ordinal].multiprocessors * per_multiprocessor;
   const double each =
       std::ranges::min(job.collectives().gather({static_cast<double>(kernels::divide_up(agents, agents_each))}));
   return static_cast<int>(std::min<double>(each * job.device_count(), kMaxEnvs));
@@ -151,8 +155,9 @@ int fit_memory(Job& job, const Settings& settings, int wanted, const Footprint& 
 
 }  // namespace
 
-int plan_envs(Job& job, const Settings& settings, const Footprint& footprint) {
-  const int wanted = settings.num_envs > 0 ? settings.num_envs : envs_that_fill(job, settings.environment->spec.agents);
+int plan_envs(Job& job, const Settings& settings, const Footprint& footprint, Work work) {
+  const int wanted =
+      settings.num_envs > 0 ? settings.num_envs : envs_that_fill(job, settings.environment->spec.agents, work);
   const int num_envs = fit_memory(job, settings, wanted, footprint);
   if (job.group().nccl_id.empty()) return num_envs;
   job.collectives().warm_up(measure(job, 0, footprint, num_envs).sums);

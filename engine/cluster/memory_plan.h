@@ -63,9 +63,12 @@ class DryRun final : kernels::Allocator, Reducer {
 /// Constructs and destroys, on a DryRun, all that a device holds. Its arguments include the shards and `num_envs`.
 using Footprint = std::function<void(DryRun&, const std::vector<kernels::IndexRange>&, int)>;
 
+/// Whether a device takes its agents one step at a time, or also learns from whole sequences of their steps.
+enum class Work { kSteps, kSequences };
+
 /// Returns `num_envs`, or for `auto` as many environments as fill the devices and fit on every rank. Refuses a count
 /// that does not fit. Every rank must call it.
-int plan_envs(Job& job, const Settings& settings, const Footprint& footprint);
+int plan_envs(Job& job, const Settings& settings, const Footprint& footprint, Work work = Work::kSteps);
 
 /// How many of `wanted` environments fit at once, for work that can take them in turns. Throws if none fits.
 int envs_at_once(Job& job, int wanted, const Footprint& footprint);

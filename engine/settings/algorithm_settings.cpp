@@ -30,7 +30,7 @@ struct Blank {
     Architecture network = blank_network(algorithm);
     resolved = Section::read(nullptr, "", [&](Section& section) {
       const PolicyKeys keys{section, network};
-      read_network_keys(keys, 1);
+      read_network_keys(keys);
       algorithm.read(keys);
       known_keys = section.known_keys();
     });
@@ -75,8 +75,9 @@ void expect_loaded_fits(const Section& section, const PolicySettings& policy, co
                     theirs, ours));
   };
   expect_equal(describe_spaces(found), describe_spaces(wanted));
-  if (found.agent_ids > 0)
-    expect_equal(fmt::format("{} ids", found.agent_ids), fmt::format("{} ids", policy.agent_set.agents));
+  for (const int ids : {found.agent_ids, policy.learns() ? found.critic_ids : 0}) {
+    if (ids > 0) expect_equal(fmt::format("{} ids", ids), fmt::format("{} ids", policy.agent_set.agents));
+  }
   if (!policy.learns()) return;
   if (found.state_size > 0)
     expect_equal(fmt::format("a state of {} values", found.state_size),
@@ -124,9 +125,10 @@ void read_algorithm(Section& section, const PolicyContext& context, PolicySettin
                         .network = policy.architecture,
                         .is_loaded = policy.loaded != nullptr,
                         .learns = policy.learns(),
+                        .agents = policy.agent_set.agents,
                         .central_state_size = state_size,
                         .budget = context.env_steps};
-  read_network_keys(keys, policy.agent_set.agents);
+  read_network_keys(keys);
   policy.learner = policy.algorithm->read(keys);
   ignore_keys_of_others(section, policy);
   if (policy.has_network()) expect_sound_network(keys, policy.learns() ? context.rollout_steps : 0);

@@ -131,7 +131,7 @@ void expect_no_fault(const Section& section, Architecture network) {
 
 }  // namespace
 
-void read_network_keys(const PolicyKeys& keys, int agents) {
+void read_network_keys(const PolicyKeys& keys) {
   Architecture& network = keys.network;
   read_layer_lists(keys);
   const int activation = keys.section.choice(
@@ -143,7 +143,7 @@ void read_network_keys(const PolicyKeys& keys, int agents) {
                      "Whether inputs are standardised by their running mean and variance, and clipped to ±10."},
                     network.normalize_observations);
   keys.network_switch({"agent_id", "Whether the networks get a one-hot input for the agent's place."},
-                      network.agent_ids, 0, agents);
+                      network.agent_ids, 0, keys.agents);
   // Check the layers now, since an algorithm may inspect them while it reads its own keys. It may yet share them.
   Architecture least{.observation_size = 1, .choices = {1}, .actor = network.actor, .critic = network.critic};
   least.shared_layers = least.critic == least.actor;

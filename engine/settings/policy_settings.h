@@ -45,8 +45,8 @@ std::vector<std::string> keys_in_weights();
 /// Picks the algorithm, and reads the keys that follow from it, for a policy whose agent set, mode and loaded weights
 /// are known. Refuses weights that do not fit it.
 void read_algorithm(Section& section, const PolicyContext& context, PolicySettings& policy);
-/// Reads the keys that shape the networks of every algorithm, for a policy that drives `agents` agents.
-void read_network_keys(const PolicyKeys& keys, int agents);
+/// Reads the keys that shape the networks of every algorithm.
+void read_network_keys(const PolicyKeys& keys);
 /// Call it after the algorithm has read its keys. `rollout_steps` is 0 for a policy that does not learn.
 void expect_sound_network(const PolicyKeys& keys, int rollout_steps);
 

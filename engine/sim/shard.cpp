@@ -41,7 +41,11 @@ Shard::Shard(kernels::Backend backend, std::shared_ptr<const Environment> env, c
   truncated_ = {backend, envs * options.steps};
   metrics_ = {backend, envs * options.steps * env_->spec.metrics.size()};
   const auto frames = kernels::Frames::of_rollout(options.steps, env_->spec.time_limit);
-  if (options.keeps_states) global_state_ = {backend, frames.count() * envs * central_state_size(env_->spec)};
+  // The observations of a lone agent set are already joined, if its groups are in order.
+  const bool is_joined =
+      env_->spec.global_state_size == 0 && agent_sets.size() == 1 && std::ranges::is_sorted(agent_sets.front().groups);
+  if (options.keeps_states && !is_joined)
+    global_state_ = {backend, frames.count() * envs * central_state_size(env_->spec)};
   if (!options.for_training) global_state_ = {backend, 2 * envs * env_->spec.global_state_size};
   for (const AgentSet& agent_set : agent_sets)
     agent_sets_.emplace_back(backend, agent_set, options.envs.size(), frames);
@@ -73,7 +77,7 @@ void Shard::observe() {
 }
 
 void Shard::join_observations() const {
-  if (!options_.keeps_states || env_->spec.global_state_size > 0) return;
+  if (global_state_.size() == 0 || env_->spec.global_state_size > 0) return;
   const std::size_t size = central_state_size(env_->spec);
   float* to = global_state_.data();
   for (int group = 0; group < std::ssize(env_->spec.groups); ++group) {
@@ -122,20 +126,21 @@ void Shard::act_uniformly(int agent_set, std::uint32_t time) {
 
 kernels::Experience Shard::experience(int agent_set) const {
   const AgentArrays& arrays = agent_sets_[agent_set];
-  return {.frames = arrays.frames,
-          .rows = static_cast<int>(arrays.rows),
-          .agents = arrays.agent_set.agents,
-          .observation_size = arrays.agent_set.observation_size,
-          .state_size = options_.keeps_states ? central_state_size(env_->spec) : 0,
-          .action_size = arrays.agent_set.actions.size,
-          .heads = heads_of(arrays.agent_set.actions.choices),
-          .observations = arrays.observations.data(),
-          .states = global_state_.data(),
-          .active = arrays.active.data(),
-          .masks = arrays.masks.data(),
-          .actions = arrays.actions.data(),
-          .rewards = arrays.rewards.data(),
-          .outcomes = arrays.outcomes.data()};
+  return {
+      .frames = arrays.frames,
+      .rows = static_cast<int>(arrays.rows),
+      .agents = arrays.agent_set.agents,
+      .observation_size = arrays.agent_set.observation_size,
+      .state_size = options_.keeps_states ? central_state_size(env_->spec) : 0,
+      .action_size = arrays.agent_set.actions.size,
+      .heads = heads_of(arrays.agent_set.actions.choices),
+      .observations = arrays.observations.data(),
+      .states = options_.keeps_states && global_state_.size() == 0 ? arrays.observations.data() : global_state_.data(),
+      .active = arrays.active.data(),
+      .masks = arrays.masks.data(),
+      .actions = arrays.actions.data(),
+      .rewards = arrays.rewards.data(),
+      .outcomes = arrays.outcomes.data()};
 }
 
 void Shard::for_each_word(int index, int envs, const auto& visit) const {

@@ -55,6 +55,13 @@ Footprint footprint_of(const Settings& settings, Training::Checkpoints checkpoin
   };
 }
 
+Work work_of(const Settings& settings) {
+  const auto learns_sequences = [](const PolicySettings& policy) {
+    return policy.learns() && kernels::NetworkShape(policy.architecture).is_recurrent();
+  };
+  return std::ranges::any_of(settings.policies, learns_sequences) ? Work::kSequences : Work::kSteps;
+}
+
 }  // namespace
 
 double weights_bytes(const Settings& settings) {
@@ -69,7 +76,7 @@ Training::Training(Settings settings, std::shared_ptr<World> world, Checkpoints 
     : settings_(std::move(settings)),
       world_(std::move(world)),
       job_(settings_, {.scope = Job::Scope::kTraining, .world = world_}) {
-  settings_.set_num_envs(plan_envs(job_, settings_, footprint_of(settings_, checkpoints)));
+  settings_.set_num_envs(plan_envs(job_, settings_, footprint_of(settings_, checkpoints), work_of(settings_)));
   const WeightsByName weights = starting_weights(settings_);
   workers_.resize(job_.devices().size());
   ranks().on_each_device([&](int index) {
@@ -82,7 +89,7 @@ Training::Training(Settings settings, std::shared_ptr<World> world, Checkpoints 
 
 void Training::fit(Settings& settings, int runs_per_device) {
   Job job(settings, {.scope = Job::Scope::kTraining, .sweep_runs = runs_per_device});
-  settings.set_num_envs(plan_envs(job, settings, footprint_of(settings, Checkpoints::kYes)));
+  settings.set_num_envs(plan_envs(job, settings, footprint_of(settings, Checkpoints::kYes), work_of(settings)));
 }
 
 Metrics Training::iterate(bool timed) {

@@ -5,7 +5,7 @@
 // is a SHOAL_FN, since they are copied to the GPU.
 #pragma once
 
-#include "kernels/device/matrix.h"
+#include "kernels/device/recurrence.h"
 
 namespace shoal::kernels {
 
@@ -58,9 +58,11 @@ struct AnyFunction {};
 // clang-format off
 template <class D>
 concept Device = std::is_constructible_v<D, Backend> &&
-    requires(D device, AnyFunction function, int count, int rows, int width, bool accumulate, Workload workload,
+    requires(D device, AnyFunction function, int count, int rows, int width, Workload workload,
              Parameters parameters, Linear linear, Gradient gradient, OutputRows outputs, typename D::Value* matrix,
-             float* vector, double* sums) {
+             float* vector, double* sums, Buffer<std::uint16_t> scratch) {
+  D::kRunsOnHost;  // whether host code within a chunk may read the device's arrays
+
   // Over the whole device.
   device.for_each(count, function);     // function(index)
   device.sum(count, function, sums);    // adds what function(index) returns, in a fixed order
@@ -85,11 +87,14 @@ concept Device = std::is_constructible_v<D, Backend> &&
   device.differentiate(outputs, rows, function, matrix, gradient);
 
   device.multiply(parameters, linear, rows, matrix, matrix);                   // y = x W', with no bias
-  device.input_gradient(parameters, linear, rows, matrix, matrix, accumulate);  // grad_x = grad_y W
+  device.input_gradient(parameters, linear, rows, matrix, matrix);             // grad_x = grad_y W
   device.add_weight_gradient(linear, rows, matrix, matrix, gradient);          // from grad_y and x
   device.add_column_sums(rows, width, matrix, vector);
   device.activate(function, vector, rows, width, matrix);               // adds biases, and applies the function
   device.activation_backward(function, rows, width, matrix, matrix, vector);  // grad_y *= derivative(y); adds its column sums
+
+  device.recurrence_scratch(linear);  // the size of `scratch`, which must last from a forward pass to its backward one
+  device.recur(parameters, linear, function, scratch);  // see recurrence.h
 };
 // clang-format on
 

@@ -85,6 +85,13 @@ SHOAL_FN void store_row(T* matrix, int row, int width, const Value& value) {
   }
 }
 
+/// Calls `visit(0)`, `visit(1)` and so on, unrolled, so that small arrays stay in registers.
+template <int kCount, class Visit>
+SHOAL_FN void repeat(const Visit& visit) {
+  SHOAL_UNROLL
+  for (int index = 0; index < kCount; ++index) visit(index);
+}
+
 /// `F` is a float, or a CPU vector of floats.
 template <class F>
 SHOAL_FN F load(const float* from) {

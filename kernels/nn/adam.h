@@ -28,15 +28,16 @@ struct AdamOptions {
 struct AdamStep {
   int size;
   float* parameters;      // [size]
-  const float* gradient;  // [size + kLossTerms], summed over samples
+  const float* gradient;  // [size], summed over samples
   float* first_moment;    // [size]
   float* second_moment;   // [size]
   AdamOptions options;
   const AdamSchedule* schedule;
   int update;  // within the iteration
   UpdateSums* sums;
+  const float* loss_terms = gradient + size;
 
-  SHOAL_FN float samples() const { return gradient[size + kSampleCount]; }
+  SHOAL_FN float samples() const { return loss_terms[kSampleCount]; }
 };
 
 /// `step.parameters` is a range of `all`, whose bf16 or transposed copy is refreshed too.
@@ -65,7 +66,7 @@ class Adam {
   }
 
   SHOAL_FN void record(const AdamStep& step) const {
-    for (int term = 0; term < kLossTerms; ++term) step.sums->terms[term] += step.gradient[step.size + term];
+    for (int term = 0; term < kLossTerms; ++term) step.sums->terms[term] += step.loss_terms[term];
     step.sums->updates += 1;
     step.sums->gradient_norm += norm_;
   }

@@ -75,12 +75,13 @@ std::string fault_of(const Architecture& network) {
     return "no inputs, or not one kind of action";
   if (network.continuous_size > 0 && !(network.low < network.high && std::isfinite(network.high - network.low)))
     return "bad bounds";
-  const std::int64_t inputs =
-      std::int64_t{network.observation_size} + network.agent_ids + network.state_size + network.continuous_size;
+  const std::int64_t inputs = std::int64_t{network.observation_size} + network.agent_ids + network.critic_ids +
+                              network.state_size + network.continuous_size;
   const std::int64_t outputs =
       std::accumulate(network.choices.begin(), network.choices.end(), 2 * std::int64_t{network.continuous_size} + 1);
   if (std::max(inputs, outputs) > kMaxLayerInputs) return fmt::format("a layer wider than {}", kMaxLayerInputs);
-  if (network.q_critics > 2 || (network.shared_layers && (network.state_size > 0 || network.critic != network.actor)) ||
+  if (network.q_critics > 2 || (network.critic_ids > 0 && network.state_size == 0) ||
+      (network.shared_layers && (network.state_size > 0 || network.critic != network.actor)) ||
       (network.deterministic() && (network.continuous_size == 0 || network.state_size > 0 || network.shared_layers))) {
     return "options that do not go together";
   }
@@ -95,7 +96,8 @@ NetworkShape::NetworkShape(const Architecture& architecture) : Architecture(arch
   add_head(first_action_output() + heads.total + continuous_size, deterministic() ? 0 : continuous_size, kActionGain);
   for (int index = 0; index < std::max(q_critics, shared_layers ? 0 : 1); ++index) {
     add_layers(index == 0 ? "critic" : fmt::format("critic{}", index + 1),
-               own_inputs + state_size + (deterministic() ? continuous_size : 0), critic);
+               (critic_ids > 0 ? critic_ids : own_inputs) + state_size + (deterministic() ? continuous_size : 0),
+               critic);
     add_head(1, 0, 1);
   }
   for (const Linear& linear : table.linears) widest = std::max({widest, linear.stride(), padded(linear.width())});

@@ -50,7 +50,8 @@ struct Architecture {
   int state_size = 0;          // further inputs of a central critic
   bool shared_layers = false;  // the actor's first output is then the value, and there is no critic
   bool normalize_values = false;
-  int q_critics = 0;  // Q(observation, action) critics, which replace the V(observation) critic
+  int q_critics = 0;   // Q(observation, action) critics, which replace the V(observation) critic
+  int critic_ids = 0;  // where not 0, a central critic gets this many one-hot inputs in place of the actor's inputs
 };
 
 /// Empty unless the actor and the critic have the same layers, and `hidden` and `gru_size` can describe them.

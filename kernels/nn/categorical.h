@@ -23,6 +23,18 @@ SHOAL_FN void apply_mask(Outputs<float, kStride> logits, const Heads& heads, con
   }
 }
 
+/// Whether any head has more than one legal choice. If none has, the action does not depend on the logits.
+SHOAL_FN bool has_choice(const Heads& heads, const std::uint8_t* mask) {
+  if (mask == nullptr) return true;
+  for (int head = 0; head < heads.count; mask += heads.sizes[head++]) {
+    int legal = 0;
+    for (int choice = 0; choice < heads.sizes[head]; ++choice) {
+      if (mask[choice] != 0 && ++legal > 1) return true;
+    }
+  }
+  return false;
+}
+
 /// The softmax of one head's logits.
 template <class F>
 struct Softmax {

@@ -22,17 +22,18 @@ struct InputColumn {
 };
 
 /// What a net is fed for a row: the normalised observation, the agent's one-hot id, then for a central critic the
-/// normalised state of the row's environment.
+/// normalised state of the row's environment. A critic with `critic_ids` gets no observation.
 struct Inputs {
   Inputs(const NetworkShape& shape, int net, Normalizer normalizer, const float* observations,
          const float* states = nullptr, int agents = 1)
       : observations(observations),
         states(states),
         normalizer(normalizer),
-        observation_size(shape.observation_size),
-        ids(shape.agent_ids),
+        observation_size(net != kActor && shape.critic_ids > 0 ? 0 : shape.observation_size),
+        ids(observation_size > 0 ? shape.agent_ids : shape.critic_ids),
         state_size(net == kActor ? 0 : shape.state_size),
         agents(agents),
+        first_state(shape.observation_size),
         stride(padded(shape.nets[net].inputs)) {}
 
   Inputs(const NetworkShape& shape, int net, Normalizer normalizer, const Experience& experience)
@@ -51,7 +52,7 @@ struct Inputs {
     if (index < observation_size) return normalized(observations + index, observation_size, 1, index);
     const int id = index - observation_size;
     if (id < ids) return {.normalizer = normalizer, .ids = ids, .id = id};
-    if (id - ids < state_size) return normalized(states + (id - ids), state_size, agents, index - ids);
+    if (id - ids < state_size) return normalized(states + (id - ids), state_size, agents, first_state + (id - ids));
     return {normalizer};
   }
 
@@ -61,7 +62,7 @@ struct Inputs {
     for (int i = observation_size / kLanes * kLanes; i < stride; i += kLanes) store(to + i, detail::FloatLanes{});
     normalize(0, observation(row), observation_size, to);
     if (ids > 0) to[observation_size + row % ids] = 1;
-    if (state_size > 0) normalize(observation_size, state(row), state_size, to + observation_size + ids);
+    if (state_size > 0) normalize(first_state, state(row), state_size, to + observation_size + ids);
   }
 
   /// `first` is the normaliser's index of the first value.
@@ -80,7 +81,8 @@ struct Inputs {
   const float* states;        // [row / agents][state_size]
   Normalizer normalizer;
   int observation_size, ids, state_size, agents;
-  int stride;  // of the net's inputs
+  int first_state;  // the normaliser's index of the state's first value
+  int stride;       // of the net's inputs
 };
 
 }  // namespace shoal::kernels

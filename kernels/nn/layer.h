@@ -51,8 +51,7 @@ struct Pass {
   const Parameters* parameters;
   int rows;
   int steps = 1;
-  const int* samples = nullptr;            // [step][row], with -1 for none; needed for more than one step
-  const std::uint8_t* outcomes = nullptr;  // by sample: not 0 where an episode ends
+  const std::uint8_t* continues = nullptr;  // [step][row]: whether the next step starts from this one's hidden state
 
   int size() const { return steps * rows; }
 };
@@ -103,7 +102,7 @@ template <Device D, class Value>
 void backward_product(const D& device, const Pass& pass, const Linear& linear, const Value* x, const Value* grad_y,
                       Value* grad_x, const Gradient* gradient) {
   if (gradient != nullptr) device.add_weight_gradient(linear, pass.size(), grad_y, x, *gradient);
-  if (grad_x != nullptr) device.input_gradient(*pass.parameters, linear, pass.size(), grad_y, grad_x, false);
+  if (grad_x != nullptr) device.input_gradient(*pass.parameters, linear, pass.size(), grad_y, grad_x);
 }
 
 }  // namespace shoal::kernels

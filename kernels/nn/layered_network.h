@@ -1,33 +1,43 @@
-// Any network, a layer at a time. A recurrent network learns by backpropagation through a whole rollout.
+// Any network, a layer at a time. A recurrent network learns by backpropagation through sequences of a rollout.
 #pragma once
 
-#include "kernels/nn/layered_rows.h"
+#include "kernels/nn/packing.h"
 #include "kernels/nn/sequential.h"
 
 namespace shoal::kernels {
 
-/// `Shortcut` may take over the end of a feed-forward critic, as fused/cuda/value_head.cuh does.
+/// `Shortcut` may take over the end of a critic, as fused/cuda/value_head.cuh does.
 template <Device D, class Shortcut = void>
-class LayeredNetwork final : public Network {
+class LayeredNetwork : public Network {
  public:
   LayeredNetwork(Backend backend, ModelView model, NetworkLoad load)
       : Network(backend, model, load),
         device_(backend),
         in_sequences_(load.steps > 0 && shape_.is_recurrent()),
-        chunk_(in_sequences_ ? D::chunk_rows(load.minibatch_size, load.steps + 1, shape_.widest)
-                             : D::chunk_rows(std::max(load.act_rows, load.minibatch_size), 1, shape_.widest)),
-        act_chunk_(in_sequences_ ? D::chunk_rows(load.act_rows, 1, shape_.widest) : chunk_) {
-    const int samples = std::max(act_chunk_, in_sequences_ ? chunk_ * (load.steps + 1) : 0);
-    const Capacity capacity{static_cast<std::size_t>(samples),
-                            static_cast<std::size_t>(load.minibatch_size > 0 ? chunk_ : 0)};
+        length_(in_sequences_ ? load.sequence_steps : 1),
+        chunk_(device_.chunk_rows(in_sequences_ ? load.minibatch_size : std::max(load.act_rows, load.minibatch_size),
+                                  length_, shape_.widest)),
+        act_chunk_(in_sequences_ ? device_.chunk_rows(load.act_rows, 1, shape_.widest) : chunk_),
+        value_chunk_(in_sequences_ ? device_.chunk_rows(rows_to_value(), load.steps + 1, shape_.widest) : chunk_) {
     const int nets = load.steps > 0 ? shape_.net_count() : 1;
+    const std::size_t learned_rows = load.minibatch_size > 0 ? chunk_ : 0;
+    const std::size_t samples = std::max(act_chunk_, chunk_ * length_);
+    const std::size_t valued = std::max<std::size_t>(samples, in_sequences_ ? value_chunk_ * (load.steps + 1) : 0);
     device_.prepare(model.parameters);
-    device_.reserve({samples, divide_up(load.minibatch_size, chunk_), shape_.widest, shape_.parameters()});
+    device_.reserve(
+        {static_cast<int>(samples), divide_up(load.minibatch_size, chunk_), shape_.widest, shape_.parameters()});
     workspaces_.resize(device_.workers());
     for (Workspace& work : workspaces_) {
-      const ChunkBuffers<D> buffers(device_, shape_.nets[nets - 1].inputs, shape_.widest, capacity);
-      for (int net = 0; net < nets; ++net) work.nets.emplace_back(device_, shape_.nets[net], buffers, capacity);
-      work.samples = {backend, in_sequences_ ? capacity.samples : 0};
+      ChunkBuffers<D> buffers(device_, 0, shape_.widest, {samples, learned_rows});
+      buffers.inputs = {backend, std::max(samples * padded(shape_.nets[kActor].inputs),
+                                          valued * padded(shape_.nets[nets - 1].inputs))};
+      for (int net = 0; net < nets; ++net)
+        work.nets.emplace_back(device_, shape_.nets[net], buffers,
+                               Capacity{net + 1 < nets ? samples : valued, learned_rows});
+      if (!in_sequences_ && !D::kRunsOnHost) continue;
+      work.samples = {backend, valued};
+      work.continues = {backend, valued};
+      work.sequences = {backend, static_cast<std::size_t>(std::max(chunk_, value_chunk_))};
     }
   }
 
@@ -47,9 +57,9 @@ class LayeredNetwork final : public Network {
 
   void estimate_values(const Rollout& rollout) override {
     const int count = in_sequences_ ? rollout.rows : rollout.observation_count();
-    device_.for_chunks(count, chunk_, [&](int worker, int first, int rows) {
+    device_.for_chunks(count, value_chunk_, [&](int worker, int first, int rows) {
       if (in_sequences_) return value_sequences(workspaces_[worker], rollout, first, rows);
-      value_rows(workspaces_[worker].nets[shape_.value_net()], rollout, first, rows);
+      store_values(workspaces_[worker], rollout, {&model_.parameters, rows}, RowsInOrder{first});
     });
   }
 
@@ -58,26 +68,10 @@ class LayeredNetwork final : public Network {
     const auto add_chunk = [&](int worker, int first, int rows, const Gradient& sums) {
       Workspace& work = workspaces_[worker];
       const RowsOfMinibatch source{minibatch, first};
-      const Pass pass{&model_.parameters, rows};
-      for (int index = 0; index < shape_.net_count(); ++index) {
-        Sequential<D>& net = work.nets[index];
-        const bool acts = index == kActor, values = index == shape_.value_net();
-        const auto backpropagate = [&]<class Source>(const OutputRows& outputs, int count, Source samples) {
-          const DifferentiateLoss<Loss, Source> function{rollout, loss, samples, outputs.linear.width(), acts, values};
-          device_.differentiate(outputs, count, function, net.output_gradient(), sums);
-          net.backward(&sums);
-        };
-        if (in_sequences_) {
-          const int steps = rollout.frames.steps;
-          backpropagate(forward_sequences(work, index, rollout, source, steps, rows), steps * rows,
-                        RowsListed{work.samples.data()});
-          continue;
-        }
-        if (acts || shape_.state_size > 0) gather(net, index, rollout, source, rows);  // or it has the actor's inputs
-        if constexpr (!std::is_void_v<Shortcut>) {
-          if (takes_shortcut(index)) return Shortcut(device_, net, pass).add_gradient(rollout, source, loss, sums);
-        }
-        backpropagate(net.forward(pass), rows, source);
+      if (in_sequences_ || D::kRunsOnHost) return add_sequences(work, rollout, source, rows, loss, sums);
+      for (int net = 0; net < shape_.net_count(); ++net) {
+        if (net == kActor || shape_.state_size > 0) gather(work, net, rollout, source, rows);  // or it has the actor's
+        add_gradient(work, net, rollout, {&model_.parameters, rows}, source, loss, sums);
       }
     };
     device_.sum_chunks(load_.minibatch_size, chunk_, {gradient, {0, shape_.parameters()}}, add_chunk);
@@ -85,24 +79,25 @@ class LayeredNetwork final : public Network {
 
  private:
   struct Workspace {
+    SequenceLists lists() const { return {samples.data(), continues.data(), sequences.data()}; }
+
     std::vector<Sequential<D>> nets;
-    Buffer<int> samples;  // [step][row]
+    Buffer<int> samples, sequences;
+    Buffer<std::uint8_t> continues;
+    Packer packer;
   };
 
-  bool takes_shortcut(int net) const { return net == kCritic && !in_sequences_ && Shortcut::fits(shape_.nets[net]); }
-
-  void gather(const Sequential<D>& net, int index, const Rollout& rollout, auto source, int rows) const {
-    device_.gather(Inputs(shape_, index, model_.normalizer, rollout), source, rows, net.inputs());
+  /// Valuing takes about as many samples at once as learning does, so it needs little more memory, but it does not cut
+  /// up a small batch.
+  int rows_to_value() const {
+    constexpr int kSmallBatch = 1024;
+    return std::min(load_.act_rows, std::max(divide_up(chunk_ * length_, load_.steps), kSmallBatch));
   }
 
-  /// Estimates the values of consecutive observations, each in one step from the net's current hidden state.
-  void value_rows(Sequential<D>& net, const Rollout& rollout, int first, int rows) const {
-    gather(net, shape_.value_net(), rollout, RowsInOrder{first}, rows);
-    const Pass pass{&model_.parameters, rows};
-    if constexpr (!std::is_void_v<Shortcut>) {
-      if (takes_shortcut(shape_.value_net())) return Shortcut(device_, net, pass).store_values(rollout.values + first);
-    }
-    device_.each_output(net.forward(pass), rows, StoreValues<RowsInOrder>{{first}, rollout.values});
+  bool takes_shortcut(int net) const { return net == kCritic && Shortcut::fits(shape_.nets[net]); }
+
+  void gather(const Workspace& work, int net, const Rollout& rollout, auto source, int rows) const {
+    device_.gather(Inputs(shape_, net, model_.normalizer, rollout), source, rows, work.nets[net].inputs());
   }
 
   /// Sets the net's initial hidden state from rows of `from`, which is [row][hidden_state_size].
@@ -127,27 +122,90 @@ class LayeredNetwork final : public Network {
     }
   }
 
-  /// Runs a net over the first `steps` frames of the source's rows, and lists their samples in the workspace.
+  /// Lists the samples of the source's sequences, which are cut from the rollout's first `frames` frames.
   template <class Source>
-  OutputRows forward_sequences(Workspace& work, int index, const Rollout& rollout, Source source, int steps,
-                               int rows) const {
-    Sequential<D>& net = work.nets[index];
-    const RowsListed samples{work.samples.data()};
-    device_.each(steps * rows, ListSamples<Source>{source, rows, rollout.rows, work.samples.data()});
-    load_state(net, rows, rollout.first_hidden_state[index], samples);
-    gather(net, index, rollout, samples, steps * rows);
-    return net.forward({&model_.parameters, rows, steps, work.samples.data(), rollout.outcomes});
+  Pass list_sequences(const Workspace& work, const Rollout& rollout, Source source, int rows, int steps,
+                      int frames) const {
+    device_.each(steps * rows,
+                 ListSequences<Source>{source, rows, steps, frames, rollout.rows, rollout.outcomes, work.lists()});
+    return {&model_.parameters, rows, steps, work.continues.data()};
   }
 
-  /// Estimates a recurrent net's values, and stores the hidden states that the next rollout starts from.
+  /// Runs a net, whose inputs and hidden state are in place, forwards and backwards.
+  template <class Source, class Loss>
+  void add_gradient(Workspace& work, int index, const Rollout& rollout, const Pass& pass, Source samples,
+                    const Loss& loss, const Gradient& sums) const {
+    Sequential<D>& net = work.nets[index];
+    if constexpr (!std::is_void_v<Shortcut>) {
+      if (takes_shortcut(index)) return Shortcut(device_, net, pass).add_gradient(rollout, samples, loss, sums);
+    }
+    const DifferentiateLoss<Loss, Source> function{
+        rollout, loss, samples, net.net().head.width(), index == kActor, index == shape_.value_net()};
+    device_.differentiate(net.forward(pass), pass.size(), function, net.output_gradient(), sums);
+    net.backward(&sums);
+  }
+
+  /// The critic goes first, since packing the actor's samples changes the lists.
+  template <class Loss>
+  void add_sequences(Workspace& work, const Rollout& rollout, RowsOfMinibatch source, int rows, const Loss& loss,
+                     const Gradient& sums) const {
+    Pass pass = list_sequences(work, rollout, source, rows, length_, rollout.frames.steps);
+    const RowsListed samples{work.samples.data()};
+    for (int net = shape_.net_count() - 1; net >= 0; --net) {
+      if constexpr (D::kRunsOnHost) {
+        if (net != shape_.value_net()) skip_samples_without_choice(work, rollout, pass, loss, sums);
+        if (pass.size() == 0) return;
+      }
+      load_state(work.nets[net], pass.rows, rollout.first_hidden_state[net], RowsListed{work.sequences.data()});
+      gather(work, net, rollout, samples, pass.size());
+      add_gradient(work, net, rollout, pass, samples, loss, sums);
+    }
+  }
+
+  /// Skipped samples still count in the loss's terms. Those do not depend on their logits, so zeros stand in.
+  template <class Loss>
+  void skip_samples_without_choice(Workspace& work, const Rollout& rollout, Pass& pass, const Loss& loss,
+                                   const Gradient& sums) const {
+    if (!work.packer.pack(rollout, work.lists(), pass.rows, pass.steps)) return;
+    pass.rows = work.packer.rows();
+    pass.steps = work.packer.steps();
+    const std::vector<int>& skipped = work.packer.skipped();
+    const int width = shape_.nets[kActor].head.width();
+    const DifferentiateLoss<Loss, RowsListed> function{rollout, loss, {skipped.data()}, width, true, false};
+    float* logits = work.nets[kActor].output_gradient();
+    LossSums<float> terms;
+    for (int row = 0; row < std::ssize(skipped); ++row) {
+      std::fill_n(logits, width, 0.f);
+      function(row, {logits}, terms);
+    }
+    for (int term = 0; term < kLossTerms; ++term) sums.terms()[term] += terms.terms[term];
+  }
+
+  /// Values the source's observations, from the value net's current hidden state.
+  template <class Source>
+  void store_values(Workspace& work, const Rollout& rollout, const Pass& pass, Source source) const {
+    Sequential<D>& net = work.nets[shape_.value_net()];
+    const StoreValues<Source> store{source, rollout.values};
+    gather(work, shape_.value_net(), rollout, source, pass.size());
+    if constexpr (!std::is_void_v<Shortcut>) {
+      if (takes_shortcut(shape_.value_net())) return Shortcut(device_, net, pass).store_values(store);
+    }
+    device_.each_output(net.forward(pass), pass.size(), store);
+  }
+
+  /// Estimates a recurrent net's values, and stores the hidden states that sequences and the next rollout start from.
   void value_sequences(Workspace& work, const Rollout& rollout, int first, int rows) const {
     const Frames& frames = rollout.frames;
-    Sequential<D>& net = work.nets[shape_.value_net()];
+    const Sequential<D>& net = work.nets[shape_.value_net()];
     int* listed = work.samples.data();
-    const OutputRows outputs =
-        forward_sequences(work, shape_.value_net(), rollout, RowsInOrder{first}, frames.steps + 1, rows);
-    device_.each_output(outputs, (frames.steps + 1) * rows, StoreValues<RowsListed>{{listed}, rollout.values});
+    const Pass pass = list_sequences(work, rollout, RowsInOrder{first}, rows, frames.steps + 1, frames.steps + 1);
+    load_state(net, rows, shape_.shared_layers ? rollout.first_hidden_state[kActor] : rollout.hidden_state[kCritic],
+               RowsInOrder{first});
+    store_values(work, rollout, pass, RowsListed{listed});
 
+    for (int step = 0, start = first; step < frames.steps && !shape_.shared_layers;
+         step += length_, start += rollout.rows)
+      save_state(net, {start, start + rows}, rollout.first_hidden_state[kCritic], &StateArrays::before, step);
     if (!shape_.shared_layers)
       save_state(net, {first, first + rows}, rollout.hidden_state[kCritic], &StateArrays::before, frames.steps);
     // The actor's is zeroed where the last step ended an episode.
@@ -157,22 +215,21 @@ class LayeredNetwork final : public Network {
       device_.each_value(rows, size, CopyState<RowsInOrder>{own, size, own, size, {0}, ended});
     }
 
-    // A final observation is valued by one more step from the hidden state at its truncation. That pass overwrites only
-    // the states of step 0, which no later final frame needs.
-    for (int begin = 0; begin < frames.steps; begin += std::min(frames.time_limit, frames.steps)) {
-      const IndexRange steps{begin, begin + std::min(frames.time_limit, frames.steps - begin)};
-      device_.each(rows, ListTruncations{rollout.outcomes + first, steps, rows, rollout.rows, listed});
-      for (const StateArrays& part : net.states())
-        device_.each_value(rows, part.size,
-                           CopyState<RowsListed>{part.before, part.size, part.after, part.size, {listed}});
-      value_rows(net, rollout, frames.final_frame(begin) * rollout.rows + first, rows);
-    }
+    // A final observation is valued by one more step from the hidden state at its truncation.
+    const int finals = frames.finals * rows;
+    device_.each(finals, ListTruncations{rollout.outcomes + first, frames, rows, rollout.rows, listed});
+    for (const StateArrays& part : net.states())
+      device_.each_value(finals, part.size,
+                         CopyState<RowsListed>{part.before, part.size, part.after, part.size, {listed}});
+    device_.each(finals, ListFinalFrames{frames.final_frame(0) * rollout.rows + first, rows, rollout.rows, listed});
+    store_values(work, rollout, {&model_.parameters, finals}, RowsListed{listed});
   }
 
   D device_;
   bool in_sequences_;
-  int chunk_, act_chunk_;              // rows
-  std::vector<Workspace> workspaces_;  // by worker
+  int length_;                           // of a sequence; 1 for a feed-forward network
+  int chunk_, act_chunk_, value_chunk_;  // rows
+  std::vector<Workspace> workspaces_;    // by worker
 };
 
 }  // namespace shoal::kernels

@@ -48,32 +48,54 @@ struct DifferentiateLoss {
   }
 };
 
-/// samples[step][r] is the sample index of row `source(r)` at that step, or -1.
+/// The sequences of one pass.
+struct SequenceLists {
+  int* samples;             // [step][row], with -1 for none
+  std::uint8_t* continues;  // [step][row]: whether the next step is of the same episode; 0 in the last step
+  int* sequences;           // [row]: whose stored hidden state the row starts from, or -1 for zeros
+};
+
+/// Fills the lists with the source's sequences, as NetworkLoad numbers them.
 template <class Source>
-struct ListSamples {
+struct ListSequences {
   Source source;
-  int count, rows_per_frame;
-  int* samples;
+  int rows, steps, frames, rows_per_frame;
+  const std::uint8_t* outcomes;
+  SequenceLists lists;
 
   SHOAL_FN void operator()(int index) const {
-    const int row = source(index % count);
-    samples[index] = row >= 0 ? index / count * rows_per_frame + row : -1;
+    const int step = index / rows;
+    const int sequence = source(index % rows);
+    const int frame = sequence / rows_per_frame * steps + step;
+    const int sample = sequence >= 0 && frame < frames ? frame * rows_per_frame + sequence % rows_per_frame : -1;
+    lists.samples[index] = sample;
+    lists.continues[index] = sample >= 0 && step + 1 < steps && frame + 1 < frames && outcomes[sample] == 0 ? 1 : 0;
+    if (step == 0) lists.sequences[index] = sequence;
   }
 };
 
-/// For each row, finds its truncation within `steps`, as an index into the chunk's [step][row], or -1.
+/// For each final frame and row, finds its truncation as an index into the chunk's [step][row], or -1.
 struct ListTruncations {
   const std::uint8_t* outcomes;  // [step][rows_per_frame], from the chunk's first row
-  IndexRange steps;
-  int count, rows_per_frame;
+  Frames frames;
+  int rows, rows_per_frame;
   int* found;
 
-  SHOAL_FN void operator()(int row) const {
-    found[row] = -1;
-    for (int step = steps.begin; step < steps.end; ++step) {
-      if (outcomes[step * rows_per_frame + row] == detail::kTruncated) found[row] = step * count + row;
+  SHOAL_FN void operator()(int index) const {
+    const int row = index % rows, begin = index / rows * frames.time_limit;
+    found[index] = -1;
+    for (int step = begin; step < begin + shoal::min(frames.time_limit, frames.steps - begin); ++step) {
+      if (outcomes[step * rows_per_frame + row] == detail::kTruncated) found[index] = step * rows + row;
     }
   }
+};
+
+/// For each final frame and row, lists its observation.
+struct ListFinalFrames {
+  int first, rows, rows_per_frame;
+  int* listed;
+
+  SHOAL_FN void operator()(int index) const { listed[index] = first + index / rows * rows_per_frame + index % rows; }
 };
 
 /// Copies a part of a hidden state: to[row] = from[source(row)], or zeros for no source or an ended episode.

@@ -35,14 +35,14 @@ struct Records {
 
 /// A rollout, with what its networks add to it.
 struct Rollout : Experience {
-  float* values = nullptr;  // [frame][row]
-  Records records = {};     // [step][row]
-  // By net, [row][size]: the hidden state that is carried from rollout to rollout, and its value before step 0.
-  float* hidden_state[2] = {};
-  const float* first_hidden_state[2] = {};
+  float* values = nullptr;      // [frame][row]
+  Records records = {};         // [step][row]
+  float* hidden_state[2] = {};  // by net, [row][size]: what is carried from rollout to rollout
+  // By net, [sequence][size]: the hidden state at each sequence's start. `estimate_values` sets the critic's.
+  float* first_hidden_state[2] = {};
 };
 
-/// Part `index` of `order` cut into `count` parts. `order` lists samples, or rows for a recurrent network.
+/// Part `index` of `order` cut into `count` parts. `order` lists samples, or sequences for a recurrent network.
 struct Minibatch {
   const int* order;  // [*live_count]
   const int* live_count;

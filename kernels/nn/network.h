@@ -16,8 +16,12 @@ struct ModelView {
 /// Upper bounds on a network's work, which fix the size of its buffers.
 struct NetworkLoad {
   int act_rows = 0;
-  int minibatch_size = 0;  // samples, or rows for a recurrent network
-  int steps = 0;           // of a rollout to value and learn from; 0 for a network that only acts
+  int minibatch_size = 0;      // samples, or sequences for a recurrent network
+  int steps = 0;               // of a rollout to value and learn from; 0 for a network that only acts
+  int sequence_steps = steps;  // a recurrent network learns from each row's rollout in sequences of this length
+
+  /// Sequence k * act_rows + row starts at that row's step k * sequence_steps.
+  int sequences() const { return act_rows * divide_up(steps, sequence_steps); }
 };
 
 /// The kernels of a policy's actor, and of a stochastic policy's critic. fused/networks.h picks an implementation.
@@ -34,9 +38,12 @@ class Network {
 
   /// Whether an observation that is not finite shows in the rollout's gradient. A leading activation may hide it.
   bool exposes_bad_observations() const {
-    const std::vector<LayerShape>& layers = shape_.nets[kActor].layers;
-    return load_.steps > 0 && (layers.empty() || !activation_named(layers.front().spec.kind));
+    const int net = on_gpu_ ? kActor : shape_.value_net();  // the CPU skips the actor for some samples
+    if (load_.steps == 0 || (net != kActor && shape_.critic_ids > 0)) return false;
+    const std::vector<LayerShape>& layers = shape_.nets[net].layers;
+    return layers.empty() || !activation_named(layers.front().spec.kind);
   }
+  const NetworkLoad& load() const { return load_; }
   Records records() const { return {records_.data(), record_size_}; }
 
  protected:
@@ -45,7 +52,8 @@ class Network {
         shape_(model.shape),
         load_(load),
         records_(backend, static_cast<std::size_t>(load.steps) * load.act_rows * record_size),
-        record_size_(record_size) {}
+        record_size_(record_size),
+        on_gpu_(backend.is_gpu()) {}
 
   ModelView model_;
   const NetworkShape& shape_;
@@ -54,6 +62,7 @@ class Network {
  private:
   Buffer<Records::Unit> records_;
   int record_size_;
+  bool on_gpu_;
 };
 
 /// Writes [parameters + kLossTerms] sums over a minibatch.

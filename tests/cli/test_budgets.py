@@ -8,6 +8,8 @@ import pytest
 STEPS, UPDATES = 8, 16
 IPPO = ["bench/configs/spread_ippo.yaml", "num_envs=1024", f"train.rollout_steps={STEPS}"]
 TAG = "bench/configs/tag_105.yaml"
+SMAX = "bench/configs/smax_mappo.yaml"
+MAPPO = ["configs/gpu/mpe_spread.yaml", "policies.agent.algorithm=mappo"]
 SUMMED = ["launches", "warp_instructions", "thread_instructions", "sector_bytes", "load_bytes", "store_bytes"]
 
 
@@ -34,6 +36,18 @@ def one_more(train):
         return {name: kernel for name, kernel in kernels.items() if kernel["launches"] > 0}, longer
 
     return run
+
+
+@pytest.fixture
+def nodes(train):
+    """Gives the graph nodes of an iteration on an H100, without running them."""
+
+    def count(*config):
+        options = ["--dry", "--sms", 132, "--memory-mb", 80000]
+        shorter, longer = (train(*config, iterations=each, options=options)["graph_nodes_run"] for each in (2, 3))
+        return longer - shorter
+
+    return count
 
 
 def total(kernels, counter):
@@ -72,6 +86,37 @@ def test_the_fused_kernels_take_wide_networks_without_spilling(train, agents, wi
 
 def test_a_card_with_less_shared_memory_takes_width_128_through_cublas(train):
     assert train(*IPPO, "num_envs=4", "policies.agent.hidden=[128,128]", options=["--arch", 86])["cublas_calls"] > 0
+
+
+@pytest.mark.parametrize(("envs", "most"), [(128, 1200), (1024, 2000), ("auto", 2000)])
+def test_the_graph_of_recurrent_mappo_is_small_at_any_size(nodes, envs, most):
+    assert 0 < nodes(SMAX, f"num_envs={envs}") <= most
+
+
+def test_a_longer_rollout_adds_only_a_step_and_an_action_for_each_step(nodes):
+    assert nodes(SMAX, "train.rollout_steps=256") - nodes(SMAX) == 2 * 128
+
+
+def test_the_kernels_of_recurrent_mappo_do_not_spill(train):
+    kernels = train(SMAX, "num_envs=1", "train.rollout_steps=2", "policies.agent.epochs=1")["kernels"]
+    for wanted, count in {"recurrence_kernel": 2, "recurrent_act_kernel": 1}.items():
+        assert sum(wanted in kernel["name"] for kernel in kernels) == count
+    assert [kernel["name"] for kernel in kernels if kernel["stack_bytes"] > 0] == []
+
+
+def test_a_central_critic_is_fused(nodes, one_more):
+    assert 0 < nodes(*MAPPO) <= 170
+    kernels, process = one_more(*MAPPO, "num_envs=512")
+    assert "cublas_calls" not in process
+    assert 0 < total(kernels, "sector_bytes") <= 1500 * 512 * 25 * 3
+
+
+@pytest.mark.parametrize(("scenario", "envs"), [("2s3z", 96), ("27m_vs_30m", 8)])
+def test_smax_moves_whole_sectors(one_more, scenario, envs):
+    small = ["policies.agent.network=[]", "policies.agent.epochs=1", f"train.rollout_steps={STEPS}"]
+    kernels, _ = one_more(SMAX, f"env.scenario={scenario}", f"num_envs={envs}", *small)
+    (environment,) = (kernel for name, kernel in kernels.items() if "environment_kernel" in name)
+    assert 0 < environment["sector_bytes"] <= 1.15 * (environment["load_bytes"] + environment["store_bytes"])
 
 
 def needed_megabytes(emulated, config, *overrides):

@@ -34,7 +34,10 @@ class Moments:
 
     def apply(self, values):
         if self.seen is not None:
-            values = (values - self.seen.mean(0)) / (self.seen.var(0, correction=0) + 1e-8).sqrt()
+            variance = self.seen.var(0, correction=0)
+            is_flag, is_constant = ((self.seen == 0) | (self.seen == 1)).all(0), (self.seen == self.seen[0]).all(0)
+            variance = torch.where(is_constant, 1, torch.where(is_flag, variance.clamp(min=1 / 5**2), variance))
+            values = (values - self.seen.mean(0)) / (variance + 1e-8).sqrt()
         return values.clamp(-10, 10)
 
 
@@ -61,6 +64,7 @@ class Twin(torch.nn.Module):
         self.observed, self.states = Moments(), Moments()
         self.memory = dict.fromkeys(self.trunks)
         self.value_scale = (0, 1)
+        self.cuts = {}  # by net and step: the memory that the rollout had where a shorter sequence starts
 
     def step(self, net, rollout, frame, memory):
         """The features, and the memory after them."""
@@ -68,6 +72,8 @@ class Twin(torch.nn.Module):
         agents = len(inputs[0]) // 5
         if self.keys.get("agent_id"):
             inputs.append(torch.eye(agents).repeat(5, 1))
+        if net == "critic" and self.keys.get("state_only_critic"):
+            inputs = [torch.eye(agents).repeat(5, 1)]
         if net == "critic" and "states" in rollout:
             inputs.append(self.states.apply(rollout["states"][frame]).repeat_interleave(agents, 0))
         layers = getattr(self, net)
@@ -82,7 +88,7 @@ class Twin(torch.nn.Module):
         """The features of each step, the memory that the next rollout starts from, and the memory after each step."""
         memory, steps = self.memory[net], []
         for step in range(STEPS):
-            steps.append(self.step(net, rollout, step, memory))
+            steps.append(self.step(net, rollout, step, self.cuts.get((net, step), memory)))
             memory = steps[-1][1] * (rollout["outcomes"][step] == 0)
         features, memories = zip(*steps, strict=True)
         return torch.stack(features), memory.detach(), memories
@@ -130,6 +136,13 @@ class Twin(torch.nn.Module):
         advantages, targets = (values[live] for values in self.advantages(rollout))
         old_log_prob = self.judge(rollout, choices)[0][live].detach()
         memory = {net: self.unroll(net, rollout)[1] for net in self.trunks}
+        length = self.keys.get("bptt_steps", STEPS)
+        self.cuts = {
+            (net, step): self.unroll(net, rollout)[2][step - 1].detach() * (rollout["outcomes"][step - 1] == 0)
+            for net in self.trunks
+            for step in range(length, STEPS, length)
+        }
+        old_errors = -advantages
         if not is_a2c:
             advantages = (advantages - advantages.mean()) / (advantages.std(correction=0) + 1e-8)
         if self.keys["algorithm"] == "mappo":
@@ -140,12 +153,16 @@ class Twin(torch.nn.Module):
             ratio = (log_prob - old_log_prob).exp()
             surrogate = torch.min(ratio * advantages, ratio.clamp(1 - CLIP, 1 + CLIP) * advantages)
             error = self.critic["1"](self.unroll(self.trunks[-1], rollout)[0])[..., 0][live] - targets
+            if reach := self.keys.get("value_clip"):
+                old = old_errors / self.value_scale[1]
+                error = torch.max(error.abs(), (old + (error - old).clamp(-reach, reach)).abs())
             gain = log_prob * advantages if is_a2c else surrogate
             self.adam.zero_grad()
             (-gain - ENTROPY * entropy + VALUE * error**2 / 2).mean().backward()
-            torch.nn.utils.clip_grad_norm_(self.parameters(), 0.5)
+            for part in self.children() if self.keys.get("separate_gradient_clips") else [self]:
+                torch.nn.utils.clip_grad_norm_(part.parameters(), 0.5)
             self.adam.step()
-        self.memory = memory
+        self.memory, self.cuts = memory, {}
         self.observed.add(rollout["observations"][:STEPS][live])
         if "states" in rollout:
             self.states.add(rollout["states"][:STEPS].flatten(0, 1))
@@ -158,6 +175,7 @@ GRID = {"name": "tag_gridworld", "grid_length": 3, "episode_length": LIMIT, "ran
 GAMES = {  # the environment, the group that learns, and its choices
     "exits": (TAG, "runner", [11, 11]),
     "masks": (GRID | {"num_taggers": 2, "mask_wall_moves": True}, "tagger", [5]),
+    "deaths": ({"name": "smax", "scenario": "3m", "max_steps": LIMIT - 1, "map_width": 7}, "agent", [8]),
     "continuous": ({"name": "mpe_adversary", "max_cycles": LIMIT, "continuous_actions": True}, "agent", []),
 }
 PPO = {"algorithm": "ppo", "epochs": 4, "minibatches": 1, "clip": CLIP}
@@ -167,6 +185,15 @@ LEARNERS = {
     "lstm": PPO | {"network": [{"dense": 24}, {"lstm": 16}]},
     "mappo": PPO | {"algorithm": "mappo", "agent_id": True},
     "recurrent_mappo": PPO | {"algorithm": "mappo", "gru_size": 8},
+    "smax_recipe": PPO
+    | {
+        "algorithm": "mappo",
+        "gru_size": 8,
+        "state_only_critic": True,
+        "bptt_steps": 4,
+        "value_clip": 0.02,
+        "separate_gradient_clips": True,
+    },
     "shared_a2c": {"algorithm": "a2c", "shared_layers": True},
     "shared_gru": PPO | {"shared_layers": True, "gru_size": 8},
 }

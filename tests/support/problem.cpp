@@ -84,12 +84,14 @@ void expect_slopes(const reference::Network& network,
   }
 }
 
-Problem::Problem(const Architecture& architecture, int rows, int steps)
+Problem::Problem(const Architecture& architecture, int rows, int steps, int forced_percent)
     : weights(random_weights(architecture, dice)),
       network(architecture, weights.parameters),
       frames(kernels::Frames::of_rollout(steps, 4)),
       rows(rows),
+      forced_percent(forced_percent),
       agents(architecture.agent_ids > 0    ? architecture.agent_ids
+             : architecture.critic_ids > 0 ? architecture.critic_ids
              : architecture.state_size > 0 ? 2
                                            : 1),
       observations(dice.reals(std::size_t{1} * frames.count() * rows * architecture.observation_size, -2, 2)),
@@ -102,18 +104,25 @@ Problem::Problem(const Architecture& architecture, int rows, int steps)
 reference::Sample Problem::observed(int frame, int row) const {
   const std::size_t index = static_cast<std::size_t>(frame) * rows + row;
   const kernels::NetworkShape& shape = network.shape;
-  return {
-      inputs_for(weights, &observations[index * shape.observation_size], row),
-      normalized(states.data() + index / agents * shape.state_size, std::span(weights.moments).last(shape.state_size))};
+  reference::Sample sample{inputs_for(weights, &observations[index * shape.observation_size], row)};
+  if (shape.critic_ids > 0) {
+    sample.critic_inputs.assign(shape.critic_ids, 0);
+    sample.critic_inputs[row % agents] = 1;
+  }
+  std::ranges::copy(
+      normalized(states.data() + index / agents * shape.state_size, std::span(weights.moments).last(shape.state_size)),
+      std::back_inserter(sample.critic_inputs));
+  return sample;
 }
 
 void Problem::choose_action(reference::Sample& sample) {
   const kernels::NetworkShape& shape = network.shape;
   for (int i = 0; i < shape.continuous_size; ++i) sample.action.push_back(dice.real(-1.5f, 1.5f));
+  const bool is_forced = forced_percent > 0 && dice.below(100) < forced_percent;
   for (const int size : shape.choices) {
     sample.action.push_back(dice.below(size));
     for (int k = 0; k < size && shape.choices.size() > 1; ++k)
-      sample.mask.push_back(k == sample.action.back() || dice.below(4) > 0 ? 1 : 0);
+      sample.mask.push_back(k == sample.action.back() || (dice.below(4) > 0 && !is_forced) ? 1 : 0);
   }
 }
 

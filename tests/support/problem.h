@@ -58,7 +58,8 @@ class DeviceArrays {
 /// A stochastic policy's rollout. The probability ratios fall on both sides of the clip range, but not on its edges.
 /// Over several steps, episodes terminate, are truncated and are left.
 struct Problem {
-  Problem(const engine::Architecture& architecture, int rows, int steps = 1);
+  /// With several heads there are masks, and `forced_percent` of them allow a single action.
+  Problem(const engine::Architecture& architecture, int rows, int steps = 1, int forced_percent = 0);
 
   /// Of every frame, without an action.
   reference::Sample observed(int frame, int row) const;
@@ -68,7 +69,7 @@ struct Problem {
   engine::PolicyWeights weights;
   reference::Network network;
   kernels::Frames frames;
-  int rows, agents;
+  int rows, forced_percent, agents;
   std::vector<float> observations, states;     // of all frames
   std::vector<std::uint8_t> outcomes;          // [step][row]
   std::vector<reference::Sequence> sequences;  // by row

@@ -59,8 +59,7 @@ class Formulas {
       step.value = step.outputs.front();
       step.outputs.erase(step.outputs.begin());
     } else {
-      step.value =
-          forward(kernels::kCritic, joined(constants(sample.inputs), constants(sample.state)), &hidden_state[1])[0];
+      step.value = forward(kernels::kCritic, constants(sample.critic_inputs), &hidden_state[1])[0];
     }
     Sample acted = sample;
     acted.action.resize(shape_.action_size());
@@ -158,7 +157,13 @@ Loss Network::loss(const std::vector<Sequence>& sequences, const Coefficients& c
       const Number ratio = exp(step.log_prob - sample.old_log_prob);
       const Number bounded = min(max(ratio, 1 - coefficients.clip), 1 + coefficients.clip);
       const Number surrogate = min(ratio * sample.advantage, bounded * sample.advantage);
-      const Number value_loss = 0.5 * (step.value - sample.value_target) * (step.value - sample.value_target);
+      const auto half_square = [&](const Number& value) {
+        return 0.5 * (value - sample.value_target) * (value - sample.value_target);
+      };
+      Number value_loss = half_square(step.value);
+      if (const double reach = coefficients.value_clip; reach > 0)
+        value_loss =
+            max(value_loss, half_square(sample.old_value + min(max(step.value - sample.old_value, -reach), reach)));
       total = total - surrogate - coefficients.entropy_weight * (step.entropy - step.unpaid_entropy) +
               coefficients.value_weight * value_loss;
       terms[kernels::kSampleCount] += 1;

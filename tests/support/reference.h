@@ -12,11 +12,11 @@ namespace shoal::test::reference {
 using Vector = std::vector<double>;
 
 struct Sample {
-  Vector inputs = {};                   // normalised, with the agent's id
-  Vector state = {};                    // normalised, for a central critic
+  Vector inputs = {};  // normalised, with the agent's id
+  Vector critic_inputs = inputs;
   std::vector<std::uint8_t> mask = {};  // empty allows all
   Vector action = {};                   // choices, or a draw
-  double old_log_prob = 0, advantage = 0, value_target = 0;
+  double old_log_prob = 0, old_value = 0, advantage = 0, value_target = 0;
   bool live = true;
   bool ends = false;  // its episode
 };
@@ -29,6 +29,7 @@ struct Sequence {
 
 struct Coefficients {
   double clip, entropy_weight, value_weight;
+  double value_clip = 0;
 };
 
 struct Transition {

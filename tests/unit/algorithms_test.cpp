@@ -19,6 +19,8 @@ std::vector<std::string> variants() {
       "{algorithm: a2c, shared_layers: true, normalize_values: true}",
       "{algorithm: mappo, agent_id: true, epochs: 1}",
       "{algorithm: mappo, gru_size: 16, hidden: [9], epochs: 1}",
+      "{algorithm: mappo, state_only_critic: true, network: [{lstm: 8}, {dense: 9}], epochs: 1, bptt_steps: 4, "
+      "value_clip: 0.1, separate_gradient_clips: true}",
       "{algorithm: ddpg, noise: ornstein_uhlenbeck, warmup_steps: 1, updates: 2, batch_size: 140, replay_size: 150}",
       "{algorithm: td3, agent_id: true, warmup_steps: 0, updates: 2, batch_size: 140}"};
 }
@@ -67,6 +69,31 @@ TEST_P(Algorithms, ACentralCriticSeesAllObservationsWhereThereIsNoGlobalState) {
   ASSERT_EQ(seen.size(), 10 + (8 + 2 * 10));
   for (int i = 0; i < 8; ++i) EXPECT_NEAR(seen[10 + i].mean, trained.weights("adversary").moments[i].mean, 1e-6);
   for (int i = 0; i < 10; ++i) EXPECT_NEAR((seen[18 + i].mean + seen[28 + i].mean) / 2, seen[i].mean, 1e-6);
+}
+
+TEST_P(Algorithms, AnUpdateStartsEachSequenceFromTheStateThatActed) {
+  // The second iteration's weights are those that one huge step left, so the hidden state matters to the actions.
+  const Trained trained(
+      configure(kGame)
+          .set("precision", "fp32")
+          .set("policies.agent",
+               "{gru_size: 8, hidden: [], bptt_steps: 2, epochs: 1, minibatches: 1, learning_rate: 0.5}"),
+      2);
+  EXPECT_LT(std::abs(*trained.metrics.policies.back().update->approx_kl), 1e-6);
+}
+
+TEST_P(Algorithms, SeparateClipsKeepTheCriticsGradientFromScalingTheActors) {
+  const auto actor = [](bool separate, int value_weight) {
+    const Config config = configure(kGame)
+                              .set("policies.agent", "{epochs: 1, minibatches: 1, max_gradient_norm: 0.001}")
+                              .set("policies.agent.separate_gradient_clips", separate)
+                              .set("policies.agent.value_weight", value_weight);
+    engine::PolicyWeights weights = Trained(config, 1).weights("agent");
+    weights.parameters.resize(kernels::NetworkShape(weights.architecture).nets[kernels::kActor].parameters.end);
+    return weights.parameters;
+  };
+  EXPECT_EQ(actor(true, 1), actor(true, 100));
+  EXPECT_NE(actor(false, 1), actor(false, 100));
 }
 
 TEST_P(Algorithms, CriticsLearnTheValueOfAnEndlessReward) {
@@ -210,6 +237,8 @@ TEST(AlgorithmKeys, ThatDoNotFitAreRefusedByName) {
            {"algorithm: td3, updates: 3", "multiple of policy_delay"},
            {"algorithm: ddpg, noise_theta: 0.1", "ornstein_uhlenbeck"},
            {"algorithm: mappo, shared_layers: true", "central_critic"},
+           {"state_only_critic: true", "needs central_critic"},
+           {"shared_layers: true, separate_gradient_clips: true", "turn one of them off"},
            {"gru_size: 12", "multiple of 8"},
            {load + ", algorithm: ppo", "choose ddpg or td3"},
            {"algorithm: td3, epochs: 1, clip: 1", "set to null: epochs, clip"},

@@ -37,6 +37,9 @@ std::vector<Architecture> feed_forward() {
       {.observation_size = 11, .choices = {3, 4}, .agent_ids = 5, .shared_layers = true},
       {.observation_size = 6, .choices = {5}, .agent_ids = 5, .state_size = 30},
       {.observation_size = 18, .choices = {5}, .actor = layers({}), .state_size = 3},
+      {.observation_size = 18, .choices = {5}, .state_size = 54},
+      {.observation_size = 7, .choices = {5}, .agent_ids = 5},
+      {.observation_size = 30, .choices = {5}, .state_size = 11, .critic_ids = 5},
       {12, {4}, layers({160, 128}), Activation::kTanh}};
 }
 
@@ -53,7 +56,39 @@ std::vector<Architecture> recurrent() {
            .actor = layers({12, 9}, 16),
            .activation = Activation::kRelu,
            .agent_ids = 5,
-           .state_size = 13}};
+           .state_size = 13},
+          {.observation_size = 41,
+           .choices = {2, 18},
+           .actor = {{"dense", {35}}, {"lstm", {16}}, {"gru", {8}}, {"dense", {21}}},
+           .state_size = 9,
+           .critic_ids = 5}};
+}
+
+/// More units than the warps of a block take at once, and more than the fused kernels take at all.
+std::vector<Architecture> wide_recurrent() { return {{3, {4}, layers({}, 136)}, {3, {4}, layers({}, 264)}}; }
+
+struct UpdateOptions {
+  int sequence_steps = 0;  // 0 for the whole rollout
+  int forced_percent = 0;
+  double value_clip = 0;
+};
+
+/// Cuts the problem's sequences into shorter ones, in the order that NetworkLoad gives them.
+std::vector<reference::Sequence> cut(const Problem& problem, int length) {
+  std::vector<reference::Sequence> parts;
+  for (int first = 0; first < problem.frames.steps; first += length) {
+    for (const reference::Sequence& whole : problem.sequences) {
+      const auto samples = whole.samples.begin();
+      parts.push_back(
+          {{samples + first, samples + std::min(first + length, problem.frames.steps)}, whole.hidden_state});
+      if (first == 0) continue;
+      parts.back().hidden_state = problem.network.run(whole)[first - 1].hidden_state;
+      for (reference::Vector& state : parts.back().hidden_state) {
+        if (samples[first - 1].ends) std::ranges::fill(state, 0);
+      }
+    }
+  }
+  return parts;
 }
 
 /// The layer alone, twice with another between, and in only one of the nets, with each activation and with widths that
@@ -99,10 +134,11 @@ class Networks : public OnDevice {
  protected:
   /// A problem on the device.
   struct Loaded {
-    Loaded(const Problem& problem, int minibatch_size)
+    Loaded(const Problem& problem, int minibatch_size, int sequence_steps = 0)
         : model(backend, problem.weights.architecture),
           rollout(problem.load(arrays)),
-          network(model.make_network({problem.rows, minibatch_size, problem.frames.steps})) {
+          network(model.make_network({problem.rows, minibatch_size, problem.frames.steps,
+                                      sequence_steps > 0 ? sequence_steps : problem.frames.steps})) {
       model.upload(problem.weights);
     }
 
@@ -158,31 +194,47 @@ class Networks : public OnDevice {
   };
 
   /// Checks the last of `minibatches` over a shuffled part of the rows, with normalised advantages and values.
-  static void expect_gradient(const Architecture& architecture, int rows, int live, int minibatches, int steps = 1) {
+  static void expect_gradient(const Architecture& architecture, int rows, int live, int minibatches, int steps = 1,
+                              UpdateOptions options = {}) {
     SCOPED_TRACE(describe(architecture));
-    Problem problem(architecture, rows, steps);
-    Loaded loaded(problem, kernels::divide_up(rows, minibatches));
-    std::vector<int> order(rows);
+    Problem problem(architecture, rows, steps, options.forced_percent);
+    const std::vector<reference::Sequence> sequences =
+        cut(problem, options.sequence_steps > 0 ? options.sequence_steps : steps);
+    Loaded loaded(problem, kernels::divide_up(static_cast<int>(sequences.size()), minibatches), options.sequence_steps);
+    std::vector<int> order(sequences.size());
     std::iota(order.begin(), order.end(), 0);
     std::shuffle(order.begin(), order.end(), problem.dice.engine());
     std::vector<reference::Sequence> chosen;
     for (int i = live * (minibatches - 1) / minibatches; i < live; ++i) {
-      for (reference::Sample& sample : chosen.emplace_back(problem.sequences[order[i]]).samples) {
+      for (reference::Sample& sample : chosen.emplace_back(sequences[order[i]]).samples) {
+        sample.old_value = (sample.value_target - sample.advantage + 1) / 1.5;
         sample.advantage = (sample.advantage - 0.25) / 2;
         sample.value_target = (sample.value_target + 1) / 1.5;
       }
     }
-    const reference::Vector expected = problem.network.loss(chosen, kCoefficients).gradient;
+    reference::Coefficients coefficients = kCoefficients;
+    coefficients.value_clip = options.value_clip;
+    reference::Vector expected = problem.network.loss(chosen, coefficients).gradient;
+    std::ranges::replace_if(
+        expected, [](double value) { return std::abs(value) < 1e-12; }, 0);  // the tape's rounding
 
     DeviceArrays& arrays = loaded.arrays;
+    for (const int net : {kernels::kActor, kernels::kCritic}) {
+      std::vector<float> states;
+      for (const reference::Sequence& sequence : sequences)
+        std::ranges::copy(sequence.hidden_state[net], std::back_inserter(states));
+      if (net == kernels::kCritic) std::ranges::fill(states, 9);  // the network must find these itself
+      loaded.rollout.first_hidden_state[net] = arrays.put(states);
+    }
     float* gradient = arrays.put(std::vector<float>(expected.size()));
     loaded.record();
     const auto compute_gradient =
         SHOAL_DISPATCH(loaded.backend, kernels::make_gradient, ppo::Loss)(loaded.backend, *loaded.network);
-    const ppo::Loss loss{.scheduled = arrays.put<ppo::Scheduled>(
-                             {{0, kCoefficients.clip, kCoefficients.entropy_weight, kCoefficients.value_weight}}),
-                         .advantages = arrays.put<engine::ValueFit>({{4, 4 * 0.25, 4 * (4 + 0.25 * 0.25), 0, 0}}),
-                         .value_scale = arrays.put<engine::ValueScale>({{-1, 1.5}})};
+    const ppo::Loss loss{
+        .scheduled = arrays.put<ppo::Scheduled>({{0, kCoefficients.clip, kCoefficients.entropy_weight,
+                                                  kCoefficients.value_weight, static_cast<float>(options.value_clip)}}),
+        .advantages = arrays.put<engine::ValueFit>({{4, 4 * 0.25, 4 * (4 + 0.25 * 0.25), 0, 0}}),
+        .value_scale = arrays.put<engine::ValueScale>({{-1, 1.5}})};
     for (const int index : {0, minibatches - 1})  // the first must leave no trace in the second
       compute_gradient(loaded.rollout, {arrays.put(order), arrays.put<int>({live}), index, minibatches}, loss,
                        gradient);
@@ -270,6 +322,27 @@ TEST_P(Networks, GradientsMatchTheReference) {
 TEST_P(Networks, GradientsThroughTimeMatchTheReference) {
   for (const Architecture& architecture : recurrent()) expect_gradient(architecture, 45, 45, 2, 11);
   expect_gradient(recurrent().front(), 3, 3, 1, 1);
+  for (const Architecture& architecture : wide_recurrent()) expect_gradient(architecture, 3, 3, 1, 3);
+}
+
+TEST_P(Networks, GradientsThroughShorterSequencesMatchTheReference) {
+  for (const Architecture& architecture : recurrent())
+    expect_gradient(architecture, 20, 60, 2, 11, {.sequence_steps = 4});
+  expect_gradient(recurrent().front(), 20, 60, 1, 3, {.sequence_steps = 1});
+}
+
+TEST_P(Networks, AgentsWithoutAChoiceChangeNoGradient) {
+  for (const int percent : {60, 97, 100}) {
+    for (const Activation activation : {Activation::kTanh, Activation::kGelu})
+      expect_gradient({7, {3, 4}, layers({20, 9}), activation}, 500, 500, 1, 1, {.forced_percent = percent});
+    expect_gradient(recurrent().front(), 30, 30, 1, 15, {.forced_percent = percent});
+    expect_gradient(recurrent().back(), 20, 60, 1, 11, {.sequence_steps = 4, .forced_percent = percent});
+  }
+}
+
+TEST_P(Networks, AClippedValueLossMatchesTheReference) {
+  for (const Architecture& architecture : {feed_forward().front(), feed_forward().back()})
+    expect_gradient(architecture, 300, 300, 1, 1, {.value_clip = 0.3});
 }
 
 TEST_P(Networks, EveryLayerMatchesTheReferenceWhereverItStands) {
@@ -316,6 +389,23 @@ TEST_P(Networks, ValuesAndLogProbabilitiesMatchTheReference) {
 
 TEST_P(Networks, TheHiddenStateIsCarriedClearedAndUsedAtATruncation) {
   for (const Architecture& architecture : recurrent()) expect_outputs(architecture, 70, 11);
+  expect_outputs(wide_recurrent().front(), 9, 5);
+}
+
+TEST_P(Networks, AnAgentWithOneLegalActionTakesIt) {
+  const Problem problem({7, {3, 4}}, 200, 1, 50);
+  Loaded loaded(problem, 0);
+  const kernels::ActBatch batch = loaded.act_batch(0);
+  loaded.network->act(batch);
+  const reference::Vector taken = loaded.taken(batch);
+  const std::vector<float> log_probs = loaded.arrays.get(batch.log_probs, 200);
+  for (std::size_t row = 0; row < 200; ++row) {
+    const reference::Sample& sample = problem.sequences[row].samples[0];
+    const bool is_forced = std::ranges::count(sample.mask, 1) == 2;
+    EXPECT_EQ(std::abs(log_probs[row]) < 1e-6, is_forced);
+    if (!is_forced) continue;
+    EXPECT_THAT(sample.action, testing::ElementsAre(taken[2 * row], taken[2 * row + 1]));
+  }
 }
 
 constexpr int kDraws = 4000;

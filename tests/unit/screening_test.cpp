@@ -34,10 +34,12 @@ TEST_P(Screening, ValuesThatAreNotFiniteEndTrainingWhateverThePolicy) {
   Trainer(faulty("none")).save(folder / "weights");
   const std::string frozen = "{mode: frozen, load: " + (folder / "weights").string() + "}";
   const std::string hiding = "{normalize_observations: false, network: [relu, tanh]}";
+  const std::string blind_critic = "{normalize_observations: false, algorithm: mappo, state_only_critic: true}";
   for (const auto& [fault, policy] :
        std::vector<std::pair<std::string, std::string>>{{"nan_observation", "{}"},
                                                         {"nan_observation", "{normalize_observations: false}"},
                                                         {"nan_observation", hiding},
+                                                        {"nan_observation", blind_critic},
                                                         {"nan_observation", frozen},
                                                         {"negative_log", "{mode: random}"},
                                                         {"nan_sum", "{}"}}) {

@@ -16,7 +16,7 @@ class Gradients {
         shape_(model.shape),
         targets_(targets),
         batch_size_(batch_size),
-        chunk_(D::chunk_rows(batch_size, 1, shape_.widest)),
+        chunk_(device_.chunk_rows(batch_size, 1, shape_.widest)),
         fits_(backend, batch_size) {
     device_.prepare(model.parameters);
     device_.prepare(targets);

@@ -21,7 +21,7 @@ struct Report {
 template <Device D>
 struct ShardRollout {
   ShardRollout(const Actor& actor, const NetworkShape& shape, bool has_inactive)
-      : actor(actor), rollout{actor.experience()}, units(shuffled_units(shape, rollout.rows, rollout.frames.steps)) {
+      : actor(actor), rollout{actor.experience()}, units(actor.network().load().sequences()) {
     const Backend backend = actor.shard().backend();
     log_probs = {backend, static_cast<std::size_t>(rollout.sample_count())};
     rollout.values = (values = {backend, static_cast<std::size_t>(rollout.observation_count())}).data();
@@ -31,7 +31,8 @@ struct ShardRollout {
       hidden_state[kCritic] = {backend, actor.arrays().rows * shape.nets[kCritic].hidden_state_size};
     for (const int net : {kActor, kCritic}) {
       rollout.hidden_state[net] = hidden_state[net].data();
-      rollout.first_hidden_state[net] = (first_hidden_state[net] = {backend, hidden_state[net].size()}).data();
+      first_hidden_state[net] = {backend, hidden_state[net].size() * (units / rollout.rows)};
+      rollout.first_hidden_state[net] = first_hidden_state[net].data();
     }
     if (has_inactive && !shape.is_recurrent()) {
       select_live = D(backend).selector(units);
@@ -44,7 +45,7 @@ struct ShardRollout {
 
   const Actor& actor;
   Rollout rollout;
-  int units;
+  int units;  // that are shuffled into minibatches: samples, or sequences for a recurrent network
   Buffer<float> log_probs, values;
   std::array<Buffer<float>, 2> hidden_state, first_hidden_state;  // by net
   Selector select_live;                                           // empty where every unit takes part in the loss
@@ -60,7 +61,8 @@ class Ppo final : public Learner {
         settings_(settings),
         model_(context.model),
         device_(context.peers.backend),
-        optimizer_(context, settings.adam, {0, model_.shape().parameters()}),
+        optimizer_(context, settings.adam, {0, model_.shape().parameters()},
+                   settings.separate_gradient_clips ? model_.shape().nets[kActor].parameters.end : 0),
         inputs_(context),
         sum_advantages_(context.peers),
         sum_successes_(context.peers),
@@ -76,13 +78,18 @@ class Ppo final : public Learner {
     scheduled_.upload(device_.backend(), Scheduled{.iteration = static_cast<int>(iterations),
                                                    .clip = now(settings_.clip),
                                                    .entropy_weight = now(settings_.entropy_weight),
-                                                   .value_weight = now(settings_.value_weight)});
+                                                   .value_weight = now(settings_.value_weight),
+                                                   .value_clip = settings_.value_clip});
   }
 
   void act(int index, ActBatch batch) override {
     const ShardRollout<D>& shard = shards_[index];
-    for (int net = 0; net < 2 && batch.step == 0; ++net)
-      shard.first_hidden_state[net].copy_from(device_.backend(), shard.hidden_state[net]);
+    const int length = shard.actor.network().load().sequence_steps;
+    if (const int size = model_.shape().nets[kActor].hidden_state_size; size > 0 && batch.step % length == 0) {
+      float* first = shard.first_hidden_state[kActor].data() + batch.step / length * shard.hidden_state[kActor].size();
+      device_.each_value(batch.rows(), size,
+                         CopyState<RowsInOrder>{first, size, batch.hidden_state, size, {0}, batch.ended});
+    }
     const std::size_t first = static_cast<std::size_t>(batch.step) * batch.rows();
     batch.log_probs = shard.log_probs.data() + first;
     batch.values = shard.values.data() + first;

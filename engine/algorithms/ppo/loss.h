@@ -1,5 +1,6 @@
 // PPO's loss (Schulman et al., 2017) and its gradient with respect to the networks' outputs. For one sample it is
 //   -min(r A, clamp(r, 1 - clip, 1 + clip) A) - entropy_weight H + value_weight (V - target)^2 / 2.
+// With a value clip, the squared error is the larger of V's and that of V held near its value in the rollout.
 #pragma once
 
 #include "engine/algorithms/value_fit.h"
@@ -13,7 +14,7 @@ using namespace kernels;
 /// The values that change between iterations, in device memory.
 struct Scheduled {
   int iteration = 0;
-  float clip = 0, entropy_weight = 0, value_weight = 0;
+  float clip = 0, entropy_weight = 0, value_weight = 0, value_clip = 0;
 };
 
 enum LossTerm { kPolicyLoss = kSampleCount + 1, kEntropy, kApproxKl, kClipped, kValueLoss };
@@ -31,7 +32,10 @@ struct alignas(16) Record {
 class ResolvedLoss {
  public:
   SHOAL_FN ResolvedLoss(const Scheduled& scheduled, const ValueFit* advantages, const ValueScale* value_scale)
-      : clip_(scheduled.clip), entropy_weight_(scheduled.entropy_weight), value_weight_(scheduled.value_weight) {
+      : clip_(scheduled.clip),
+        entropy_weight_(scheduled.entropy_weight),
+        value_weight_(scheduled.value_weight),
+        value_clip_(scheduled.value_clip) {
     if (value_scale != nullptr) {
       target_mean_ = value_scale->mean;
       target_scale_ = 1 / value_scale->deviation;
@@ -73,8 +77,14 @@ class ResolvedLoss {
   template <class F, class Sample>
   SHOAL_FN F critic(F value, const Sample& sample, LossSums<F>& sums) const {
     const F error = (value - (sample.get(&Record::value_target) - target_mean_) * target_scale_) * sample.live;
-    sums.terms[kValueLoss] += 0.5f * error * error;
-    return value_weight_ * error;
+    if (value_clip_ == 0) {
+      sums.terms[kValueLoss] += 0.5f * error * error;
+      return value_weight_ * error;
+    }
+    const F old_error = -sample.get(&Record::advantage) * target_scale_ * sample.live;  // as target = V + advantage
+    const F held = shoal::clamp(error, old_error - value_clip_, old_error + value_clip_);
+    sums.terms[kValueLoss] += 0.5f * shoal::max(error * error, held * held);
+    return held * held > error * error ? F{} : value_weight_ * error;
   }
 
  private:
@@ -154,7 +164,7 @@ class ResolvedLoss {
     }
   }
 
-  float clip_, entropy_weight_, value_weight_;
+  float clip_, entropy_weight_, value_weight_, value_clip_;
   float advantage_mean_ = 0;
   float advantage_scale_ = 1;
   float target_mean_ = 0;

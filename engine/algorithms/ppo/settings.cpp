@@ -11,6 +11,10 @@ void read_network(const PolicyKeys& keys, bool is_mappo) {
                        "algorithm", "is mappo, but the loaded policy has no central critic; choose ppo");
   keys.network_switch({"central_critic", "Whether the critic sees the whole environment."}, network.state_size, 0,
                       keys.central_state_size);
+  keys.network_switch(
+      {"state_only_critic", "Whether a central critic gets the agent's id in place of its observation."},
+      network.critic_ids, 0, keys.agents);
+  keys.section.require(network.critic_ids == 0 || network.state_size > 0, "state_only_critic", "needs central_critic");
   keys.network_flag(
       {"normalize_values", "Whether the critic learns its targets in units of their recent mean and spread."},
       network.normalize_values);
@@ -35,7 +39,18 @@ std::shared_ptr<const LearnerSettings> read(const PolicyKeys& keys) {
     ppo.minibatches =
         section.integer({"minibatches", "The updates in each pass. They need not divide the rollout."}, 4, {1, 10'000});
     ppo.clip = section.schedule({"clip", "How far from 1 the probability ratio counts."}, 0.2f, {0, 1e6f}, keys.budget);
+    ppo.value_clip = section.real(
+        {"value_clip", "How far from its value in the rollout the critic's value counts; 0 turns clipping off."}, 0,
+        {0, 1e9f});
   }
+  ppo.bptt_steps = section.integer(
+      {"bptt_steps", "The steps that a recurrent network's gradient flows back through; 0 is the whole rollout."}, 0,
+      {0, 1'000'000});
+  ppo.separate_gradient_clips = section.flag(
+      {"separate_gradient_clips", "Whether `max_gradient_norm` applies to the actor and to the critic separately."},
+      false);
+  section.require(!ppo.separate_gradient_clips || !keys.network.shared_layers, "separate_gradient_clips",
+                  "cannot tell the actor from the critic while shared_layers is on; turn one of them off");
   ppo.lambda = section.real({"gae_lambda", "The λ of generalised advantage estimation."}, kIsA2c ? 1 : 0.95f, {0, 1});
   ppo.entropy_weight = section.schedule({"entropy_weight", "The weight of the entropy bonus."}, continuous ? 0 : 0.01f,
                                         {0, 1000}, keys.budget);
@@ -77,9 +92,11 @@ std::unique_ptr<Learner> Settings::make_learner(const LearnerContext& context) c
 }
 
 kernels::NetworkLoad Settings::network_load(const kernels::NetworkShape& shape, int rows, int steps) const {
+  const int length = !shape.is_recurrent() ? 1 : bptt_steps > 0 ? std::min(bptt_steps, steps) : steps;
   return {.act_rows = rows,
-          .minibatch_size = kernels::divide_up(shuffled_units(shape, rows, steps), minibatches),
-          .steps = steps};
+          .minibatch_size = kernels::divide_up(rows * kernels::divide_up(steps, length), minibatches),
+          .steps = steps,
+          .sequence_steps = length};
 }
 
 std::string Settings::describe(const Architecture& network) const {

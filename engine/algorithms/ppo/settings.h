@@ -15,15 +15,13 @@ struct Settings final : LearnerSettings {
   int epochs = 1, minibatches = 1;
   float lambda = 0;
   Schedule clip, entropy_weight, value_weight;
+  float value_clip = 0;
+  int bptt_steps = 0;
+  bool separate_gradient_clips = false;
   bool normalize_advantages = false;
   float failures_per_success = 0;
   bool bootstrap_time_limit = true;
 };
-
-/// How many units are shuffled into minibatches: samples, or whole rows for a recurrent network.
-inline int shuffled_units(const kernels::NetworkShape& shape, int rows, int steps) {
-  return shape.is_recurrent() ? rows : rows * steps;
-}
 
 template <class D>
 std::unique_ptr<Learner> make_learner_on(const LearnerContext& context, const Settings& settings);

@@ -11,6 +11,7 @@ namespace shoal::kernels {
 class CpuDevice {
  public:
   using Value = float;
+  static constexpr bool kRunsOnHost = true;
 
   /// The columns of one row, a vector at a time.
   struct Columns {
@@ -161,14 +162,13 @@ class CpuDevice {
   }
 
   static void input_gradient(const Parameters& parameters, const Linear& linear, int rows, const float* grad_y,
-                             float* grad_x, bool accumulate) {
+                             float* grad_x) {
     cpu::multiply({.rows = rows,
                    .columns = linear.stride(),
                    .depth = linear.outputs,
                    .a = {grad_y, padded(linear.width()), 1},
                    .b = {parameters.values + linear.weights, linear.stride()},
-                   .c = {grad_x, linear.stride()},
-                   .start = accumulate ? cpu::Product::kAccumulate : cpu::Product::kZero});
+                   .c = {grad_x, linear.stride()}});
   }
 
   static void add_weight_gradient(const Linear& linear, int rows, const float* grad_y, const float* x,
@@ -210,6 +210,12 @@ class CpuDevice {
       store(grad_y + i, load<F>(grad_y + i) * Function::derivative(load<F>(y + i)));
     });
     if (sums != nullptr) add_column_sums(rows, width, grad_y, sums);
+  }
+
+  static std::size_t recurrence_scratch(const Linear& /*linear*/) { return 0; }
+  void recur(const Parameters& parameters, const Linear& linear, const auto& function,
+             const Buffer<std::uint16_t>& /*scratch*/) const {
+    recur_step_by_step(*this, parameters, linear, function);
   }
 
   static Selector selector(int count) {

@@ -146,7 +146,19 @@ HWY_EXPORT(multiply_kernel);
 HWY_EXPORT(activate_kernel);
 HWY_EXPORT(dot_rows_kernel);
 
-void multiply(const Product& product) { HWY_DYNAMIC_DISPATCH(multiply_kernel)(product); }
+void multiply(const Product& product) {
+  // A sum over many samples goes in runs, since every block of outputs reads them again, and they must stay cached.
+  constexpr int kRun = 32;
+  if (product.start != Product::kAccumulate || product.depth <= 2 * kRun)
+    return HWY_DYNAMIC_DISPATCH(multiply_kernel)(product);
+  Product run = product;
+  for (int done = 0; done < product.depth; done += kRun) {
+    run.depth = std::min(kRun, product.depth - done);
+    run.a.data = product.a.data + done * product.a.depth_stride;
+    run.b.data = product.b.data + done * product.b.stride;
+    HWY_DYNAMIC_DISPATCH(multiply_kernel)(run);
+  }
+}
 
 void activate(FastActivation activation, float* values, int count) {
   HWY_DYNAMIC_DISPATCH(activate_kernel)(activation, values, count);

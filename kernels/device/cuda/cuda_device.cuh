@@ -4,6 +4,7 @@
 #include "kernels/device/cuda/elementwise.h"
 #include "kernels/device/cuda/index_kernels.cuh"
 #include "kernels/device/cuda/output_kernels.cuh"
+#include "kernels/device/cuda/recurrence_kernel.cuh"
 
 namespace shoal::kernels {
 
@@ -11,6 +12,7 @@ template <class T>
 class CudaDevice {
  public:
   using Value = T;
+  static constexpr bool kRunsOnHost = false;
 
   explicit CudaDevice(Backend backend) : backend_(backend), queue_(cuda::CudaQueue::of(backend)) {}
 
@@ -46,8 +48,9 @@ class CudaDevice {
   }
 
   static int workers() { return 1; }
-  static int chunk_rows(int rows, int steps, int widest) {
-    const int values = steps > 1 ? 4 * kChunkValues : kChunkValues;  // a sequence is multiplied one step at a time
+  int chunk_rows(int rows, int steps, int widest) const {
+    // A recurrence takes one step at a time, and so needs more values to fill a card.
+    const int values = steps > 1 ? std::min(queue_.multiprocessors(), 256) * (kChunkValues / 8) : kChunkValues;
     return std::clamp(values / widest / steps, 1, std::max(rows, 1));
   }
 
@@ -113,10 +116,9 @@ class CudaDevice {
                     weights(parameters, linear).transposed(), {y, padded(linear.width())}, false);
   }
 
-  void input_gradient(const Parameters& parameters, const Linear& linear, int rows, const T* grad_y, T* grad_x,
-                      bool accumulate) const {
+  void input_gradient(const Parameters& parameters, const Linear& linear, int rows, const T* grad_y, T* grad_x) const {
     blas_->multiply(rows, linear.stride(), linear.outputs, {grad_y, padded(linear.width())},
-                    weights(parameters, linear), {grad_x, linear.stride()}, accumulate);
+                    weights(parameters, linear), {grad_x, linear.stride()}, false);
   }
 
   void add_weight_gradient(const Linear& linear, int rows, const T* grad_y, const T* x,
@@ -144,6 +146,27 @@ class CudaDevice {
     launch(queue_, cuda::activation_backward_kernel<T, Function>, grid, grad_y, y, rows, vectors,
            sums != nullptr ? block_sums() : nullptr);
     if (sums != nullptr) add_block_sums(grid, vectors, sums);
+  }
+
+  std::size_t recurrence_scratch(const Linear& linear) const {
+    return may_multiply_in_bf16(queue_) && linear.inputs <= cuda::kMostFusedUnits ? 2 * linear.outputs * linear.inputs
+                                                                                  : 0;
+  }
+
+  template <class Function>
+  void recur(const Parameters& parameters, const Linear& linear, const Function& function,
+             const Buffer<std::uint16_t>& scratch) const {
+    if (scratch.size() == 0 || function.steps == 1) return recur_step_by_step(*this, parameters, linear, function);
+    auto* rounded = reinterpret_cast<cuda::Bf16*>(scratch.data());
+    if (!Function::kBackwards) {
+      each_value(linear.outputs, linear.inputs,
+                 cuda::RoundBothWays{parameters.values + linear.weights, linear.outputs, linear.inputs, rounded});
+    }
+    const cuda::Grid grid{dim3(divide_up(function.rows, cuda::kStreamedRows)),
+                          dim3(std::min(divide_up(function.size, cuda::kSide) * cuda::kWarp, cuda::kBlockThreads)),
+                          2 * cuda::kStreamedRows * cuda::operand_stride(function) * sizeof(cuda::Bf16)};
+    launch(queue_, cuda::recurrence_kernel<Function>, grid, function,
+           rounded + (Function::kBackwards ? linear.outputs * linear.inputs : 0));
   }
 
   // For fused kernels that keep a thread to some columns, as column_kernels.cuh does.

@@ -55,6 +55,13 @@ void copy_rows(const CudaQueue& queue, const RowCopy& copy) {
   launch(queue, copy_rows_kernel, grid_for(queue, copy.rows * copy.width), copy);
 }
 
+bool may_multiply_in_bf16(const CudaQueue& queue) {
+  const DeviceScope scope(queue.ordinal());
+  cudaFuncAttributes attributes{};
+  check(cudaFuncGetAttributes(&attributes, round_kernel), "load a kernel");
+  return queue.may_round() && attributes.ptxVersion >= 80;
+}
+
 void round_to_bf16(const CudaQueue& queue, const float* values, int count, std::uint16_t* rounded) {
   launch(queue, round_kernel, grid_for(queue, count / 4), values, count, rounded);
 }

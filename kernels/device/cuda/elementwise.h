@@ -8,6 +8,9 @@ namespace shoal::kernels::cuda {
 
 void copy_rows(const CudaQueue& queue, const RowCopy& copy);
 void switch_stage(const CudaQueue& queue, StageClock* clock, Stage stage);
+/// Whether products may round, and the build has the instructions for it: code for 7.5 also runs on later cards.
+bool may_multiply_in_bf16(const CudaQueue& queue);
+
 /// `count` is a multiple of 4.
 void round_to_bf16(const CudaQueue& queue, const float* values, int count, std::uint16_t* rounded);
 

@@ -67,6 +67,11 @@ void TileLayout::unpack(int net, const float* sums, float* gradient) const {
     (is_narrow(layer) ? unpack_narrow : unpack_wide)(layer, sums + layer.sums, gradient);
 }
 
+void TileLayout::clear(int net, float* sums) const {
+  std::fill(sums + nets[net].front().sums, sums + (net + 1 < std::ssize(nets) ? nets[net + 1].front().sums : size),
+            0.f);
+}
+
 Tile::Tile(Backend backend, const TileLayout& layout, int widest, const float* parameters)
     : layout_(layout), parameters_(parameters), by_sample_(backend, std::size_t{kTileSamples} * widest) {
   std::vector<int> widths;  // by depth: the largest width in any net
@@ -115,6 +120,12 @@ float* Tile::forward(int net, const Inputs& inputs, std::span<const int> rows) {
     if (layer.activation) activate(*layer.activation, outputs, layer.outputs * kTileSamples);
   }
   return activations_[layers.size()].data();
+}
+
+float* Tile::zero_outputs(int net) {
+  float* outputs = activations_[layout_.nets[net].size()].data();
+  std::fill_n(outputs, layout_.nets[net].back().width() * kTileSamples, 0.f);
+  return outputs;
 }
 
 void Tile::backward(int net, float* sums, bool accumulate) {

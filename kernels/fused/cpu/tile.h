@@ -22,6 +22,8 @@ struct TileLayout {
   static bool fits(const Net& net);
   /// Writes one net's part of `sums` to `gradient`, in the layout of the parameters.
   void unpack(int net, const float* sums, float* gradient) const;
+  /// Zeros one net's part of `sums`.
+  void clear(int net, float* sums) const;
 
   std::vector<std::vector<TileLayer>> nets;  // with their heads, up to the first net that does not fit
   int size = 0;                              // of the gradient, without the loss terms, which are stored after it
@@ -37,6 +39,9 @@ class Tile {
   /// Gathers the inputs at `rows`, at most kTileSamples, and runs `net` on them.
   /// Returns [output][kTileSamples], where samples beyond the rows hold finite values.
   float* forward(int net, const Inputs& inputs, std::span<const int> rows);
+
+  /// The same array, filled with zeros.
+  float* zero_outputs(int net);
 
   /// Once the outputs are replaced by the loss's gradient, writes `net`'s part of `sums` or adds to it.
   void backward(int net, float* sums, bool accumulate);

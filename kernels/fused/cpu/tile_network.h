@@ -7,15 +7,15 @@
 
 namespace shoal::kernels::cpu {
 
-/// Calls `visit(rows)` with the active rows of the range, a tile at a time.
-void for_active_tiles(IndexRange range, const std::uint8_t* active, const auto& visit) {
+/// Calls `visit(rows)`, a tile at a time, with each `row_at(index)` over the range that passes `is_wanted`.
+void for_tiles(IndexRange range, const auto& row_at, const auto& is_wanted, const auto& visit) {
   std::array<int, kTileSamples> rows{};
   std::size_t count = 0;
-  for (int row = range.begin; row < range.end; ++row) {
-    rows[count] = row;
-    count += active[row];
-    if (count == kTileSamples || (row + 1 == range.end && count > 0))
-      visit(std::span(rows.data(), std::exchange(count, 0)));
+  for (int index = range.begin; index < range.end; ++index) {
+    rows[count] = row_at(index);
+    count += is_wanted(rows[count]) ? 1 : 0;
+    if (count == kTileSamples || (index + 1 == range.end && count > 0))
+      visit(std::span<const int>(rows.data(), std::exchange(count, 0)));
   }
 }
 
@@ -76,15 +76,16 @@ class TileNetwork final : public Network {
   void act(const ActBatch& batch) override {
     const Inputs inputs(shape_, kActor, model_.normalizer, batch.observations);
     parallel_ranges(threads_, batch.rows(), kTileSamples / 2, [&](IndexRange range, int thread) {
-      for_active_tiles(range, batch.active, [&](std::span<const int> rows) {
-        float* logits = masked_logits(tiles_[thread].forward(kActor, inputs, rows), rows, batch.masks);
-        for_lanes(logits, rows, [&](const TileLanes& lanes) {
-          const auto scatter = [&](auto* array, std::size_t stride, auto values) {
-            for (int lane = 0; lane < lanes.count; ++lane) array[lanes.rows[lane] * stride] = values[lane];
-          };
-          choose(batch, lanes.rows, lanes.outputs, shape_.deterministic(), scatter);
-        });
-      });
+      const auto is_active = [&](int row) { return batch.active[row] != 0; };
+      for_outputs(kActor, tiles_[thread], inputs, range, std::identity{}, is_active, batch.masks,
+                  [&](float* outputs, std::span<const int> rows, bool) {
+                    for_lanes(masked_logits(outputs, rows, batch.masks), rows, [&](const TileLanes& lanes) {
+                      const auto scatter = [&](auto* array, std::size_t stride, auto values) {
+                        for (int lane = 0; lane < lanes.count; ++lane) array[lanes.rows[lane] * stride] = values[lane];
+                      };
+                      choose(batch, lanes.rows, lanes.outputs, shape_.deterministic(), scatter);
+                    });
+                  });
     });
   }
 
@@ -93,10 +94,12 @@ class TileNetwork final : public Network {
     const int count = rollout.observation_count();
     parallel_for(threads_, divide_up(count, kSliceSamples), [&](int slice, int thread) {
       const int first = slice * kSliceSamples;
-      for_active_tiles({first, std::min(first + kSliceSamples, count)}, rollout.active, [&](std::span<const int> rows) {
-        const float* values = tiles_[thread].forward(shape_.value_net(), inputs, rows);
-        for (std::size_t i = 0; i < rows.size(); ++i) rollout.values[rows[i]] = values[i];
-      });
+      const auto is_active = [&](int row) { return rollout.active[row] != 0; };
+      for_tiles({first, std::min(first + kSliceSamples, count)}, std::identity{}, is_active,
+                [&](std::span<const int> rows) {
+                  const float* values = tiles_[thread].forward(shape_.value_net(), inputs, rows);
+                  for (std::size_t i = 0; i < rows.size(); ++i) rollout.values[rows[i]] = values[i];
+                });
     });
   }
 
@@ -120,6 +123,20 @@ class TileNetwork final : public Network {
  private:
   static constexpr int kSliceSamples = 4 * kTileSamples;
 
+  /// Calls `visit(outputs, rows, is_computed)` for the tiles that `for_tiles` makes. An actor is not run for rows that
+  /// have no choice: they get tiles of their own, with outputs of 0.
+  void for_outputs(int net, Tile& tile, const Inputs& inputs, IndexRange range, const auto& row_at,
+                   const auto& is_wanted, const std::uint8_t* masks, const auto& visit) const {
+    const auto run = [&](std::span<const int> rows) { visit(tile.forward(net, inputs, rows), rows, true); };
+    if (net == shape_.value_net() || masks == nullptr) return for_tiles(range, row_at, is_wanted, run);
+    const auto chooses = [&](std::size_t row) { return has_choice(shape_.heads, masks + row * shape_.heads.total); };
+    for_tiles(
+        range, row_at, [&](int row) { return is_wanted(row) && chooses(row); }, run);
+    for_tiles(
+        range, row_at, [&](int row) { return is_wanted(row) && !chooses(row); },
+        [&](std::span<const int> rows) { visit(tile.zero_outputs(net), rows, false); });
+  }
+
   /// Applies the action masks, and returns where the actor's logits start in `outputs`.
   float* masked_logits(float* outputs, std::span<const int> rows, const std::uint8_t* masks) const {
     float* logits = outputs + std::ptrdiff_t{kTileSamples} * shape_.first_action_output();
@@ -137,25 +154,29 @@ class TileNetwork final : public Network {
     const Inputs inputs(shape_, net, model_.normalizer, rollout);
     const auto loss = shared.resolved();
     LossSums<detail::FloatLanes> sums;
-    for (int index = tiles.begin; index < tiles.end; ++index) {
-      const auto rest = samples.subspan(static_cast<std::size_t>(index) * kTileSamples);
-      const auto rows = rest.first(std::min<std::size_t>(rest.size(), kTileSamples));
-      for (const std::size_t row : rows) {
-        __builtin_prefetch(&rollout.records.at(row));
-        if (net == kActor && rollout.action_size > 1) __builtin_prefetch(rollout.actions + row * rollout.action_size);
-      }
-      float* outputs = tile.forward(net, inputs, rows);
-      if (net == kActor) {
-        for_lanes(masked_logits(outputs, rows, rollout.masks), rows,
-                  [&](const TileLanes& lanes) { loss.actor(lanes.outputs, Samples(rollout, lanes), sums); });
-      }
-      if (net == shape_.value_net()) {
-        for_lanes(outputs, rows, [&](const TileLanes& lanes) {
-          lanes.outputs[0] = loss.critic(lanes.outputs[0], Samples(rollout, lanes), sums);
+    const IndexRange range{tiles.begin * kTileSamples, std::min<int>(tiles.end * kTileSamples, std::ssize(samples))};
+    const auto fetch = [&](int index) {
+      const std::size_t row = samples[index];
+      __builtin_prefetch(&rollout.records.at(row));
+      if (net == kActor && rollout.action_size > 1) __builtin_prefetch(rollout.actions + row * rollout.action_size);
+      return samples[index];
+    };
+    bool has_gradient = false;
+    for_outputs(
+        net, tile, inputs, range, fetch, [](int) { return true; }, rollout.masks,
+        [&](float* outputs, std::span<const int> rows, bool is_computed) {
+          if (net == kActor) {
+            for_lanes(masked_logits(outputs, rows, rollout.masks), rows,
+                      [&](const TileLanes& lanes) { loss.actor(lanes.outputs, Samples(rollout, lanes), sums); });
+          }
+          if (net == shape_.value_net()) {
+            for_lanes(outputs, rows, [&](const TileLanes& lanes) {
+              lanes.outputs[0] = loss.critic(lanes.outputs[0], Samples(rollout, lanes), sums);
+            });
+          }
+          if (is_computed) tile.backward(net, gradient, std::exchange(has_gradient, true));
         });
-      }
-      tile.backward(net, gradient, index > tiles.begin);
-    }
+    if (!has_gradient) layout_.clear(net, gradient);
     for (int term = 0; term < kLossTerms; ++term) {
       if (net == (term == kCriticTerm ? shape_.value_net() : kActor))
         gradient[layout_.size + term] = detail::sum_lanes(sums.terms[term]);

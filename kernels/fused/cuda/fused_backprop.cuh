@@ -43,8 +43,10 @@ class LayerGradient {
       for (int block = 0; block < kPart; ++block) {
         const int column = (first_column() + block) * kSide + pair_column(pair);
         if (row >= layer.outputs || column >= layer.stride()) continue;
-        *reinterpret_cast<float2*>(gradient + layer.weights + row * layer.stride() + column) =
-            weights_[block].pairs[pair];
+        // An actor's padding columns hold a central critic's further inputs.
+        const float2 sums = weights_[block].pairs[pair];
+        *reinterpret_cast<float2*>(gradient + layer.weights + row * layer.stride() + column) = {
+            column < layer.inputs ? sums.x : 0, column + 1 < layer.inputs ? sums.y : 0};
       }
       if (first_column() == 0 && pair < 2 && pair_column(0) == 0) gradient[layer.biases + row] = biases_[pair].x;
     }

@@ -10,12 +10,11 @@ namespace shoal::kernels::cuda {
 struct ForwardArgs {
   MlpView nets[2];    // indexed by kActor and kCritic
   IndexRange wanted;  // which of `nets` to run
-  Normalizer normalizer;
+  Inputs inputs;
   int rows;
-  const float* observations;   // [row][size]
   const std::uint8_t* active;  // [row]
   float* values;               // [row], from the critic
-  Records records;             // [row], for the normalised observations; may be null
+  Records records;             // [row], for the critic's inputs; may be null
   ActBatch batch;              // for the actor
   bool deterministic;
 };
@@ -30,22 +29,45 @@ struct ForwardRows {
 
   /// The rows are contiguous, so the warp reads them as one run, whatever their length.
   __device__ void read(const ForwardArgs& args, const float2* mean_and_scale, int first, int count) {
-    const int size = args.nets[kActor].first.inputs;
-    const float* run = args.observations + static_cast<std::size_t>(first) * size;
+    const int size = args.inputs.observation_size;
+    const float* run = args.inputs.observation(first);
     const unsigned reciprocal = divide_up(1 << 20, size);  // exact for the indices of a run
 #pragma unroll 6
     for (int i = lane_index(); i < count * size; i += kWarp) {
       const int row = i * reciprocal >> 20;
       const int column = i - row * size;
       const float2 moments = mean_and_scale[column];
-      inputs.values[row][column] = __float2bfloat16(args.normalizer.apply(__ldg(run + i), moments.x, moments.y));
+      inputs.values[row][column] = __float2bfloat16(args.inputs.normalizer.apply(__ldg(run + i), moments.x, moments.y));
+    }
+    if (args.inputs.ids + args.inputs.state_size > 0) read_ids_and_states(args.inputs, mean_and_scale, first, count);
+  }
+
+  /// Each environment's state is read once, for all its rows.
+  __device__ void read_ids_and_states(const Inputs& from, const float2* mean_and_scale, int first, int count) {
+#pragma unroll 1
+    for (int id = 0; id < from.ids; ++id) {
+      inputs.values[lane_index()][from.observation_size + id] =
+          __float2bfloat16((first + lane_index()) % from.ids == id ? 1.f : 0.f);
+    }
+    const int first_env = first / from.agents;
+    const int values = ((first + count - 1) / from.agents + 1 - first_env) * from.state_size;
+    const float* run = from.state(first);
+#pragma unroll 2
+    for (int i = lane_index(); i < values; i += kWarp) {
+      const int env = i / from.state_size, index = i - env * from.state_size;
+      const float2 moments = mean_and_scale[from.first_state + index];
+      const Bf16 value = __float2bfloat16(from.normalizer.apply(__ldg(run + i), moments.x, moments.y));
+      const int begin = (first_env + env) * from.agents - first;
+#pragma unroll 1
+      for (int row = max(begin, 0); row < min(begin + from.agents, count); ++row)
+        inputs.values[row][from.observation_size + from.ids + index] = value;
     }
   }
 
   __device__ void record(const ForwardArgs& args, int first, int count) {
     const unsigned size = args.records.size;
     const unsigned reciprocal = divide_up(1 << 20, size);
-    const int vectors = args.nets[kActor].first.stride() / kRowPadding;
+    const int vectors = args.inputs.stride / kRowPadding;
     auto* run = reinterpret_cast<uint4*>(&args.records.at(first));
 #pragma unroll 1
     for (unsigned i = lane_index(); i < count * size; i += kWarp) {
@@ -78,8 +100,9 @@ __global__ void __launch_bounds__(kBlockThreads, Size::kNets)
   const int nets = Size::kNets == 1 ? 1 : args.wanted.size();
 #pragma unroll 1
   for (int index = 0; index < nets; ++index) shared.nets[index].start_copy(args.nets[first_net + index]);
-  if (threadIdx.x < args.nets[kActor].first.inputs) {
-    shared.mean_and_scale[threadIdx.x] = {args.normalizer.mean[threadIdx.x], args.normalizer.scale[threadIdx.x]};
+  if (const Normalizer& normalizer = args.inputs.normalizer;
+      threadIdx.x < args.inputs.observation_size + args.inputs.state_size) {
+    shared.mean_and_scale[threadIdx.x] = {normalizer.mean[threadIdx.x], normalizer.scale[threadIdx.x]};
   }
   ForwardRows<Size>& own = shared.rows();
   own.clear();

@@ -10,7 +10,7 @@ template <class Loss>
 struct GradientArgs {
   MlpView nets[2];  // indexed by kActor and kCritic
   Loss loss;
-  Rollout rollout;  // whose records hold the normalised observations, in bf16
+  Rollout rollout;  // whose records hold the critic's inputs, in bf16
   Minibatch minibatch;
   int parameters;
   float* block_sums;  // [blockIdx.x][parameters + kLossTerms]
@@ -20,12 +20,11 @@ struct GradientArgs {
 template <int kIn>
 class FetchedRecord {
  public:
-  /// `index` is -1 past the minibatch's end.
-  __device__ FetchedRecord(const Records& records, int index) : index_(index) {
+  /// `index` is -1 past the minibatch's end. Only the first `parts` units of the record are read.
+  __device__ FetchedRecord(const Records& records, int parts, int index) : index_(index) {
     const auto* record = reinterpret_cast<const uint4*>(&records.at(max(index, 0)));
 #pragma unroll
-    for (int i = 0; i < kSectors; ++i)
-      parts_[i] = index >= 0 && part(i) < records.size ? __ldg(record + part(i)) : uint4{};
+    for (int i = 0; i < kSectors; ++i) parts_[i] = index >= 0 && part(i) < parts ? __ldg(record + part(i)) : uint4{};
   }
 
   __device__ int index() const { return index_; }
@@ -73,7 +72,8 @@ __global__ void __launch_bounds__(kGradientWarps* kWarp)
   };
   // With one block per multiprocessor nothing else hides memory latency, so the next tile's records are prefetched
   // during this tile, as soon as there are registers for them.
-  FetchedRecord<Size::kIn> next(args.rollout.records, sample_in(start));
+  const int parts = 1 + args.nets[kBoth ? kCritic : net].first.stride() / kRowPadding;
+  FetchedRecord<Size::kIn> next(args.rollout.records, parts, sample_in(start));
   const auto loss = args.loss.resolved();
   finish_copies();
 
@@ -98,7 +98,7 @@ __global__ void __launch_bounds__(kGradientWarps* kWarp)
 #pragma unroll 1
       for (int k = 0; k < view.last.width(); ++k) outputs[k] = 0;
     });
-    next = {args.rollout.records, next_index};
+    next = {args.rollout.records, parts, next_index};
     sums.add_first_layer(shared.tiles);
     if constexpr (kBoth) {
       critic_sums.add_upper_layers(shared.critic, args.nets[kCritic], shared.tiles, critic_loss);

@@ -2,7 +2,7 @@
 // through it.
 #pragma once
 
-#include "kernels/fused/cuda/tensor_core.cuh"
+#include "kernels/device/cuda/tensor_core.cuh"
 #include "kernels/nn/architecture.h"
 
 namespace shoal::kernels::cuda {

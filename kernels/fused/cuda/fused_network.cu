@@ -1,9 +1,17 @@
 #include "kernels/fused/cuda/fused_network.cuh"
 
 namespace shoal::kernels::cuda {
+namespace {
+
+/// The actor's inputs are the first of the critic's.
+int most_inputs(const NetworkShape& shape, NetworkLoad load) {
+  return shape.nets[load.steps > 0 ? kCritic : kActor].inputs;
+}
+
+}  // namespace
 
 std::optional<int> FusedNetwork::size_for(Backend backend, const NetworkShape& shape, NetworkLoad load) {
-  if (shape.agent_ids > 0 || shape.shared_layers || (shape.state_size > 0 && load.steps > 0)) return {};
+  if (shape.shared_layers || (shape.critic_ids > 0 && load.steps > 0)) return {};
   int widest = 0;
   for (const Net& net : std::span(shape.nets).first(load.steps > 0 ? 2 : 1)) {
     if (!net.is_mlp() || net.layers.size() != 2 || net.head.width() > kFusedOutputs) return {};
@@ -11,21 +19,19 @@ std::optional<int> FusedNetwork::size_for(Backend backend, const NetworkShape& s
     widest = std::max({widest, net.layers[0].outputs, net.layers[1].outputs});
   }
   const CudaQueue& queue = CudaQueue::of(backend);
-  const DeviceScope scope(queue.ordinal());
+  if (!may_multiply_in_bf16(queue)) return {};
   std::optional<int> found;
   for_each_fused_size([&, number = -1]<class Size>(Size) mutable {
     ++number;
-    if (found || shape.observation_size > Size::kIn || widest > Size::kWidth) return;
-    cudaFuncAttributes attributes{};
-    check(cudaFuncGetAttributes(&attributes, fused_forward_kernel<Size>), "load a kernel");
-    if (attributes.ptxVersion >= 80 && sizeof(GradientShared<Size>) <= queue.shared_bytes()) found = number;
+    if (found || most_inputs(shape, load) > Size::kIn || widest > Size::kWidth) return;
+    if (sizeof(GradientShared<Size>) <= queue.shared_bytes()) found = number;
   });
   return found;
 }
 
 FusedNetwork::FusedNetwork(Backend backend, ModelView model, NetworkLoad load, int size)
     : Network(backend, model, load,
-              round_up(1 + padded(model.shape.observation_size) / kRowPadding, 2)),  // whole 32-byte sectors
+              round_up(1 + padded(most_inputs(model.shape, load)) / kRowPadding, 2)),  // whole 32-byte sectors
       size_(size) {
   model.parameters.keep_rounded(backend);
   with_size([&]<class Size>(Size) {
@@ -38,10 +44,12 @@ FusedNetwork::FusedNetwork(Backend backend, ModelView model, NetworkLoad load, i
   });
 }
 
+/// A central critic runs only after the rollout, since joined observations are not ready before.
 void FusedNetwork::act(const ActBatch& batch) {
-  ForwardArgs args = forward_args({kActor, kActor + 1}, batch.rows(), batch.observations, batch.active, batch.values);
+  ForwardArgs args = forward_args(kActor, Inputs(shape_, kActor, model_.normalizer, batch.observations), batch.rows(),
+                                  batch.active, batch.values);
   args.batch = batch;
-  if (batch.values != nullptr) {
+  if (batch.values != nullptr && shape_.state_size == 0) {
     args.wanted.end = kCritic + 1;
     args.records = {&records().at(static_cast<std::size_t>(batch.step) * batch.rows()), records().size};
   }
@@ -49,10 +57,17 @@ void FusedNetwork::act(const ActBatch& batch) {
 }
 
 void FusedNetwork::estimate_values(const Rollout& rollout) {
-  const std::size_t done = rollout.sample_count();
-  forward(forward_args({kCritic, kCritic + 1}, rollout.observation_count() - rollout.sample_count(),
-                       rollout.observations + done * rollout.observation_size, rollout.active + done,
-                       rollout.values + done));
+  Inputs inputs(shape_, kCritic, model_.normalizer, rollout);
+  const int samples = rollout.sample_count();
+  if (shape_.state_size > 0) {
+    ForwardArgs args = forward_args(kCritic, inputs, samples, rollout.active, rollout.values);
+    args.records = records();
+    forward(args);
+  }
+  inputs.states = inputs.state(samples);
+  inputs.observations = inputs.observation(samples);
+  forward(forward_args(kCritic, inputs, rollout.observation_count() - samples, rollout.active + samples,
+                       rollout.values + samples));
 }
 
 MlpView FusedNetwork::view(int index) const {
@@ -65,10 +80,9 @@ MlpView FusedNetwork::view(int index) const {
           .activation = *as_fast(net.layers[0].activation)};
 }
 
-ForwardArgs FusedNetwork::forward_args(IndexRange nets, int rows, const float* observations, const std::uint8_t* active,
+ForwardArgs FusedNetwork::forward_args(int net, const Inputs& inputs, int rows, const std::uint8_t* active,
                                        float* values) const {
-  return {{view(kActor), view(kCritic)}, nets, model_.normalizer, rows, observations, active, values, {}, {},
-          shape_.deterministic()};
+  return {{view(kActor), view(kCritic)}, {net, net + 1}, inputs, rows, active, values, {}, {}, shape_.deterministic()};
 }
 
 void FusedNetwork::forward(const ForwardArgs& args) const {

@@ -60,8 +60,7 @@ class FusedNetwork final : public Network {
   int parameters() const { return shape_.parameters(); }
 
  private:
-  ForwardArgs forward_args(IndexRange nets, int rows, const float* observations, const std::uint8_t* active,
-                           float* values) const;
+  ForwardArgs forward_args(int net, const Inputs& inputs, int rows, const std::uint8_t* active, float* values) const;
   void forward(const ForwardArgs& args) const;
 
   int size_;

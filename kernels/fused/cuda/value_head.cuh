@@ -51,21 +51,22 @@ __device__ void for_values(const ValueHeadArgs<T>& head, const Visit& visit) {
   }
 }
 
-template <class T>
-__global__ void __launch_bounds__(kBlockThreads) values_kernel(const ValueHeadArgs<T> head, float* values) {
+template <class T, class Source>
+__global__ void __launch_bounds__(kBlockThreads)
+    values_kernel(const ValueHeadArgs<T> head, const StoreValues<Source> store) {
   for_values(head, [&](int row, float value, const auto&, const auto&) {
-    if (threadIdx.x == 0) values[row] = value;
+    if (threadIdx.x == 0) store(row, {&value});
   });
 }
 
 /// Replaces the hidden layer's products by the loss's gradient with respect to them. `block_sums` is
-/// [blockIdx.x][summed_vectors].
-template <class T, class Loss>
+/// [blockIdx.x][summed_vectors]. A minibatch lists only active samples, but the list of a sequence has any.
+template <class T, class Source, class Loss>
 __global__ void __launch_bounds__(kBlockThreads)
-    value_gradient_kernel(const ValueHeadArgs<T> head, const RowsOfMinibatch shared_source,
+    value_gradient_kernel(const ValueHeadArgs<T> head, const Source shared_source,
                           const __grid_constant__ Rollout rollout, const Loss shared_loss, Vec8<float>* block_sums,
                           LossSums<float>* block_losses) {
-  const auto source = shared_source.resolved();
+  const auto source = resolved(shared_source);
   const auto loss = shared_loss.resolved();
   LossSums<float> terms;
   Vec8<float> grad_biases{};
@@ -74,9 +75,9 @@ __global__ void __launch_bounds__(kBlockThreads)
   for_values(head, [&](int row, float value, const Vec8<float>& features, Vec8<float> grad_sums) {
     using Record = typename Loss::Record;
     const int index = source(row);
+    const bool is_live = index >= 0 && (!std::is_same_v<Source, RowsListed> || rollout.active[index] != 0);
     const float grad_value =
-        index >= 0 ? loss.critic(value, OneSample<Record>{rollout, index, rollout.records.at<Record>(index)}, terms)
-                   : 0;
+        is_live ? loss.critic(value, OneSample<Record>{rollout, index, rollout.records.at<Record>(index)}, terms) : 0;
     grad_last_bias += grad_value;
 #pragma unroll
     for (int i = 0; i < kRowPadding; ++i) {
@@ -115,20 +116,22 @@ class ValueHead {
         critic_(critic),
         depth_(critic.net().layers.size() - 1),
         linear_(critic.net().layers.back().linears[0]),
-        args_{critic.inputs(depth_ + 1), pass.rows, padded(linear_.outputs) / kRowPadding,
+        args_{critic.inputs(depth_ + 1), pass.size(), padded(linear_.outputs) / kRowPadding,
               pass.parameters->values + linear_.biases, *as_fast(critic.net().layers.back().activation)},
-        grid_(device.grid_of_columns(pass.rows, static_cast<int>(std::bit_ceil<unsigned>(args_.vectors)))) {
+        grid_(device.grid_of_columns(pass.size(), static_cast<int>(std::bit_ceil<unsigned>(args_.vectors)))) {
     critic.forward_layers(pass, depth_);
-    device.multiply(*pass.parameters, linear_, pass.rows, critic.inputs(depth_), args_.sums);
+    device.multiply(*pass.parameters, linear_, pass.size(), critic.inputs(depth_), args_.sums);
   }
 
-  void store_values(float* values) const { launch(device_.queue(), values_kernel<T>, grid_, args_, values); }
+  template <class Source>
+  void store_values(const StoreValues<Source>& store) const {
+    launch(device_.queue(), values_kernel<T, Source>, grid_, args_, store);
+  }
 
-  template <class Loss>
-  void add_gradient(const Rollout& rollout, const RowsOfMinibatch& source, const Loss& loss,
-                    const Gradient& gradient) const {
-    launch(device_.queue(), value_gradient_kernel<T, Loss>, grid_, args_, source, rollout, loss, device_.block_sums(),
-           device_.block_losses());
+  template <class Source, class Loss>
+  void add_gradient(const Rollout& rollout, const Source& source, const Loss& loss, const Gradient& gradient) const {
+    launch(device_.queue(), value_gradient_kernel<T, Source, Loss>, grid_, args_, source, rollout, loss,
+           device_.block_sums(), device_.block_losses());
     device_.add_block_sums(grid_, args_.summed_vectors(), gradient.at(linear_.biases));
     critic_.backward_from(depth_, linear_, args_.sums, &gradient);
   }

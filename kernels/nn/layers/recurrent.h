@@ -13,83 +13,116 @@
 
 namespace shoal::kernels {
 
-/// One step's arrays, for a chunk of sequences.
+/// The arrays of a chunk of sequences. A sample is one row at one step, step * rows + row.
 template <class Cell>
-struct CellStep {
+struct CellArrays {
   static_assert(Cell::kSaved <= 2 * Cell::kGates);
 
-  int size;
-  float *x, *h;                  // [row][gate][size]: the sums, then the saved values, then the sums' gradients
-  float* before[Cell::kStates];  // [row][size]
-  const int* samples;            // [row], with -1 for none
-  const std::uint8_t* outcomes;  // by sample; null on the last step
+  int steps, rows, size;
+  float *x, *h;                   // [sample][gate][size]: the sums, then the saved values, then the sums' gradients
+  float* before[Cell::kStates];   // [sample][size]
+  const std::uint8_t* continues;  // [sample]; may be null for a single step
 
-  /// Whether the next step starts from this one's state.
-  SHOAL_FN bool continues(int row) const {
-    return outcomes != nullptr && samples[row] >= 0 && outcomes[samples[row]] == 0;
+  SHOAL_FN bool carries(int step, int row) const { return step + 1 < steps && continues[step * rows + row] != 0; }
+  SHOAL_FN int unit(int step, int row, int column) const { return (step * rows + row) * size + column; }
+  SHOAL_FN int gate(int step, int row, int index, int column) const {
+    return ((step * rows + row) * Cell::kGates + index) * size + column;
   }
-  SHOAL_FN int gate(int row, int index, int column) const { return (Cell::kGates * row + index) * size + column; }
-  SHOAL_FN float* saved(int row, int index, int column) const {
-    return (index < Cell::kGates ? x : h) + gate(row, index % Cell::kGates, column);
+  SHOAL_FN float* saved(int step, int row, int index, int column) const {
+    return (index < Cell::kGates ? x : h) + gate(step, row, index % Cell::kGates, column);
   }
 };
 
-/// Calls `visit(0)`, `visit(1)` and so on, unrolled, so that small arrays stay in registers.
-template <int kCount, class Visit>
-SHOAL_FN void repeat(const Visit& visit) {
-  SHOAL_UNROLL
-  for (int index = 0; index < kCount; ++index) visit(index);
-}
+// The two passes, as the functions that kernels/device/recurrence.h defines.
 
 template <class Cell>
-struct CellForward {
-  CellStep<Cell> step;
+struct CellForward : CellArrays<Cell> {
+  static constexpr int kOperands = 1, kSums = Cell::kGates;
+  static constexpr bool kBackwards = false;
+
+  template <class F>
+  struct Loaded {
+    F x[Cell::kGates], before[Cell::kStates];
+    bool carries;
+  };
+
   const float *input_biases, *hidden_biases;
-  float* after[Cell::kStates];  // [row][size]
-  int step_stride;              // from this step's `before` to the next step's
+  float* after[Cell::kStates];  // [sample][size]
+
+  SHOAL_FN const float* operands(int step) const { return this->before[0] + this->unit(step, 0, 0); }
+  SHOAL_FN float* sums(int step) const { return this->h + this->gate(step, 0, 0, 0); }
 
   template <class F>
-  SHOAL_FN void operator()(int row, int column, F /*lanes*/) const {
-    const int unit = row * step.size + column;
-    F x[Cell::kGates], h[Cell::kGates], before[Cell::kStates], next[Cell::kStates], saved[Cell::kSaved];
+  SHOAL_FN Loaded<F> read(int step, int row, int column, F /*lanes*/) const {
+    Loaded<F> own;
+    repeat<Cell::kGates>([&](int gate) { own.x[gate] = load<F>(this->x + this->gate(step, row, gate, column)); });
+    repeat<Cell::kStates>(
+        [&](int part) { own.before[part] = load<F>(this->before[part] + this->unit(step, row, column)); });
+    own.carries = this->carries(step, row);
+    return own;
+  }
+
+  template <class F>
+  SHOAL_FN void finish(int step, int row, int column, const Loaded<F>& own, const F* sums, F* operands) const {
+    F x[Cell::kGates], h[Cell::kGates], next[Cell::kStates], saved[Cell::kSaved];
     repeat<Cell::kGates>([&](int gate) {
-      x[gate] = load<F>(step.x + step.gate(row, gate, column)) + load<F>(input_biases + step.gate(0, gate, column));
-      h[gate] = load<F>(step.h + step.gate(row, gate, column)) + load<F>(hidden_biases + step.gate(0, gate, column));
+      x[gate] = own.x[gate] + load<F>(input_biases + gate * this->size + column);
+      h[gate] = sums[gate] + load<F>(hidden_biases + gate * this->size + column);
     });
-    repeat<Cell::kStates>([&](int part) { before[part] = load<F>(step.before[part] + unit); });
-    Cell::forward(x, h, before, next, saved);
-    repeat<Cell::kSaved>([&](int index) { store(step.saved(row, index, column), saved[index]); });
+    Cell::forward(x, h, own.before, next, saved);
+    repeat<Cell::kSaved>([&](int index) { store(this->saved(step, row, index, column), saved[index]); });
     repeat<Cell::kStates>([&](int part) {
-      store(after[part] + unit, next[part]);
-      if (step.outcomes != nullptr)
-        store(step.before[part] + step_stride + unit, step.continues(row) ? next[part] : F{});
+      store(after[part] + this->unit(step, row, column), next[part]);
+      if (step + 1 < this->steps)
+        store(this->before[part] + this->unit(step + 1, row, column), own.carries ? next[part] : F{});
     });
+    operands[0] = own.carries ? next[0] : F{};
   }
 };
 
 template <class Cell>
-struct CellBackward {
-  CellStep<Cell> step;
-  const float* grad_y;               // [row][size]
-  float* grad_state[Cell::kStates];  // in: the gradient of the next step's `before`; out: that of this step's
+struct CellBackward : CellArrays<Cell> {
+  static constexpr int kOperands = Cell::kGates, kSums = 1;
+  static constexpr bool kBackwards = true;
 
   template <class F>
-  SHOAL_FN void operator()(int row, int column, F /*lanes*/) const {
-    const int unit = row * step.size + column;
-    F saved[Cell::kSaved], before[Cell::kStates], grad_after[Cell::kStates];
-    repeat<Cell::kSaved>([&](int index) { saved[index] = load<F>(step.saved(row, index, column)); });
+  struct Loaded {
+    F saved[Cell::kSaved], before[Cell::kStates], grad_state[Cell::kStates], grad_y;
+    bool carries;
+  };
+
+  const float* grad_y;  // [sample][size]
+  // [row][size]: the gradient of the next step's `before`, by part, and what reaches it through that step's `h`.
+  float* grad_state[Cell::kStates];
+  float* grad_through_h;
+
+  SHOAL_FN const float* operands(int step) const { return this->h + this->gate(step + 1, 0, 0, 0); }
+  SHOAL_FN float* sums(int /*step*/) const { return grad_through_h; }
+
+  template <class F>
+  SHOAL_FN Loaded<F> read(int step, int row, int column, F /*lanes*/) const {
+    Loaded<F> own;
+    repeat<Cell::kSaved>([&](int index) { own.saved[index] = load<F>(this->saved(step, row, index, column)); });
     repeat<Cell::kStates>([&](int part) {
-      before[part] = load<F>(step.before[part] + unit);
-      grad_after[part] = step.continues(row) ? load<F>(grad_state[part] + unit) : F{};
+      own.before[part] = load<F>(this->before[part] + this->unit(step, row, column));
+      own.grad_state[part] = load<F>(grad_state[part] + this->unit(0, row, column));
     });
-    grad_after[0] += load<F>(grad_y + unit);
-    F grad_x[Cell::kGates], grad_h[Cell::kGates], grad_before[Cell::kStates];
-    Cell::backward(saved, before, grad_after, grad_x, grad_h, grad_before);
+    own.grad_y = load<F>(grad_y + this->unit(step, row, column));
+    own.carries = this->carries(step, row);
+    return own;
+  }
+
+  template <class F>
+  SHOAL_FN void finish(int step, int row, int column, const Loaded<F>& own, const F* sums, F* grad_h) const {
+    F grad_after[Cell::kStates], grad_x[Cell::kGates], grad_before[Cell::kStates];
+    repeat<Cell::kStates>([&](int part) { grad_after[part] = own.carries ? own.grad_state[part] : F{}; });
+    grad_after[0] = (own.carries ? grad_after[0] + sums[0] : F{}) + own.grad_y;
+    Cell::backward(own.saved, own.before, grad_after, grad_x, grad_h, grad_before);
     repeat<Cell::kGates>([&](int gate) {
-      store(step.x + step.gate(row, gate, column), grad_x[gate]);
-      store(step.h + step.gate(row, gate, column), grad_h[gate]);
+      store(this->x + this->gate(step, row, gate, column), grad_x[gate]);
+      store(this->h + this->gate(step, row, gate, column), grad_h[gate]);
     });
-    repeat<Cell::kStates>([&](int part) { store(grad_state[part] + unit, grad_before[part]); });
+    repeat<Cell::kStates>([&](int part) { store(grad_state[part] + this->unit(0, row, column), grad_before[part]); });
   }
 };
 
@@ -108,13 +141,16 @@ class Recurrent final : public Layer<D> {
 
   Recurrent(const D& device, const LayerShape& shape, Capacity capacity)
       : Layer<D>(device, shape, capacity),
+        from_input_(shape.linears[0]),
+        from_hidden_(shape.linears[1]),
         size_(shape.outputs),
         part_(capacity.samples * size_),
         x_(device.backend(), Cell::kGates * part_),
         h_(device.backend(), Cell::kGates * part_),
         before_(device.backend(), Cell::kStates * part_),
         further_after_(device.backend(), (Cell::kStates - 1) * part_),
-        grad_state_(device.backend(), Cell::kStates * capacity.learned_rows * size_) {}
+        grad_state_(device.backend(), (Cell::kStates + 1) * capacity.learned_rows * size_),
+        scratch_(device.backend(), device.recurrence_scratch(from_hidden_)) {}
 
   std::vector<StateArrays> states() const override {
     std::vector<StateArrays> parts;
@@ -124,55 +160,40 @@ class Recurrent final : public Layer<D> {
   }
 
   void forward(const Pass& pass, const float* x) override {
-    const Linear& from_input = this->shape_.linears[0];
-    const Linear& from_hidden = this->shape_.linears[1];
     const float* parameters = pass.parameters->values;
-    this->device_.multiply(*pass.parameters, from_input, pass.size(), x, x_.data());
-    for (int t = 0; t < pass.steps; ++t) {
-      CellForward<Cell> cell{
-          step_at(pass, t), parameters + from_input.biases, parameters + from_hidden.biases, {}, pass.rows * size_};
-      for (int part = 0; part < Cell::kStates; ++part) cell.after[part] = after(part) + offset(pass, t);
-      this->device_.multiply(*pass.parameters, from_hidden, pass.rows, cell.step.before[0], cell.step.h);
-      this->device_.each_value(pass.rows, size_, cell);
-    }
+    CellForward<Cell> cell{arrays(pass), parameters + from_input_.biases, parameters + from_hidden_.biases, {}};
+    for (int part = 0; part < Cell::kStates; ++part) cell.after[part] = after(part);
+    this->device_.multiply(*pass.parameters, from_input_, pass.size(), x, x_.data());
+    this->device_.recur(*pass.parameters, from_hidden_, cell, scratch_);
   }
 
   void backward(const Pass& pass, const float* x, float* grad_y, float* grad_x, const Gradient* gradient) override {
     const D& device = this->device_;
-    const Linear& from_input = this->shape_.linears[0];
-    const Linear& from_hidden = this->shape_.linears[1];
-    for (int t = pass.steps - 1; t >= 0; --t) {
-      CellBackward<Cell> cell{step_at(pass, t), grad_y + offset(pass, t), {}};
-      for (int part = 0; part < Cell::kStates; ++part) cell.grad_state[part] = grad_state_.data() + offset(pass, part);
-      device.each_value(pass.rows, size_, cell);
-      if (t > 0) device.input_gradient(*pass.parameters, from_hidden, pass.rows, cell.step.h, grad_state_.data(), true);
-    }
-    backward_product(device, pass, from_input, x, x_.data(), grad_x, gradient);
+    const auto grad_state = [&](std::size_t part) { return grad_state_.data() + part * pass.rows * size_; };
+    CellBackward<Cell> cell{arrays(pass), grad_y, {}, grad_state(Cell::kStates)};
+    for (int part = 0; part < Cell::kStates; ++part) cell.grad_state[part] = grad_state(part);
+    device.recur(*pass.parameters, from_hidden_, cell, scratch_);
+    backward_product(device, pass, from_input_, x, x_.data(), grad_x, gradient);
     if (gradient == nullptr) return;
-    device.add_weight_gradient(from_hidden, pass.size(), h_.data(), before_.data(), *gradient);
-    device.add_column_sums(pass.size(), from_hidden.outputs, h_.data(), gradient->at(from_hidden.biases));
-    device.add_column_sums(pass.size(), from_input.outputs, x_.data(), gradient->at(from_input.biases));
+    device.add_weight_gradient(from_hidden_, pass.size(), h_.data(), before_.data(), *gradient);
+    device.add_column_sums(pass.size(), from_hidden_.outputs, h_.data(), gradient->at(from_hidden_.biases));
+    device.add_column_sums(pass.size(), from_input_.outputs, x_.data(), gradient->at(from_input_.biases));
   }
 
  private:
-  std::size_t offset(const Pass& pass, int step) const { return static_cast<std::size_t>(step) * pass.rows * size_; }
   float* after(int part) const { return part == 0 ? this->y() : further_after_.data() + (part - 1) * part_; }
 
-  CellStep<Cell> step_at(const Pass& pass, int t) const {
-    CellStep<Cell> step{.size = size_,
-                        .x = x_.data() + Cell::kGates * offset(pass, t),
-                        .h = h_.data() + Cell::kGates * offset(pass, t),
-                        .before = {},
-                        .samples = pass.samples + static_cast<std::size_t>(t) * pass.rows,
-                        .outcomes = t + 1 < pass.steps ? pass.outcomes : nullptr};
-    for (int part = 0; part < Cell::kStates; ++part)
-      step.before[part] = before_.data() + part * part_ + offset(pass, t);
-    return step;
+  CellArrays<Cell> arrays(const Pass& pass) const {
+    CellArrays<Cell> arrays{pass.steps, pass.rows, size_, x_.data(), h_.data(), {}, pass.continues};
+    for (int part = 0; part < Cell::kStates; ++part) arrays.before[part] = before_.data() + part * part_;
+    return arrays;
   }
 
+  Linear from_input_, from_hidden_;
   int size_;
   std::size_t part_;  // values in one part of the state, over all steps
   Buffer<float> x_, h_, before_, further_after_, grad_state_;
+  Buffer<std::uint16_t> scratch_;
 };
 
 }  // namespace shoal::kernels
