@@ -18,6 +18,10 @@ HEADING = (
     "| Config | Policy | Return | Worst seed | Baseline | Env steps | Seconds | Seeds |\n"
     "|---|---|---|---|---|---|---|---|\n"
 )
+SMAX_HEADING = (
+    "| Scenario | Win rate | Worst seed | Published: JaxMARL | Published: Mava | Env steps | Seconds | Seeds |\n"
+    "|---|---|---|---|---|---|---|---|\n"
+)
 CLEARLY = 5  # standard errors by which each seed must beat a baseline
 # `make bench-peers` times these, and the docs give each figure once.
 TIMED_ELSEWHERE = {"mpe_spread": "[see Performance](performance.md#measured-against-the-peers)"}
@@ -82,11 +86,37 @@ CLAIMS = [
 
 
 @dataclass(frozen=True)
+class Battle:
+    """Every seed wins at least `least` of its episodes. The published win rates are MAPPO's and IPPO's, in percent."""
+
+    scenario: str
+    least: float
+    jaxmarl: str = ""
+    mava: str = ""
+
+    @property
+    def trial(self) -> Trial:
+        return Trial("smax" if self.scenario == "2s3z" else f"smax/{self.scenario}")
+
+
+BATTLES = [
+    Battle("2s3z", 0.9, "100 / 90", "95 / 90"),
+    Battle("3m", 0.7),
+    Battle("3s5z", 0.8, "70 / 55", "98 / 100"),
+    Battle("3s_vs_5z", 0.8, "0 / 60", "93 / 99"),
+    Battle("5m_vs_6m", 0.5, "5 / 12", "8 / 6"),
+    Battle("10m_vs_11m", 0.2, "40 / 28", "67 / 32"),
+    Battle("smacv2_5_units", 0.65),
+]
+
+
+@dataclass(frozen=True)
 class Score:
     mean: float
     error: float
     env_steps: int
     seconds: float
+    metrics: dict[str, float]
 
 
 @dataclass(frozen=True)
@@ -114,8 +144,9 @@ class Lab:
     def score(self, trial: Trial, seed: int) -> Score:
         run = train(self, trial.config, trial.training, seed)
         opponents = (f"policies.{name}.mode=random" for name in trial.random)
-        scores = self.shoal("eval", run["runs"][0]["folder"], "--episodes", 2000, *opponents)["policies"][trial.policy]
-        return Score(scores["return_mean"], scores["return_stderr"], run["env_steps"], run["seconds"])
+        scores = self.shoal("eval", run["runs"][0]["folder"], "--episodes", 2000, *opponents)
+        own = scores["policies"][trial.policy]
+        return Score(own["return_mean"], own["return_stderr"], run["env_steps"], run["seconds"], scores["environment"])
 
 
 @cache
@@ -155,27 +186,48 @@ def judge(lab: Lab, claim: Claim, seeds: list[int]) -> tuple[str, bool]:
     return f"| {' | '.join(cells)} |\n", holds
 
 
+def judge_battle(lab: Lab, battle: Battle, seeds: list[int]) -> tuple[str, bool]:
+    scores = [lab.score(battle.trial, seed) for seed in seeds]
+    rates = [score.metrics["win_rate"] for score in scores]
+    holds = min(rates) >= battle.least
+    cells = [
+        f"`{battle.scenario}`",
+        f"{100 * statistics.mean(rates):.1f}",
+        f"{100 * min(rates):.1f}" + ("" if holds else " **failed**"),
+        battle.jaxmarl,
+        battle.mava,
+        f"{scores[0].env_steps / 1e6:.0f}M",
+        f"{max(score.seconds for score in scores):.0f}",
+        ", ".join(map(str, seeds)),
+    ]
+    return f"| {' | '.join(cells)} |\n", holds
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="for every run, such as device=cpu")
     parser.add_argument("--build", type=Path, default=ROOT / "build")
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
     parser.add_argument("--only", nargs="+", metavar="CONFIG", help="these configs alone")
-    parser.add_argument("--write", type=Path, metavar="PAGE", help="replace the table in this page")
+    parser.add_argument("--write", type=Path, metavar="PAGE", help="replace the tables in this page")
     arguments = parser.parse_args()
 
-    table, all_hold = HEADING, True
-    print(HEADING, end="")
+    all_hold = True
     with tempfile.TemporaryDirectory() as folder:
         lab = Lab(arguments.build.resolve(), Path(folder), tuple(arguments.overrides))
-        for claim in CLAIMS:
-            if not arguments.only or claim.trial.config in arguments.only:
-                row, holds = judge(lab, claim, arguments.seeds)
-                print(row, end="", flush=True)
-                table, all_hold = table + row, all_hold and holds
-    if arguments.write:
-        before, rest = arguments.write.read_text().split(HEADING)
-        arguments.write.write_text(before + table + "\n" + ("\n" + rest).partition("\n\n")[2])
+        wanted = arguments.only or [each.trial.config for each in CLAIMS] + [each.trial.config for each in BATTLES]
+        tables = {
+            HEADING: (judge(lab, each, arguments.seeds) for each in CLAIMS if each.trial.config in wanted),
+            SMAX_HEADING: (judge_battle(lab, each, arguments.seeds) for each in BATTLES if each.trial.config in wanted),
+        }
+        for heading, verdicts in tables.items():
+            rows = ""
+            for row, holds in verdicts:
+                print(row if rows else heading + row, end="", flush=True)
+                rows, all_hold = rows + row, all_hold and holds
+            if arguments.write and rows:
+                before, rest = arguments.write.read_text().split(heading)
+                arguments.write.write_text(before + heading + rows + "\n" + ("\n" + rest).partition("\n\n")[2])
     return 0 if all_hold else 1
 
 

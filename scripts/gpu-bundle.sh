@@ -11,7 +11,7 @@ ldd "$build"/shoal{,_tests,_stages} |
   awk '$2 == "=>" && $3 ~ /^\// && $1 !~ /^(lib(c|m|dl|rt|pthread|cuda|cudart|cublas|cublasLt|nccl)\.|ld-)/ { print $3 }' |
   sort -u | xargs cp --dereference --target-directory "$bundle/lib"
 strip --strip-unneeded "$bundle"/bin/* "$bundle"/lib/libshoal*
-cp -r configs docs "$bundle"
+cp -r configs docs bench/peers "$bundle"
 cp -r bench/configs "$bundle/configs/bench"
 cp -r tests/data "$bundle/tests"
 cp scripts/gpu-report.sh "$bundle/run.sh"

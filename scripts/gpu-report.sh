@@ -3,7 +3,7 @@
 #
 #   run.sh [--parts PART,...] [--budget SECONDS] [--quick] [REPORT]
 #
-#   --parts   among timings, tests, several, sanitizer and profile; by default all, in that order
+#   --parts   among timings, smax, tests, several, sanitizer and profile; by default all, in that order
 #   --budget  for the whole run, 540 by default; each step may take a share of it, so any one part fits
 #   --quick   takes tiny benchmarks, to try this script
 #   REPORT    report.txt by default
@@ -14,7 +14,7 @@ usage() {
   exit 2
 }
 
-all_parts=(timings tests several sanitizer profile)
+all_parts=(timings smax tests several sanitizer profile)
 parts=("${all_parts[@]}") budget=540 quick=false report=report.txt
 while (($# > 0)); do
   case $1 in
@@ -125,7 +125,12 @@ profile() {
     "num_envs=$2" train.rollout_steps=4 train.iterations=1 cuda_graphs=false --device cuda:0
 }
 
-export -f describe_machine measure learn time_stages profile
+# A script of peers/ reads the seconds to run for, and prints its env steps/s.
+jaxmarl() {
+  echo 3 | WANDB_MODE=disabled python3 "$here/peers/$1.py" "${@:2}"
+}
+
+export -f describe_machine jaxmarl measure learn time_stages profile
 export here shoal scratch quick
 
 on_one_gpu=(--gtest_brief=1 '--gtest_filter=*cuda*-Collectives*')
@@ -140,6 +145,18 @@ run_part() {
       step 12 "throughput with a GRU" measure mpe_spread 16384 policies.agent.gru_size=64 policies.agent.minibatches=4
       step 12 "throughput of TD3" measure pendulum_td3 4096 policies.agent.batch_size=8192 policies.agent.updates=2
       step 22 "stages" time_stages
+      ;;
+    smax)
+      step 10 "throughput of stock MAPPO" measure bench/smax_mappo 1024
+      step 10 "throughput of 2s3z" measure gpu/smax 65536 train.rollout_steps=16
+      step 10 "throughput of 27m_vs_30m" measure gpu/smax 8192 train.rollout_steps=16 env.scenario=27m_vs_30m
+      step 14 "learning smax" learn gpu/smax
+      if ! python3 -c 'import importlib.util as u, sys; sys.exit(not u.find_spec("jaxmarl"))' 2>/dev/null || $quick; then
+        note skipped "JaxMARL: peers/requirements-gpu.txt is not installed, or the run is quick"
+        return
+      fi
+      step 25 "JaxMARL's stock MAPPO" jaxmarl peer_jaxmarl_mappo 1024
+      step 25 "JaxMARL's 2s3z" jaxmarl peer_jaxmarl_smax 2s3z 65536
       ;;
     tests)
       step 44 "GPU tests" "$tests" "${on_one_gpu[@]}"

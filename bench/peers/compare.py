@@ -3,6 +3,7 @@
 
 import argparse
 import json
+import re
 import subprocess
 import sys
 from dataclasses import asdict
@@ -45,6 +46,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--json", type=Path, metavar="FILE", help="write every run's figures, and the targets")
     parser.add_argument("--rounds", type=int, default=5, help="runs to take the best of (default: 5)")
     parser.add_argument("--seconds", type=float, default=2, help="length of a timed run (default: 2)")
+    parser.add_argument("--only", default="", metavar="REGEX", help="the rows whose work it matches")
     parser.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N (default: auto)")
     arguments = parser.parse_args()
     if arguments.rounds < 1 or not arguments.seconds >= LEAST_SECONDS:
@@ -62,7 +64,8 @@ def main() -> None:
     shoal = arguments.shoal.resolve()
     machine = Machine.chosen_by(json.loads(run(shoal, "devices", "--device", arguments.device, "--json")))
     lab = Lab(shoal, install(arguments.scratch.resolve(), machine), machine, arguments.seconds)
-    rows = measure(lab, comparisons_for(machine), arguments.rounds)
+    comparisons = [each for each in comparisons_for(machine) if re.search(arguments.only, each.work)]
+    rows = measure(lab, comparisons, arguments.rounds)
 
     caption = f"{machine.name}. Best of {arguments.rounds}, interleaved, compile time apart."
     print(table.markdown(rows, caption), end="")

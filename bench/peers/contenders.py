@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from goal import Goal
 from machine import Machine
 from worker import REPLY
 
@@ -81,12 +82,37 @@ class Training:
 
 
 @dataclass(frozen=True)
+class Race:
+    """`shoal train`, for the time at which its training episodes reach the goal's win rate."""
+
+    config: str
+    cores: int
+
+    def run(self, lab: Lab) -> Figures:
+        with tempfile.TemporaryDirectory() as parent:
+            folder, goal = Path(parent) / "run", Goal()
+            lab.run_shoal(self.cores, "train", ROOT / self.config, "--out", folder)
+            metrics, timings = (
+                [json.loads(line) for line in (folder / name).read_text().splitlines()]
+                for name in ("metrics.jsonl", "timing.jsonl")
+            )
+        for line in metrics:
+            episodes = line["policies"]["agent"]["episodes"]
+            if episodes > 0 and goal.is_reached_with(episodes, episodes * line["environment"]["win_rate"]):
+                # Not every iteration is timed, so the next one that is gives an upper bound.
+                seconds = next(each["seconds"] for each in timings if each["iteration"] >= line["iteration"])
+                return {"seconds": seconds, "env_steps": line["env_steps"]}
+        sys.exit(f"{self.config} ended before it reached a win rate of {Goal.WIN_RATE}")
+
+
+@dataclass(frozen=True)
 class Peer:
-    """A script in this folder that calls `worker.serve`."""
+    """A script in this folder that calls `worker.serve`, or replies as that does."""
 
     script: str
     cores: int
     arguments: tuple[object, ...] = ()
+    runs_once: bool = False  # where a run takes many minutes
 
     @contextmanager
     def started(self, lab: Lab) -> Iterator["RunningPeer"]:
@@ -120,4 +146,4 @@ class RunningPeer:
         sys.exit(f"the peer {self.peer.script} failed with status {self.process.wait()}:\n{printed}")
 
 
-Contender = Bench | Training | Peer
+Contender = Bench | Training | Race | Peer

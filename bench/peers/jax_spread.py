@@ -1,19 +1,10 @@
-"""JaxMARL's spread over a batch of environments, and the timing of a compiled function of it."""
-
-import math
-import time
-from collections.abc import Callable
-from importlib.metadata import version
-from typing import Any
+"""JaxMARL's spread over a batch of environments."""
 
 import jax
 import jax.numpy as jnp
 import jaxmarl
 import recipe
-from worker import serve
-
-Array = Any
-Tree = Any
+from jax_timing import Array, Tree
 
 # JaxMARL ends an episode one step after `max_steps`.
 ENV = jaxmarl.make(
@@ -40,21 +31,3 @@ def step(key: Array, state: Tree, actions: Array) -> tuple[Tree, Tree, Tree, Arr
     keys = jax.random.split(key, actions.shape[1])
     observations, state, rewards, ends, _ = jax.vmap(ENV.step)(keys, state, dict(zip(ENV.agents, actions, strict=True)))
     return observations, state, rewards, ends["__all__"]
-
-
-def serve_compiled(advance: Callable[[Tree], tuple[Tree, Array]], carry: Tree, env_steps: int) -> None:
-    """`advance` makes `env_steps` steps, and returns the next carry and a figure that must be finite."""
-    # Strong types, since a compiled function must accept its own output.
-    carry = jax.tree.map(lambda leaf: jax.lax.convert_element_type(leaf, leaf.dtype), carry)
-    start = time.perf_counter()
-    compiled = jax.jit(advance).lower(carry).compile()
-    compile_seconds = time.perf_counter() - start
-
-    def work() -> int:
-        nonlocal carry
-        carry, figure = jax.block_until_ready(compiled(carry))
-        if not math.isfinite(figure):
-            raise FloatingPointError(f"{advance.__name__} gave {figure}")
-        return env_steps
-
-    serve(f"JaxMARL {version('jaxmarl')}", work, compile_seconds)

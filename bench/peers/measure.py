@@ -4,11 +4,11 @@ import sys
 from contextlib import ExitStack
 from dataclasses import dataclass
 
-from contenders import Contender, Figures, Lab, Peer
+from contenders import Contender, Figures, Lab, Peer, Race
 from plan import Comparison, Side
 
 # Noise only ever slows a run, so speeds take their best. Memory and return are not noisy, and take their worst.
-KEEP = {"rate": max, "cost": min, "seconds": min, "bytes": max, "return": min}
+KEEP = {"rate": max, "cost": min, "seconds": min, "env_steps": min, "bytes": max, "return": min}
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,8 @@ def measure(lab: Lab, comparisons: list[Comparison], rounds: int) -> list[Row]:
         for index in range(rounds):
             print(f"Round {index + 1} of {rounds}", file=sys.stderr)
             for contender, figures in runs.items():
+                if figures and (isinstance(contender, Race) or (isinstance(contender, Peer) and contender.runs_once)):
+                    continue
                 figures.append((peers[contender] if isinstance(contender, Peer) else contender).run(lab))
 
     def read(side: Side) -> Reading:

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import jax_spread
 import optax
 import recipe
-from jax_spread import Array, Tree
+from jax_timing import Array, Tree, serve_compiled
 
 
 class Samples(NamedTuple):
@@ -130,4 +130,4 @@ class Ippo:
 
 if __name__ == "__main__":
     ippo = Ippo(int(sys.argv[1]), int(sys.argv[2]))
-    jax_spread.serve_compiled(ippo.iterate, ippo.start(), ippo.envs * ippo.steps)
+    serve_compiled(ippo.iterate, ippo.start(), ippo.envs * ippo.steps)

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import jax_spread
 import recipe
-from jax_spread import Array, Tree
+from jax_timing import Array, Tree, serve_compiled
 
 
 def simulate(carry: Tree) -> tuple[Tree, Array]:
@@ -31,4 +31,4 @@ def start(envs: int) -> Tree:
 
 if __name__ == "__main__":
     envs = int(sys.argv[1])
-    jax_spread.serve_compiled(simulate, start(envs), envs * recipe.ROLLOUT_STEPS)
+    serve_compiled(simulate, start(envs), envs * recipe.ROLLOUT_STEPS)

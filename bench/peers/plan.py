@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 
 import recipe
-from contenders import Bench, Contender, Peer, Training
+from contenders import Bench, Contender, Peer, Race, Training
 from machine import Machine
 
 SPREAD = "bench/configs/spread_ippo.yaml"
+SMAX = "bench/configs/smax_mappo.yaml"
+SMAX_ENVS = 128
 RATE = "env steps/s"
 CPU_ENVS = 1024
 GPU_ENVS = 65536
@@ -50,6 +52,32 @@ def jaxmarl_simulation(envs: int, cores: int = 1) -> Side:
 
 def jaxmarl_ippo(cores: int, envs: int = recipe.ENVS, steps: int = recipe.ROLLOUT_STEPS) -> Side:
     return Side(Peer("peer_jaxmarl_ippo.py", cores, (envs, steps)))
+
+
+def smax(cores: int, simulated: int, trained: int, config: str) -> list[Comparison]:
+    """`config` races the stock recipe."""
+    suffix = ", one core" if cores == 1 else ""
+    comparisons = [
+        Comparison(
+            f"SMAX `{scenario}` simulation, {envs:,} envs{suffix}",
+            RATE,
+            Side(Bench(SMAX, "sim", cores, (f"num_envs={envs}", f"env.scenario={scenario}"))),
+            Side(Peer("peer_jaxmarl_smax.py", cores, (scenario, envs))),
+            least=25,
+        )
+        for scenario, envs in (("2s3z", simulated), ("27m_vs_30m", simulated // 8))
+    ]
+    learners = Bench(SMAX, "train", cores, (f"num_envs={trained}",)), Peer("peer_jaxmarl_mappo.py", cores, (trained,))
+    racers = Race(config, cores), Peer("peer_jaxmarl_mappo.py", cores, (SMAX_ENVS, "race"), runs_once=True)
+    race = f"SMAX `2s3z` to a win rate of 90%, `{config}` against stock MAPPO{suffix}"
+    return [
+        *comparisons,
+        Comparison(
+            f"SMAX stock MAPPO, {trained:,} envs{suffix}", RATE, Side(learners[0]), Side(learners[1]), least=2.5
+        ),
+        Comparison(race, "s", Side(racers[0], "seconds"), Side(racers[1], "seconds"), most=0.1),
+        Comparison(race, "env steps", Side(racers[0], "env_steps"), Side(racers[1], "env_steps")),
+    ]
 
 
 def simulations() -> list[Comparison]:
@@ -104,6 +132,7 @@ def on_gpu(cores: int) -> list[Comparison]:
     spread = simulation(SPREAD, GPU_ENVS, cores), jaxmarl_simulation(GPU_ENVS, cores)
     learners = Side(ippo(cores, *size)), jaxmarl_ippo(cores, *size)
     return [
+        *smax(cores, GPU_ENVS, 8 * SMAX_ENVS, "configs/gpu/smax.yaml"),
         Comparison(f"Spread simulation, {GPU_ENVS:,} envs", RATE, *spread),
         Comparison(f"IPPO, {GPU_ENVS:,} envs, rollouts of {GPU_ROLLOUT_STEPS}, default precisions", RATE, *learners),
     ]
@@ -114,6 +143,7 @@ def comparisons_for(machine: Machine) -> list[Comparison]:
         return on_gpu(len(machine.cores))
     two_cores = len(machine.cores) > 1
     return [
+        *smax(1, CPU_ENVS, SMAX_ENVS, "configs/smax.yaml"),
         *simulations(),
         *training(two_cores),
         *learning(two_cores),

@@ -41,12 +41,12 @@ def test_the_gpu_bundle_runs_on_its_own(root, build, tmp_path):
     assert sum(file.stat().st_size for file in bundle.rglob("*")) < 50e6
     libraries = run("ldd", bundle / "bin/shoal", bundle / "bin/shoal_tests", LD_LIBRARY_PATH=str(bundle / "lib"))
     assert str(root) not in libraries
-    for parts in ("timings", "tests,several"):
+    for parts in ("timings", "smax,tests,several"):
         script = [bundle / "run.sh", "--quick", "--budget", 3600, "--parts", parts]
         run(os.environ["SHOAL_GPU_EMULATOR"], "--gpus", 2, *script, cwd=tmp_path)
     passed = re.findall(r"^ok +(.*)", (tmp_path / "report.txt").read_text(), re.MULTILINE)
     assert passed[:2] == ["machine", "throughput of stock IPPO"]
-    assert {"GPU tests", "throughput on all GPUs"} < set(passed)
+    assert {"learning smax", "GPU tests", "throughput on all GPUs"} < set(passed)
 
 
 def test_the_gpu_report_outlives_programs_that_hang(root, tmp_path):

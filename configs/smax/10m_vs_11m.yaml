@@ -1,0 +1,17 @@
+# Ten marines against eleven.
+env:
+  name: smax
+  scenario: 10m_vs_11m
+num_envs: 256
+train:
+  rollout_steps: 32
+  env_steps: 8M
+policies:
+  agent:
+    activation: relu
+    normalize_observations: false
+    epochs: 1
+    minibatches: 8
+    gae_lambda: 0.95
+    entropy_weight: [[0, 0.01], [100%, 0]]
+    learning_rate: [[0, 0.002], [100%, 0]]

@@ -1,0 +1,53 @@
+"""Our SMAX beside JaxMARL's, over whole episodes from each side's own starts."""
+
+import sys
+
+import jax
+import numpy as np
+import pytest
+import shoal
+
+EPISODES = 2000
+
+
+@pytest.fixture
+def play_in_jaxmarl(root, monkeypatch):
+    """Gives the return of the first episode of each environment, and whether it was won."""
+    monkeypatch.setattr(sys, "path", [str(root / "bench/peers"), *sys.path])
+    from jax_smax import Battles
+
+    def play(scenario, act, episodes=EPISODES):
+        battles, key = Battles(scenario, episodes), jax.random.key(1)
+        step, (view, state) = jax.jit(battles.step), jax.jit(battles.reset)(key)
+        returns, won, playing = np.zeros(episodes), np.zeros(episodes), np.ones(episodes, bool)
+        while playing.any():
+            key, step_key = jax.random.split(key)
+            actions = act(np.asarray(view.observations), np.asarray(view.masks))
+            view, state, rewards, ends, _ = step(step_key, state, actions)
+            returns += playing * np.asarray(rewards)
+            won += playing * np.asarray(ends & (rewards >= 1))
+            playing &= ~np.asarray(ends)
+        return returns, won
+
+    return play
+
+
+@pytest.mark.parametrize("scenario", ["6h_vs_8z", "smacv2_10_units"])
+def test_random_play_earns_the_same(play_in_jaxmarl, scenario):
+    draws = np.random.default_rng(0)
+    returns, _ = play_in_jaxmarl(scenario, lambda _, masks: (draws.random(masks.shape) + masks).argmax(-1))
+    config = {"env": {"name": "smax", "scenario": scenario}, "policies": {"agent": {"mode": "random"}}}
+    ours = shoal.evaluate(config, episodes=10 * EPISODES).policies["agent"]
+    assert abs(returns.mean() - ours.return_mean) <= 3 * np.hypot(returns.std() / np.sqrt(EPISODES), ours.return_stderr)
+
+
+@pytest.mark.parametrize("env_steps", [200_000, 1_000_000], ids=["half trained", "trained"])
+def test_our_policy_wins_as_often_there(play_in_jaxmarl, root, tmp_path, env_steps):
+    shoal.train(root / "configs/smax.yaml", {"train.env_steps": env_steps}, out=tmp_path / "run")
+    policy = shoal.Policy.load(tmp_path / "run")
+    _, won = play_in_jaxmarl("2s3z", lambda observations, masks: policy.act(observations, masks=masks)[..., 0])
+    ours = shoal.evaluate(tmp_path / "run", episodes=EPISODES).environment["win_rate"]
+    print(f"win rate: {ours} in shoal, {won.mean()} in JaxMARL")
+    pooled = (ours + won.mean()) / 2
+    assert pooled > 0.1
+    assert abs(won.mean() - ours) <= 3 * np.sqrt(2 * pooled * (1 - pooled) / EPISODES)
