@@ -19,8 +19,8 @@ std::vector<std::string> variants() {
       "{algorithm: a2c, shared_layers: true, normalize_values: true}",
       "{algorithm: mappo, agent_id: true, epochs: 1}",
       "{algorithm: mappo, gru_size: 16, hidden: [9], epochs: 1}",
-      "{algorithm: mappo, state_only_critic: true, network: [{lstm: 8}, {dense: 9}], epochs: 1, bptt_steps: 4, "
-      "value_clip: 0.1, separate_gradient_clips: true}",
+      ("{algorithm: mappo, state_only_critic: true, network: [{lstm: 8}, {dense: 9}], epochs: 1, bptt_steps: 4, "
+       "value_clip: 0.1, separate_gradient_clips: true}"),
       "{algorithm: ddpg, noise: ornstein_uhlenbeck, warmup_steps: 1, updates: 2, batch_size: 140, replay_size: 150}",
       "{algorithm: td3, agent_id: true, warmup_steps: 0, updates: 2, batch_size: 140}"};
 }
