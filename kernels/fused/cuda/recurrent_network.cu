@@ -26,6 +26,7 @@ struct ActArgs {
   bool deterministic;
 };
 
+#if __CUDA_ARCH__ >= 800
 /// The whole block calls each function, which ends with a barrier.
 class ActorBlock {
  public:
@@ -119,6 +120,7 @@ class ActorBlock {
   const ActArgs& args_;
   int first_, rows_;
 };
+#endif
 
 __global__ void __launch_bounds__(kBlockThreads, 2) recurrent_act_kernel(const __grid_constant__ ActArgs args) {
 #if __CUDA_ARCH__ >= 800
