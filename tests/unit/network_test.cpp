@@ -2,9 +2,7 @@
 #include <numeric>
 
 #include "kernels/fused/networks.h"
-#include "kernels/nn/adam.h"
-#include "support/device_calls.h"
-#include "support/problem.h"
+#include "support/loaded_problem.h"
 #include "support/reference_layers.h"
 
 namespace shoal::test {
@@ -130,69 +128,8 @@ TEST(Reference, EveryLayersGradientMatchesFiniteDifferences) {
   }
 }
 
-class Networks : public OnDevice {
+class Networks : public OnDeviceWithProblems {
  protected:
-  /// A problem on the device.
-  struct Loaded {
-    Loaded(const Problem& problem, int minibatch_size, int sequence_steps = 0)
-        : model(backend, problem.weights.architecture),
-          rollout(problem.load(arrays)),
-          network(model.make_network({problem.rows, minibatch_size, problem.frames.steps,
-                                      sequence_steps > 0 ? sequence_steps : problem.frames.steps})) {
-      model.upload(problem.weights);
-    }
-
-    kernels::ActBatch act_batch(int step) {
-      const kernels::NetworkShape& shape = model.shape();
-      const std::size_t rows = rollout.rows;
-      return {.envs = rollout.rows / rollout.agents,
-              .agents = rollout.agents,
-              .action_size = shape.action_size(),
-              .heads = shape.heads,
-              .bounds = {shape.low, shape.high},
-              .greedy = false,
-              .noise = {},
-              .observations = rollout.observations + step * rows * shape.observation_size,
-              .active = rollout.active + step * rows,
-              .masks = rollout.masks != nullptr ? rollout.masks + step * rows * shape.heads.total : nullptr,
-              .actions = arrays.put(std::vector<int>(rows * shape.action_size())),
-              .log_probs = arrays.put(std::vector<float>(rows)),
-              .raw_actions = arrays.put(std::vector<float>(rows * shape.continuous_size)),
-              .hidden_state = rollout.hidden_state[kernels::kActor],
-              .ended = step > 0 ? rollout.outcomes + (step - 1) * rows : nullptr,
-              .values = rollout.values + step * rows,
-              .step = step};
-    }
-
-    /// Does what precedes an update, with the problem's samples in place of estimated advantages.
-    void record() {
-      for (int step = 0; step < rollout.frames.steps; ++step) network->act(act_batch(step));
-      network->estimate_values(rollout);
-      constexpr std::size_t kWords = sizeof(ppo::Record) / sizeof(int);
-      const kernels::Records records = network->records();
-      queue->copy(
-          {records.first, rollout.records.first, kWords, rollout.sample_count(), kWords * records.size, kWords});
-      rollout.records = records;
-    }
-
-    /// [row][action_size] choices or draws.
-    reference::Vector taken(const kernels::ActBatch& batch) const {
-      const std::size_t count = static_cast<std::size_t>(batch.rows()) * batch.action_size;
-      const auto widen = [](const auto& values) { return reference::Vector(values.begin(), values.end()); };
-      return batch.raw_actions != nullptr ? widen(arrays.get(batch.raw_actions, count))
-                                          : widen(arrays.get(static_cast<int*>(batch.actions), count));
-    }
-
-    double tolerance() const { return network->description().ends_with("fp32") ? 1e-5 : 2e-2; }
-
-    std::unique_ptr<kernels::Queue> queue = open_queue();
-    kernels::Backend backend = *queue;
-    DeviceArrays arrays{backend};
-    engine::Model model;
-    kernels::Rollout rollout;
-    std::unique_ptr<kernels::Network> network;
-  };
-
   /// Checks the last of `minibatches` over a shuffled part of the rows, with normalised advantages and values.
   static void expect_gradient(const Architecture& architecture, int rows, int live, int minibatches, int steps = 1,
                               UpdateOptions options = {}) {
@@ -304,15 +241,6 @@ class Networks : public OnDevice {
       EXPECT_LT(relative_error(pair[0], pair[1], {0, static_cast<int>(pair[0].size())}), loaded.tolerance()) << what;
     }
   }
-
-  /// Every row is a copy of the first.
-  static Problem repeated(const Architecture& architecture, int rows) {
-    Problem problem(architecture, rows);
-    std::ranges::fill(problem.sequences, reference::Sequence(problem.sequences.front()));
-    for (std::size_t i = 0; i < problem.observations.size(); ++i)
-      problem.observations[i] = problem.observations[i % architecture.observation_size];
-    return problem;
-  }
 };
 
 TEST_P(Networks, GradientsMatchTheReference) {
@@ -390,134 +318,6 @@ TEST_P(Networks, ValuesAndLogProbabilitiesMatchTheReference) {
 TEST_P(Networks, TheHiddenStateIsCarriedClearedAndUsedAtATruncation) {
   for (const Architecture& architecture : recurrent()) expect_outputs(architecture, 70, 11);
   expect_outputs(wide_recurrent().front(), 9, 5);
-}
-
-TEST_P(Networks, AnAgentWithOneLegalActionTakesIt) {
-  const Problem problem({7, {3, 4}}, 200, 1, 50);
-  Loaded loaded(problem, 0);
-  const kernels::ActBatch batch = loaded.act_batch(0);
-  loaded.network->act(batch);
-  const reference::Vector taken = loaded.taken(batch);
-  const std::vector<float> log_probs = loaded.arrays.get(batch.log_probs, 200);
-  for (std::size_t row = 0; row < 200; ++row) {
-    const reference::Sample& sample = problem.sequences[row].samples[0];
-    const bool is_forced = std::ranges::count(sample.mask, 1) == 2;
-    EXPECT_EQ(std::abs(log_probs[row]) < 1e-6, is_forced);
-    if (!is_forced) continue;
-    EXPECT_THAT(sample.action, testing::ElementsAre(taken[2 * row], taken[2 * row + 1]));
-  }
-}
-
-constexpr int kDraws = 4000;
-
-TEST_P(Networks, ChoicesFollowTheProbabilities) {
-  const Problem problem = repeated({4, {3, 4}, layers({16, 16}), Activation::kTanh}, kDraws);
-  Loaded loaded(problem, 0);
-  const reference::Vector p = problem.network.run(problem.sequences.front()).front().probabilities;
-  const auto shares = [&](bool greedy) {
-    kernels::ActBatch batch = loaded.act_batch(0);
-    batch.greedy = greedy;
-    loaded.network->act(batch);
-    const reference::Vector actions = loaded.taken(batch);
-    reference::Vector found(p.size());
-    for (std::size_t i = 0; i < actions.size(); ++i) found.at(static_cast<int>(actions[i]) + i % 2 * 3) += 1.0 / kDraws;
-    return found;
-  };
-  const reference::Vector drawn = shares(false);
-  for (std::size_t k = 0; k < p.size(); ++k)
-    EXPECT_NEAR(drawn[k], p[k], 4 * std::sqrt(p[k] * (1 - p[k]) / kDraws) + 1e-9);
-  const reference::Vector greedy = shares(true);
-  EXPECT_NEAR(greedy[std::max_element(p.begin(), p.begin() + 3) - p.begin()], 1, 1e-9);
-  EXPECT_NEAR(greedy[std::max_element(p.begin() + 3, p.end()) - p.begin()], 1, 1e-9);
-}
-
-TEST_P(Networks, DrawsFollowTheGaussianAndActionsKeepTheirBounds) {
-  const Problem problem = repeated({.observation_size = 4, .continuous_size = 1, .low = 2, .high = 6}, kDraws);
-  Loaded loaded(problem, 0);
-  const reference::Vector outputs = problem.network.run(problem.sequences.front()).front().outputs;
-  kernels::ActBatch batch = loaded.act_batch(0);
-  loaded.network->act(batch);
-  const reference::Vector draws = loaded.taken(batch);
-  const std::vector<float> actions = loaded.arrays.get(static_cast<float*>(batch.actions), kDraws);
-  double mean = 0;
-  double squares = 0;
-  for (int i = 0; i < kDraws; ++i) {
-    ASSERT_NEAR(actions[i], std::clamp(4 + 2 * draws[i], 2.0, 6.0), 1e-6);
-    mean += (draws[i] - outputs[0]) / std::exp(outputs[1]) / kDraws;
-    squares += std::pow((draws[i] - outputs[0]) / std::exp(outputs[1]), 2) / kDraws;
-  }
-  EXPECT_NEAR(mean, 0, 0.07);
-  EXPECT_NEAR(squares, 1, 0.1);
-  EXPECT_THAT(actions, testing::IsSupersetOf({2.f, 6.f}));
-  batch.greedy = true;
-  loaded.network->act(batch);
-  EXPECT_NEAR(loaded.taken(batch).back(), outputs[0], loaded.tolerance());
-}
-
-TEST_P(Networks, RescalingValuesKeepsWhatTheCriticPredicts) {
-  const Problem problem(
-      {.observation_size = 4, .choices = {3}, .actor = layers({9}), .shared_layers = true, .normalize_values = true},
-      1);
-  Loaded loaded(problem, 0);
-  engine::Model& model = loaded.model;
-  const engine::ValueFit targets{10, 0, 0, 10 * 50, 10 * (50 * 50 + 7 * 7)};
-  calls_on(loaded.backend)
-      ->for_each(1, ppo::RescaleValues{loaded.arrays.put<engine::ValueFit>({targets}), model.value_moments(),
-                                       model.value_scale(), model.parameters().values, model.shape().nets[0].head});
-  const engine::PolicyWeights after = model.download();
-  EXPECT_EQ(after.values.mean, 50);
-  EXPECT_EQ(after.values.variance, 49);
-  const reference::Verdict before = problem.network.run(problem.sequences.front()).front();
-  const reference::Verdict now =
-      reference::Network(after.architecture, after.parameters).run(problem.sequences.front()).front();
-  EXPECT_NEAR(50 + 7 * now.value, before.value, 1e-4);
-  EXPECT_EQ(now.outputs, before.outputs);
-}
-
-TEST_P(Networks, AnUntrainedCriticStartsFromTargetsThatAreFarFromZero) {
-  const Problem problem({.observation_size = 4, .choices = {3}, .normalize_values = true}, 1);
-  Loaded loaded(problem, 0);
-  engine::Model& model = loaded.model;
-  calls_on(loaded.backend)
-      ->for_each(1, ppo::RescaleValues{loaded.arrays.put<engine::ValueFit>({{10, 0, 0, 10 * 1e5, 10 * (1e10 + 1)}}),
-                                       model.value_moments(), model.value_scale(), model.parameters().values,
-                                       model.shape().nets[kernels::kCritic].head});
-  EXPECT_EQ(model.download().values.mean, 1e5);
-  EXPECT_EQ(model.download().parameters, problem.weights.parameters);
-}
-
-TEST_P(Networks, AdamMatchesTheReference) {
-  for (const Architecture& architecture : {feed_forward().front(), feed_forward().back()}) {
-    Problem problem(architecture, 1);
-    Loaded loaded(problem, 1);
-    DeviceArrays& arrays = loaded.arrays;
-    const int size = loaded.model.shape().parameters();
-    float* first = arrays.put(std::vector<float>(size));
-    float* second = arrays.put(std::vector<float>(size));
-    auto* sums = arrays.put(std::vector<kernels::UpdateSums>(1));
-    reference::Adam adam{0.01, 0.9, 0.99, 1e-5, 2};
-    int update = 0;
-    for (const float reach : {1.f, 0.01f, 0.1f}) {  // clipped, then not
-      std::vector<float> summed = problem.dice.reals(size, -reach, reach);
-      reference::Vector mean(summed.begin(), summed.end());
-      for (double& value : mean) value /= 10;
-      adam.step(problem.network.parameters, mean);
-      summed.resize(size + kernels::kLossTerms);
-      summed[size + kernels::kSampleCount] = 10;
-      const kernels::AdamStep step{size,
-                                   loaded.model.parameters().values,
-                                   arrays.put(summed),
-                                   first,
-                                   second,
-                                   {0.9f, 0.99f, 1e-5f, 2},
-                                   arrays.put<kernels::AdamSchedule>({{0.01f, 0}}),
-                                   update++,
-                                   sums};
-      SHOAL_DISPATCH(loaded.backend, kernels::take_adam_step)(loaded.backend, step, loaded.model.parameters());
-      EXPECT_LT(relative_error(loaded.model.download().parameters, problem.network.parameters, {0, size}), 1e-6);
-    }
-    EXPECT_EQ(arrays.get(sums, 1).front().terms[kernels::kSampleCount], 30);
-  }
 }
 
 SHOAL_TEST_ON(Networks, "cpu", "cuda", "cuda_fp32");
