@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import jax_spread
 import optax
 import recipe
+from jax_ppo import chosen, clipped_gain, estimate_advantages, standardized
 from jax_timing import Array, Tree, serve_compiled
 
 
@@ -43,10 +44,6 @@ def value(nets: Tree, observations: Array) -> Array:
     return forward(nets["critic"], observations)[:, 0]
 
 
-def chosen(log_policy: Array, actions: Array) -> Array:
-    return jnp.take_along_axis(log_policy, actions[:, None], axis=1)[:, 0]
-
-
 def rows(by_agent: Tree) -> Array:
     """[agent * env, ...], so that one product serves all agents."""
     return jax.lax.collapse(jax_spread.stack(by_agent), 0, 2)
@@ -54,22 +51,10 @@ def rows(by_agent: Tree) -> Array:
 
 def loss(nets: Tree, samples: Samples) -> Array:
     log_policy = policy(nets, samples.observations)
-    ratio = jnp.exp(chosen(log_policy, samples.actions) - samples.log_probabilities)
-    gain = jnp.minimum(ratio * samples.advantages, ratio.clip(1 - recipe.CLIP, 1 + recipe.CLIP) * samples.advantages)
+    gain = clipped_gain(chosen(log_policy, samples.actions) - samples.log_probabilities, samples.advantages)
     entropy = -(jnp.exp(log_policy) * log_policy).sum(axis=1)
     value_loss = 0.5 * (value(nets, samples.observations) - samples.targets) ** 2
     return (recipe.VALUE_WEIGHT * value_loss - gain - recipe.ENTROPY_WEIGHT * entropy).mean()
-
-
-def estimate_advantages(rewards: Array, ends: Array, values: Array, last_values: Array) -> Array:
-    """Takes [step, row]. As in JaxMARL's recipe, nothing is bootstrapped at the time limit."""
-
-    def back(later: Tree, now: Tree) -> tuple[Tree, Array]:
-        (next_advantage, next_value), (reward, end, estimate) = later, now
-        advantage = reward - estimate + recipe.GAMMA * ~end * (next_value + recipe.GAE_LAMBDA * next_advantage)
-        return (advantage, estimate), advantage
-
-    return jax.lax.scan(back, (jnp.zeros_like(last_values), last_values), (rewards, ends, values), reverse=True)[1]
 
 
 @dataclass(frozen=True)
@@ -102,8 +87,7 @@ class Ippo:
 
         world, (choices, (rewards, ends, values)) = jax.lax.scan(act, world, jax.random.split(key, self.steps))
         advantages = estimate_advantages(rewards, ends, values, value(nets, world[0]))
-        normalized = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
-        fields = *choices, normalized, advantages + values
+        fields = *choices, standardized(advantages), advantages + values
         return world, Samples(*(jax.lax.collapse(field, 0, 2) for field in fields))
 
     def learn(self, key: Array, learner: Tree, samples: Samples) -> tuple[Tree, Array]:

@@ -1,7 +1,8 @@
 """peer_jaxmarl_mappo.py ENVS [race]: stock recurrent MAPPO on JaxMARL's 2s3z, with a whole iteration compiled as one.
 
-The constants must match bench/configs/smax_mappo.yaml. As in JaxMARL's recipe, and unlike in shoal, a hidden state is
-cleared by an agent's death alone, advantages are standardised in each minibatch, and no time limit is bootstrapped.
+The constants, with those that jax_ppo.py takes from stock IPPO, must match bench/configs/smax_mappo.yaml.
+As in JaxMARL's recipe, and unlike in shoal, a hidden state is cleared by an agent's death alone, advantages are
+standardised in each minibatch, and no time limit is bootstrapped.
 """
 
 import math
@@ -13,13 +14,14 @@ import jax
 import jax.numpy as jnp
 import optax
 from goal import Goal
+from jax_ppo import chosen, clipped_gain, estimate_advantages, standardized
 from jax_smax import Battles, View
 from jax_timing import NAME, Array, Compiled, Tree, serve_compiled
 from worker import reply
 
 WIDTH, STEPS, ENV_STEPS, EPOCHS, MINIBATCHES = 128, 128, 10_000_000, 4, 4
 LEARNING_RATE, ADAM_EPSILON, MAX_GRADIENT_NORM = 2e-3, 1e-5, 0.25
-GAMMA, GAE_LAMBDA, CLIP, VALUE_WEIGHT = 0.99, 0.95, 0.2, 0.5
+VALUE_CLIP, VALUE_WEIGHT = 0.2, 0.5
 
 
 class Samples(NamedTuple):
@@ -74,17 +76,14 @@ def log_policy(logits: Array, masks: Array) -> Array:
     return jax.nn.log_softmax(logits - 1e10 * ~masks)
 
 
-def chosen(log_probabilities: Array, actions: Array) -> Array:
-    return jnp.take_along_axis(log_probabilities, actions[..., None], axis=-1)[..., 0]
-
-
 def loss(nets: Tree, hidden: Tree, samples: Samples) -> Array:
     logits, values = (unroll(*own, samples.dead)[1] for own in zip(nets, hidden, samples.inputs, strict=True))
-    ratio = jnp.exp(chosen(log_policy(logits, samples.masks), samples.actions) - samples.log_probabilities)
-    advantages = (samples.advantages - samples.advantages.mean()) / (samples.advantages.std() + 1e-8)
-    gain = jnp.minimum(ratio * advantages, ratio.clip(1 - CLIP, 1 + CLIP) * advantages)
+    log_ratio = chosen(log_policy(logits, samples.masks), samples.actions) - samples.log_probabilities
+    gain = clipped_gain(log_ratio, standardized(samples.advantages))
     change = values[..., 0] - samples.values
-    error = jnp.maximum((change - samples.advantages) ** 2, (change.clip(-CLIP, CLIP) - samples.advantages) ** 2)
+    error = jnp.maximum(
+        (change - samples.advantages) ** 2, (change.clip(-VALUE_CLIP, VALUE_CLIP) - samples.advantages) ** 2
+    )
     return (VALUE_WEIGHT * 0.5 * error - gain).mean()
 
 
@@ -127,16 +126,11 @@ class Mappo:
             samples = Samples(inputs, masks, dead, actions, chosen(policy, actions), values[0, :, 0])
             return (view, state, died.ravel(), hidden), (samples, rewards, ends)
 
-        def back(later: Tree, now: Tree) -> tuple[Tree, Array]:
-            (next_advantage, next_value), (reward, end, value) = later, now
-            advantage = reward - value + GAMMA * ~end * (next_value + GAE_LAMBDA * next_advantage)
-            return (advantage, value), advantage
-
         world, (samples, rewards, ends) = jax.lax.scan(act, world, jax.random.split(key, STEPS))
         view, _, dead, hidden = world
         last = unroll(nets[1], hidden[1], self.inputs(view)[1][None], dead[None])[1][0, :, 0]
-        outcomes = (each.repeat(self.battles.agents, axis=1) for each in (rewards, ends))
-        advantages = jax.lax.scan(back, (jnp.zeros_like(last), last), (*outcomes, samples.values), reverse=True)[1]
+        row_rewards, row_ends = (each.repeat(self.battles.agents, axis=1) for each in (rewards, ends))
+        advantages = estimate_advantages(row_rewards, row_ends, samples.values, last)
         counts = jnp.array([ends.sum(), (ends & (rewards >= 1)).sum()], jnp.float32)
         return world, samples._replace(advantages=advantages), counts
 
