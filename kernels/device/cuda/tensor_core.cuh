@@ -77,6 +77,9 @@ __device__ __forceinline__ void finish_copies() {
   __syncthreads();
 }
 
+/// `mma` takes the quarters of its right factor crossed. Loading them in that order saves moving each register.
+enum Factor { kLeft, kRight };
+
 /// A matrix in shared memory. Sixteen spare bytes in each row put the eight rows of an ldmatrix in different banks.
 template <int kRows, int kColumns>
 struct alignas(16) SharedMatrix {
@@ -84,24 +87,25 @@ struct alignas(16) SharedMatrix {
 
   // Positions count 16 x 16 blocks. `kDown` and `kAcross` are added to the position, as the instruction's immediate.
 
-  template <int kDown = 0, int kAcross = 0>
+  template <Factor kFactor = kLeft, int kDown = 0, int kAcross = 0>
   __device__ Operand load(int block_row, int block_column) const {
     Operand block;
     asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4 + %5];"
                  : "=r"(block.pairs[0]), "=r"(block.pairs[1]), "=r"(block.pairs[2]), "=r"(block.pairs[3])
-                 : "r"(address(block_row, block_column)), "n"(offset(kDown, kAcross))
+                 : "r"(address(block_row, block_column, kFactor == kRight)), "n"(offset(kDown, kAcross))
                  : "memory");
-    return block;
+    return kFactor == kRight ? block.crossed() : block;
   }
 
-  template <int kDown = 0, int kAcross = 0>
+  /// The instruction transposes each quarter where it stands, so the quarters must cross once more.
+  template <Factor kFactor, int kDown = 0, int kAcross = 0>
   __device__ Operand load_transposed(int block_row, int block_column) const {
     Operand block;
     asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4 + %5];"
                  : "=r"(block.pairs[0]), "=r"(block.pairs[1]), "=r"(block.pairs[2]), "=r"(block.pairs[3])
-                 : "r"(address(block_row, block_column)), "n"(offset(kDown, kAcross))
+                 : "r"(address(block_row, block_column, kFactor == kLeft)), "n"(offset(kDown, kAcross))
                  : "memory");
-    return block.crossed();  // the instruction transposes each quarter where it stands
+    return kFactor == kRight ? block.crossed() : block;
   }
 
   template <int kAcross = 0>
@@ -116,7 +120,7 @@ struct alignas(16) SharedMatrix {
   }
 
   __device__ void load(int block_row, Operand (&blocks)[kColumns / kSide]) const {
-    unrolled<kColumns / kSide>([&](auto block) { blocks[block] = load<0, block>(block_row, 0); });
+    unrolled<kColumns / kSide>([&](auto block) { blocks[block] = load<kLeft, 0, block>(block_row, 0); });
   }
 
   __device__ void store(int block_row, const Operand (&blocks)[kColumns / kSide]) {
@@ -148,8 +152,10 @@ struct alignas(16) SharedMatrix {
     return (block_row * kStride + block_column) * kSide * sizeof(Bf16);
   }
 
-  __device__ std::uint32_t address(int block_row, int block_column) const {
-    const auto lanes_row = __cvta_generic_to_shared(&values[lane_index() % kSide][lane_index() / kSide * 8]);
+  __device__ std::uint32_t address(int block_row, int block_column, bool is_crossed) const {
+    const int low = lane_index() / 8 % 2 * 8, high = lane_index() / kSide * 8;
+    const auto lanes_row =
+        __cvta_generic_to_shared(&values[lane_index() % 8 + (is_crossed ? high : low)][is_crossed ? low : high]);
     return static_cast<std::uint32_t>(lanes_row) + offset(block_row, block_column);
   }
 };

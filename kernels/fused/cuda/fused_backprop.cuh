@@ -25,9 +25,10 @@ class LayerGradient {
 #pragma unroll 1
     for (int first = 0; first < kGradientWarps; first += kAtOnce) {
       unrolled<kAtOnce>([&]<int kSamples>(Constant<kSamples>) {
-        const Operand delta = grad_y.template load_transposed<kSamples>(first, block_row());
+        const Operand delta = grad_y.template load_transposed<kLeft, kSamples>(first, block_row());
         unrolled<kPart>([&](auto block) {
-          multiply_add(weights_[block], delta, inputs.template load_transposed<kSamples, block>(first, first_column()));
+          multiply_add(weights_[block], delta,
+                       inputs.template load_transposed<kRight, kSamples, block>(first, first_column()));
         });
         multiply_add_half(biases_[0], biases_[1], delta, kPairOfOnes, kPairOfOnes);
       });

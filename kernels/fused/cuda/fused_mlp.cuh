@@ -103,7 +103,7 @@ struct SharedLayer {
   __device__ Sums forward(const Operand (&inputs)[kInBlocks], int out) const {
     const auto* bias = reinterpret_cast<const float2*>(&biases[out * kSide + pair_column(0)]);
     Sums sums{{bias[0], bias[0], bias[4], bias[4]}};
-    unrolled<kInBlocks>([&](auto in) { multiply_add(sums, inputs[in], weights.template load<0, in>(out, 0)); });
+    unrolled<kInBlocks>([&](auto in) { multiply_add(sums, inputs[in], weights.template load<kRight, 0, in>(out, 0)); });
     return sums;
   }
 
@@ -111,7 +111,7 @@ struct SharedLayer {
   __device__ Sums backward(const Operand (&grad_y)[kOutBlocks], int used, int in) const {
     Sums sums{};
     unrolled<kOutBlocks>([&](auto out) {
-      if (out == 0 || out < used) multiply_add(sums, grad_y[out], weights.template load_transposed<out>(0, in));
+      if (out == 0 || out < used) multiply_add(sums, grad_y[out], weights.template load_transposed<kRight, out>(0, in));
     });
     return sums;
   }
