@@ -18,7 +18,8 @@ __global__ void uniform_actions_kernel(const __grid_constant__ ActBatch batch) {
   });
 }
 
-/// State is [tile][field][env][index]. A tile is one block's environments if they fit in shared memory, and else all.
+/// State is [tile][run][env][word]. If a block's environments fit in shared memory, they are a tile, and the runs are
+/// those of KeptWords. Otherwise the batch is one tile, and each field is a run.
 class CudaSimulator final : public Simulator {
  public:
   CudaSimulator(Backend backend, const detail::EnvKernels& kernels, const detail::SimShape& shape, int envs)
@@ -26,13 +27,18 @@ class CudaSimulator final : public Simulator {
         kernel_(kernels.cuda),
         plan_(plan_simulation(envs, shape)),
         state_words_(shape.state_words),
+        kept_(plan_.staged_words > 0 ? shape.kept : detail::KeptWords{}),
         tile_(plan_.staged_words > 0 ? plan_.envs_per_block : envs) {}
 
   int tile() const override { return tile_; }
 
   std::size_t state_index(const StateAddress& at) const override {
-    const std::size_t tile = at.env / tile_;
-    return (tile * state_words_ + at.offset) * tile_ + static_cast<std::size_t>(at.env % tile_) * at.count + at.index;
+    IndexRange run{at.offset, at.offset + at.count};
+    for (int index = 0; index < kept_.runs; ++index) {
+      if (kept_.begin[index] <= at.offset) run = {kept_.begin[index], kept_.end[index]};
+    }
+    const std::size_t tile = at.env / tile_, env = at.env % tile_;
+    return (tile * state_words_ + run.begin) * tile_ + env * run.size() + (at.offset - run.begin) + at.index;
   }
 
   void run(const void* env, const detail::SimArgs& args) const override {
@@ -49,7 +55,9 @@ class CudaSimulator final : public Simulator {
   const CudaQueue& queue_;
   detail::CudaKernel* kernel_;
   detail::SimLaunch plan_;
-  int state_words_, tile_;
+  int state_words_;
+  detail::KeptWords kept_;
+  int tile_;
 };
 
 }  // namespace

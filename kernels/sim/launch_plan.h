@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bitset>
 #include <tuple>
 
 #include "kernels/device/cuda/launch_shapes.h"
@@ -8,30 +9,47 @@ namespace shoal::kernels::cuda {
 
 /// Adds room for what observers write. Strides are odd, so that a warp's rows start in different banks.
 inline detail::SimLaunch with_staging(detail::SimLaunch launch, const detail::SimShape& shape) {
-  constexpr int kSliceValues = 57;  // with the end of the slice before, two stores for a warp
-  launch.staging_stride = shape.largest_observation | 1;
+  launch.staging_stride = (shape.largest_observation - shape.entity_count * shape.entity_size) | 1;
   if (shape.entity_size == 0) return launch;
-  launch.slice_parts = std::max(kSliceValues / shape.entity_size, 1);
-  const int last_slice =
-      shape.largest_observation - shape.entity_count / launch.slice_parts * launch.slice_parts * shape.entity_size;
-  launch.staging_stride = detail::slice_width(std::max(launch.slice_parts * shape.entity_size, last_slice)) | 1;
+  launch.staging_stride = std::max(launch.staging_stride, shape.entity_size);
   launch.mask_stride = divide_up(shape.largest_mask, static_cast<int>(sizeof(int))) | 1;
-  launch.global_words = launch.envs_per_block * std::min(shape.global_state_size, kDefaultSharedBytes);
+  const auto capped = [](std::int64_t words) {
+    return static_cast<int>(std::min<std::int64_t>(words, detail::kMaxSimSharedBytes));
+  };
+  launch.mask_words = capped(std::int64_t{launch.mask_stride} * round_up(shape.agents, launch.threads));
+  launch.global_words = capped(std::int64_t{launch.envs_per_block} * shape.global_state_size);
+  launch.row_words = launch.threads * static_cast<int>(sizeof(detail::StagedRow) / sizeof(int));
   return launch;
+}
+
+/// The least room for an environment's state with which a warp's threads find their own words in different banks.
+inline std::int64_t conflict_free_stride(std::int64_t words, int env_threads) {
+  for (std::int64_t stride = words;; ++stride) {
+    std::bitset<kWarp> banks;
+    for (int lane = 0; lane < kWarp; ++lane) banks.set((lane / env_threads * stride + lane % env_threads) % kWarp);
+    if (banks.all()) return stride;
+  }
 }
 
 /// Picks the block size. It prefers room in shared memory for observations, then for state, and then the fewest idle
 /// threads. Only the number of blocks depends on `envs`.
 inline detail::SimLaunch plan_simulation(int envs, const detail::SimShape& shape) {
+  // An agent observes the entities other than itself, and each of them may take part in a phase.
+  const int entities = std::min(shape.entity_count + 1, detail::kMaxSimThreads);
   const int turns = divide_up(shape.agents, detail::kMaxSimThreads);
-  const int env_threads = turns == 1 ? shape.agents : round_up(divide_up(shape.agents, turns), kWarp);
+  const int env_threads =
+      turns == 1 ? std::max(shape.agents, entities) : round_up(divide_up(shape.agents, turns), kWarp);
+  const std::int64_t state_stride = conflict_free_stride(shape.state_words, env_threads);
   const auto plan = [&](int threads) {
-    constexpr std::int64_t kRoom = kDefaultSharedBytes / sizeof(float);
+    constexpr std::int64_t kRoom = detail::kMaxSimSharedBytes / sizeof(float);
     const int per_block = threads / env_threads;
     detail::SimLaunch launch{divide_up(envs, per_block), threads, env_threads, per_block, 0, 0};
     if (const detail::SimLaunch staged = with_staging(launch, shape); staged.shared_words() <= kRoom) launch = staged;
-    const std::int64_t state = std::int64_t{per_block} * shape.state_words;
-    if (launch.shared_words() + state <= kRoom) launch.staged_words = static_cast<int>(state);
+    const std::int64_t state = per_block * state_stride;
+    if (launch.staging_stride > 0 && launch.shared_words() + state <= kRoom) {
+      launch.staged_words = static_cast<int>(state);
+      launch.state_stride = static_cast<int>(state_stride);
+    }
     return launch;
   };
   const auto merit = [](const detail::SimLaunch& launch) {

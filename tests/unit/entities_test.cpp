@@ -13,13 +13,15 @@ class Entities : public OnDevice {
   }
 };
 
-/// Slices that are narrower than a sector, wider than a warp, absent, too wide to stage, and looped over.
+/// Entities that are narrower than a sector, wider than a warp, absent, too wide to stage, or more than a block's
+/// threads, and agents that are more than those.
 std::vector<std::string> shapes() {
   return {"entities: 9",
           "entities: 130, entity_size: 1, rest: 0, pairs: 1",
           "entities: 3, entity_size: 61, rest: 1, pairs: 3",
           "entities: 0, rest: 5",
           "entities: 2, rest: 300",
+          "entities: 300, entity_size: 2, pairs: 1",
           "entities: 7, entity_size: 9, pairs: 135"};
 }
 

@@ -30,8 +30,8 @@ TEST(LaunchShapes, CoverEveryEnvironmentWithinAGpusLimits) {
     ASSERT_LE(launch.envs_per_block * launch.env_threads, launch.threads);
     ASSERT_TRUE(launch.threads % 32 == 0 && launch.threads <= detail::kMaxSimThreads);
     ASSERT_TRUE(launch.staging_stride == 0 || launch.staging_stride >= shape.largest_observation);
-    ASSERT_TRUE(launch.staged_words == 0 || launch.staged_words == launch.envs_per_block * shape.state_words);
-    ASSERT_LE((launch.threads * launch.staging_stride + launch.staged_words) * 4, 48 << 10);
+    ASSERT_TRUE(launch.staged_words == 0 || launch.staged_words >= launch.envs_per_block * shape.state_words);
+    ASSERT_LE((launch.threads * launch.staging_stride + launch.staged_words) * 4, 64 << 10);
   }
 }
 

@@ -1,9 +1,9 @@
 // Runs an environment on a GPU: a whole step, with its reset and observations, is one kernel.
 //
-// A group of threads, one for each agent, steps an environment, and a block holds as many groups as fit. With more
-// agents than a block has threads, the block takes one environment and loops. A field is [env][count], so neighbouring
-// threads touch neighbouring words. If a block's state fits in shared memory, the phases work on it there; it is then
-// contiguous in global memory, where each kept word is read once and written once.
+// A group of threads, one for each agent or observed entity, steps an environment, and a block holds as many groups as
+// fit. With more agents than a block has threads, the block takes one environment and loops. If a block's state fits in
+// shared memory, the phases work on it there, and each kept word is read once and written once. Otherwise a field is
+// [env][count] in global memory, so that neighbouring threads touch neighbouring words.
 #pragma once
 
 #include <cuda_runtime.h>
@@ -11,15 +11,18 @@
 #include <shoal/detail/nearest.h>
 #include <shoal/detail/state_view.h>
 
+#include <climits>
+
 namespace shoal::detail {
 
+/// `kStagesState` says that the state is in shared memory, and then so are the observations.
+template <bool kStagesState>
 class CudaExecutor {
  public:
   class StateView : public ScalarView {
    public:
-    /// `state` holds the state of `envs` environments, and `local_env` is this one's index among them.
-    __device__ StateView(const SimArgs& args, int env, int* state, int envs, int local_env)
-        : ScalarView(args, env), state_(state), envs_(envs), local_env_(local_env) {}
+    /// `state` is the environment's own where it is staged, and otherwise the whole batch's.
+    __device__ StateView(const SimArgs& args, int env, int* state) : ScalarView(args, env), state_(state) {}
 
     __device__ int load(int offset, int count, int index) const { return *word(offset, count, index); }
     __device__ void store(int offset, int count, int index, int value) const { *word(offset, count, index) = value; }
@@ -38,11 +41,10 @@ class CudaExecutor {
 
    private:
     __device__ int* word(int offset, int count, int index) const {
-      return state_ + (offset * envs_ + local_env_ * count + index);
+      return state_ + (kStagesState ? offset + index : offset * args().envs + env() * count + index);
     }
 
     int* state_;
-    int envs_, local_env_;
   };
 
   struct StagingView : StateView {
@@ -53,13 +55,16 @@ class CudaExecutor {
   };
 
   __device__ CudaExecutor(const SimArgs& args, const SimLaunch& launch, int* shared)
-      : view_(view_of(args, launch, shared)),
+      : local_env_(threadIdx.x / launch.env_threads),
+        view_(args, blockIdx.x * launch.envs_per_block + local_env_,
+              kStagesState ? shared + launch.row_words + local_env_ * launch.state_stride : args.state),
         launch_(launch),
         env_threads_(launch.env_threads),
         rank_(threadIdx.x % launch.env_threads),
         staging_stride_(launch.staging_stride),
-        staging_(reinterpret_cast<float*>(shared + launch.staged_words)),
-        has_env_(static_cast<int>(threadIdx.x) < launch.envs_per_block * launch.env_threads && view_.env() < args.envs),
+        staged_rows_(reinterpret_cast<StagedRow*>(shared)),
+        staging_(reinterpret_cast<float*>(shared + launch.row_words + launch.staged_words)),
+        has_env_(local_env_ < launch.envs_per_block && view_.env() < args.envs),
         selected_(has_env_) {}
 
   __device__ const SimArgs& args() const { return view_.args(); }
@@ -87,38 +92,49 @@ class CudaExecutor {
         const Seat seat = view_.seat(id);
         destination = view_.observation(seat, moment);
         size = args().io.groups[seat.group].observation_size;
-        phase(view_, id, staging_stride_ > 0 ? staging_ + threadIdx.x * staging_stride_ : destination);
+        phase(view_, id, is_staged() ? staging_ + threadIdx.x * staging_stride_ : destination);
       }
-      if (staging_stride_ > 0) write_observations(destination, size);
+      if (is_staged()) write_observations(destination, size);
     }
     __syncthreads();
   }
 
-  /// Stages a few entities of each observation at a time, and the masks and global states whole.
-  __device__ void observe_in_slices(Moment moment, const auto& phase) const {
+  /// An environment's threads each take one entity of an observation. The masks and global states are staged whole.
+  __device__ void observe_together(Moment moment, const auto& parts) const {
     const SimShape& shape = args().shape;
-    const bool is_staged = staging_stride_ > 0;
     auto* masks = reinterpret_cast<std::uint8_t*>(staging_ + blockDim.x * staging_stride_);
     const int mask_bytes = launch_.mask_stride * static_cast<int>(sizeof(int));
-    auto* global_states = reinterpret_cast<float*>(masks + blockDim.x * mask_bytes);
-    float* global_state = is_staged ? global_states + threadIdx.x / env_threads_ * shape.global_state_size
-                                    : global_state_of(view_.env(), moment);
+    auto* global_states = reinterpret_cast<float*>(masks + launch_.mask_words * sizeof(int));
+    const auto view_for = [&](int id) -> StagingView {
+      if (!is_staged()) return {view_, mask_of(view_.seat(id)), global_state_of(view_.env(), moment)};
+      return {view_, masks + (local_env_ * env_threads_ + id) * mask_bytes,
+              global_states + local_env_ * shape.global_state_size};
+    };
+    for_each(shape.agents, [&](const StateView&, int id) { parts.begin(view_for(id), id); });
 
-    for (int first = 0; first < shape.agents; first += env_threads_) {
-      const int id = first + rank_;
-      const bool observes = selected_ && id < shape.agents;
-      const Seat seat = view_.seat(observes ? id : 0);
-      const GroupIo& io = args().io.groups[seat.group];
-      std::uint8_t* mask =
-          io.masks + (static_cast<std::size_t>(view_.env()) * io.row_stride + seat.slot) * io.heads.total;
-      const StagingView view{view_, is_staged ? masks + threadIdx.x * mask_bytes : mask, global_state};
-      write_slices(view_.observation(seat, moment), observes ? io.observation_size : 0,
-                   [&](float* row, int begin, int end) { phase(view, id, row, begin, end); });
-      if (is_staged && moment == kCurrent && shape.largest_mask > 0)
-        copy_rows(masks, mask_bytes, shape.largest_mask, mask, 0, observes && io.masks != nullptr ? io.heads.total : 0);
+    const int across = shoal::min(shape.entity_count, env_threads_), down = env_threads_ / shoal::max(across, 1);
+    const int own_row = rank_ / shoal::max(across, 1), own_entity = rank_ - own_row * across;
+#pragma unroll 1
+    for (int first = 0; first < shape.entity_count; first += across) {
+      const int entities = shoal::min(across, shape.entity_count - first);
+      write_rows(
+          moment, {down, across * shape.entity_size, own_row, own_entity == 0}, first * shape.entity_size,
+          [&](Seat) { return entities * shape.entity_size; },
+          [&](int id, float* row) {
+            if (own_entity < entities)
+              parts.entity(view_for(id), id, first + own_entity, row + own_entity * shape.entity_size);
+          });
     }
+    const int entity_values = shape.entity_count * shape.entity_size;
+    write_rows(
+        moment, {shoal::min(shape.agents, env_threads_), staging_stride_, rank_, true}, entity_values,
+        [&](Seat seat) { return args().io.groups[seat.group].observation_size - entity_values; },
+        [&](int id, float* row) { parts.rest(view_for(id), id, row); });
+
+    if (!is_staged()) return;
+    if (moment == kCurrent && shape.largest_mask > 0) write_masks(masks, mask_bytes);
+    if (args().io.global_state[moment] != nullptr) write_global_states(global_states, moment);
     __syncthreads();
-    if (is_staged && args().io.global_state[moment] != nullptr) write_global_states(global_states, moment);
   }
 
   __device__ void find_neighbours(const Neighbours& list) const {
@@ -127,12 +143,7 @@ class CudaExecutor {
   }
 
  private:
-  __device__ static StateView view_of(const SimArgs& args, const SimLaunch& launch, int* shared) {
-    const int local_env = threadIdx.x / launch.env_threads;
-    const int env = blockIdx.x * launch.envs_per_block + local_env;
-    if (launch.staged_words == 0) return {args, env, args.state, args.envs, env};
-    return {args, env, shared, launch.envs_per_block, local_env};
-  }
+  __device__ bool is_staged() const { return kStagesState || staging_stride_ > 0; }
 
   static constexpr unsigned kWholeWarp = 0xffffffff;
 
@@ -145,12 +156,12 @@ class CudaExecutor {
   static constexpr int kReciprocalBits = 26;
   __device__ static unsigned reciprocal_of(int width) { return ((1 << kReciprocalBits) + width - 1) / width; }
 
-  /// The warp copies columns [begin, end) of each lane's row of `staged` to that lane's `to`, so that the stores
-  /// coalesce. No `end` exceeds `width`.
+  /// The warp copies the first `size` values of each lane's row of `staged` to that lane's `to`, so that the stores
+  /// coalesce. No `size` exceeds `width`.
   template <class T>
-  __device__ static void copy_rows(const T* staged, int stride, int width, T* to, int begin, int end) {
+  __device__ static void copy_rows(const T* staged, int stride, int width, T* to, int size) {
     __syncwarp();
-    if (!__any_sync(kWholeWarp, end > begin)) return;
+    if (!__any_sync(kWholeWarp, size > 0)) return;
     const int lane = threadIdx.x % 32;
     const T* rows = staged + (threadIdx.x - lane) * stride;
     const unsigned reciprocal = reciprocal_of(width);
@@ -159,8 +170,7 @@ class CudaExecutor {
       const int row = i * reciprocal >> kReciprocalBits;
       const int column = i - row * width;
       T* its_to = pointer_of_lane(to, row);
-      const int its_range = __shfl_sync(kWholeWarp, begin << 16 | end, row);
-      if (column >= its_range >> 16 && column < (its_range & 0xffff)) its_to[column] = rows[row * stride + column];
+      if (column < __shfl_sync(kWholeWarp, size, row)) its_to[column] = rows[row * stride + column];
     }
     __syncwarp();
   }
@@ -171,7 +181,7 @@ class CudaExecutor {
     const int width = args().shape.largest_observation;
     float* run = pointer_of_lane(destination, 0);
     if (!__all_sync(kWholeWarp, size == width && destination == run + lane * width))
-      return copy_rows<float>(staging_, staging_stride_, width, destination, 0, size);
+      return copy_rows<float>(staging_, staging_stride_, width, destination, size);
     const float* rows = staging_ + (threadIdx.x - lane) * staging_stride_;
     const unsigned reciprocal = reciprocal_of(width);
     __syncwarp();
@@ -181,35 +191,62 @@ class CudaExecutor {
     __syncwarp();
   }
 
-  /// The whole warp calls this; `size` is 0 for a thread with no observation. A staged row starts at a sector of its
-  /// destination, and keeps back the end of a slice until that fills a sector, so every store is of whole sectors.
-  __device__ void write_slices(float* destination, int size, const auto& write_parts) const {
-    const SimShape& shape = args().shape;
-    const bool is_staged = staging_stride_ > 0;
-    const int parts = shape.entity_count + 1;
-    const int at_once = is_staged ? launch_.slice_parts : parts;
-    int begin = reinterpret_cast<std::uintptr_t>(destination) / sizeof(float) % kSectorFloats;
-    int held = begin;
-    destination -= begin;
-    float* row = is_staged ? staging_ + threadIdx.x * staging_stride_ : destination;
+  /// How the observations of an environment's agents are staged, `count` at a time.
+  struct RowPlan {
+    int count, stride;
+    int own;     // the row that this thread works on, unless it is `count` or more
+    bool leads;  // true for one thread of each row
+  };
+
+  /// The whole block calls this, to write `size_of(seat)` values of each observation, from its value `offset` on.
+  __device__ void write_rows(Moment moment, RowPlan plan, int offset, const auto& size_of, const auto& fill) const {
+    const int row = local_env_ * plan.count + plan.own;
+    const bool has_row = local_env_ < launch_.envs_per_block && plan.own < plan.count;
 #pragma unroll 1
-    for (int first = 0; first < parts; first += at_once) {
-      const bool is_last = first + at_once >= parts;
-      if (size > 0) write_parts(row + held, first, first + at_once);
-      if (!is_staged) return;
-      const auto values_of = [&](int total) {
-        return is_last ? total - first * shape.entity_size : at_once * shape.entity_size;
-      };
-      held = size > 0 ? held + values_of(size) : 0;
-      const int end = is_last ? held : held / kSectorFloats * kSectorFloats;
-      copy_rows<float>(staging_, staging_stride_, slice_width(values_of(shape.largest_observation)), destination, begin,
-                       end);
-      if (end == 0) continue;
+    for (int first = 0; first < args().shape.agents; first += plan.count) {
+      StagedRow target{};
+      if (const int id = first + plan.own; has_row && selected_ && id < args().shape.agents) {
+        const Seat seat = view_.seat(id);
+        target = {view_.observation(seat, moment) + offset, size_of(seat)};
+        fill(id, is_staged() ? staging_ + row * plan.stride : target.to);
+      }
+      if (is_staged() && has_row && plan.leads) staged_rows_[row] = target;
+      __syncthreads();
+      if (is_staged()) flush_rows(launch_.envs_per_block * plan.count, plan.stride);
+    }
+  }
+
+  /// Each warp takes whole rows. It starts at the sector of 32 bytes that a row starts in, so that no store splits one.
+  __device__ void flush_rows(int rows, int stride) const {
+    constexpr int kSectorFloats = 8;
 #pragma unroll 1
-      for (int column = end; column < held; ++column) row[column - end] = row[column];
-      destination += end;
-      held -= end;
-      begin = 0;
+    for (int row = threadIdx.x / 32; row < rows; row += blockDim.x / 32) {
+      const StagedRow target = staged_rows_[row];
+      const float* from = staging_ + row * stride;
+      const int skipped = reinterpret_cast<std::uintptr_t>(target.to) / sizeof(float) % kSectorFloats;
+#pragma unroll 1
+      for (int first = threadIdx.x % 32 - skipped; first < target.size; first += 4 * 32) {
+#pragma unroll
+        for (int i = first, part = 0; part < 4; i += 32, ++part) {
+          if (static_cast<unsigned>(i) < static_cast<unsigned>(target.size)) __stwb(target.to + i, from[i]);
+        }
+      }
+    }
+    __syncthreads();
+  }
+
+  __device__ std::uint8_t* mask_of(Seat seat) const {
+    const GroupIo& io = args().io.groups[seat.group];
+    return io.masks + (static_cast<std::size_t>(view_.env()) * io.row_stride + seat.slot) * io.heads.total;
+  }
+
+  __device__ void write_masks(const std::uint8_t* staged, int stride) const {
+    for (int first = 0; first < args().shape.agents; first += env_threads_) {
+      const bool observes = selected_ && first + rank_ < args().shape.agents;
+      const Seat seat = view_.seat(observes ? first + rank_ : 0);
+      const GroupIo& io = args().io.groups[seat.group];
+      copy_rows(staged + first * stride, stride, args().shape.largest_mask, mask_of(seat),
+                observes && io.masks != nullptr ? io.heads.total : 0);
     }
   }
 
@@ -225,56 +262,67 @@ class CudaExecutor {
       const int count = shoal::min(launch_.envs_per_block, args().envs - first_env) * size;
       for (int i = threadIdx.x; i < count; i += blockDim.x) global_state_of(first_env, moment)[i] = staged[i];
     } else if (selected_) {
-      staged += threadIdx.x / env_threads_ * size;
+      staged += local_env_ * size;
       for (int i = rank_; i < size; i += env_threads_) global_state_of(view_.env(), moment)[i] = staged[i];
     }
-    __syncthreads();
   }
 
+  int local_env_;
   StateView view_;
   const SimLaunch& launch_;
   int env_threads_;
   int rank_;
   int staging_stride_;
+  StagedRow* staged_rows_;
   float* staging_;
   bool has_env_;
   bool selected_;
 };
 
-/// The whole block calls this, to copy the kept state of `envs` environments.
-__device__ inline void copy_kept_state(const KeptWords& kept, int envs, const int* __restrict__ from,
-                                       int* __restrict__ to) {
+/// The whole block calls `visit(in_global, in_shared)` with both places of each kept word of its environments. A run of
+/// kept words is [env][word] in global memory.
+__device__ __forceinline__ void for_kept_words(const SimArgs& args, const SimLaunch& launch, const auto& visit) {
+  const KeptWords& kept = args.shape.kept;
+  const int envs = launch.envs_per_block;
+  int* tile = args.state + static_cast<std::size_t>(blockIdx.x) * envs * args.shape.state_words;
 #pragma unroll 1
   for (int run = 0; run < kept.runs; ++run) {
+    const int begin = kept.begin[run], size = kept.end[run] - begin;
+    const unsigned reciprocal =
+        INT_MAX / static_cast<unsigned>(shoal::max(size, 1)) + 1;  // 2^31 / size, exact for a staged index
 #pragma unroll 4
-    for (int i = kept.begin[run] * envs + threadIdx.x; i < kept.end[run] * envs; i += blockDim.x) to[i] = from[i];
+    for (int i = threadIdx.x; i < size * envs; i += blockDim.x)
+      visit(tile + (begin * envs + i),
+            begin + i + static_cast<int>(__umulhi(2 * i, reciprocal)) * (launch.state_stride - size));
   }
 }
 
-template <class Env>
+template <class Env, bool kStagesState>
 __global__ void __launch_bounds__(kMaxSimThreads, 2)
     environment_kernel(const __grid_constant__ Env env, const __grid_constant__ SimArgs args,
                        const __grid_constant__ SimLaunch launch) {
-  extern __shared__ int environment_staging[];
-  int* home = args.state + static_cast<std::size_t>(blockIdx.x) * launch.staged_words;
-  if (launch.staged_words > 0) {
-    copy_kept_state(args.shape.kept, launch.envs_per_block, home, environment_staging);
-    const Field<float> reward = args.shape.fields.reward;  // zero between steps
-#pragma unroll 1
-    for (int i = threadIdx.x; i < reward.count * launch.envs_per_block; i += blockDim.x) {
-      environment_staging[reward.offset * launch.envs_per_block + i] = 0;
-    }
+  extern __shared__ __align__(alignof(StagedRow)) int environment_staging[];
+  int* staged = environment_staging + launch.row_words;
+  CudaExecutor<kStagesState> executor(args, launch, environment_staging);
+  if constexpr (kStagesState) {
+    for_kept_words(args, launch, [&](const int* kept, int index) { staged[index] = __ldg(kept); });
     __syncthreads();
+    executor.for_each(args.shape.agents, [&](const auto& view, int id) {
+      StateAccess(view, id).set(args.shape.fields.reward, 0.f);  // as it is between steps
+    });
   }
-  CudaExecutor executor(args, launch, environment_staging);
   run_operation(env, executor);
-  if (launch.staged_words > 0) copy_kept_state(args.shape.kept, launch.envs_per_block, environment_staging, home);
+  if constexpr (kStagesState) for_kept_words(args, launch, [&](int* kept, int index) { *kept = staged[index]; });
 }
 
 template <class Env>
 int run_on_cuda(const void* env, const SimArgs& args, const SimLaunch& launch, void* stream) {
+  const auto kernel = launch.staged_words > 0 ? environment_kernel<Env, true> : environment_kernel<Env, false>;
+  const cudaError_t status =
+      cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, kMaxSimSharedBytes);
+  if (status != cudaSuccess) return status;
   const std::size_t shared_bytes = sizeof(int) * launch.shared_words();
-  environment_kernel<<<launch.blocks, launch.threads, shared_bytes, static_cast<cudaStream_t>(stream)>>>(
+  kernel<<<launch.blocks, launch.threads, shared_bytes, static_cast<cudaStream_t>(stream)>>>(
       *static_cast<const Env*>(env), args, launch);
   return cudaGetLastError();
 }

@@ -2,7 +2,7 @@
 //   select(test), select_all()   choose the environments; `select` says whether it chose any
 //   for_each(count, phase)       phase(view, index), then a barrier
 //   observe_each(moment, phase)  phase(view, agent, row), then writes each row to the observations
-//   observe_in_slices(moment, phase)  optional: phase(view, agent, row, first, last) for some parts of a row at a time
+//   observe_together(moment, parts)  optional: shares out the `ObservationParts` of each row among threads
 #pragma once
 
 #include <shoal/detail/state_view.h>
@@ -100,56 +100,60 @@ concept ObservesEntities = requires(const Env& env, Observer<StateView>& agent) 
   env.observe_entity(agent, 0);
 };
 
-/// Writes parts [first, last) of an agent's observation, from `row` on. Each entity is a part, and the last part is
-/// what `observe` writes.
-template <class Env, class StateView, class Real>
-SHOAL_FN void observe_parts(const Env& env, const StateView& view, int id, int phase, Moment moment, Real* row,
-                            int first, int last) {
-  const SimShape& shape = view.args().shape;
-  const Seat seat = view.seat(id);
-  const GroupIo& io = view.args().io.groups[seat.group];
-  if (first == 0) {
-    const Observer agent(view, id, phase, moment, row, 0);
+/// An agent's observation is written by `begin`, then `entity` for each entity in any order, and then `rest`.
+template <class Env>
+struct ObservationParts {
+  SHOAL_FN void begin(const auto& view, int id) const {
+    const EngineFields& fields = view.args().shape.fields;
+    const Seat seat = view.seat(id);
+    const GroupIo& io = view.args().io.groups[seat.group];
+    const Observer agent(view, id, phase, moment, nullptr, 0);
     auto active = agent.integer(1);
-    if (shape.fields.present.count > 0) active = agent.get(shape.fields.present) != 0 ? active : active - 1;
+    if (fields.present.count > 0) active = agent.get(fields.present) != 0 ? active : active - 1;
     view.write(io.active[moment] + seat.slot, io.row_stride, active);
-    if (io.masks != nullptr) {
-      for (int choice = 0; choice < io.heads.total; ++choice) agent.allow(choice, true);
-    }
+    if (io.masks == nullptr) return;
+    for (int choice = 0; choice < io.heads.total; ++choice) agent.allow(choice, true);
   }
-  int rest = io.observation_size;
-  if constexpr (ObservesEntities<Env, StateView>) {
-    SHOAL_KEEP_LOOP
-    for (int entity = first; entity < shoal::min(last, shape.entity_count); ++entity, row += shape.entity_size) {
-      Observer agent(view, id, phase + 1 + entity, moment, row, shape.entity_size);
-      env.observe_entity(agent, entity);
-    }
-    if (last <= shape.entity_count) return;
-    rest -= shape.entity_count * shape.entity_size;
+
+  SHOAL_FN void entity(const auto& view, int id, int index, auto* values) const {
+    Observer agent(view, id, phase + 1 + index, moment, values, view.args().shape.entity_size);
+    env.observe_entity(agent, index);
   }
-  Observer agent(view, id, phase, moment, row, rest);
-  env.observe(agent);
-}
+
+  SHOAL_FN void rest(const auto& view, int id, auto* values) const {
+    const SimArgs& args = view.args();
+    const int size = args.io.groups[view.seat(id).group].observation_size;
+    Observer agent(view, id, phase, moment, values, size - args.shape.entity_count * args.shape.entity_size);
+    env.observe(agent);
+  }
+
+  const Env& env;
+  int phase;
+  Moment moment;
+};
 
 template <class Env, class Executor>
 SHOAL_FN void observe(const Env& env, Executor& executor, Moment moment) {
-  const SimArgs& args = executor.args();
   World world(executor, Purpose::kObserve);
   if constexpr (requires(Env writable) { writable.before_observe(world); }) {
     static_assert(
         requires { env.before_observe(world); }, "declare before_observe const");
     env.before_observe(world);
   }
-  const int phase = world.phases_run();
-  const auto write_parts = [&](const auto& view, int id, auto* row, int first, int last) {
-    observe_parts(env, view, id, phase, moment, row, first, last);
-  };
+  const ObservationParts<Env> parts{env, world.phases_run(), moment};
   constexpr bool kHasEntities = ObservesEntities<Env, typename Executor::StateView>;
-  if constexpr (kHasEntities && requires { executor.observe_in_slices(moment, write_parts); }) {
-    executor.observe_in_slices(moment, write_parts);
+  if constexpr (kHasEntities && requires { executor.observe_together(moment, parts); }) {
+    executor.observe_together(moment, parts);
   } else {
     executor.observe_each(moment, [&](const auto& view, int id, auto* row) {
-      write_parts(view, id, row, 0, kHasEntities ? args.shape.entity_count + 1 : 1);
+      parts.begin(view, id);
+      if constexpr (kHasEntities) {
+        const SimShape& shape = view.args().shape;
+        SHOAL_KEEP_LOOP
+        for (int index = 0; index < shape.entity_count; ++index, row += shape.entity_size)
+          parts.entity(view, id, index, row);
+      }
+      parts.rest(view, id, row);
     });
   }
 }

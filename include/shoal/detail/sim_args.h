@@ -10,7 +10,8 @@ inline constexpr int kMaxHeads = 8;
 inline constexpr int kMaxMetrics = 16;
 inline constexpr int kMaxEntities = 2048;  // each has a variant of the random streams to itself
 inline constexpr int kMaxSimThreads = 256;
-inline constexpr std::size_t kMaxEnvBytes = 1024;  // with SimArgs, within the 4 KB of a kernel's parameters
+inline constexpr int kMaxSimSharedBytes = 64 << 10;  // what a block can have on every supported card
+inline constexpr std::size_t kMaxEnvBytes = 1024;    // with SimArgs, within the 4 KB of a kernel's parameters
 
 /// The discrete choices of one action, each head picking one of `sizes[head]`.
 struct Heads {
@@ -117,23 +118,26 @@ struct SimLaunch {
   int threads;
   int env_threads;
   int envs_per_block;
-  int staging_stride;  // floats of shared memory per thread for its observation; 0 writes straight to global memory
-  int staged_words;    // of shared memory for the state of the block's environments; 0 leaves it in global memory
+  int staging_stride;    // floats of shared memory per thread for its observation; 0 writes straight to global memory
+  int staged_words;      // of shared memory for the state of the block's environments; 0 leaves it in global memory
+  int state_stride = 0;  // of those words, for one environment
   // Only where observations have entities, and are staged.
-  int slice_parts = 0;   // how many entities a thread stages at a time
-  int mask_stride = 0;   // words of shared memory per thread for its mask
-  int global_words = 0;  // of shared memory for the global states of the block's environments
+  int mask_stride = 0;   // words of shared memory for an agent's mask
+  int mask_words = 0;    // for all the masks
+  int global_words = 0;  // for the global states of the block's environments
+  int row_words = 0;     // for a StagedRow for each thread
 
-  /// Shared memory holds the state, the observations, the masks and the global states, in that order.
+  /// Shared memory holds the StagedRows, the state, the observations, the masks and the global states, in that order.
   std::int64_t shared_words() const {
-    return std::int64_t{threads} * (staging_stride + mask_stride) + staged_words + global_words;
+    return std::int64_t{threads} * staging_stride + row_words + staged_words + mask_words + global_words;
   }
 };
 
-inline constexpr int kSectorFloats = 8;  // a GPU moves memory in sectors of 32 bytes
-
-/// The room for a slice of `values` floats, behind the start of a sector that the slice before left unfinished.
-SHOAL_FN int slice_width(int values) { return (values + 2 * (kSectorFloats - 1)) / kSectorFloats * kSectorFloats; }
+/// Where a run of staged values goes.
+struct alignas(16) StagedRow {
+  float* to;
+  int size;
+};
 
 inline constexpr int kHeldValues = 128;  // observation values that lockstep environments buffer before writing
 
