@@ -60,7 +60,8 @@ template <class D>
 concept Device = std::is_constructible_v<D, Backend> &&
     requires(D device, AnyFunction function, int count, int rows, int width, Workload workload,
              Parameters parameters, Linear linear, Gradient gradient, OutputRows outputs, typename D::Value* matrix,
-             float* vector, double* sums, Buffer<std::uint16_t> scratch) {
+             float* vector, double* sums, Buffer<std::uint32_t> packed, AnyFunction recurrence,
+             AnyFunction gradients) {
   D::kRunsOnHost;  // whether host code within a chunk may read the device's arrays
 
   // Over the whole device.
@@ -78,6 +79,7 @@ concept Device = std::is_constructible_v<D, Backend> &&
   device.sum_chunks(rows, count, gradient, function);  // also passes a gradient to add to; writes the total
 
   // Within a chunk.
+  device.side_by_side(function, function);    // calls two functions that share no arrays, and whose work may overlap
   device.each(count, function);               // function(index)
   device.each_value(rows, width, function);   // function(row, column, F{}), for as many columns as F holds
   device.each_row(rows, width, function);     // function(row, columns), where columns has `each(g)` and `sum(g)`
@@ -93,8 +95,10 @@ concept Device = std::is_constructible_v<D, Backend> &&
   device.activate(function, vector, rows, width, matrix);               // adds biases, and applies the function
   device.activation_backward(function, rows, width, matrix, matrix, vector);  // grad_y *= derivative(y); adds its column sums
 
-  device.recurrence_scratch(linear);  // the size of `scratch`, which must last from a forward pass to its backward one
-  device.recur(parameters, linear, function, scratch);  // see recurrence.h
+  // See recurrence.h. The device may keep a copy of the weights in `packed`, from a forward pass to its backward one.
+  device.packed_recurrent_weights(linear);  // the size of `packed`
+  device.recur(parameters, linear, recurrence, packed);
+  device.recur_backward(parameters, linear, recurrence, gradients, packed);
 };
 // clang-format on
 

@@ -51,10 +51,4 @@ SHOAL_FN auto fast_log(auto x) {
 #endif
 }
 
-SHOAL_FN auto sigmoid(auto x) {
-  return 1.f / (1.f + fast_exp(shoal::min(-x, 30.f)));  // bounded, since a denormal result is slow on a CPU
-}
-
-SHOAL_FN auto fast_tanh(auto x) { return 2.f * sigmoid(2.f * x) - 1.f; }
-
 }  // namespace shoal::kernels

@@ -6,6 +6,16 @@
 
 namespace shoal::kernels {
 
+#ifdef __CUDACC__
+template <class T>
+std::unique_ptr<Network> make_blas_network(Backend backend, ModelView model, NetworkLoad load) {
+  const std::optional<cuda::StreamedActor> actor = cuda::StreamedActor::plan(model.shape);
+  if (actor && may_multiply_in_bf16(cuda::CudaQueue::of(backend)))
+    return std::make_unique<cuda::RecurrentNetwork<T>>(backend, model, load, *actor);
+  return std::make_unique<cuda::BlasNetwork<T>>(backend, model, load);
+}
+#endif
+
 template <>
 std::unique_ptr<Network> make_network<CompiledDevice>(Backend backend, ModelView model, NetworkLoad load) {
   const auto all_nets_in_use = [&](const auto& test) {
@@ -13,15 +23,18 @@ std::unique_ptr<Network> make_network<CompiledDevice>(Backend backend, ModelView
     return std::all_of(nets.begin(), load.steps > 0 ? nets.end() : nets.begin() + 1, test);
   };
 #ifdef __CUDACC__
-  const std::optional<cuda::StreamedActor> actor = cuda::RecurrentNetwork::plan(model.shape);
-  if (actor && may_multiply_in_bf16(cuda::CudaQueue::of(backend)))
-    return std::make_unique<cuda::RecurrentNetwork>(backend, model, load, *actor);
-  // Only MLPs keep their activations in bf16, since it would lose the small changes of a hidden state.
-  if (!cuda::CudaQueue::of(backend).may_round() || !all_nets_in_use(std::mem_fn(&Net::is_mlp)))
-    return std::make_unique<cuda::BlasNetwork<float>>(backend, model, load);
+  const cuda::CudaQueue& queue = cuda::CudaQueue::of(backend);
+  const auto takes_bf16 = [&](const LayerShape& layer) {
+    const LayerKind* kind = layer_kind(layer.spec.kind);
+    return kind != nullptr && kind->takes_bf16 &&
+           (layer.states.empty() || cuda::can_fuse_recurrence(queue, layer.outputs));
+  };
+  if (!queue.may_round() ||
+      !all_nets_in_use([&](const Net& net) { return std::ranges::all_of(net.layers, takes_bf16); }))
+    return make_blas_network<float>(backend, model, load);
   if (const std::optional<int> size = cuda::FusedNetwork::size_for(backend, model.shape, load))
     return std::make_unique<cuda::FusedNetwork>(backend, model, load, *size);
-  return std::make_unique<cuda::BlasNetwork<cuda::Bf16>>(backend, model, load);
+  return make_blas_network<cuda::Bf16>(backend, model, load);
 #else
   if (all_nets_in_use(cpu::TileLayout::fits)) return std::make_unique<cpu::TileNetwork>(backend, model, load);
   return std::make_unique<LayeredNetwork<CpuDevice>>(backend, model, load);

@@ -39,6 +39,7 @@ struct LayerKind {
   std::string name;
   std::vector<LayerOption> options;
   void (*declare)(LayerShape& shape, ParameterTable& table);
+  bool takes_bf16 = false;  // `layer_kinds` sets it from kTakesBf16
 };
 
 /// The kinds that layers/registry.h lists.
@@ -52,6 +53,8 @@ struct Pass {
   int rows;
   int steps = 1;
   const std::uint8_t* continues = nullptr;  // [step][row]: whether the next step starts from this one's hidden state
+  /// If true, `backward` may follow. If false, the caller may read the `StateArrays` instead.
+  bool is_for_gradient = true;
 
   int size() const { return steps * rows; }
 };
@@ -96,6 +99,10 @@ class Layer {
  private:
   Buffer<Value> y_;
 };
+
+/// Whether a layer's class also works on a device whose `Value` is bf16. A net runs in bf16 if all its layers do.
+template <class L>
+inline constexpr bool kTakesBf16 = false;
 
 /// The backward pass of y = x W', without the biases. `grad_x` and `gradient` may be null.
 template <Device D, class Value>

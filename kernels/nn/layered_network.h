@@ -28,12 +28,18 @@ class LayeredNetwork : public Network {
         {static_cast<int>(samples), divide_up(load.minibatch_size, chunk_), shape_.widest, shape_.parameters()});
     workspaces_.resize(device_.workers());
     for (Workspace& work : workspaces_) {
-      ChunkBuffers<D> buffers(device_, 0, shape_.widest, {samples, learned_rows});
-      buffers.inputs = {backend, std::max(samples * padded(shape_.nets[kActor].inputs),
-                                          valued * padded(shape_.nets[nets - 1].inputs))};
-      for (int net = 0; net < nets; ++net)
-        work.nets.emplace_back(device_, shape_.nets[net], buffers,
+      const auto buffers_for = [&](std::size_t inputs) {
+        ChunkBuffers<D> buffers(device_, 0, shape_.widest, {samples, learned_rows});
+        buffers.inputs = {backend, inputs};
+        return buffers;
+      };
+      const std::size_t actor_inputs = samples * padded(shape_.nets[kActor].inputs);
+      ChunkBuffers<D> buffers = buffers_for(std::max(actor_inputs, valued * padded(shape_.nets[nets - 1].inputs)));
+      for (int net = 0; net < nets; ++net) {
+        const bool is_apart = net + 1 < nets && in_sequences_ && !D::kRunsOnHost;  // see `add_sequences`
+        work.nets.emplace_back(device_, shape_.nets[net], is_apart ? buffers_for(actor_inputs) : buffers,
                                Capacity{net + 1 < nets ? samples : valued, learned_rows});
+      }
       if (!in_sequences_ && !D::kRunsOnHost) continue;
       work.samples = {backend, valued};
       work.continues = {backend, valued};
@@ -49,8 +55,8 @@ class LayeredNetwork : public Network {
       device_.gather(Inputs(shape_, kActor, model_.normalizer, batch.observations), RowsInOrder{first}, rows,
                      actor.inputs());
       load_state(actor, rows, batch.hidden_state, RowsInOrder{first}, batch.ended);
-      device_.each_output(actor.forward({&model_.parameters, rows}), rows,
-                          ChooseActions{batch, first, shape_.first_action_output(), shape_.deterministic()});
+      device_.each_output(actor.forward({.parameters = &model_.parameters, .rows = rows, .is_for_gradient = false}),
+                          rows, ChooseActions{batch, first, shape_.first_action_output(), shape_.deterministic()});
       save_state(actor, {first, first + rows}, batch.hidden_state, &StateArrays::after, 0);
     });
   }
@@ -145,13 +151,14 @@ class LayeredNetwork : public Network {
     net.backward(&sums);
   }
 
-  /// The critic goes first, since packing the actor's samples changes the lists.
+  /// A recurrence alone leaves much of a GPU idle, so there the nets run side by side. On the CPU the critic must go
+  /// first, since packing the actor's samples changes the lists.
   template <class Loss>
   void add_sequences(Workspace& work, const Rollout& rollout, RowsOfMinibatch source, int rows, const Loss& loss,
                      const Gradient& sums) const {
     Pass pass = list_sequences(work, rollout, source, rows, length_, rollout.frames.steps);
     const RowsListed samples{work.samples.data()};
-    for (int net = shape_.net_count() - 1; net >= 0; --net) {
+    const auto add_net = [&](int net) {
       if constexpr (D::kRunsOnHost) {
         if (net != shape_.value_net()) skip_samples_without_choice(work, rollout, pass, loss, sums);
         if (pass.size() == 0) return;
@@ -159,7 +166,9 @@ class LayeredNetwork : public Network {
       load_state(work.nets[net], pass.rows, rollout.first_hidden_state[net], RowsListed{work.sequences.data()});
       gather(work, net, rollout, samples, pass.size());
       add_gradient(work, net, rollout, pass, samples, loss, sums);
-    }
+    };
+    if (shape_.net_count() == 1) return add_net(kActor);
+    device_.side_by_side([&] { add_net(kCritic); }, [&] { add_net(kActor); });
   }
 
   /// Skipped samples still count in the loss's terms. Those do not depend on their logits, so zeros stand in.
@@ -183,7 +192,8 @@ class LayeredNetwork : public Network {
 
   /// Values the source's observations, from the value net's current hidden state.
   template <class Source>
-  void store_values(Workspace& work, const Rollout& rollout, const Pass& pass, Source source) const {
+  void store_values(Workspace& work, const Rollout& rollout, Pass pass, Source source) const {
+    pass.is_for_gradient = false;
     Sequential<D>& net = work.nets[shape_.value_net()];
     const StoreValues<Source> store{source, rollout.values};
     gather(work, shape_.value_net(), rollout, source, pass.size());

@@ -9,15 +9,15 @@ namespace shoal::kernels {
 template <class D>
 std::unique_ptr<Layer<D>> make_layer(const D& device, const LayerShape& shape, Capacity capacity) {
   std::unique_ptr<Layer<D>> layer;
-  const auto offer = [&]<class L>(std::type_identity<L>) {
-    if (L::kind().name == shape.spec.kind) layer = std::make_unique<L>(device, shape, capacity);
-  };
-  if constexpr (std::is_same_v<typename D::Value, float>) {
-    for_each_layer_class<D>(offer);
+  constexpr bool kIsFloat = std::is_same_v<typename D::Value, float>;
+  for_each_layer_class<D>([&]<class L>(std::type_identity<L>) {
+    if constexpr (kIsFloat || kTakesBf16<L>) {
+      if (L::kind().name == shape.spec.kind) layer = std::make_unique<L>(device, shape, capacity);
+    }
+  });
+  if constexpr (kIsFloat) {
     if (shape.spec.kind == kActivationNames[static_cast<int>(shape.activation)])
       layer = std::make_unique<Pointwise<D>>(device, shape, capacity);
-  } else {
-    offer(std::type_identity<Dense<D>>{});
   }
   if (!layer) throw std::logic_error("this device cannot run the layer " + shape.spec.kind);
   return layer;
@@ -32,7 +32,10 @@ template std::unique_ptr<Layer<RoundedDevice>> make_layer(const RoundedDevice&, 
 const std::vector<LayerKind>& layer_kinds() {
   static const std::vector<LayerKind> kinds = [] {
     std::vector<LayerKind> all;
-    for_each_layer_class<CpuDevice>([&]<class L>(std::type_identity<L>) { all.push_back(L::kind()); });
+    for_each_layer_class<CpuDevice>([&]<class L>(std::type_identity<L>) {
+      all.push_back(L::kind());
+      all.back().takes_bf16 = kTakesBf16<L>;
+    });
     return all;
   }();
   return kinds;

@@ -249,7 +249,7 @@ TEST_P(Networks, GradientsMatchTheReference) {
 
 TEST_P(Networks, GradientsThroughTimeMatchTheReference) {
   for (const Architecture& architecture : recurrent()) expect_gradient(architecture, 45, 45, 2, 11);
-  expect_gradient(recurrent().front(), 3, 3, 1, 1);
+  for (const int rows : {3, 13, 150}) expect_gradient(recurrent().front(), rows, rows, 1, rows == 3 ? 1 : 3);
   for (const Architecture& architecture : wide_recurrent()) expect_gradient(architecture, 3, 3, 1, 3);
 }
 

@@ -212,10 +212,19 @@ class CpuDevice {
     if (sums != nullptr) add_column_sums(rows, width, grad_y, sums);
   }
 
-  static std::size_t recurrence_scratch(const Linear& /*linear*/) { return 0; }
-  void recur(const Parameters& parameters, const Linear& linear, const auto& function,
-             const Buffer<std::uint16_t>& /*scratch*/) const {
-    recur_step_by_step(*this, parameters, linear, function);
+  static void side_by_side(const auto& first, const auto& second) {
+    first();
+    second();
+  }
+
+  static std::size_t packed_recurrent_weights(const Linear& /*linear*/) { return 0; }
+  void recur(const Parameters& parameters, const Linear& linear, const auto& arrays,
+             const Buffer<std::uint32_t>& /*packed*/) const {
+    recur_step_by_step(*this, parameters, linear, arrays);
+  }
+  void recur_backward(const Parameters& parameters, const Linear& linear, const auto& arrays, const auto& gradients,
+                      const Buffer<std::uint32_t>& /*packed*/) const {
+    recur_backward_step_by_step(*this, parameters, linear, arrays, gradients);
   }
 
   static Selector selector(int count) {

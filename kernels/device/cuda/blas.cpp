@@ -17,7 +17,9 @@ void check(cublasStatus_t status, const char* action) {
 }  // namespace
 
 Blas::Blas(CudaQueue& queue)
-    : queue_(queue), workspace_(queue, queue.capability() >= 90 ? 32 << 20 : 4 << 20) {  // as NVIDIA advises
+    : queue_(queue),
+      workspace_(queue,
+                 std::size_t{kBranches} * (queue.capability() >= 90 ? 32 << 20 : 4 << 20)) {  // as NVIDIA advises
   const DeviceScope scope(queue.ordinal());
   cublasHandle_t handle = nullptr;
   {
@@ -29,13 +31,14 @@ Blas::Blas(CudaQueue& queue)
   };
   handle_ = queue.own(handle, +destroy, CudaQueue::kBetweenCaptures);
   check(cublasSetMathMode(handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION), "keep its sums in fp32");
-  check(cublasSetStream(handle, queue.handle()), "take a stream");
-  check(cublasSetWorkspace(handle, workspace_.data(), workspace_.size()), "take a workspace");
 }
 
 void Blas::multiply(int rows, int columns, int depth, Matrix a, Matrix b, Matrix c, bool accumulate) const {
   if (queue_.skips_launch()) return;
   const DeviceScope scope(queue_.ordinal());
+  const std::size_t room = workspace_.size() / kBranches;
+  check(cublasSetStream(handle_.get(), queue_.handle()), "take a stream");  // which also resets the workspace
+  check(cublasSetWorkspace(handle_.get(), workspace_.data() + queue_.branch() * room, room), "take a workspace");
   const bool tf32 = a.type == CUDA_R_32F && queue_.may_round();
   const float one = 1;
   const float kept = accumulate ? 1 : 0;

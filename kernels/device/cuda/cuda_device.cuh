@@ -2,9 +2,9 @@
 #pragma once
 
 #include "kernels/device/cuda/elementwise.h"
+#include "kernels/device/cuda/fused_recurrence.cuh"
 #include "kernels/device/cuda/index_kernels.cuh"
 #include "kernels/device/cuda/output_kernels.cuh"
-#include "kernels/device/cuda/recurrence_kernel.cuh"
 
 namespace shoal::kernels {
 
@@ -61,9 +61,9 @@ class CudaDevice {
       return std::min(workload.chunk_rows, each * queue_.multiprocessors());
     };
     ones_ = {backend_, std::vector<T>(padded(workload.chunk_rows), static_cast<T>(1.f))};
-    block_losses_ = {backend_, most_blocks(cuda::kBlocksPerMultiprocessor)};
-    block_sums_ = {backend_,
-                   (2 * workload.widest / kRowPadding + 1) * most_blocks(cuda::kColumnBlocksPerMultiprocessor)};
+    block_losses_ = {backend_, cuda::kBranches * most_blocks(cuda::kBlocksPerMultiprocessor)};
+    block_sums_ = {backend_, cuda::kBranches * (2 * workload.widest / kRowPadding + 1) *
+                                 most_blocks(cuda::kColumnBlocksPerMultiprocessor)};
   }
 
   static void for_chunks(int rows, int chunk, const auto& visit) {
@@ -107,7 +107,7 @@ class CudaDevice {
                      const Gradient& /*gradient*/) const {
     const int stride = cuda::output_stride(outputs.linear);
     launch(queue_, cuda::differentiate_kernel<T, Function>, grid_of_rows(rows, stride), outputs, rows, stride, function,
-           grad_y, block_losses_.data());
+           grad_y, block_losses());
   }
 
   /// Leaves the padding of `y` alone.
@@ -148,25 +148,30 @@ class CudaDevice {
     if (sums != nullptr) add_block_sums(grid, vectors, sums);
   }
 
-  std::size_t recurrence_scratch(const Linear& linear) const {
-    return may_multiply_in_bf16(queue_) && linear.inputs <= cuda::kMostFusedUnits ? 2 * linear.outputs * linear.inputs
-                                                                                  : 0;
+  void side_by_side(const auto& first, const auto& second) const { queue_.side_by_side(first, second); }
+
+  /// 0 where the recurrence cannot be fused. A device of bf16 has no other way to run one.
+  std::size_t packed_recurrent_weights(const Linear& linear) const {
+    if (!cuda::can_fuse_recurrence(queue_, linear.inputs)) return 0;
+    const cuda::PackedWeights packed{nullptr, linear.outputs / linear.inputs, linear.inputs};
+    return packed.pairs();
   }
 
-  template <class Function>
-  void recur(const Parameters& parameters, const Linear& linear, const Function& function,
-             const Buffer<std::uint16_t>& scratch) const {
-    if (scratch.size() == 0 || function.steps == 1) return recur_step_by_step(*this, parameters, linear, function);
-    auto* rounded = reinterpret_cast<cuda::Bf16*>(scratch.data());
-    if (!Function::kBackwards) {
-      each_value(linear.outputs, linear.inputs,
-                 cuda::RoundBothWays{parameters.values + linear.weights, linear.outputs, linear.inputs, rounded});
+  void recur(const Parameters& parameters, const Linear& linear, const auto& arrays,
+             const Buffer<std::uint32_t>& packed) const {
+    if constexpr (!kRounded) {
+      if (packed.size() == 0 || arrays.steps == 1) return recur_step_by_step(*this, parameters, linear, arrays);
     }
-    const cuda::Grid grid{dim3(divide_up(function.rows, cuda::kStreamedRows)),
-                          dim3(std::min(divide_up(function.size, cuda::kSide) * cuda::kWarp, cuda::kBlockThreads)),
-                          2 * cuda::kStreamedRows * cuda::operand_stride(function) * sizeof(cuda::Bf16)};
-    launch(queue_, cuda::recurrence_kernel<Function>, grid, function,
-           rounded + (Function::kBackwards ? linear.outputs * linear.inputs : 0));
+    cuda::FusedRecurrence(queue_, arrays, packed.data()).forward(parameters.values + linear.weights);
+  }
+
+  void recur_backward([[maybe_unused]] const Parameters& parameters, [[maybe_unused]] const Linear& linear,
+                      const auto& arrays, const auto& gradients, const Buffer<std::uint32_t>& packed) const {
+    if constexpr (!kRounded) {
+      if (packed.size() == 0 || arrays.steps == 1)
+        return recur_backward_step_by_step(*this, parameters, linear, arrays, gradients);
+    }
+    cuda::FusedRecurrence(queue_, arrays, packed.data()).backward(gradients);
   }
 
   // For fused kernels that keep a thread to some columns, as column_kernels.cuh does.
@@ -177,8 +182,8 @@ class CudaDevice {
     return {dim3(plan.row_blocks, plan.column_blocks), dim3(plan.across, plan.down)};
   }
   /// For each block, room for two rows of the widest matrix and one more vector.
-  Vec8<float>* block_sums() const { return block_sums_.data(); }
-  LossSums<float>* block_losses() const { return block_losses_.data(); }
+  Vec8<float>* block_sums() const { return of_branch(block_sums_); }
+  LossSums<float>* block_losses() const { return of_branch(block_losses_); }
   void add_block_sums(const cuda::Grid& grid, int vectors, float* total) const {
     sum_partials(queue_, block_sums()->values, static_cast<int>(grid.blocks.x), vectors * kRowPadding, total, true);
   }
@@ -190,6 +195,10 @@ class CudaDevice {
   static cuda::Matrix weights(const Parameters& parameters, const Linear& linear) {
     if (kRounded) return {parameters.rounded.data() + linear.weights, linear.stride()};
     return {parameters.values + linear.weights, linear.stride()};
+  }
+
+  auto* of_branch(const auto& buffer) const {
+    return buffer.data() + buffer.size() / cuda::kBranches * queue_.branch();
   }
 
   cuda::Grid grid_of_rows(int rows, int staged_stride) const {

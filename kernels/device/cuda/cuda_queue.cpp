@@ -11,7 +11,6 @@
 #endif
 
 #include "kernels/device/cuda/elementwise.h"
-#include "kernels/device/cuda/launch_shapes.h"
 
 namespace shoal::kernels::cuda {
 
@@ -32,11 +31,16 @@ CudaQueue::CudaQueue(int ordinal, const Options& options) : ordinal_(ordinal), o
   if (options.stream) {
     stream_.reset(static_cast<cudaStream_t>(*options.stream), [](cudaStream_t) {});
   } else {
-    cudaStream_t stream = nullptr;
-    check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "create a stream");
-    stream_ = own(stream, cudaStreamDestroy, kAnyTime);
+    stream_ = create_stream();
   }
+  side_stream_ = create_stream();
   staging_ = allocate_pinned(kStagingBytes);
+}
+
+std::shared_ptr<CUstream_st> CudaQueue::create_stream() const {
+  cudaStream_t stream = nullptr;
+  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "create a stream");
+  return own(stream, cudaStreamDestroy, kAnyTime);
 }
 
 int CudaQueue::attribute(cudaDeviceAttr name) const {
@@ -104,15 +108,30 @@ void CudaQueue::wait() {
   check(cudaStreamSynchronize(handle()), "finish its work");
 }
 
-void CudaQueue::hand_over(void* other) {
-  if (other == handle()) return;
+void CudaQueue::order(cudaStream_t earlier, cudaStream_t later) const {
+  if (earlier == later || counted_) return;
   const DeviceScope scope(ordinal_);
   cudaEvent_t created = nullptr;
   check(cudaEventCreateWithFlags(&created, cudaEventDisableTiming), "create an event");
   // CUDA keeps an event for as long as a stream awaits it.
   const auto event = own(created, cudaEventDestroy, kAnyTime);
-  check(cudaEventRecord(event.get(), handle()), "record an event");
-  check(cudaStreamWaitEvent(static_cast<cudaStream_t>(other), event.get()), "order two streams");
+  check(cudaEventRecord(event.get(), earlier), "record an event");
+  check(cudaStreamWaitEvent(later, event.get()), "order two streams");
+}
+
+void CudaQueue::hand_over(void* other) { order(handle(), static_cast<cudaStream_t>(other)); }
+
+void CudaQueue::side_by_side(const std::function<void()>& first, const std::function<void()>& second) {
+  const std::shared_ptr<void> rejoin(nullptr, [this](void*) {
+    is_forked_ = false;
+    branch_ = 0;
+  });
+  order(stream_.get(), side_stream_.get());
+  is_forked_ = true;
+  first();
+  branch_ = 1;
+  second();
+  order(side_stream_.get(), stream_.get());
 }
 
 std::shared_ptr<void> CudaQueue::allocate_pinned(std::size_t bytes) const {

@@ -6,6 +6,7 @@
 
 #include "kernels/device/cuda/blas.h"
 #include "kernels/device/cuda/gpus.h"
+#include "kernels/device/cuda/launch_shapes.h"
 #include "kernels/device/cuda/status.h"
 
 namespace shoal::kernels::cuda {
@@ -34,7 +35,16 @@ class CudaQueue final : public Queue, private Allocator {
   std::int64_t count_launches(const std::function<void()>& work) override;
   void switch_stage(Stage stage, StageClock* clock) override;
 
-  cudaStream_t handle() const { return stream_.get(); }
+  /// Queues the work of `second` on another stream, to overlap with that of `first`. Later work waits for both.
+  void side_by_side(const std::function<void()>& first, const std::function<void()>& second);
+  /// 1 within that `second`, which needs scratch memory of its own, and otherwise 0.
+  int branch() const { return branch_; }
+  /// The multiprocessors that a kernel can expect to have to itself.
+  int multiprocessors_for_branch() const {
+    return is_forked_ ? divide_up(multiprocessors_, kBranches) : multiprocessors_;
+  }
+
+  cudaStream_t handle() const { return branch_ == 0 ? stream_.get() : side_stream_.get(); }
   int multiprocessors() const { return multiprocessors_; }
   int capability() const { return capability_; }
   /// The most shared memory that a block can ask for.
@@ -71,6 +81,9 @@ class CudaQueue final : public Queue, private Allocator {
 
  private:
   std::shared_ptr<void> allocate(std::size_t bytes, const void* contents) override;
+  std::shared_ptr<CUstream_st> create_stream() const;
+  /// Makes what is queued on `later` from now on wait for what has been queued on `earlier`.
+  void order(cudaStream_t earlier, cudaStream_t later) const;
   int attribute(cudaDeviceAttr name) const;
   /// Captures what `work` queues as a graph, and returns the function that launches it. `work` must free nothing.
   std::function<void()> capture(const std::function<void()>& work);
@@ -82,7 +95,9 @@ class CudaQueue final : public Queue, private Allocator {
   bool has_label_ = false;
   bool has_allocated_ = false;
   mutable std::optional<std::int64_t> counted_;
-  std::shared_ptr<CUstream_st> stream_;
+  bool is_forked_ = false;
+  int branch_ = 0;
+  std::shared_ptr<CUstream_st> stream_, side_stream_;
   std::shared_ptr<void> staging_;  // pinned, so that a download blocks once
   Buffer<double> scratch_;
   std::optional<Blas> blas_;

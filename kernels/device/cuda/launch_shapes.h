@@ -10,6 +10,7 @@ namespace shoal::kernels::cuda {
 inline constexpr int kWarp = 32;
 inline constexpr int kBlockThreads = 256;
 inline constexpr int kBlocksPerMultiprocessor = 8;  // of a kernel that loops over its items
+inline constexpr int kBranches = 2;                 // streams whose kernels may run at the same time
 inline constexpr int kDefaultSharedBytes = 48 << 10;
 
 /// For a kernel whose blocks loop over their work: no more blocks than can be resident at once.
@@ -23,6 +24,12 @@ inline int plan_blocks(std::int64_t items, int items_per_block, int multiprocess
 /// to a multiprocessor, since a third would load the weights again and hide little more latency.
 inline int plan_resident_blocks(int items, int items_per_block, int multiprocessors, int fitting, int copies) {
   return plan_blocks(items, items_per_block, std::max(multiprocessors * std::clamp(fitting, 1, 2) / copies, 1), 1);
+}
+
+/// Rows for each block of a kernel that has one block on a multiprocessor at a time, so that its last wave is full too.
+inline int plan_block_rows(int rows, int fewest, int most, int multiprocessors) {
+  const int waves = divide_up(rows, most * multiprocessors);
+  return std::max(divide_up(rows, waves * multiprocessors), fewest);
 }
 
 /// A block of `across` by `down` threads over a matrix, each thread keeping to one column.

@@ -1,6 +1,7 @@
 // A block takes 16 agents through all the actor's layers, with their activations in shared memory. The warps share out
 // each layer's outputs.
 #include "kernels/fused/cuda/recurrent_network.cuh"
+#include "kernels/fused/cuda/streamed_product.cuh"
 #include "kernels/nn/layers/gru.h"
 #include "kernels/nn/layers/lstm.h"
 
@@ -86,7 +87,7 @@ class ActorBlock {
           gate_h[gate] = from_h[gate][tile][sum] + args_.parameters[layer.from_hidden.biases + gate * size + unit];
         });
         repeat<Cell::kStates>([&](int part) { before[part] = state_before(row, part * size + unit); });
-        Cell::forward(gate_x, gate_h, before, after, saved);
+        Cell::template forward<QuickGates>(gate_x, gate_h, before, after, saved);
         repeat<Cell::kStates>([&](int part) { state(row, part * size + unit) = after[part]; });
         y.set(row, unit, after[0]);
       });
@@ -156,7 +157,7 @@ __global__ void __launch_bounds__(kBlockThreads, 2) recurrent_act_kernel(const _
 
 }  // namespace
 
-std::optional<StreamedActor> RecurrentNetwork::plan(const NetworkShape& shape) {
+std::optional<StreamedActor> StreamedActor::plan(const NetworkShape& shape) {
   const Net& net = shape.nets[kActor];
   if (net.hidden_state_size == 0 || net.layers.size() > StreamedActor::kMostLayers) return {};
   StreamedActor actor{.head = net.head};
@@ -183,21 +184,16 @@ std::optional<StreamedActor> RecurrentNetwork::plan(const NetworkShape& shape) {
   return fits ? std::optional(actor) : std::nullopt;
 }
 
-RecurrentNetwork::RecurrentNetwork(Backend backend, ModelView model, NetworkLoad load, const StreamedActor& actor)
-    : BlasNetwork<float>(backend, model, load), queue_(CudaQueue::of(backend)), actor_(actor) {
-  model.parameters.keep_rounded(backend);
-}
-
-void RecurrentNetwork::act(const ActBatch& batch) {
-  const Grid grid{dim3(divide_up(batch.rows(), kRows)), kBlockThreads, sizeof(Bf16) * shared_values(actor_)};
-  launch(queue_, recurrent_act_kernel, grid,
-         ActArgs{.actor = actor_,
-                 .inputs = Inputs(shape_, kActor, model_.normalizer, batch.observations),
-                 .parameters = model_.parameters.values,
-                 .rounded = reinterpret_cast<const Bf16*>(model_.parameters.rounded.data()),
+void StreamedActor::act(const CudaQueue& queue, const ModelView& model, const ActBatch& batch) const {
+  const Grid grid{dim3(divide_up(batch.rows(), kRows)), kBlockThreads, sizeof(Bf16) * shared_values(*this)};
+  launch(queue, recurrent_act_kernel, grid,
+         ActArgs{.actor = *this,
+                 .inputs = Inputs(model.shape, kActor, model.normalizer, batch.observations),
+                 .parameters = model.parameters.values,
+                 .rounded = reinterpret_cast<const Bf16*>(model.parameters.rounded.data()),
                  .batch = batch,
-                 .first_output = shape_.first_action_output(),
-                 .deterministic = shape_.deterministic()});
+                 .first_output = model.shape.first_action_output(),
+                 .deterministic = model.shape.deterministic()});
 }
 
 }  // namespace shoal::kernels::cuda

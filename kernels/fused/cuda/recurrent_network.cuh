@@ -18,6 +18,12 @@ struct StreamedActor {
     int first_state = 0;             // within a row of the hidden state
   };
 
+  /// Empty where the actor is not recurrent, has a layer that the kernel does not know, or is too wide.
+  static std::optional<StreamedActor> plan(const NetworkShape& shape);
+
+  /// The model must keep its parameters rounded.
+  void act(const CudaQueue& queue, const ModelView& model, const ActBatch& batch) const;
+
   int depth = 0;
   Layer layers[kMostLayers] = {};
   Linear head = {};
@@ -25,17 +31,16 @@ struct StreamedActor {
   int input_stride = 0, stride = 0;  // of the rows in shared memory: the inputs', and any layer's outputs'
 };
 
-class RecurrentNetwork final : public BlasNetwork<float> {
+template <class T>
+class RecurrentNetwork final : public BlasNetwork<T> {
  public:
-  /// Empty where the actor is not recurrent, has a layer that the kernel does not know, or is too wide.
-  static std::optional<StreamedActor> plan(const NetworkShape& shape);
-
-  RecurrentNetwork(Backend backend, ModelView model, NetworkLoad load, const StreamedActor& actor);
-
-  std::string description() const override {
-    return "fused recurrent kernels and " + BlasNetwork<float>::description();
+  RecurrentNetwork(Backend backend, ModelView model, NetworkLoad load, const StreamedActor& actor)
+      : BlasNetwork<T>(backend, model, load), queue_(CudaQueue::of(backend)), actor_(actor) {
+    model.parameters.keep_rounded(backend);
   }
-  void act(const ActBatch& batch) override;
+
+  std::string description() const override { return "fused recurrent kernels and " + BlasNetwork<T>::description(); }
+  void act(const ActBatch& batch) override { actor_.act(queue_, this->model_, batch); }
 
  private:
   const CudaQueue& queue_;

@@ -51,4 +51,7 @@ class Dense final : public Layer<D> {
   }
 };
 
+template <Device D>
+inline constexpr bool kTakesBf16<Dense<D>> = true;
+
 }  // namespace shoal::kernels

@@ -11,12 +11,12 @@ struct GruCell {
   enum { kReset, kUpdate, kCandidate, kHiddenCandidate };
   static constexpr int kGates = 3, kStates = 1, kSaved = 4;
 
-  template <class F>
+  template <class Math, class F>
   SHOAL_FN static void forward(const F* x, const F* h, const F* before, F* after, F* saved) {
-    saved[kReset] = sigmoid(x[kReset] + h[kReset]);
-    saved[kUpdate] = sigmoid(x[kUpdate] + h[kUpdate]);
+    saved[kReset] = Math::sigmoid(x[kReset] + h[kReset]);
+    saved[kUpdate] = Math::sigmoid(x[kUpdate] + h[kUpdate]);
     saved[kHiddenCandidate] = h[kCandidate];
-    saved[kCandidate] = fast_tanh(x[kCandidate] + saved[kReset] * h[kCandidate]);
+    saved[kCandidate] = Math::tanh(x[kCandidate] + saved[kReset] * h[kCandidate]);
     after[0] = saved[kCandidate] + saved[kUpdate] * (before[0] - saved[kCandidate]);
   }
 

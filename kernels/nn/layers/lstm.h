@@ -12,14 +12,14 @@ struct LstmCell {
   enum { kHidden, kCell };
   static constexpr int kGates = 4, kStates = 2, kSaved = 5;
 
-  template <class F>
+  template <class Math, class F>
   SHOAL_FN static void forward(const F* x, const F* h, const F* before, F* after, F* saved) {
-    saved[kInput] = sigmoid(x[kInput] + h[kInput]);
-    saved[kForget] = sigmoid(x[kForget] + h[kForget]);
-    saved[kCandidate] = fast_tanh(x[kCandidate] + h[kCandidate]);
-    saved[kOutput] = sigmoid(x[kOutput] + h[kOutput]);
+    saved[kInput] = Math::sigmoid(x[kInput] + h[kInput]);
+    saved[kForget] = Math::sigmoid(x[kForget] + h[kForget]);
+    saved[kCandidate] = Math::tanh(x[kCandidate] + h[kCandidate]);
+    saved[kOutput] = Math::sigmoid(x[kOutput] + h[kOutput]);
     after[kCell] = saved[kForget] * before[kCell] + saved[kInput] * saved[kCandidate];
-    saved[kTanhOfCell] = fast_tanh(after[kCell]);
+    saved[kTanhOfCell] = Math::tanh(after[kCell]);
     after[kHidden] = saved[kOutput] * saved[kTanhOfCell];
   }
 
