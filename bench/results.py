@@ -35,9 +35,10 @@ class Trial:
     policy: str = "agent"
     training: tuple[str, ...] = ()
     random: tuple[str, ...] = ()  # policies that are replaced by random play for the score
+    greedy: bool = False
 
     def but(self, training: tuple[str, ...] = (), random: tuple[str, ...] = ()) -> "Trial":
-        return Trial(self.config, self.policy, self.training + training, self.random + random)
+        return Trial(self.config, self.policy, self.training + training, self.random + random, self.greedy)
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,11 @@ CLAIMS = [
     Claim(Trial("mountain_car_continuous"), 90),
     Claim(Trial("pendulum"), -200),
     Claim(Trial("pendulum_td3"), -200),
+    Claim(Trial("pendulum_sac", greedy=True), -200),
+    Claim(Trial("matrix_game_vdn"), 7),
+    Claim(Trial("matrix_game_qmix"), 8),
     Claim(Trial("mpe_spread"), -10),
+    *(Claim(Trial(f"mpe_spread_{name}", greedy=True), -14) for name in ("iql", "vdn", "qmix", "maddpg", "sac")),
     beats_silence("mpe_speaker_listener", "listener"),
     beats_silence("mpe_reference", "agent"),
     *both_sides("mpe_tag", "adversary", "agent"),
@@ -93,14 +98,18 @@ class Battle:
     least: float
     jaxmarl: str = ""
     mava: str = ""
+    learner: str = ""  # where it is not PPO
 
     @property
     def trial(self) -> Trial:
+        if self.learner:
+            return Trial(f"smax_{self.learner}")
         return Trial("smax" if self.scenario == "2s3z" else f"smax/{self.scenario}")
 
 
 BATTLES = [
     Battle("2s3z", 0.9, "100 / 90", "95 / 90"),
+    *(Battle("2s3z", 0.85, learner=name) for name in ("vdn", "qmix", "pqn")),
     Battle("3m", 0.7),
     Battle("3s5z", 0.8, "70 / 55", "98 / 100"),
     Battle("3s_vs_5z", 0.8, "0 / 60", "93 / 99"),
@@ -144,7 +153,9 @@ class Lab:
     def score(self, trial: Trial, seed: int) -> Score:
         run = train(self, trial.config, trial.training, seed)
         opponents = (f"policies.{name}.mode=random" for name in trial.random)
-        scores = self.shoal("eval", run["runs"][0]["folder"], "--episodes", 2000, *opponents)
+        scores = self.shoal(
+            "eval", run["runs"][0]["folder"], "--episodes", 2000, *opponents, *["--greedy"] * trial.greedy
+        )
         own = scores["policies"][trial.policy]
         return Score(own["return_mean"], own["return_stderr"], run["env_steps"], run["seconds"], scores["environment"])
 
@@ -179,7 +190,7 @@ def judge(lab: Lab, claim: Claim, seeds: list[int]) -> tuple[str, bool]:
         summary(scores),
         f"{worst:.2f}" + ("" if holds else " **failed**"),
         baseline,
-        f"{scores[0].env_steps / 1e6:.1f}M",
+        f"{scores[0].env_steps / 1e6:.{1 if scores[0].env_steps >= 1e5 else 2}f}M",
         TIMED_ELSEWHERE.get(trial.config, f"{max(score.seconds for score in scores):.0f}"),
         ", ".join(map(str, seeds)),
     ]
@@ -191,12 +202,12 @@ def judge_battle(lab: Lab, battle: Battle, seeds: list[int]) -> tuple[str, bool]
     rates = [score.metrics["win_rate"] for score in scores]
     holds = min(rates) >= battle.least
     cells = [
-        f"`{battle.scenario}`",
+        f"`{battle.scenario}`" + (f", by `{battle.trial.config}`" if battle.learner else ""),
         f"{100 * statistics.mean(rates):.1f}",
         f"{100 * min(rates):.1f}" + ("" if holds else " **failed**"),
         battle.jaxmarl,
         battle.mava,
-        f"{scores[0].env_steps / 1e6:.0f}M",
+        f"{scores[0].env_steps / 1e6:.2g}M",
         f"{max(score.seconds for score in scores):.0f}",
         ", ".join(map(str, seeds)),
     ]

@@ -150,13 +150,15 @@ run_part() {
       step 10 "throughput of stock MAPPO" measure bench/smax_mappo 1024
       step 10 "throughput of 2s3z" measure gpu/smax 65536 train.rollout_steps=16
       step 10 "throughput of 27m_vs_30m" measure gpu/smax 8192 train.rollout_steps=16 env.scenario=27m_vs_30m
+      step 8 "throughput of stock QMIX" measure bench/smax_qmix 16 policies.agent.replay_size=100k
       step 14 "learning smax" learn gpu/smax
       if ! python3 -c 'import importlib.util as u, sys; sys.exit(not u.find_spec("jaxmarl"))' 2>/dev/null || $quick; then
         note skipped "JaxMARL: peers/requirements-gpu.txt is not installed, or the run is quick"
         return
       fi
-      step 25 "JaxMARL's stock MAPPO" jaxmarl peer_jaxmarl_mappo 1024
-      step 25 "JaxMARL's 2s3z" jaxmarl peer_jaxmarl_smax 2s3z 65536
+      step 15 "JaxMARL's stock MAPPO" jaxmarl peer_jaxmarl_mappo 1024
+      step 14 "JaxMARL's stock QMIX" jaxmarl peer_jaxmarl_qmix
+      step 14 "JaxMARL's 2s3z" jaxmarl peer_jaxmarl_smax 2s3z 65536
       ;;
     tests)
       step 44 "GPU tests" "$tests" "${on_one_gpu[@]}"

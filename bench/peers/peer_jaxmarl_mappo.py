@@ -15,6 +15,7 @@ import jax.numpy as jnp
 import optax
 from goal import Goal
 from jax_ppo import chosen, clipped_gain, estimate_advantages, standardized
+from jax_recurrent import dense, new_dense, new_gru, run_gru
 from jax_smax import Battles, View
 from jax_timing import NAME, Array, Compiled, Tree, serve_compiled
 from worker import reply
@@ -37,39 +38,19 @@ class Samples(NamedTuple):
 
 
 def new_net(key: Array, inputs: int, outputs: int, last_gain: float) -> Tree:
-    keys, orthogonal = iter(jax.random.split(key, 7)), jax.nn.initializers.orthogonal
-
-    def dense(shape: tuple[int, int], gain: float) -> Tree:
-        return orthogonal(gain)(next(keys), shape), jnp.zeros(shape[1])
-
+    keys = jax.random.split(key, 4)
     return {
-        "first": dense((inputs, WIDTH), math.sqrt(2)),
-        "gates": (jax.nn.initializers.lecun_normal()(next(keys), (WIDTH, 3 * WIDTH)), jnp.zeros(3 * WIDTH)),
-        "recurrent": (jnp.hstack([orthogonal()(next(keys), (WIDTH, WIDTH)) for _ in range(3)]), jnp.zeros(WIDTH)),
-        "second": dense((WIDTH, WIDTH), 2),
-        "last": dense((WIDTH, outputs), last_gain),
+        "first": new_dense(keys[0], (inputs, WIDTH), math.sqrt(2)),
+        "gru": new_gru(keys[1], WIDTH),
+        "second": new_dense(keys[2], (WIDTH, WIDTH), 2),
+        "last": new_dense(keys[3], (WIDTH, outputs), last_gain),
     }
 
 
 def unroll(net: Tree, hidden: Array, inputs: Array, dead: Array) -> tuple[Array, Array]:
     """Takes [step, row, ...], and returns the last hidden state and every step's outputs."""
-
-    def dense(name: str, x: Array) -> Array:
-        return x @ net[name][0] + net[name][1]
-
-    def cell(hidden: Array, step: Tree) -> tuple[Array, Array]:
-        gates, dead = step
-        hidden = jnp.where(dead[:, None], 0, hidden)
-        (x_r, x_z, x_n), (h_r, h_z, h_n) = (
-            jnp.split(gates, 3, axis=-1),
-            jnp.split(hidden @ net["recurrent"][0], 3, axis=-1),
-        )
-        candidate = jnp.tanh(x_n + jax.nn.sigmoid(x_r + h_r) * (h_n + net["recurrent"][1]))
-        hidden = candidate + jax.nn.sigmoid(x_z + h_z) * (hidden - candidate)
-        return hidden, hidden
-
-    hidden, features = jax.lax.scan(cell, hidden, (dense("gates", jax.nn.relu(dense("first", inputs))), dead))
-    return hidden, dense("last", jax.nn.relu(dense("second", features)))
+    hidden, features = run_gru(net["gru"], hidden, jax.nn.relu(dense(net["first"], inputs)), dead)
+    return hidden, dense(net["last"], jax.nn.relu(dense(net["second"], features)))
 
 
 def log_policy(logits: Array, masks: Array) -> Array:

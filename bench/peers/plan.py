@@ -8,6 +8,7 @@ from machine import Machine
 
 SPREAD = "bench/configs/spread_ippo.yaml"
 SMAX = "bench/configs/smax_mappo.yaml"
+QMIX = "bench/configs/smax_qmix.yaml"
 SMAX_ENVS = 128
 RATE = "env steps/s"
 CPU_ENVS = 1024
@@ -74,6 +75,13 @@ def smax(cores: int, simulated: int, trained: int, config: str) -> list[Comparis
         *comparisons,
         Comparison(
             f"SMAX stock MAPPO, {trained:,} envs{suffix}", RATE, Side(learners[0]), Side(learners[1]), least=2.5
+        ),
+        Comparison(
+            f"SMAX stock QMIX{suffix}",
+            RATE,
+            Side(Bench(QMIX, "train", cores)),
+            Side(Peer("peer_jaxmarl_qmix.py", cores)),
+            least=2.5,
         ),
         Comparison(race, "s", Side(racers[0], "seconds"), Side(racers[1], "seconds"), most=0.1),
         Comparison(race, "env steps", Side(racers[0], "env_steps"), Side(racers[1], "env_steps")),

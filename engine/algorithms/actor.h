@@ -50,6 +50,13 @@ class Actor {
     state_dict.add_per_env(name + ".actor.hidden_state", hidden_state_, envs);
   }
 
+  /// Which part of this shard's data goes into a minibatch. It differs by shard, so that shards with less data than
+  /// minibatches do not all leave the same ones empty.
+  int rotated(int minibatch, int minibatches) const {
+    return (minibatch + shard_.envs().begin / shard_.envs().size()) % minibatches;
+  }
+
+  int agent_set() const { return agent_set_; }
   const Shard& shard() const { return shard_; }
   const AgentArrays& arrays() const { return shard_.agent_sets()[agent_set_]; }
   bool agents_leave() const { return shard_.environment().shape.fields.present.count > 0; }

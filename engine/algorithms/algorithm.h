@@ -22,6 +22,10 @@ struct PolicyKeys {
     const bool was_on = field > off;
     if (section.flag(in_weights(key), was_on) != was_on) settle(key.name, field, was_on ? off : on);
   }
+  void read_central_critic() const {
+    network_switch({"central_critic", "Whether the critic sees the whole environment."}, network.state_size, 0,
+                   central_state_size);
+  }
   static Key in_weights(Key key) {
     key.is_in_weights = true;
     return key;
@@ -33,7 +37,10 @@ struct PolicyKeys {
   bool learns = false;
   int agents = 1;  // that the policy drives in each environment
   int central_state_size = 1;
-  std::int64_t budget = 1;  // the env steps that 100% stands for in a schedule
+  int joint_action_size = 1;
+  int rollout_steps = 1;
+  bool normalizes_hidden_layers = false;  // as in Algorithm
+  std::int64_t budget = 1;                // the env steps that 100% stands for in a schedule
 };
 
 /// The values of an algorithm's keys.
@@ -53,7 +60,7 @@ struct LearnerSettings {
 
   float gamma = 0;
   AdamSettings adam;
-  float initial_std = 1;  // of new weights' continuous actions
+  float initial_constant = 1;  // new weights' constant outputs are its logarithm
 };
 
 /// Reads the keys that every algorithm has.
@@ -70,12 +77,21 @@ inline void read_common_keys(const PolicyKeys& keys, float max_gradient_norm, Le
           max_gradient_norm, {0, 1e9f})};
 }
 
+inline void read_epoch_keys(Section& section, int& epochs, int& minibatches) {
+  epochs = section.integer({"epochs", "The passes over each rollout."}, 4, {1, 1000});
+  minibatches =
+      section.integer({"minibatches", "The updates in each pass. They need not divide the rollout."}, 4, {1, 10'000});
+}
+
 struct Algorithm {
   const char* name;
   /// Sets the algorithm's defaults for new networks. They also decide which algorithms can train saved weights further.
   void (*set_defaults)(Architecture& network, int central_state_size);
   /// Reads the algorithm's keys. It is called after the network's keys have been read.
   std::shared_ptr<const LearnerSettings> (*read)(const PolicyKeys& keys);
+  /// Null for an action space that it takes, and otherwise what it needs, such as "continuous actions".
+  const char* (*unmet_need)(const Architecture& network) = [](const Architecture&) -> const char* { return nullptr; };
+  bool normalizes_hidden_layers = false;  // whether each layer of `hidden` is followed by a layer_norm
 };
 
 /// The algorithms that registry.cpp lists. The first is the default.

@@ -21,12 +21,21 @@ struct UpdateReport {
   double terms[48];
 };
 
+/// Any policy of the run, on one device.
+struct PolicyView {
+  std::string name;
+  bool learns;
+  Model* model;                   // null for a random policy
+  std::span<const Actor> actors;  // by shard
+};
+
 /// What a learner is given: one policy on one device. Everything that this refers to must outlive the learner.
 struct LearnerContext {
   const RunPlan& run;
   Model& model;
   std::span<const Actor> actors;  // by shard
   Peers peers;
+  std::span<const PolicyView> policies;  // this one among them
 };
 
 /// Trains one policy on one device's shards. Its constructor allocates, and queues no work. `act` and `update` are

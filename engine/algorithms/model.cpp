@@ -41,7 +41,25 @@ std::unique_ptr<kernels::Network> Model::make_network(kernels::NetworkLoad load)
   return SHOAL_DISPATCH(backend_, kernels::make_network)(backend_, view(), load);
 }
 
-void Model::refresh() const { SHOAL_DISPATCH(backend_, kernels::refresh_copies)(backend_, parameters_); }
+void Model::refresh() const {
+  SHOAL_DISPATCH(backend_, kernels::refresh_copies)(backend_, parameters_);
+  if (target_.size > 0) SHOAL_DISPATCH(backend_, kernels::refresh_copies)(backend_, target_);
+}
+
+kernels::Parameters& Model::target() {
+  if (target_.size > 0) return target_;
+  target_values_ = {backend_, static_cast<std::size_t>(shape_.parameters())};
+  return target_ = {target_values_.data(), shape_.parameters(), shape_.table.linears};
+}
+
+void Model::reset_target() {
+  backend_.queue.copy({target().values, parameters_.values, target_values_.size()});
+  refresh();
+}
+
+void Model::add_target_to(StateDict& state_dict, const std::string& name) const {
+  state_dict.add_parameters(name + ".target", target_.values, shape_.table, {0, target_.size});
+}
 
 void Model::copy_from(const Model& other) const {
   floats_.copy_from(backend_, other.floats_);

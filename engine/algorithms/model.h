@@ -25,6 +25,11 @@ class Model {
 
   const kernels::NetworkShape& shape() const { return shape_; }
   kernels::Parameters& parameters() { return parameters_; }
+  /// Of the target networks. The first call allocates them, and so must come before the weights are uploaded.
+  kernels::Parameters& target();
+  /// Makes the target networks a copy of the learned ones.
+  void reset_target();
+  void add_target_to(StateDict& state_dict, const std::string& name) const;
   kernels::ModelView view() { return {shape_, parameters_, normalizer()}; }
   int normalized_inputs() const { return shape_.observation_size + shape_.state_size; }
   kernels::Normalizer normalizer() const;
@@ -43,6 +48,8 @@ class Model {
   kernels::Buffer<float> floats_;              // the parameters, the inputs' means and scales, the value scale
   kernels::Buffer<kernels::Moments> moments_;  // of the inputs, then of the values
   kernels::Parameters parameters_;
+  kernels::Buffer<float> target_values_;
+  kernels::Parameters target_{};
 };
 
 }  // namespace shoal::engine

@@ -27,6 +27,17 @@ struct ValueFit {
   double count, errors, error_squares, targets, target_squares;
 };
 
+/// Returns the sums at one index of a batch, and clears them.
+struct TakeFit {
+  ValueFit* fits;
+
+  SHOAL_FN ValueFit operator()(int index) const {
+    const ValueFit fit = fits[index];
+    fits[index] = {};
+    return fit;
+  }
+};
+
 /// The mean and standard deviation that turn a critic's output into a value.
 struct ValueScale {
   SHOAL_FN static ValueScale of(const kernels::Moments& targets) {

@@ -42,7 +42,8 @@ std::uint64_t hash_of(const PolicyWeights& weights) {
   return hash_values<float>(weights.parameters, hash_values<kernels::Moments>(weights.moments));
 }
 
-PolicyWeights initial_weights(const Architecture& architecture, std::uint64_t seed, int stream, float initial_std) {
+PolicyWeights initial_weights(const Architecture& architecture, std::uint64_t seed, int stream,
+                              float initial_constant) {
   const kernels::NetworkShape shape(architecture);
   PolicyWeights weights{architecture, std::vector<float>(shape.parameters()),
                         std::vector<kernels::Moments>(shape.observation_size + shape.state_size)};
@@ -52,8 +53,14 @@ PolicyWeights initial_weights(const Architecture& architecture, std::uint64_t se
   }
   for (const auto& [linear, gain] : shape.table.orthogonal) {
     fill_orthogonal(linear, gain, seed, stream, parameters + linear.weights);
-    std::fill_n(parameters + linear.biases + linear.outputs, linear.constants, shoal::log(initial_std));
+    std::fill_n(parameters + linear.biases + linear.outputs, linear.constants, shoal::log(initial_constant));
   }
+  // A matrix may have parts that belong to no tensor, and so must be 0.
+  std::vector<float> named(weights.parameters.size());
+  for (const auto& tensor : shape.table.tensors) {
+    for (std::int64_t i = 0; i < tensor.size(); ++i) named[tensor.index_of(i)] = parameters[tensor.index_of(i)];
+  }
+  weights.parameters = std::move(named);
   return weights;
 }
 

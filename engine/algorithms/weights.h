@@ -22,6 +22,7 @@ std::uint64_t hash_of(const PolicyWeights& weights);
 
 /// Initialises as the parameter table says, with orthogonal matrices (Saxe et al., 2014) and the same bits on any
 /// machine. `stream` tells the policies of one seed apart.
-PolicyWeights initial_weights(const Architecture& architecture, std::uint64_t seed, int stream, float initial_std = 1);
+PolicyWeights initial_weights(const Architecture& architecture, std::uint64_t seed, int stream,
+                              float initial_constant = 1);
 
 }  // namespace shoal::engine

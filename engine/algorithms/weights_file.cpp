@@ -45,6 +45,12 @@ void for_each_field(auto& architecture, const auto& visit) {
   visit("normalize_values", architecture.normalize_values);
   visit("q_critics", architecture.q_critics);
   visit("critic_ids", architecture.critic_ids);
+  visit("joint_actions", architecture.joint_actions);
+  visit("maximum_entropy", architecture.maximum_entropy);
+  visit("action_values", architecture.action_values);
+  visit("mixer_agents", architecture.mixer_agents);
+  visit("mixer_width", architecture.mixer_width);
+  visit("hypernet_width", architecture.hypernet_width);
 }
 
 /// Each layer is a list of its kind and its options' values.
@@ -193,7 +199,8 @@ std::string serialize_weights(const WeightsByName& policies) {
   const bool fits_version_1 = std::ranges::all_of(policies, [](const auto& policy) {
     const Architecture& network = policy.second.architecture;
     return kernels::short_form_of(network) && network.activation <= kernels::Activation::kRelu &&
-           network.critic_ids == 0;
+           network.critic_ids == 0 && network.joint_actions == 0 && !network.maximum_entropy &&
+           !network.action_values && (network.q_critics == 0 || network.choices.empty());
   });
   tensors.metadata = {{"format", kFormat}, {"version", fits_version_1 ? "1" : "2"}, {"policies", descriptions.dump()}};
   return tensors.serialize();

@@ -87,6 +87,14 @@ class RandomPlay {
 
 Throughput measure_training(engine::Settings settings, const std::shared_ptr<engine::World>& world, double seconds) {
   engine::Training training(std::move(settings), world, engine::Training::Checkpoints::kNo);
+  // A warm-up makes no updates on the CPU, and so is not the work to measure.
+  const engine::Settings& run = training.settings();
+  std::int64_t warmup = 0;
+  for (const engine::PolicySettings& policy : run.policies) {
+    if (policy.learns() && !run.given_iterations) warmup = std::max(warmup, policy.learner->steps_before_learning());
+  }
+  for (std::int64_t done = 0; done < std::min(warmup, run.env_steps); done += run.env_steps_per_iteration())
+    training.iterate(false);
   bool timed = false;
   const auto time_stages = [&] {
     training.prepare_timing();

@@ -296,6 +296,26 @@ std::vector<float> Section::reals(const Key& declared, int count, Range<float> r
   return numbers;
 }
 
+NumberTable Section::rows_of_reals(const Key& declared) {
+  const std::string key = declare(declared, "a list of rows of numbers");
+  NumberTable table;
+  Value recorded = Value::list({});
+  require(!find(key)->items.empty(), key, "has no rows; write them as in [[1, 0], [0, 1]]");
+  for (const Value& row : find(key)->items) {
+    require(row.kind == Value::Kind::kList && !row.items.empty(), key,
+            "must be a list of rows, as in [[1, 0], [0, 1]]");
+    if (table.rows++ == 0) table.columns = static_cast<int>(row.items.size());
+    require(std::ssize(row.items) == table.columns, key,
+            fmt::format("has {} numbers in row 1, but {} in row {}", table.columns, row.items.size(), table.rows));
+    std::vector<float> numbers;
+    for (const Value& item : row.items) numbers.push_back(to_real(key, item, {-3e38f, 3e38f}));
+    table.values.insert(table.values.end(), numbers.begin(), numbers.end());
+    recorded.items.push_back(to_value(numbers));
+  }
+  record(key, std::move(recorded));
+  return table;
+}
+
 std::vector<std::string> Section::texts(const Key& declared, const std::vector<std::string>& fallback) {
   const std::string key = declare(declared, "names");
   std::vector<std::string> texts = fallback;

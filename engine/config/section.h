@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "engine/base/scalars.h"
+#include "engine/base/table_file.h"
 #include "engine/config/schedule.h"
 #include "engine/config/value.h"
 
@@ -36,6 +37,8 @@ class Section {
   std::vector<int> integers(const Key& declared, const std::vector<int>& fallback, Range<int> range);
   /// Exactly `count`, or none where the key is absent.
   std::vector<float> reals(const Key& declared, int count, Range<float> range);
+  /// For a key that is given as a list: rows of equal length.
+  NumberTable rows_of_reals(const Key& declared);
   /// A list of texts, or a single text.
   std::vector<std::string> texts(const Key& declared, const std::vector<std::string>& fallback);
 

@@ -17,11 +17,20 @@ Architecture default_network(const Algorithm& algorithm, const AgentSet& agents,
   return network;
 }
 
-/// A placeholder network of one observed value and one continuous action, for which every algorithm can read its keys.
+/// A placeholder network of one observed value and one action, for which the algorithm reads all its keys.
 Architecture blank_network(const Algorithm& algorithm) {
   Architecture network{.observation_size = 1, .continuous_size = 1, .low = -1, .high = 1};
+  if (algorithm.unmet_need(network) != nullptr) network = {.observation_size = 1, .choices = {1}};
   algorithm.set_defaults(network, 1);
   return network;
+}
+
+/// Whether the algorithm can go on training networks of this kind.
+bool can_train(const Algorithm& algorithm, const Architecture& network) {
+  const auto kind_of = [](const Architecture& each) {
+    return std::tuple(each.q_critics > 0, each.maximum_entropy, each.action_values, each.mixer_width > 0);
+  };
+  return kind_of(blank_network(algorithm)) == kind_of(network) && algorithm.unmet_need(network) == nullptr;
 }
 
 /// An algorithm's keys, as they are where a config gives none.
@@ -48,13 +57,16 @@ std::vector<std::string> algorithm_names(const std::function<bool(const Algorith
   return names;
 }
 
-/// The index of the first algorithm whose networks are like those of the loaded weights, or 0.
+/// The index of the first algorithm whose new networks are most like those of the loaded weights, or 0.
 int default_algorithm(const PolicyWeights* loaded) {
-  const auto kind_of = [](const Architecture& network) { return std::pair(network.q_critics, network.state_size > 0); };
-  for (int index = 0; loaded != nullptr && index < std::ssize(algorithms()); ++index) {
-    if (kind_of(blank_network(algorithms()[index])) == kind_of(loaded->architecture)) return index;
-  }
-  return 0;
+  if (loaded == nullptr) return 0;
+  const Architecture& network = loaded->architecture;
+  const auto likeness = [&](const Algorithm& algorithm) {
+    const Architecture blank = blank_network(algorithm);
+    return std::tuple(can_train(algorithm, network), (blank.state_size > 0) == (network.state_size > 0),
+                      blank.q_critics == network.q_critics);
+  };
+  return static_cast<int>(std::ranges::max_element(algorithms(), {}, likeness) - algorithms().begin());
 }
 
 std::string describe_spaces(const Architecture& network) {
@@ -66,7 +78,7 @@ std::string describe_spaces(const Architecture& network) {
 
 /// `wanted` is the architecture that the policy would have without loaded weights.
 void expect_loaded_fits(const Section& section, const PolicySettings& policy, const Architecture& wanted,
-                        int state_size) {
+                        const EnvSpec& env) {
   const Architecture& found = policy.loaded->architecture;
   const auto expect_equal = [&](const std::string& theirs, const std::string& ours) {
     section.require(
@@ -81,12 +93,27 @@ void expect_loaded_fits(const Section& section, const PolicySettings& policy, co
   if (!policy.learns()) return;
   if (found.state_size > 0)
     expect_equal(fmt::format("a state of {} values", found.state_size),
-                 fmt::format("a state of {} values", state_size));
-  const auto fits = [&](const Algorithm& algorithm) {
-    return blank_network(algorithm).deterministic() == found.deterministic();
-  };
+                 fmt::format("a state of {} values", central_state_size(env)));
+  if (found.joint_actions > 0)
+    expect_equal(fmt::format("{} values of joint actions", found.joint_actions),
+                 fmt::format("{} values of joint actions", joint_action_size(env, env.groups.size())));
+  if (found.mixer_agents > 0)
+    expect_equal(fmt::format("a team of {}", found.mixer_agents), fmt::format("a team of {}", policy.agent_set.agents));
+  const auto fits = [&](const Algorithm& algorithm) { return can_train(algorithm, found); };
   section.require(fits(*policy.algorithm), "algorithm",
                   "cannot go on training the loaded policy; choose " + list_words(algorithm_names(fits), "or"));
+}
+
+void expect_actions_fit(const Section& section, const PolicySettings& policy) {
+  const Architecture& network = policy.architecture;
+  const char* need = policy.algorithm->unmet_need(network);
+  if (need == nullptr) return;
+  const auto fits = [&](const Algorithm& algorithm) { return algorithm.unmet_need(network) == nullptr; };
+  section.refuse("algorithm",
+                 fmt::format("is {}, which needs {}; these agents have {}, so choose {}", policy.algorithm->name, need,
+                             network.choices.empty() ? "continuous actions"
+                                                     : fmt::format("choices [{}]", fmt::join(network.choices, ", ")),
+                             list_words(algorithm_names(fits), "or")));
 }
 
 /// Ignores keys that belong to other algorithms. A policy that learns refuses such keys, unless they are null.
@@ -117,8 +144,9 @@ void read_algorithm(Section& section, const PolicyContext& context, PolicySettin
                                                   algorithm_names([](const Algorithm&) { return true; }))];
   const int state_size = central_state_size(context.env);
   policy.architecture = default_network(*policy.algorithm, policy.agent_set, state_size);
+  if (policy.learns()) expect_actions_fit(section, policy);
   if (policy.loaded) {
-    expect_loaded_fits(section, policy, policy.architecture, state_size);
+    expect_loaded_fits(section, policy, policy.architecture, context.env);
     policy.architecture = policy.loaded->architecture;
   }
   const PolicyKeys keys{.section = section,
@@ -127,6 +155,9 @@ void read_algorithm(Section& section, const PolicyContext& context, PolicySettin
                         .learns = policy.learns(),
                         .agents = policy.agent_set.agents,
                         .central_state_size = state_size,
+                        .joint_action_size = joint_action_size(context.env, context.env.groups.size()),
+                        .rollout_steps = context.rollout_steps,
+                        .normalizes_hidden_layers = policy.algorithm->normalizes_hidden_layers,
                         .budget = context.env_steps};
   read_network_keys(keys);
   policy.learner = policy.algorithm->read(keys);

@@ -73,13 +73,24 @@ Value to_value(const LayerList& layers) {
   return list;
 }
 
+LayerList with_layer_norms(const LayerList& layers) {
+  LayerList all;
+  for (const LayerSpec& layer : layers) {
+    all.push_back(layer);
+    if (layer.kind == "dense") all.push_back({"layer_norm"});
+  }
+  return all;
+}
+
 void read_layer_lists(const PolicyKeys& keys) {
   Section& section = keys.section;
   Architecture& network = keys.network;
   const auto in_weights = &PolicyKeys::in_weights;
   const ShortForm before = kernels::short_form_of({.actor = network.actor}).value_or(ShortForm{});
   const ShortForm form{
-      section.integers(in_weights({"hidden", "The widths of the dense layers, in the actor and in each critic."}),
+      section.integers(in_weights({"hidden",
+                                   "The widths of the dense layers, in the actor and in each critic. `pqn` puts a "
+                                   "`layer_norm` after each."}),
                        before.hidden, {1, kMaxWidth}),
       section.integer(in_weights({"gru_size", "The width of a GRU after those: a multiple of 8, or 0 for none."}),
                       before.gru_size, {0, kMaxWidth})};
@@ -96,8 +107,9 @@ void read_layer_lists(const PolicyKeys& keys) {
     section.require(!section.has(short_key), short_key,
                     "cannot stand beside `network`, which lists all the layers; leave it out");
     keys.settle("network", network.actor, read_layers(section, "network"));
-  } else if (section.has(short_key)) {
-    keys.settle(short_key, network.actor, form.layers());
+  } else if (section.has(short_key) || !keys.is_loaded) {
+    keys.settle(short_key, network.actor,
+                keys.normalizes_hidden_layers ? with_layer_norms(form.layers()) : form.layers());
   }
   if (section.has("critic_network")) {
     keys.settle("critic_network", network.critic, read_layers(section, "critic_network"));

@@ -22,7 +22,7 @@ struct PolicySettings {
   bool has_network() const { return mode != Mode::kRandom; }
   /// The loaded weights, or else seeded ones.
   PolicyWeights starting_weights(std::uint64_t seed) const {
-    return loaded ? *loaded : initial_weights(architecture, seed, agent_set.groups.front(), learner->initial_std);
+    return loaded ? *loaded : initial_weights(architecture, seed, agent_set.groups.front(), learner->initial_constant);
   }
 };
 

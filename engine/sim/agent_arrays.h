@@ -43,7 +43,7 @@ struct AgentArrays {
           .observations = {observations.data() + next * agent_set.observation_size,
                            observations.data() + last * agent_set.observation_size},
           .active = {active.data() + next, active.data() + last},
-          .masks = masks.data() + next * agent_set.mask_size(),
+          .masks = {masks.data() + next * agent_set.mask_size(), masks.data() + last * agent_set.mask_size()},
       };
     }
   }

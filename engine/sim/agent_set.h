@@ -15,6 +15,19 @@ inline int central_state_size(const EnvSpec& env) {
   return env.global_state_size > 0 ? env.global_state_size : static_cast<int>(shoal::min(joined, 1 << 30));
 }
 
+/// How many values a critic sees of one action: its choices are one-hot.
+inline int encoded_size(const ActionSpace& actions) {
+  return actions.is_continuous() ? actions.size : heads_of(actions.choices).total;
+}
+
+/// The same for all agents of the first `groups` groups.
+inline int joint_action_size(const EnvSpec& env, std::size_t groups) {
+  std::int64_t size = 0;
+  for (std::size_t group = 0; group < groups; ++group)
+    size += std::ssize(env.groups[group].agents) * encoded_size(env.groups[group].actions);
+  return static_cast<int>(shoal::min(size, 1 << 30));
+}
+
 /// Groups with the same spaces whose agents share one set of arrays, ordered by group within each environment.
 struct AgentSet {
   AgentSet() = default;

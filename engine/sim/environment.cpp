@@ -72,7 +72,15 @@ class Declarations final : public Setup {
   }
 
   Matrix matrix(const std::string& name, const std::string& help, std::vector<float>* values) override {
-    declare({name, "the path of a table of numbers, as text or .npy", "none", help});
+    declare({name, "a list of rows of numbers, or the path of such a table as text or .npy", "none", help});
+    const Value* given = section_.find(name);
+    const NumberTable numbers =
+        given != nullptr && given->kind == Value::Kind::kList ? section_.rows_of_reals(name) : table_from_file(name);
+    if (values != nullptr) *values = numbers.values;
+    return {table(numbers.values), numbers.rows, numbers.columns};
+  }
+
+  NumberTable table_from_file(const std::string& name) {
     const std::filesystem::path file = section_.path(name);
     NumberTable numbers;
     try {
@@ -81,8 +89,7 @@ class Declarations final : public Setup {
       section_.refuse(name, std::string("failed: ") + error.what());
     }
     if (!file.empty()) env_.file_hashes[name] = hash_values<float>(numbers.values, numbers.columns);
-    if (values != nullptr) *values = numbers.values;
-    return {table(numbers.values), numbers.rows, numbers.columns};
+    return numbers;
   }
 
   void require(bool holds, const std::string& name, const std::string& requirement) override {

@@ -188,8 +188,8 @@ class StateAuditor final : public detail::Auditor {
       const detail::Seat seat = view.seat(agent);
       const detail::GroupIo& io = args_->io.groups[seat.group];
       const std::size_t row = static_cast<std::size_t>(env_index_) * io.row_stride + seat.slot;
-      if (io.masks == nullptr || io.active[moment][row] == 0) continue;
-      const std::uint8_t* mask = io.masks + row * io.heads.total;
+      if (io.masks[moment] == nullptr || io.active[moment][row] == 0) continue;
+      const std::uint8_t* mask = io.masks[moment] + row * io.heads.total;
       for (int head = 0; head < io.heads.count; mask += io.heads.sizes[head++]) {
         if (std::count(mask, mask + io.heads.sizes[head], 1) > 0) continue;
         report("mask",

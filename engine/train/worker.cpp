@@ -42,9 +42,12 @@ Worker::Worker(const Settings& settings, kernels::Backend backend, const std::ve
     return policy.learns() && policy.architecture.state_size > 0;
   });
   const bool joins_observations = keeps_states && settings.environment->spec.global_state_size == 0;
+  const bool joins_actions = std::ranges::any_of(settings.policies, [](const PolicySettings& policy) {
+    return policy.learns() && policy.architecture.joint_actions > 0;
+  });
   std::vector<AgentSet> agent_sets;
   for (const PolicySettings& policy : settings.policies) {
-    agent_sets.emplace_back(policy.agent_set).keeps_history = policy.learns() || joins_observations;
+    agent_sets.emplace_back(policy.agent_set).keeps_history = policy.learns() || joins_observations || joins_actions;
   }
   for (const kernels::IndexRange envs : shards) {
     shards_.emplace_back(backend, settings.environment, agent_sets,
@@ -65,9 +68,13 @@ Worker::Worker(const Settings& settings, kernels::Backend backend, const std::ve
       replica.actors.emplace_back(shard, agent_set, model, load);
       replica.episodes.emplace_back(backend, rows);
     }
-    if (!policy.learns()) continue;
-    replica.learner =
-        policy.learner->make_learner({.run = settings, .model = *model, .actors = replica.actors, .peers = peers});
+    views_.push_back({policy.name, policy.learns(), model, replica.actors});
+  }
+  for (Replica& replica : policies_) {
+    const PolicySettings& policy = replica.settings;
+    if (!policy.learns() || !replica.model) continue;
+    replica.learner = policy.learner->make_learner(
+        {.run = settings, .model = *replica.model, .actors = replica.actors, .peers = peers, .policies = views_});
     replica.before_update.emplace(backend, policy.architecture);
     replica.last_good.emplace(backend, policy.architecture);
   }

@@ -76,6 +76,7 @@ class Worker {
   StageTimer stages_;
   std::deque<Shard> shards_;
   std::deque<Replica> policies_;
+  std::vector<PolicyView> views_;
   kernels::Buffer<std::uint32_t> first_step_;
   kernels::Buffer<Report> reports_;
   ShardSum<kernels::EpisodeSums> sum_episodes_;

@@ -268,16 +268,15 @@ class Observer : public Agent<StateView> {
   template <class Condition>
   SHOAL_FN void allow(int choice, Condition legal) const {
     const detail::GroupIo& io = this->io();
-    if (io.masks == nullptr) {
+    if (io.masks[moment_] == nullptr) {
       SHOAL_AUDIT(about_to(detail::RestrictedCall::kMaskWithoutMasks));
       return;
     }
-    if (moment_ == detail::kFinal) return;
     if (SHOAL_OUT_OF_RANGE(kChoice, choice, io.heads.total)) return;
     if constexpr (StateView::kStagesOutputs) {
       this->view().mask[choice] = legal ? 1 : 0;
     } else {
-      this->view().write(io.masks + this->slot() * io.heads.total + choice, io.row_stride * io.heads.total,
+      this->view().write(io.masks[moment_] + this->slot() * io.heads.total + choice, io.row_stride * io.heads.total,
                          legal ? this->integer(1) : Int{});
     }
   }

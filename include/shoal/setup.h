@@ -34,8 +34,8 @@ class Setup {
   /// Returns the index of the option.
   virtual int choice(const std::string& name, int default_index, const std::vector<std::string>& options,
                      const std::string& help) = 0;
-  /// The numbers in the file that the config names: text with a line for each row, or NumPy's .npy. It has no rows
-  /// where the config names none. `values`, if given, receives a copy.
+  /// The config's list of rows, or the numbers in the file that it names: text with a line for each row, or NumPy's
+  /// .npy. It has no rows where the config gives none. `values`, if given, receives a copy.
   virtual Matrix matrix(const std::string& name, const std::string& help, std::vector<float>* values = nullptr) = 0;
   /// An optional list of exactly `count` numbers; empty where the config gives none.
   virtual std::vector<float> reals(const std::string& name, int count, Range<float> range, const std::string& help) = 0;

@@ -1,6 +1,7 @@
 // Turns an actor's outputs into actions.
 #pragma once
 
+#include "kernels/nn/architecture.h"
 #include "kernels/nn/gaussian.h"
 #include "kernels/sim/actions.h"
 
@@ -9,7 +10,7 @@ namespace shoal::kernels {
 /// Picks the actions of a row, or of lanes of rows, from masked outputs. `store(array, stride, value)` sets
 /// array[row * stride].
 template <class F, int kStride, class Store>
-SHOAL_FN void choose(const ActBatch& batch, IntOf<F> row, Outputs<F, kStride> outputs, bool deterministic,
+SHOAL_FN void choose(const ActBatch& batch, IntOf<F> row, Outputs<F, kStride> outputs, ActionRule rule,
                      const Store& store) {
   const IntOf<F> env = row / batch.agents;
   const int size = batch.action_size;
@@ -20,12 +21,15 @@ SHOAL_FN void choose(const ActBatch& batch, IntOf<F> row, Outputs<F, kStride> ou
   };
   F log_prob{};
   if (batch.heads.count > 0) {
-    log_prob = choose_action(outputs, batch.heads, batch.greedy, random, [&](int head, IntOf<F> choice) {
-      store(static_cast<int*>(batch.actions) + head, size, choice);
-    });
-  } else if (deterministic) {
+    log_prob =
+        choose_action(outputs, batch.heads, batch.greedy || rule == ActionRule::kDeterministic, random,
+                      [&](int head, IntOf<F> choice) { store(static_cast<int*>(batch.actions) + head, size, choice); });
+  } else if (rule == ActionRule::kDeterministic) {
     SHOAL_KEEP_LOOP
     for (int index = 0; index < size; ++index) set_value(index, shoal::tanh(outputs[index]));
+  } else if (rule == ActionRule::kSquashedSample) {
+    log_prob = draw_squashed_gaussian(outputs, size, batch.greedy, random,
+                                      [&](int index, F unit, F) { set_value(index, unit); });
   } else {
     log_prob = draw_gaussian(outputs, size, batch.greedy, random, set_value);
   }
@@ -33,10 +37,9 @@ SHOAL_FN void choose(const ActBatch& batch, IntOf<F> row, Outputs<F, kStride> ou
 }
 
 /// The same for one row, whose outputs it masks first.
-SHOAL_FN void choose(const ActBatch& batch, int row, Outputs<float> outputs, bool deterministic) {
+SHOAL_FN void choose(const ActBatch& batch, int row, Outputs<float> outputs, ActionRule rule) {
   apply_mask(outputs, batch.heads, batch.mask(row));
-  choose(batch, row, outputs, deterministic,
-         [&](auto* array, std::size_t stride, auto value) { array[row * stride] = value; });
+  choose(batch, row, outputs, rule, [&](auto* array, std::size_t stride, auto value) { array[row * stride] = value; });
 }
 
 }  // namespace shoal::kernels

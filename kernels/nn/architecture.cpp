@@ -39,6 +39,20 @@ bool can_fuse(const LayerShape& layer, Activation activation) {
   return fits && layer.spec.kind == "dense" && layer.activation == Activation::kLinear;
 }
 
+bool goes_together(const Architecture& network) {
+  const bool is_central = network.state_size > 0;
+  if (network.q_critics > 2 || (network.critic_ids > 0 && !is_central)) return false;
+  if (network.shared_layers && (is_central || network.critic != network.actor)) return false;
+  if ((network.q_critics > 0 || network.action_values) && (network.shared_layers || network.critic_ids > 0))
+    return false;
+  if ((network.joint_actions > 0) != (network.q_critics > 0 && is_central)) return false;
+  if (network.maximum_entropy && (network.q_critics == 0 || network.choices.size() > 1)) return false;
+  if (network.action_values && (network.q_critics > 0 || network.choices.empty())) return false;
+  const bool has_mixer = network.action_values && is_central;
+  const auto is_sound = [&](int width) { return (width > 0) == has_mixer && width % kRowPadding == 0; };
+  return (network.mixer_agents > 0) == has_mixer && is_sound(network.mixer_width) && is_sound(network.hypernet_width);
+}
+
 }  // namespace
 
 const LayerKind* layer_kind(const std::string& name) {
@@ -75,16 +89,14 @@ std::string fault_of(const Architecture& network) {
     return "no inputs, or not one kind of action";
   if (network.continuous_size > 0 && !(network.low < network.high && std::isfinite(network.high - network.low)))
     return "bad bounds";
-  const std::int64_t inputs = std::int64_t{network.observation_size} + network.agent_ids + network.critic_ids +
-                              network.state_size + network.continuous_size;
   const std::int64_t outputs =
       std::accumulate(network.choices.begin(), network.choices.end(), 2 * std::int64_t{network.continuous_size} + 1);
-  if (std::max(inputs, outputs) > kMaxLayerInputs) return fmt::format("a layer wider than {}", kMaxLayerInputs);
-  if (network.q_critics > 2 || (network.critic_ids > 0 && network.state_size == 0) ||
-      (network.shared_layers && (network.state_size > 0 || network.critic != network.actor)) ||
-      (network.deterministic() && (network.continuous_size == 0 || network.state_size > 0 || network.shared_layers))) {
-    return "options that do not go together";
-  }
+  const std::int64_t inputs = std::int64_t{network.observation_size} + network.agent_ids + network.critic_ids +
+                              network.state_size + network.joint_actions + (network.q_critics > 0 ? outputs : 0);
+  const std::int64_t mixer_outputs = (network.mixer_agents + std::int64_t{2}) * network.mixer_width;
+  if (std::max({inputs, outputs, mixer_outputs, std::int64_t{3} * network.hypernet_width}) > kMaxLayerInputs)
+    return fmt::format("a layer wider than {}", kMaxLayerInputs);
+  if (!goes_together(network)) return "options that do not go together";
   const bool is_too_large = NetworkShape(network).parameters() > ParameterTable::kMaxSize;
   return is_too_large ? fmt::format("more than {} parameters", ParameterTable::kMaxSize) : "";
 }
@@ -93,13 +105,17 @@ NetworkShape::NetworkShape(const Architecture& architecture) : Architecture(arch
   constexpr double kActionGain = 0.01;  // so that the actor starts nearly uniform, or near the middle of its bounds
   const int own_inputs = observation_size + agent_ids;
   add_layers("actor", own_inputs, actor);
-  add_head(first_action_output() + heads.total + continuous_size, deterministic() ? 0 : continuous_size, kActionGain);
-  for (int index = 0; index < std::max(q_critics, shared_layers ? 0 : 1); ++index) {
-    add_layers(index == 0 ? "critic" : fmt::format("critic{}", index + 1),
-               (critic_ids > 0 ? critic_ids : own_inputs) + state_size + (deterministic() ? continuous_size : 0),
-               critic);
-    add_head(1, 0, 1);
+  if (maximum_entropy) {
+    add_head(heads.total + 2 * continuous_size, 1, kActionGain);
+  } else {
+    add_head(first_action_output() + heads.total + continuous_size, q_critics > 0 ? 0 : continuous_size, kActionGain);
   }
+  for (int index = 0; index < std::max(q_critics, shared_layers || action_values ? 0 : 1); ++index) {
+    add_layers(index == 0 ? "critic" : fmt::format("critic{}", index + 1),
+               (critic_ids > 0 ? critic_ids : own_inputs) + state_size + joint_actions + critic_action_size(), critic);
+    add_head(maximum_entropy ? std::max(heads.total, 1) : 1, 0, 1);
+  }
+  if (mixer_width > 0) add_mixer();
   for (const Linear& linear : table.linears) widest = std::max({widest, linear.stride(), padded(linear.width())});
 }
 
@@ -130,12 +146,35 @@ void NetworkShape::add_layers(const std::string& name, int inputs, const LayerLi
   table.prefix = fmt::format("{}.{}", name, seen["dense"]);
 }
 
+/// Three hypernetworks with a hidden layer each give the mixer's W1, w2 and b2. They run as one net, whose last matrix
+/// is 0 outside their three blocks. A second net gives b1, which is linear in the state.
+void NetworkShape::add_mixer() {
+  const int hidden = 2 * hypernet_width + mixer_width, first_weights = mixer_agents * mixer_width;
+  add_layers("mixer", state_size, {{"dense", {hidden}}, {"relu"}});
+  const Linear head = nets.back().head = table.place_linear(hidden, first_weights + mixer_width + 1, 0, 1);
+  nets.back().parameters.end = table.size;
+  const auto name_block = [&](const std::string& name, int row, int rows, int column, int columns) {
+    const auto corner = std::min<std::int64_t>(head.weights + std::int64_t{row} * head.stride() + column, table.size);
+    table.tensors.push_back({name + ".weight", {rows, columns}, static_cast<int>(corner), head.stride()});
+    table.tensors.push_back({name + ".bias", {rows}, head.biases + row, 1});
+  };
+  name_block("mixer.w1", 0, first_weights, 0, hypernet_width);
+  name_block("mixer.w2", first_weights, mixer_width, hypernet_width, hypernet_width);
+  name_block("mixer.b2", first_weights + mixer_width, 1, 2 * hypernet_width, mixer_width);
+
+  add_layers("mixer.b1", state_size, {});
+  table.prefix = "mixer.b1";
+  add_head(mixer_width, 0, 0.1);
+}
+
 void NetworkShape::add_head(int outputs, int constants, double gain) {
   Net& net = nets.back();
   net.head = table.place_linear(net.layers.empty() ? net.inputs : net.layers.back().outputs, outputs, constants, gain);
   net.parameters.end = table.size;
   table.name_rows(net.head, {shared_layers ? 1 : 0, outputs});
-  if (constants > 0) table.tensors.push_back({net.name + ".log_std", {constants}, net.head.biases + outputs, 1});
+  if (constants > 0)
+    table.tensors.push_back(
+        {net.name + (maximum_entropy ? ".log_temperature" : ".log_std"), {constants}, net.head.biases + outputs, 1});
   if (!shared_layers) return;
   const Linear value{net.head.inputs, 1, 0, net.head.weights, net.head.biases};
   table.prefix.replace(0, net.name.size(), "critic");

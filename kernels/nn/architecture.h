@@ -31,12 +31,22 @@ struct ShortForm {
   int gru_size = 0;
 };
 
+/// How an actor's outputs become an action.
+enum class ActionRule {
+  kSample,          // from logits, or from a Gaussian
+  kSquashedSample,  // the tanh of a Gaussian's sample
+  kDeterministic,   // the highest choice, or the tanh of the outputs
+};
+
 struct Architecture {
   bool operator==(const Architecture&) const = default;
 
   int action_size() const { return choices.empty() ? continuous_size : static_cast<int>(choices.size()); }
-  /// Whether the actor gives an action, and not a distribution.
-  bool deterministic() const { return q_critics > 0; }
+  ActionRule action_rule() const {
+    if (action_values) return ActionRule::kDeterministic;
+    if (q_critics == 0 || !choices.empty()) return ActionRule::kSample;
+    return maximum_entropy ? ActionRule::kSquashedSample : ActionRule::kDeterministic;
+  }
 
   int observation_size = 0;
   std::vector<int> choices = {};  // by head; none for continuous actions
@@ -50,8 +60,13 @@ struct Architecture {
   int state_size = 0;          // further inputs of a central critic
   bool shared_layers = false;  // the actor's first output is then the value, and there is no critic
   bool normalize_values = false;
-  int q_critics = 0;   // Q(observation, action) critics, which replace the V(observation) critic
-  int critic_ids = 0;  // where not 0, a central critic gets this many one-hot inputs in place of the actor's inputs
+  int q_critics = 0;      // Q(observation, action) critics, which replace the V(observation) critic
+  int critic_ids = 0;     // where not 0, a central critic gets this many one-hot inputs in place of the actor's inputs
+  int joint_actions = 0;  // further inputs of a central Q critic: the actions of all agents
+  bool maximum_entropy =
+      false;  // SAC's: the actor also gives the temperature, and a Q critic has an output for each choice
+  bool action_values = false;  // the actor gives each choice's value, and there is no critic
+  int mixer_agents = 0, mixer_width = 0, hypernet_width = 0;  // of QMIX's mixer, which sees the state; or 0
 };
 
 /// Empty unless the actor and the critic have the same layers, and `hidden` and `gru_size` can describe them.
@@ -80,6 +95,8 @@ struct NetworkShape : Architecture {
 
   /// The net whose first output is the value.
   int value_net() const { return shared_layers ? kActor : kCritic; }
+  /// How many values a Q critic sees of the agent's own action.
+  int critic_action_size() const { return q_critics == 0 ? 0 : continuous_size + (maximum_entropy ? 0 : heads.total); }
   int first_action_output() const { return shared_layers ? 1 : 0; }
   int net_count() const { return static_cast<int>(nets.size()); }
   int parameters() const { return table.size; }
@@ -92,6 +109,7 @@ struct NetworkShape : Architecture {
 
  private:
   void add_layers(const std::string& name, int inputs, const LayerList& layers);
+  void add_mixer();
   void add_head(int outputs, int constants, double gain);
 };
 

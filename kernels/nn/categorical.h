@@ -35,6 +35,13 @@ SHOAL_FN bool has_choice(const Heads& heads, const std::uint8_t* mask) {
   return false;
 }
 
+/// The first of the highest values.
+SHOAL_FN int arg_max(Outputs<float> values, int size) {
+  int best = 0;
+  for (int k = 1; k < size; ++k) best = values[k] > values[best] ? k : best;
+  return best;
+}
+
 /// The softmax of one head's logits.
 template <class F>
 struct Softmax {

@@ -22,14 +22,14 @@ struct InputColumn {
 };
 
 /// What a net is fed for a row: the normalised observation, the agent's one-hot id, then for a central critic the
-/// normalised state of the row's environment. A critic with `critic_ids` gets no observation.
+/// normalised state of the row's environment. A mixer, or a critic with `critic_ids`, gets no observation.
 struct Inputs {
   Inputs(const NetworkShape& shape, int net, Normalizer normalizer, const float* observations,
          const float* states = nullptr, int agents = 1)
       : observations(observations),
         states(states),
         normalizer(normalizer),
-        observation_size(net != kActor && shape.critic_ids > 0 ? 0 : shape.observation_size),
+        observation_size(net != kActor && (shape.critic_ids > 0 || shape.action_values) ? 0 : shape.observation_size),
         ids(observation_size > 0 ? shape.agent_ids : shape.critic_ids),
         state_size(net == kActor ? 0 : shape.state_size),
         agents(agents),

@@ -56,7 +56,7 @@ class LayeredNetwork : public Network {
                      actor.inputs());
       load_state(actor, rows, batch.hidden_state, RowsInOrder{first}, batch.ended);
       device_.each_output(actor.forward({.parameters = &model_.parameters, .rows = rows, .is_for_gradient = false}),
-                          rows, ChooseActions{batch, first, shape_.first_action_output(), shape_.deterministic()});
+                          rows, ChooseActions{batch, first, shape_.first_action_output(), shape_.action_rule()});
       save_state(actor, {first, first + rows}, batch.hidden_state, &StateArrays::after, 0);
     });
   }

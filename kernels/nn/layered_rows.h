@@ -8,10 +8,10 @@ namespace shoal::kernels {
 struct ChooseActions {
   ActBatch batch;
   int first, first_output;
-  bool deterministic;
+  ActionRule rule;
 
   SHOAL_FN void operator()(int row, Outputs<float> outputs) const {
-    if (batch.active[first + row] != 0) choose(batch, first + row, outputs.from(first_output), deterministic);
+    if (batch.active[first + row] != 0) choose(batch, first + row, outputs.from(first_output), rule);
   }
 };
 

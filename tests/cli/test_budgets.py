@@ -106,6 +106,15 @@ def test_the_kernels_of_recurrent_mappo_do_not_spill(train):
     assert [kernel["name"] for kernel in kernels if kernel["stack_bytes"] > 0] == []
 
 
+@pytest.mark.parametrize("algorithm", ["iql", "vdn", "qmix"])
+@pytest.mark.parametrize("steps", [16, 128])
+def test_an_update_of_q_learning_takes_few_nodes_at_any_length(nodes, algorithm, steps):
+    keys = f"algorithm: {algorithm}, hidden: [128], gru_size: 128, replay_size: 1"
+    config = ["configs/smax.yaml", f"train.rollout_steps={steps}"]
+    one, two = (nodes(*config, f"policies.agent={{{keys}, updates: {updates}}}") for updates in (1, 2))
+    assert 0 < two - one <= 60
+
+
 def test_a_central_critic_is_fused(nodes, one_more):
     assert 0 < nodes(*MAPPO) <= 170
     kernels, process = one_more(*MAPPO, "num_envs=512")

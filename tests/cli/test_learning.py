@@ -13,6 +13,17 @@ def test_smax_is_won(shoal):
     assert shoal.json("eval", "run", "--episodes", 2000)["environment"]["win_rate"] >= 0.9
 
 
+@pytest.mark.parametrize(("learner", "score"), [("vdn", 7), ("qmix", 8)])
+def test_the_two_step_game_is_played_as_in_the_paper(shoal, learner, score):
+    shoal.run("train", f"configs/matrix_game_{learner}.yaml", "--out", "run")
+    assert shoal.json("eval", "run", "--episodes", 2)["policies"]["agent"]["return_mean"] == score
+
+
+def test_pqn_wins_smax(shoal):
+    shoal.run("train", "configs/smax_pqn.yaml", "train.env_steps=700k", "--out", "run")
+    assert shoal.json("eval", "run")["environment"]["win_rate"] >= 0.85
+
+
 def test_both_sides_of_tag_beat_random_play(shoal):
     shoal.run("train", "configs/tag_continuous.yaml", "train.env_steps=800k", "--out", "run")
 
@@ -43,6 +54,7 @@ def test_gridworld_taggers_catch_a_random_runner(shoal):
         ("mountain_car", "2M", -150),
         ("pendulum", "1M", -250),
         ("pendulum_td3", "50k", -250),
+        ("pendulum_sac", "25k", -250),
         ("mountain_car_continuous", "150k", 80),
     ],
 )

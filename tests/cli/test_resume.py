@@ -12,12 +12,22 @@ SMOOTH = [*SPREAD, "env.continuous_actions=true", "env.max_cycles=4"]  # episode
 TAG = ["configs/tag_continuous.yaml", "num_envs=3", "train.rollout_steps=4", "env.episode_length=6"]
 TAG += ["env.tagging_distance=0.1", "policies.runner.minibatches=2"]
 REPLAY = "algorithm: td3, warmup_steps: 30, updates: 2, batch_size: 16, hidden: [16], noise: ornstein_uhlenbeck"
+FEW = "warmup_steps: 12, updates: 2, batch_size: 6, hidden: [8]"
+SMAX = ["configs/smax.yaml", "env.scenario=3m", "env.max_steps=5", "num_envs=4", "train.rollout_steps=4"]
 LEARNERS = {
     "ppo": SPREAD,
     "gaussian_a2c": [*SMOOTH, "policies.agent={algorithm: a2c, shared_layers: true}"],
     "recurrent_mappo": [*SMOOTH, "policies.agent={algorithm: mappo, gru_size: 8, hidden: [8], epochs: 1}"],
     "td3": [*SMOOTH, f"policies.agent={{{REPLAY}, n_step: 3}}"],
     "td3_with_a_full_ring": [*SMOOTH, "env.max_cycles=5", f"policies.agent={{{REPLAY}, replay_size: 130}}"],
+    "masac": [*SMOOTH, f"policies.agent={{algorithm: sac, central_critic: true, {FEW}}}"],
+    "maddpg_among_others": [*TAG, "policies.tagger.mode=random", f"policies.runner={{algorithm: maddpg, {FEW}}}"],
+    "recurrent_qmix": [
+        *SMAX,
+        f"policies.agent={{algorithm: qmix, gru_size: 8, target_period: 2, replay_size: 140, {FEW}}}",
+    ],
+    "iql": [*TAG, "policies.tagger.mode=random", f"policies.runner={{algorithm: iql, {FEW}}}"],
+    "recurrent_pqn": [*SMAX, "policies.agent={algorithm: pqn, hidden: [8], gru_size: 8, epochs: 1, minibatches: 2}"],
     "agents_that_leave": [*TAG, "policies.tagger.mode=random"],
 }
 each_learner = pytest.mark.parametrize("config", LEARNERS.values(), ids=LEARNERS)
@@ -41,12 +51,24 @@ def test_a_resumed_run_has_the_same_bits_on_a_gpu(emulated, config):
     expect_an_exact_resume(emulated(), config)
 
 
-def test_a_resumed_run_has_the_same_bits_over_ranks(shoal, mpirun):
-    expect_an_exact_resume(mpirun(shoal, 2), [*LEARNERS["td3"], "shards=3"])
+@pytest.mark.parametrize("name", ["td3", "masac", "recurrent_qmix", "recurrent_pqn"])
+def test_a_resumed_run_has_the_same_bits_over_ranks(shoal, mpirun, name):
+    expect_an_exact_resume(mpirun(shoal, 2), [*LEARNERS[name], "shards=3"])
 
 
-def test_a_resumed_run_has_the_same_bits_over_gpus(gpus):
-    expect_an_exact_resume(gpus(2), LEARNERS["recurrent_mappo"])
+@pytest.mark.parametrize("name", ["masac", "recurrent_qmix"])
+def test_a_run_that_saves_no_replay_buffer_refills_it(shoal, name):
+    config = [*LEARNERS[name], "policies.agent.save_replay=false"]
+    train(shoal, config, 3, "run")
+    assert b".replay." not in checkpoints(shoal, "run")[-1].read_bytes()
+    train(shoal, config, 5, "run", "--resume")
+    learned = [line["policies"]["agent"]["samples"] > 0 for line in shoal.metrics("run")]
+    assert learned == [False, True, True, False, True]
+
+
+@pytest.mark.parametrize("name", ["recurrent_mappo", "recurrent_qmix"])
+def test_a_resumed_run_has_the_same_bits_over_gpus(gpus, name):
+    expect_an_exact_resume(gpus(2), LEARNERS[name])
 
 
 def test_a_frozen_recurrent_opponent_keeps_its_memory(shoal):

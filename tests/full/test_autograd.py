@@ -99,7 +99,7 @@ class Twin(torch.nn.Module):
             normal = torch.distributions.Normal(outputs, self.actor.log_std.exp())
             return normal.log_prob(rollout["actions"]).sum(-1), normal.entropy().sum(-1)
         if "masks" in rollout:
-            outputs = outputs.masked_fill(rollout["masks"] == 0, -torch.inf)
+            outputs = outputs.masked_fill(rollout["masks"][:STEPS] == 0, -torch.inf)
         heads = [torch.distributions.Categorical(logits=logits) for logits in outputs.split(choices, -1)]
         log_prob = sum(head.log_prob(rollout["actions"][..., index]) for index, head in enumerate(heads))
         return log_prob, sum(head.entropy() for head in heads)
@@ -132,7 +132,7 @@ class Twin(torch.nn.Module):
     def learn(self, rollout, choices):
         """Returns how many samples were clipped."""
         is_a2c = self.keys["algorithm"] == "a2c"
-        live = rollout["active"][..., 0] != 0
+        live = rollout["active"][:STEPS, :, 0] != 0
         advantages, targets = (values[live] for values in self.advantages(rollout))
         old_log_prob = self.judge(rollout, choices)[0][live].detach()
         memory = {net: self.unroll(net, rollout)[1] for net in self.trunks}
@@ -218,7 +218,7 @@ def test_updates_agree_with_autograd(request, build, tmp_path, game, learner, de
     twin = Twin(start, keys)
     clipped = 0
     for iteration in range(ITERATIONS):
-        clipped += twin.learn(load(tmp_path / f"{iteration}.rollout"), choices)
+        clipped += twin.learn(load(tmp_path / f"{iteration}.p.rollout"), choices)
         ours = load(tmp_path / f"{iteration + 1}.weights")
         for name, theirs in twin.state_dict().items():
             assert (ours[name] - theirs).norm() < 1e-3 * (theirs - start[name]).norm(), (iteration, name)

@@ -17,7 +17,7 @@ class Calls final : public DeviceCalls {
   void for_each(int count, const ddpg::Explore& function) override { device_.for_each(count, function); }
   void for_each(int count, const ppo::RescaleValues& function) override { device_.for_each(count, function); }
   void for_each(int count, const kernels::Shuffle& function) override { device_.for_each(count, function); }
-  void each_value(int count, const ddpg::PolyakUpdate& function) override { device_.each_value(1, count, function); }
+  void each_value(int count, const PolyakUpdate& function) override { device_.each_value(1, count, function); }
   void sum(int count, const ppo::EstimateAdvantages& function, ValueFit* sums) override {
     device_.sum(count, function, sums);
   }
@@ -28,12 +28,12 @@ class Calls final : public DeviceCalls {
     device_.backend().queue.wait();
   }
 
-  DdpgGradients ddpg(kernels::ModelView model, kernels::Parameters& targets, int batch_size) override {
-    const auto gradients =
-        std::make_shared<ddpg::Gradients<CompiledDevice>>(device_.backend(), model, targets, batch_size);
-    for (const kernels::Parameters* each : {&model.parameters, &targets}) device_.refresh(*each, {0, each->size});
-    return {[=](const ddpg::ReplayBatch& batch, float* gradient) { gradients->of_critics(batch, gradient); },
-            [=](const ddpg::ReplayBatch& batch, float* gradient) { gradients->of_actor(batch, gradient); }};
+  DdpgGradients ddpg(Model& model, int batch_size) override {
+    const auto critics = std::make_shared<QCritics<CompiledDevice>>(device_.backend(), model, batch_size, nullptr);
+    model.refresh();
+    return {[=](const TransitionDraws& draws, Smoothing smoothing) { critics->draw(draws, smoothing); },
+            [=](Smoothing smoothing, float* gradient) { ddpg::critics_gradient(*critics, smoothing, gradient); },
+            [=](float* gradient) { ddpg::actor_gradient(*critics, gradient); }};
   }
 
  private:

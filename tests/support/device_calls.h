@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/algorithms/ddpg/explore.h"
+#include "engine/algorithms/off_policy.h"
 #include "engine/algorithms/ppo/advantages.h"
 #include "kernels/nn/network.h"
 #include "kernels/nn/shuffle.h"
@@ -9,7 +10,9 @@
 namespace shoal::test {
 
 struct DdpgGradients {
-  std::function<void(const engine::ddpg::ReplayBatch&, float*)> of_critics, of_actor;
+  std::function<void(const engine::TransitionDraws&, engine::Smoothing)> draw;
+  std::function<void(engine::Smoothing, float*)> of_critics;
+  std::function<void(float*)> of_actor;
 };
 
 class DeviceCalls {
@@ -20,11 +23,11 @@ class DeviceCalls {
   virtual void for_each(int count, const engine::ddpg::Explore& function) = 0;
   virtual void for_each(int count, const engine::ppo::RescaleValues& function) = 0;
   virtual void for_each(int count, const kernels::Shuffle& function) = 0;
-  virtual void each_value(int count, const engine::ddpg::PolyakUpdate& function) = 0;
+  virtual void each_value(int count, const engine::PolyakUpdate& function) = 0;
   virtual void sum(int count, const engine::ppo::EstimateAdvantages& function, engine::ValueFit* sums) = 0;
   virtual void select(int count, const std::uint8_t* flags, int* indices, int* found) = 0;
-  /// Refreshes the copies of both sets of parameters too.
-  virtual DdpgGradients ddpg(kernels::ModelView model, kernels::Parameters& targets, int batch_size) = 0;
+  /// Refreshes the model's copies of its parameters too.
+  virtual DdpgGradients ddpg(engine::Model& model, int batch_size) = 0;
 };
 
 template <class D>

@@ -1,4 +1,4 @@
-// dump_training CONFIG ITERATIONS FOLDER: the weights around each iteration, and the first policy's rollouts.
+// dump_training CONFIG ITERATIONS FOLDER: the weights around each iteration, and each learner's rollouts.
 #include <iostream>
 
 #include "engine/base/files.h"
@@ -24,8 +24,8 @@ std::string serialize(const engine::Actor& actor, int state_size) {
   const int frames = rollout.frames.count();
   put("observations", rollout.observations, {frames, rollout.rows, rollout.observation_size});
   put("states", rollout.states, {frames, rollout.rows / rollout.agents, state_size});
-  put("masks", rollout.masks, {steps, rollout.rows, arrays.agent_set.mask_size()});
-  put("active", rollout.active, {steps, rollout.rows, 1});
+  put("masks", rollout.masks, {frames, rollout.rows, arrays.agent_set.mask_size()});
+  put("active", rollout.active, {frames, rollout.rows, 1});
   put("rewards", rollout.rewards, {steps, rollout.rows, 1});
   put("outcomes", rollout.outcomes, {steps, rollout.rows, 1});
   if (arrays.agent_set.actions.is_continuous()) {
@@ -50,8 +50,12 @@ int main(int count, char** words) try {
     engine::replace_file(prefix + ".weights", engine::serialize_weights(worker.download_weights()));
     if (iteration == std::stoi(words[2])) return 0;
     worker.iterate(iteration);
-    engine::replace_file(prefix + ".rollout",
-                         serialize(worker.actor(0, 0), settings.policies.front().architecture.state_size));
+    for (std::size_t index = 0; index < settings.policies.size(); ++index) {
+      const engine::PolicySettings& policy = settings.policies[index];
+      if (!policy.learns()) continue;
+      engine::replace_file(prefix + "." + policy.name + ".rollout",
+                           serialize(worker.actor(index, 0), policy.architecture.state_size));
+    }
   }
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

@@ -22,6 +22,8 @@ std::vector<std::string> variants() {
       ("{algorithm: mappo, state_only_critic: true, network: [{lstm: 8}, {dense: 9}], epochs: 1, bptt_steps: 4, "
        "value_clip: 0.1, separate_gradient_clips: true}"),
       "{algorithm: ddpg, noise: ornstein_uhlenbeck, warmup_steps: 1, updates: 2, batch_size: 140, replay_size: 150}",
+      "{algorithm: maddpg, twin_critics: true, smoothing_std: 0.1, warmup_steps: 1, updates: 2, batch_size: 141}",
+      "{algorithm: sac, central_critic: true, warmup_steps: 0, updates: 2, batch_size: 140}",
       "{algorithm: td3, agent_id: true, warmup_steps: 0, updates: 2, batch_size: 140}"};
 }
 
@@ -231,16 +233,16 @@ TEST(AlgorithmKeys, ThatDoNotFitAreRefusedByName) {
   const Trained td3(Config::parse(kGame).set("device", "cpu").set("policies.agent", variants().back()), 0);
   const std::string load = "load: " + td3.file.string();
   for (const auto& [keys, fault] : std::map<std::string, std::string>{
-           {"algorithm: a2c, epochs: 2", "epochs is for ppo and mappo, and the algorithm is a2c"},
+           {"algorithm: a2c, epochs: 2", "epochs is for ppo, mappo and pqn, and the algorithm is a2c"},
            {"algorithm: td3, gru_size: 8", "cannot train a recurrent layer"},
-           {"tau: 0.1", "tau is for ddpg and td3"},
+           {"tau: 0.1", "tau is for ddpg, td3, maddpg, sac, iql, vdn and qmix"},
            {"algorithm: td3, updates: 3", "multiple of policy_delay"},
            {"algorithm: ddpg, noise_theta: 0.1", "ornstein_uhlenbeck"},
            {"algorithm: mappo, shared_layers: true", "central_critic"},
            {"state_only_critic: true", "needs central_critic"},
            {"shared_layers: true, separate_gradient_clips: true", "turn one of them off"},
            {"gru_size: 12", "multiple of 8"},
-           {load + ", algorithm: ppo", "choose ddpg or td3"},
+           {load + ", algorithm: ppo", "choose ddpg, td3 or maddpg"},
            {"algorithm: td3, epochs: 1, clip: 1", "set to null: epochs, clip"},
            {load + ", twin_critics: false", "differs from the loaded policy's"}}) {
     const Config config = Config::parse(kGame).set("policies.agent", "{" + keys + "}");

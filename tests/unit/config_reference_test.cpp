@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <regex>
+#include <set>
 
 #include "engine/algorithms/weights_file.h"
 #include "engine/base/files.h"
@@ -42,6 +43,8 @@ std::string written(const Value& value) {
   return value.text.empty() || engine::parse_real(value.text) ? shortened(value.text) : "`" + value.text + "`";
 }
 
+const std::set<std::string> kHelpSaysWhereTheyDiffer{"algorithm", "hidden", "gru_size", "network"};
+
 /// A key, with its default in each setting that has it.
 struct Row {
   std::string path;
@@ -52,11 +55,13 @@ struct Row {
 
   std::string defaults() const {
     const std::string& usual = by_algorithm.at(algorithms.front());
-    std::string text = usual;
+    std::map<std::string, std::vector<std::string>> others;  // the algorithms, by their default
     for (const std::string& name : algorithms) {
-      if (by_algorithm.at(name) != usual && path != "algorithm")
-        text += fmt::format("; `{}` {}", name, by_algorithm.at(name));
+      if (by_algorithm.at(name) != usual && !kHelpSaysWhereTheyDiffer.contains(path))
+        others[by_algorithm.at(name)].push_back(name);
     }
+    std::string text = usual;
+    for (const auto& [value, names] : others) text += fmt::format("; `{}` {}", fmt::join(names, "`, `"), value);
     return text + (with_continuous_actions.empty() ? "" : "; continuous actions " + with_continuous_actions);
   }
 

@@ -25,6 +25,11 @@ Architecture deterministic(kernels::LayerList hidden, Activation activation, int
           .q_critics = critics};
 }
 
+engine::ReplayClock clock_at(std::int64_t steps_before, std::int64_t first_step, float noise = 0,
+                             bool warming_up = false) {
+  return {steps_before, first_step, 0, noise, warming_up, true, true};
+}
+
 /// One step of one agent, as it happened.
 struct Experienced {
   reference::Vector inputs, action, next_inputs;
@@ -54,7 +59,6 @@ struct History {
         weights(random_weights(architecture, dice)),
         target(random_weights(architecture, dice)),
         model(backend, architecture),
-        targets{arrays.put(target.parameters), model.shape().parameters(), model.shape().table.linears},
         calls(calls_on(backend)),
         rollout{.frames = kernels::Frames::of_rollout(kSteps, kTimeLimit),
                 .rows = kRows,
@@ -70,9 +74,10 @@ struct History {
                 .actions = nullptr,
                 .rewards = nullptr,
                 .outcomes = nullptr},
-        buffer(backend, rollout, kSlots) {
+        buffer(backend, rollout, kSlots, engine::ReplayBuffer::States::kNone) {
     model.upload(weights);
-    gradients = calls->ddpg(model.view(), targets, kBatch);
+    backend.queue.upload(model.target().values, target.parameters.data(), sizeof(float) * target.parameters.size());
+    gradients = calls->ddpg(model, kBatch);
     for (int number = 0; number < kRollouts; ++number) add_rollout(number);
   }
 
@@ -111,21 +116,21 @@ struct History {
     rollout.rewards = arrays.put(rewards);
     rollout.outcomes = arrays.put(outcomes);
     rollout.active = arrays.put(active);
-    scheduled = {std::int64_t{number} * kSteps, 0, 0, false};
-    const engine::StoreTransitions store{rollout, buffer.ring(), arrays.put<std::int64_t>({scheduled.steps_before})};
+    clock.steps_before = std::int64_t{number} * kSteps;
+    const engine::StoreTransitions store{rollout, buffer.ring(), arrays.put<engine::ReplayClock>({clock})};
     calls->for_each(store.count(), store);
   }
 
-  ddpg::ReplayBatch batch() {
-    return {buffer.ring(), arrays.put<ddpg::Scheduled>({scheduled}), 3, 0, 0, kSteps, 0, kNStep, kGamma, 0.4f, 0.5f};
+  engine::TransitionDraws batch() {
+    return {{buffer.ring(), arrays.put<engine::ReplayClock>({clock}), 3, 0, 0, kSteps, 0}, kNStep, kGamma};
   }
 
   /// Takes only where each draw starts, and its noise, from the kernels' code.
   std::vector<reference::Transition> drawn() {
-    ddpg::ReplayBatch on_host = batch();
+    engine::TransitionDraws on_host = batch();
     const BlankRing blank;
     on_host.ring = blank.ring;
-    on_host.scheduled = &scheduled;
+    on_host.clock = &clock;
     std::vector<reference::Transition> transitions;
     for (int index = 0; index < kBatch; ++index) {
       int at = on_host.draw(index).sample;
@@ -150,12 +155,11 @@ struct History {
   DeviceArrays arrays;
   engine::PolicyWeights weights, target;
   engine::Model model;
-  kernels::Parameters targets;
   std::unique_ptr<DeviceCalls> calls;
   kernels::Experience rollout;
   engine::ReplayBuffer buffer;
   DdpgGradients gradients;
-  ddpg::Scheduled scheduled{};
+  engine::ReplayClock clock = clock_at(0, 0);
   std::vector<float> last_frame;
   std::array<int, kRows> ages{};
   std::vector<Experienced> steps;  // [step][row]
@@ -179,24 +183,30 @@ TEST_P(Ddpg, GradientsMatchTheReference) {
     const auto expect = [&](const auto& compute, kernels::IndexRange part, const reference::Loss& loss, int term) {
       const int size = part.size();
       float* gradient = history.arrays.put(std::vector<float>(size + kernels::kLossTerms, 7));
-      compute(history.batch(), gradient);
+      compute(gradient);
       const std::vector<float> actual = history.arrays.get(gradient, size + kernels::kLossTerms);
       expect_close_by_tensor(shape.table, part, actual, loss.gradient, tolerance);
       EXPECT_EQ(actual[size + kernels::kSampleCount], drawn.size());
       EXPECT_NEAR(actual[size + term], loss.total, tolerance * kBatch);
     };
-    expect(history.gradients.of_critics, {shape.nets[kernels::kCritic].parameters.begin, shape.parameters()},
+    const engine::Smoothing smoothing{0.4f, 0.5f};
+    history.gradients.draw(history.batch(), smoothing);
+    expect([&](float* gradient) { history.gradients.of_critics(smoothing, gradient); },
+           {shape.nets[kernels::kCritic].parameters.begin, shape.parameters()},
            network.critic_loss(drawn, {architecture, history.target.parameters}), kernels::kCriticTerm);
     expect(history.gradients.of_actor, shape.nets[kernels::kActor].parameters, network.actor_loss(drawn),
-           ddpg::kPolicyLoss);
+           engine::kActorLoss);
   }
 }
 
 TEST_P(Ddpg, TargetsFollow) {
   const auto backend = open_queue();
   History history(*backend, deterministic(layers({7}), Activation::kTanh, 2, 2, 0));
-  history.calls->each_value(history.targets.size, {history.targets.values, history.model.parameters().values, 0.25f});
-  const std::vector<float> moved = history.arrays.get(history.targets.values, history.target.parameters.size());
+  const kernels::Parameters& targets = history.model.target();
+  const engine::ReplayClock* clock = history.arrays.put<engine::ReplayClock>({history.clock});
+  for (const bool* is_due : {&clock->warming_up, &clock->moves_targets})  // false, then true
+    history.calls->each_value(targets.size, {targets.values, history.model.parameters().values, 0.25f, is_due});
+  const std::vector<float> moved = history.arrays.get(targets.values, history.target.parameters.size());
   for (std::size_t i = 0; i < moved.size(); ++i) {
     ASSERT_NEAR(moved[i], 0.75 * history.target.parameters[i] + 0.25 * history.weights.parameters[i], 1e-6);
   }
@@ -236,7 +246,8 @@ TEST_P(Ddpg, ActsAsTheReferenceAndExploresWithTheStatedNoise) {
     batch.actions = arrays.put(middle);
     batch.ended = arrays.put(std::vector(kAgents, ended));
     history.calls->for_each(
-        kAgents, ddpg::Explore{batch, arrays.put<ddpg::Scheduled>({{0, 0, 0.1f, warming_up}}), 0.25f, noise});
+        kAgents,
+        ddpg::Explore{batch, arrays.put<engine::ReplayClock>({clock_at(0, 0, 0.1f, warming_up)}), 0.25f, noise});
     EXPECT_NEAR(3 + 2 * arrays.get(batch.raw_actions, 1)[0], actions()[0], 1e-5);
     double squares = 0;
     for (const float action : actions()) squares += std::pow((action - 3) / 2, 2) / kAgents;
@@ -265,13 +276,21 @@ TEST(Replay, DrawsCoverWhatHasBeenWrittenAndNothingElse) {
   const BlankRing blank;
   for (const int before : {0, kSteps, 100}) {
     std::set<int> entries;
-    for (int index = 0; index < 2000; ++index)
-      entries.insert(
-          engine::draw_transition(blank.ring, before + kSteps, 1, 1, {1, kernels::Purpose::kReplay, 0, 0, index, 0})
-              .sample);
+    const engine::ReplayClock clock = clock_at(before, 0);
+    const engine::TransitionDraws draws{{blank.ring, &clock, 1, 0, 0, kSteps, 0}, 1, 1};
+    for (int index = 0; index < 2000; ++index) entries.insert(draws.draw(index).sample);
     EXPECT_EQ(entries.size(), std::min(before + kSteps, kSlots) * kRows);
     EXPECT_EQ(*entries.rbegin() + 1, entries.size());
   }
+}
+
+TEST(Replay, DrawsLeaveOutWhatAResumeDidNotRestore) {
+  const BlankRing blank;
+  const engine::ReplayClock clock = clock_at(8 * kSlots + 2, 8 * kSlots + 2);
+  const engine::TransitionDraws draws{{blank.ring, &clock, 1, 0, 0, kSteps, 0}, 1, 1};
+  std::set<int> steps;
+  for (int index = 0; index < 200; ++index) steps.insert(draws.draw(index).sample / kRows);
+  EXPECT_THAT(steps, testing::ElementsAre(2, 3, 4, 5, 6));
 }
 
 }  // namespace

@@ -21,6 +21,8 @@ std::vector<Config> varied_configs() {
            "mpe_reference, max_cycles: 3, continuous_actions: true",
            "mpe_speaker_listener, max_cycles: 3",
            "recall, delay: 3",
+           "matrix_game, game: two_step",
+           "matrix_game, payoffs: [[1, 2, 3], [4, 5, 6]]",
            "smax, scenario: 2s3z, map_width: 16, max_steps: 12",
            "smax, scenario: smacv2_5_units, attack_mode: random, max_steps: 6",
            "cartpole, max_episode_steps: 20",

@@ -8,7 +8,7 @@ namespace shoal::engine::ddpg {
 /// Adds noise to a deterministic actor's actions: an Ornstein-Uhlenbeck process, which a `theta` of 1 makes Gaussian.
 struct Explore {
   ActBatch batch;
-  const Scheduled* scheduled;
+  const ReplayClock* clock;
   float theta;
   float* noise;  // [row][action_size], in units where the bounds are -1 and 1
 
@@ -18,10 +18,10 @@ struct Explore {
     for (int i = 0; i < batch.action_size; ++i) {
       const std::size_t index = static_cast<std::size_t>(row) * batch.action_size + i;
       float& action = batch.action<float>(row, i);
-      if (scheduled->warming_up) {
+      if (clock->warming_up) {
         batch.set_uniform(row, i, 0, random.uniform());
       } else {
-        noise[index] = kept * noise[index] + scheduled->noise_std * random.normal();
+        noise[index] = kept * noise[index] + clock->noise * random.normal();
         action = batch.bounds.action_of(batch.bounds.unit_of(action) + noise[index]);
       }
       batch.raw_actions[index] = batch.bounds.unit_of(action);

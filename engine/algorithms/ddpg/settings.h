@@ -1,21 +1,16 @@
 #pragma once
 
-#include "engine/algorithms/algorithm.h"
+#include "engine/algorithms/actor_critic_settings.h"
 
 namespace shoal::engine::ddpg {
 
-extern const Algorithm kDdpg, kTd3;
+extern const Algorithm kDdpg, kTd3, kMaddpg;
 
-struct Settings final : LearnerSettings {
+struct Settings final : ActorCriticSettings {
   std::unique_ptr<Learner> make_learner(const LearnerContext& context) const override;
   std::string describe(const Architecture& network) const override;
-  std::int64_t steps_before_learning() const override { return warmup_steps; }
 
-  int replay_size = 0, batch_size = 0, updates = 0;
-  std::int64_t warmup_steps = 0;
-  int n_step = 0;
-  float tau = 0;
-  Schedule critic_learning_rate, noise_std;
+  Schedule noise_std = {{{0, 0}}};  // choices are sampled, and need none
   float noise_theta = 1;
   int policy_delay = 1;
   float smoothing_std = 0, smoothing_clip = 0;

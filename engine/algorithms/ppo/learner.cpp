@@ -189,9 +189,7 @@ class Ppo final : public Learner {
                     model_.value_scale()};
     optimizer_.step(epoch * settings_.minibatches + minibatch, report.losses, [&](int index, float* gradient) {
       const ShardRollout<D>& shard = shards_[index];
-      // Rotate by shard, so that shards with fewer units than minibatches do not all leave the same minibatches empty.
-      const IndexRange envs = shard.actor.shard().envs();
-      const int part = (minibatch + envs.begin / envs.size()) % settings_.minibatches;
+      const int part = shard.actor.rotated(minibatch, settings_.minibatches);
       shard.compute_gradient(shard.rollout, {shard.order.data(), shard.live_count.data(), part, settings_.minibatches},
                              loss, gradient);
     });

@@ -9,8 +9,7 @@ void read_network(const PolicyKeys& keys, bool is_mappo) {
   Architecture& network = keys.network;
   keys.section.require(!is_mappo || !keys.learns || network.state_size > 0 || keys.section.has("central_critic"),
                        "algorithm", "is mappo, but the loaded policy has no central critic; choose ppo");
-  keys.network_switch({"central_critic", "Whether the critic sees the whole environment."}, network.state_size, 0,
-                      keys.central_state_size);
+  keys.read_central_critic();
   keys.network_switch(
       {"state_only_critic", "Whether a central critic gets the agent's id in place of its observation."},
       network.critic_ids, 0, keys.agents);
@@ -35,9 +34,7 @@ std::shared_ptr<const LearnerSettings> read(const PolicyKeys& keys) {
   read_common_keys(keys, 0.5f, ppo);
   ppo.clip = {{{0, 1e30}}};
   if (!kIsA2c) {
-    ppo.epochs = section.integer({"epochs", "The passes over each rollout."}, 4, {1, 1000});
-    ppo.minibatches =
-        section.integer({"minibatches", "The updates in each pass. They need not divide the rollout."}, 4, {1, 10'000});
+    read_epoch_keys(section, ppo.epochs, ppo.minibatches);
     ppo.clip = section.schedule({"clip", "How far from 1 the probability ratio counts."}, 0.2f, {0, 1e6f}, keys.budget);
     ppo.value_clip = section.real(
         {"value_clip", "How far from its value in the rollout the critic's value counts; 0 turns clipping off."}, 0,
@@ -59,7 +56,7 @@ std::shared_ptr<const LearnerSettings> read(const PolicyKeys& keys) {
   ppo.normalize_advantages =
       section.flag({"normalize_advantages", "Whether advantages are standardised over the whole rollout."}, !kIsA2c);
   if (continuous) {
-    ppo.initial_std = section.real(
+    ppo.initial_constant = section.real(
         {"initial_std", "The standard deviation of new weights' continuous actions, as a share of half their range."},
         0.5f, {1e-3f, 100});
   } else {

@@ -106,7 +106,7 @@ class CudaExecutor {
     const int mask_bytes = launch_.mask_stride * static_cast<int>(sizeof(int));
     auto* global_states = reinterpret_cast<float*>(masks + launch_.mask_words * sizeof(int));
     const auto view_for = [&](int id) -> StagingView {
-      if (!is_staged()) return {view_, mask_of(view_.seat(id)), global_state_of(view_.env(), moment)};
+      if (!is_staged()) return {view_, mask_of(view_.seat(id), moment), global_state_of(view_.env(), moment)};
       return {view_, masks + (local_env_ * env_threads_ + id) * mask_bytes,
               global_states + local_env_ * shape.global_state_size};
     };
@@ -132,7 +132,7 @@ class CudaExecutor {
         [&](int id, float* row) { parts.rest(view_for(id), id, row); });
 
     if (!is_staged()) return;
-    if (moment == kCurrent && shape.largest_mask > 0) write_masks(masks, mask_bytes);
+    if (shape.largest_mask > 0) write_masks(masks, mask_bytes, moment);
     if (args().io.global_state[moment] != nullptr) write_global_states(global_states, moment);
     __syncthreads();
   }
@@ -235,18 +235,18 @@ class CudaExecutor {
     __syncthreads();
   }
 
-  __device__ std::uint8_t* mask_of(Seat seat) const {
+  __device__ std::uint8_t* mask_of(Seat seat, Moment moment) const {
     const GroupIo& io = args().io.groups[seat.group];
-    return io.masks + (static_cast<std::size_t>(view_.env()) * io.row_stride + seat.slot) * io.heads.total;
+    return io.masks[moment] + (static_cast<std::size_t>(view_.env()) * io.row_stride + seat.slot) * io.heads.total;
   }
 
-  __device__ void write_masks(const std::uint8_t* staged, int stride) const {
+  __device__ void write_masks(const std::uint8_t* staged, int stride, Moment moment) const {
     for (int first = 0; first < args().shape.agents; first += env_threads_) {
       const bool observes = selected_ && first + rank_ < args().shape.agents;
       const Seat seat = view_.seat(observes ? first + rank_ : 0);
       const GroupIo& io = args().io.groups[seat.group];
-      copy_rows(staged + first * stride, stride, args().shape.largest_mask, mask_of(seat),
-                observes && io.masks != nullptr ? io.heads.total : 0);
+      copy_rows(staged + first * stride, stride, args().shape.largest_mask, mask_of(seat, moment),
+                observes && io.masks[moment] != nullptr ? io.heads.total : 0);
     }
   }
 

@@ -111,7 +111,7 @@ struct ObservationParts {
     auto active = agent.integer(1);
     if (fields.present.count > 0) active = agent.get(fields.present) != 0 ? active : active - 1;
     view.write(io.active[moment] + seat.slot, io.row_stride, active);
-    if (io.masks == nullptr) return;
+    if (io.masks[moment] == nullptr) return;
     for (int choice = 0; choice < io.heads.total; ++choice) agent.allow(choice, true);
   }
 

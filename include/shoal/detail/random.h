@@ -87,7 +87,8 @@ enum class Purpose {
   kStartPool,
   kReplay,
   kSmoothing,
-  kThinning
+  kThinning,
+  kActorSample
 };
 
 /// The draws of one item (an agent or entity, under 2^24) of one environment at one time, for one purpose.

@@ -40,7 +40,7 @@ struct GroupIo {
   std::uint8_t* outcomes;   // 0, kTerminated (also on leaving) or kTruncated
   float* observations[2];   // [observation_size], by Moment
   std::uint8_t* active[2];  // by Moment
-  std::uint8_t* masks;      // [heads.total]; null for a group without
+  std::uint8_t* masks[2];   // [heads.total], by Moment; null for a group without
 };
 
 struct SimIo {

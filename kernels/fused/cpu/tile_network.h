@@ -83,7 +83,7 @@ class TileNetwork final : public Network {
                       const auto scatter = [&](auto* array, std::size_t stride, auto values) {
                         for (int lane = 0; lane < lanes.count; ++lane) array[lanes.rows[lane] * stride] = values[lane];
                       };
-                      choose(batch, lanes.rows, lanes.outputs, shape_.deterministic(), scatter);
+                      choose(batch, lanes.rows, lanes.outputs, shape_.action_rule(), scatter);
                     });
                   });
     });

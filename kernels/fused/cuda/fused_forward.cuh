@@ -16,7 +16,7 @@ struct ForwardArgs {
   float* values;               // [row], from the critic
   Records records;             // [row], for the critic's inputs; may be null
   ActBatch batch;              // for the actor
-  bool deterministic;
+  ActionRule rule;
 };
 
 /// One warp's part of shared memory.
@@ -129,7 +129,7 @@ __global__ void __launch_bounds__(kBlockThreads, Size::kNets)
       __syncwarp();
       const Outputs<float> outputs{own.outputs.rows[lane_index()]};
       if (first_net + index == kActor) {
-        if (active) choose(args.batch, row, outputs, args.deterministic);
+        if (active) choose(args.batch, row, outputs, args.rule);
       } else {
         if (active) args.values[row] = outputs[0];
         if (args.records.first != nullptr) own.record(args, first, count);

@@ -82,7 +82,7 @@ MlpView FusedNetwork::view(int index) const {
 
 ForwardArgs FusedNetwork::forward_args(int net, const Inputs& inputs, int rows, const std::uint8_t* active,
                                        float* values) const {
-  return {{view(kActor), view(kCritic)}, {net, net + 1}, inputs, rows, active, values, {}, {}, shape_.deterministic()};
+  return {{view(kActor), view(kCritic)}, {net, net + 1}, inputs, rows, active, values, {}, {}, shape_.action_rule()};
 }
 
 void FusedNetwork::forward(const ForwardArgs& args) const {

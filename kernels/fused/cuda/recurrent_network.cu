@@ -24,7 +24,7 @@ struct ActArgs {
   const Bf16* rounded;
   ActBatch batch;
   int first_output;
-  bool deterministic;
+  ActionRule rule;
 };
 
 #if __CUDA_ARCH__ >= 800
@@ -99,7 +99,7 @@ class ActorBlock {
     multiply(x, args_.actor.head, [&](int row, int output, float sum) { outputs[row * stride + output] = sum; });
     const int row = threadIdx.x;
     if (row < rows_ && args_.batch.active[first_ + row] != 0)
-      choose(args_.batch, first_ + row, {outputs + row * stride + args_.first_output}, args_.deterministic);
+      choose(args_.batch, first_ + row, {outputs + row * stride + args_.first_output}, args_.rule);
   }
 
  private:
@@ -193,7 +193,7 @@ void StreamedActor::act(const CudaQueue& queue, const ModelView& model, const Ac
                  .rounded = reinterpret_cast<const Bf16*>(model.parameters.rounded.data()),
                  .batch = batch,
                  .first_output = model.shape.first_action_output(),
-                 .deterministic = model.shape.deterministic()});
+                 .rule = model.shape.action_rule()});
 }
 
 }  // namespace shoal::kernels::cuda
