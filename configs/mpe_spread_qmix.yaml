@@ -4,13 +4,16 @@ env:
 num_envs: 16
 train:
   rollout_steps: 25
-  env_steps: 1M
+  env_steps: 3M
 policies:
   agent:
     algorithm: qmix
     gamma: 0.85
     sequence_steps: 5
-    q_lambda: 0.5
-    replay_size: 150k
-    updates: 4
+    q_lambda: 0.8
+    replay_size: 30k
+    updates: 8
+    target_period: 3
+    mixer_width: 16
+    hypernet_width: 32
     learning_rate: [[0, 0.003], [100%, 0]]

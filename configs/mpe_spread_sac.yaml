@@ -4,13 +4,14 @@ env:
 num_envs: 16
 train:
   rollout_steps: 25
-  env_steps: 600k
+  env_steps: 2M
 policies:
   agent:
     algorithm: sac
-    gamma: 0.85
+    gamma: 0.8
     n_step: 3
     replay_size: 150k
     updates: 6
     tau: 0.02
+    batch_size: 512
     learning_rate: [[0, 0.003], [100%, 0]]

@@ -5,7 +5,7 @@ env:
 num_envs: 32
 train:
   rollout_steps: 32
-  env_steps: 1M
+  env_steps: 2M
 policies:
   agent:
     algorithm: qmix
@@ -16,4 +16,6 @@ policies:
     replay_size: 250k
     batch_size: 16
     updates: 8
+    mixer_width: 16
+    hypernet_width: 32
     learning_rate: [[0, 0.002], [100%, 0]]

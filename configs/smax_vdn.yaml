@@ -5,7 +5,7 @@ env:
 num_envs: 32
 train:
   rollout_steps: 32
-  env_steps: 1M
+  env_steps: 1.5M
 policies:
   agent:
     algorithm: vdn

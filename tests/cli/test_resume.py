@@ -12,7 +12,7 @@ SMOOTH = [*SPREAD, "env.continuous_actions=true", "env.max_cycles=4"]  # episode
 TAG = ["configs/tag_continuous.yaml", "num_envs=3", "train.rollout_steps=4", "env.episode_length=6"]
 TAG += ["env.tagging_distance=0.1", "policies.runner.minibatches=2"]
 REPLAY = "algorithm: td3, warmup_steps: 30, updates: 2, batch_size: 16, hidden: [16], noise: ornstein_uhlenbeck"
-FEW = "warmup_steps: 12, updates: 2, batch_size: 6, hidden: [8]"
+FEW = "warmup_steps: 12, updates: 2, batch_size: 6, replay_size: 140, hidden: [8]"
 SMAX = ["configs/smax.yaml", "env.scenario=3m", "env.max_steps=5", "num_envs=4", "train.rollout_steps=4"]
 LEARNERS = {
     "ppo": SPREAD,
@@ -24,7 +24,7 @@ LEARNERS = {
     "maddpg_among_others": [*TAG, "policies.tagger.mode=random", f"policies.runner={{algorithm: maddpg, {FEW}}}"],
     "recurrent_qmix": [
         *SMAX,
-        f"policies.agent={{algorithm: qmix, gru_size: 8, target_period: 2, replay_size: 140, {FEW}}}",
+        f"policies.agent={{algorithm: qmix, gru_size: 8, target_period: 2, {FEW}}}",
     ],
     "iql": [*TAG, "policies.tagger.mode=random", f"policies.runner={{algorithm: iql, {FEW}}}"],
     "recurrent_pqn": [*SMAX, "policies.agent={algorithm: pqn, hidden: [8], gru_size: 8, epochs: 1, minibatches: 2}"],

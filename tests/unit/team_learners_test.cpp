@@ -14,7 +14,7 @@ Config battle(const std::string& keys) {
 }
 
 std::vector<std::string> variants() {
-  const std::string few = ", hidden: [12], warmup_steps: 0, updates: 2, batch_size: 37";
+  const std::string few = ", hidden: [12], warmup_steps: 0, updates: 2, batch_size: 37, replay_size: 300";
   return {"algorithm: iql, double_q: false" + few,
           "algorithm: vdn, sequence_steps: 3, q_lambda: 0.5, tau: 0.5, target_period: 1" + few,
           "algorithm: qmix, gru_size: 8, mixer_width: 8, hypernet_width: 8" + few,
@@ -64,10 +64,11 @@ class ActionValues : public OnDevice {};
 
 TEST_P(ActionValues, LearnTheValueOfAnEndlessReward) {
   // The sitter earns 1 a step, and the time limit must not cut the sum short.
-  for (const std::string variant : {"algorithm: iql, warmup_steps: 0, updates: 2, target_period: 2",
-                                    "algorithm: qmix, warmup_steps: 0, updates: 2, target_period: 2, sequence_steps: "
-                                    "4, batch_size: 4, mixer_width: 8, hypernet_width: 8",
-                                    "algorithm: pqn, epochs: 1, minibatches: 2"}) {
+  for (const std::string variant :
+       {"algorithm: iql, warmup_steps: 0, replay_size: 999, updates: 2, target_period: 2",
+        "algorithm: qmix, warmup_steps: 0, replay_size: 999, updates: 2, target_period: 2, sequence_steps: "
+        "4, batch_size: 4, mixer_width: 8, hypernet_width: 8",
+        "algorithm: pqn, epochs: 1, minibatches: 2"}) {
     const Trained trained(
         configure("num_envs: 4\ntrain: {rollout_steps: 4}\nenv: {name: test_clock, limit: 3, shows_time: false}\n"
                   "policies: {walker: {mode: random}, sitter: {hidden: [], gamma: 0.5, adam_beta1: 0, "
