@@ -2,16 +2,17 @@
 env:
   name: smax
   scenario: 10m_vs_11m
-num_envs: 256
+num_envs: 512
 train:
   rollout_steps: 32
-  env_steps: 8M
+  env_steps: 5M
 policies:
   agent:
     activation: relu
     normalize_observations: false
     epochs: 1
     minibatches: 8
-    gae_lambda: 0.95
+    agent_id: true
+    gae_lambda: 0.98
     entropy_weight: [[0, 0.01], [100%, 0]]
     learning_rate: [[0, 0.002], [100%, 0]]

@@ -113,6 +113,9 @@ HWY_INLINE void activate_vectors(D d, FastActivation activation, float* values, 
   }
 }
 
+/// The columns that `multiply_kernel` takes at once.
+int strip_columns() { return (kAccumulators == 24 ? 4 : 3) * static_cast<int>(hn::Lanes(Full())); }
+
 void activate_kernel(FastActivation activation, float* values, int count) {
   float* rest = values + (count - count % 16);
   activate_vectors(Full(), activation, values, rest);
@@ -145,8 +148,80 @@ namespace shoal::kernels::cpu {
 HWY_EXPORT(multiply_kernel);
 HWY_EXPORT(activate_kernel);
 HWY_EXPORT(dot_rows_kernel);
+HWY_EXPORT(strip_columns);
+
+namespace {
+
+/// Rows that lie kilobytes apart share a few sets of the caches. So a large product copies a block of `a`, which stays
+/// in the second level, and then each strip of `b`, which stays in the first.
+class PackedProduct {
+ public:
+  static bool repays(const Product& p) {
+    return p.rows >= 24 && p.depth >= 128 && p.columns >= 128 &&
+           std::int64_t{p.rows} * p.depth * p.columns >= 1 << 22 && p.start != Product::kRowBias && !p.chain;
+  }
+
+  void multiply(const Product& p) {
+    const int strip = HWY_DYNAMIC_DISPATCH(strip_columns)();
+    const int row_blocks = divide_up(p.rows, kMostRows), most_depth = std::min(kMostDepth, kStripValues / strip);
+    const int block_rows =
+        round_up(divide_up(p.rows, row_blocks), 24);  // whole blocks of any kernel, and of a transpose
+    for (int k = 0; k < p.depth; k += most_depth) {
+      for (int row = 0; row < p.rows; row += block_rows) {
+        Product part{.rows = std::min(block_rows, p.rows - row),
+                     .columns = 0,
+                     .depth = std::min(most_depth, p.depth - k),
+                     .a = {a_, kStride, 1},
+                     .b = {b_, strip},
+                     .c = p.c,
+                     .start = k == 0 ? p.start : Product::kAccumulate};
+        pack_a(p.a.data + row * p.a.row_stride + k * p.a.depth_stride, p.a, part.rows, part.depth);
+        for (int column = 0; column < p.columns; column += strip) {
+          part.columns = std::min(strip, p.columns - column);
+          part.c.data = p.c.data + row * p.c.stride + column;
+          copy_rows(p.b.data + k * p.b.stride + column, p.b.stride, b_, strip, part.depth, part.columns);
+          HWY_DYNAMIC_DISPATCH(multiply_kernel)(part);
+        }
+      }
+    }
+  }
+
+ private:
+  static constexpr int kMostRows = 192, kMostDepth = 256, kStride = kMostDepth + 16, kStripValues = 8192;
+
+  /// `columns` is a multiple of kLanes.
+  static void copy_rows(const float* from, std::ptrdiff_t from_stride, float* to, std::ptrdiff_t to_stride, int rows,
+                        int columns) {
+    detail::vectorized([=] {
+      for (int row = 0; row < rows; ++row) {
+        __builtin_prefetch(from + row * from_stride + columns + 16, 0, 2);  // for the next call
+        for (int i = 0; i < columns; i += kLanes)
+          store(to + row * to_stride + i, load<detail::FloatLanes>(from + row * from_stride + i));
+      }
+    });
+  }
+
+  void pack_a(const float* from, const Product::Broadcast& a, int rows, int depth) {
+    const int whole_depth = depth / kLanes * kLanes;
+    const int whole_rows = a.depth_stride == 1 ? rows : a.row_stride == 1 ? rows / kLanes * kLanes : 0;
+    a.depth_stride == 1 ? copy_rows(from, a.row_stride, a_, kStride, rows, whole_depth)
+                        : transpose(from, a.depth_stride, a_, kStride, whole_depth, whole_rows);
+    for (std::ptrdiff_t row = 0; row < rows; ++row) {
+      for (int k = row < whole_rows ? whole_depth : 0; k < depth; ++k)
+        a_[row * kStride + k] = from[row * a.row_stride + k * a.depth_stride];
+    }
+  }
+
+  alignas(64) float a_[kMostRows * kStride], b_[kStripValues];
+};
+
+}  // namespace
 
 void multiply(const Product& product) {
+  if (PackedProduct::repays(product)) {
+    thread_local const auto packed = std::make_unique<PackedProduct>();
+    return packed->multiply(product);
+  }
   // A sum over many samples goes in runs, since every block of outputs reads them again, and they must stay cached.
   constexpr int kRun = 32;
   if (product.start != Product::kAccumulate || product.depth <= 2 * kRun)

@@ -1,0 +1,39 @@
+#include "kernels/device/cpu/matmul.h"
+
+#include "support/fixtures.h"
+
+namespace shoal::test {
+namespace {
+
+using kernels::cpu::Product;
+
+/// Large enough to be cut into blocks, with a remainder along every axis.
+TEST(CpuProduct, OfLargeMatricesMatchesThePlainSum) {
+  Dice dice(2);
+  for (int trial = 0; trial < 8; ++trial) {
+    const int rows = 130 + dice.below(300), columns = 128 + 8 * dice.below(20), depth = 257 + dice.below(300);
+    const bool is_transposed = trial % 2 == 1, accumulates = trial % 4 > 1;
+    const std::vector<float> a = dice.reals(std::size_t{1} * rows * depth, -1, 1);
+    const std::vector<float> b = dice.reals(std::size_t{1} * depth * columns, -1, 1);
+    std::vector<float> c(std::size_t{1} * rows * columns, 3);
+    const Product::Broadcast left{a.data(), is_transposed ? 1 : depth, is_transposed ? rows : 1};
+    kernels::cpu::multiply({rows,
+                            columns,
+                            depth,
+                            left,
+                            {b.data(), columns},
+                            {c.data(), columns},
+                            accumulates ? Product::kAccumulate : Product::kZero});
+    for (int row = 0; row < rows; ++row) {
+      for (const int column : {dice.below(columns), dice.below(columns), columns - 1}) {
+        double sum = accumulates ? 3 : 0;
+        for (int k = 0; k < depth; ++k)
+          sum += a[row * left.row_stride + k * left.depth_stride] * b[k * columns + column];
+        ASSERT_NEAR(c[row * columns + column], sum, 1e-3) << rows << " x " << columns << " x " << depth;
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace shoal::test
