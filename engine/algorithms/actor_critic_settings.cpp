@@ -8,7 +8,9 @@ void ActorCriticSettings::read_actor_critic_keys(const PolicyKeys& keys, const c
   Section& section = keys.section;
   Architecture& network = keys.network;
   section.require(!keys.learns || !kernels::NetworkShape(network).is_recurrent(), "algorithm",
-                  fmt::format("is {}, which cannot train a recurrent layer; leave that out, or choose ppo", name));
+                  fmt::format("is {}, which cannot train a recurrent layer; leave that out, or choose a learner "
+                              "without critics of actions, such as ppo",
+                              name));
   keys.read_central_critic();
   if (!keys.is_loaded) network.joint_actions = network.state_size > 0 ? keys.joint_action_size : 0;
   keys.network_switch({"twin_critics", "Whether there are two critics, of which the lesser gives the target."},

@@ -57,6 +57,8 @@ struct LearnerSettings {
   virtual std::string describe(const Architecture& network) const = 0;
   /// The env steps that it collects before it first learns.
   virtual std::int64_t steps_before_learning() const { return 0; }
+  /// The same after a resume.
+  virtual std::int64_t steps_before_learning_again() const { return 0; }
 
   float gamma = 0;
   AdamSettings adam;

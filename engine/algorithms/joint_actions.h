@@ -207,8 +207,9 @@ class JointActions {
     if (policy.model == nullptr) return;
     const kernels::NetworkShape& shape = policy.model->shape();
     if (shape.nets[kernels::kActor].hidden_state_size > 0) {
-      throw ConfigError("a central critic of actions cannot work out the next action of the recurrent policy " +
-                        policy.name + "; turn central_critic off, or leave out that policy's recurrent layer");
+      throw ConfigError(
+          "a central critic of actions cannot work out the next action of the recurrent policy " + policy.name +
+          "; leave out that policy's recurrent layer, or set central_critic to false in the other policies");
     }
     other.has_target_actor = policy.learns && shape.q_critics > 0 && !shape.maximum_entropy;
     const kernels::ModelView view{shape, other.has_target_actor ? policy.model->target() : policy.model->parameters(),

@@ -89,6 +89,7 @@ struct ListJointSequences {
       const std::int64_t time = start.time + done;
       const int step = ring.frames.ring_step(time);
       const std::uint8_t* outcomes = ring.outcomes + step * ring.rows + start.env * ring.agents;
+      // An agent that has left needs the same slots as the rest of its team.
       bool is_truncated = outcomes[agent] == detail::kTruncated;
       for (int other = 0; other < ring.agents && outcomes[agent] == detail::kTerminated; ++other)
         is_truncated |= outcomes[other] == detail::kTruncated;

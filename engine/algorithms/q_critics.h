@@ -188,7 +188,8 @@ class QCritics {
     return chunk.nets[kernels::kActor].forward({&parameters, chunk.rows});
   }
 
-  /// Fills in all but the agent's own action, which goes into the sink. At the end, call `share_next_actions` then.
+  /// Fills in all but the agent's own action, which the caller puts into the sink. With `at_end`, the others' actions
+  /// are missing too, until the caller has done that and calls `share_next_actions`.
   ActionSink gather_critic_inputs(Chunk& chunk, bool at_end) const {
     gather(chunk, kernels::kCritic, at_end);
     const ActionColumns<float> own = action_columns(chunk.nets[kernels::kCritic].inputs());

@@ -82,7 +82,11 @@ struct ReplayDraws {
 /// A ring buffer of `steps` steps, laid out as `rollout` is. Observations are stored once.
 class ReplayBuffer {
  public:
-  enum class States { kNone, kObservations, kOwn };  // the second where the states are these observations, joined
+  enum class States {
+    kNone,
+    kObservations,  // an environment's observations, side by side, serve as its state
+    kOwn,
+  };
 
   /// For one agent set of a shard, which must outlive it.
   ReplayBuffer(const Shard& shard, const kernels::Experience& rollout, int steps, bool keeps_states)

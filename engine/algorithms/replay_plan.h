@@ -8,6 +8,7 @@ namespace shoal::engine {
 
 struct ReplaySettings : LearnerSettings {
   std::int64_t steps_before_learning() const override { return warmup_steps; }
+  std::int64_t steps_before_learning_again() const override { return save_replay ? 0 : warmup_steps; }
 
   void read_replay_keys(Section& section, int default_batch_size, int default_updates, float default_tau) {
     replay_size = section.integer({"replay_size", "The agent steps that the buffer keeps, over all shards."}, 1'000'000,

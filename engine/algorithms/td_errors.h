@@ -114,8 +114,11 @@ struct FindTargets {
   }
 };
 
+inline constexpr int kAgentSteps = kernels::kSampleCount + 1;  // a loss term; the samples are the teams' steps
+
 struct TdError {
-  float error, live;
+  float error;
+  int agents;  // that take the step; 0 where there is none
 };
 
 struct FindErrors {
@@ -129,8 +132,9 @@ struct FindErrors {
     for (int slot = 0; slot < teams.lists.slots; ++slot) {
       const int index = slot * teams.count() + team;
       errors[index] = {};
-      if (teams.step(slot, team).agents == 0) continue;
-      errors[index] = {taken[index] - teams.target(slot, team), 1};
+      const int agents = teams.step(slot, team).agents;
+      if (agents == 0) continue;
+      errors[index] = {taken[index] - teams.target(slot, team), agents};
       fit.add(errors[index].error, teams.target(slot, team));
     }
     fits[team] = fit;
@@ -148,7 +152,8 @@ struct DifferentiateTdError {
     const kernels::Heads& heads = lists.ring.heads;
     const TdError own = errors[index / team_size];
     if (index % team_size == 0) {
-      sums.terms[kernels::kSampleCount] += own.live;
+      sums.terms[kernels::kSampleCount] += own.agents > 0 ? 1 : 0;
+      sums.terms[kAgentSteps] += to_float(own.agents);
       sums.terms[kernels::kCriticTerm] += 0.5f * own.error * own.error;
     }
     for (int i = 0; i < heads.total; ++i) q[i] = 0;

@@ -44,9 +44,9 @@ std::string TeamQSettings::describe_team() const {
   return !td.is_team ? "" : td.sums_rewards ? ", the sum of the agents' rewards" : ", the mean of the agents' rewards";
 }
 
-UpdateMetrics TeamQSettings::metrics_of(const ValueFit& fit, const kernels::UpdateSums& sums, int team_size,
-                                        float learning_rate, float epsilon) {
-  return {.samples = static_cast<std::int64_t>(fit.count) * team_size,
+UpdateMetrics TeamQSettings::metrics_of(const ValueFit& fit, const kernels::UpdateSums& sums, float learning_rate,
+                                        float epsilon) {
+  return {.samples = static_cast<std::int64_t>(sums.terms[kAgentSteps]),
           .value_loss = sums.mean(kernels::kCriticTerm),
           .value_target = fit.target_moments().mean,
           .explained_variance = fit.explained_variance(),

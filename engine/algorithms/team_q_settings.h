@@ -15,8 +15,8 @@ struct TeamQSettings {
   std::string describe_team() const;
 
   /// `sums` are those of the optimizer.
-  static UpdateMetrics metrics_of(const ValueFit& fit, const kernels::UpdateSums& sums, int team_size,
-                                  float learning_rate, float epsilon);
+  static UpdateMetrics metrics_of(const ValueFit& fit, const kernels::UpdateSums& sums, float learning_rate,
+                                  float epsilon);
 
   Schedule epsilon;
   int sequence_steps = 1;

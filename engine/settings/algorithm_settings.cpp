@@ -142,6 +142,13 @@ void read_algorithm(Section& section, const PolicyContext& context, PolicySettin
                 "One of the [learners](learners.md). With `load`, the default is the one that has those networks."};
   policy.algorithm = &algorithms()[section.choice(key, default_algorithm(policy.loaded.get()),
                                                   algorithm_names([](const Algorithm&) { return true; }))];
+  if (policy.loaded && policy.learns() && !section.has("algorithm")) {
+    const Architecture& loaded = policy.loaded->architecture;
+    const auto fits = [&](const Algorithm& algorithm) { return can_train(algorithm, loaded); };
+    section.require(!loaded.action_values || loaded.mixer_width > 0, "load",
+                    "holds action values, which may be an agent's own or its share of a team's; set `algorithm` to " +
+                        list_words(algorithm_names(fits), "or"));
+  }
   const int state_size = central_state_size(context.env);
   policy.architecture = default_network(*policy.algorithm, policy.agent_set, state_size);
   if (policy.learns()) expect_actions_fit(section, policy);

@@ -165,6 +165,11 @@ void Resumption::restore(Training& training) {
     notes_.push_back(fmt::format("the checkpoint of iteration {} is damaged or incomplete; falling back to that of {}",
                                  latest, iteration));
   }
+  for (const PolicySettings& policy : training.settings().policies) {
+    if (const std::int64_t steps = policy.learns() ? policy.learner->steps_before_learning_again() : 0; steps > 0)
+      notes_.push_back(
+          fmt::format("{} learns nothing for {} env steps, while it refills its replay buffer", policy.name, steps));
+  }
   const Sources sources = find_sources(iteration, training.own_envs());
   for (CheckpointFile* source : sources) source->upgrade(training.settings().environment->spec.time_limit);
   training.restore(iteration, [&](const StateDict::Item& item) {

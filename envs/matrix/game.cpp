@@ -14,13 +14,16 @@ struct Payoffs {
 
 Payoffs read_payoffs(Setup& setup) {
   enum { kClimbing, kPenalty, kTwoStep };
+  constexpr float kUsualPenalty = -100;
   const int game =
       setup.choice("game", kClimbing, {"climbing", "penalty", "two_step"}, "The preset, without `payoffs`.");
-  const float penalty = setup.real("penalty", -100, {-1e9f, 0}, "What miscoordination pays in the penalty game.");
+  const float penalty =
+      setup.real("penalty", kUsualPenalty, {-1e9f, 0}, "What miscoordination pays in the penalty game.");
   Payoffs given{};
   const Matrix table = setup.matrix("payoffs", "A row for each action of the first agent.", &given.values);
   setup.require(table.rows == 0 || game == kClimbing, "game", "has no effect beside `payoffs`; leave one of them out");
   setup.require(table.rows <= 1024 && table.columns <= 1024, "payoffs", "may have at most 1024 rows and columns");
+  setup.require(game == kPenalty || penalty == kUsualPenalty, "penalty", "needs `game: penalty`");
   if (table.rows > 0) return {table.rows, table.columns, given.values};
   if (game == kClimbing) return {3, 3, {11, -30, 0, -30, 7, 6, 0, 0, 5}};  // both from Claus and Boutilier, 1998
   if (game == kPenalty) return {3, 3, {10, 0, penalty, 0, 2, 0, penalty, 0, 10}};

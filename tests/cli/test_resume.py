@@ -61,7 +61,7 @@ def test_a_run_that_saves_no_replay_buffer_refills_it(shoal, name):
     config = [*LEARNERS[name], "policies.agent.save_replay=false"]
     train(shoal, config, 3, "run")
     assert b".replay." not in checkpoints(shoal, "run")[-1].read_bytes()
-    train(shoal, config, 5, "run", "--resume")
+    assert "learns nothing for 12 env steps" in train(shoal, config, 5, "run", "--resume").stderr
     learned = [line["policies"]["agent"]["samples"] > 0 for line in shoal.metrics("run")]
     assert learned == [False, True, True, False, True]
 

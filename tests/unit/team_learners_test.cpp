@@ -49,7 +49,6 @@ TEST(TeamLearners, GoOnFromTheirOwnWeightsAndPlayThem) {
     SCOPED_TRACE(variant);
     const Trained trained(battle(variant), 1);
     EXPECT_EQ(Trained(battle(variant).set("policies.agent.load", trained.file), 0).bytes(), trained.bytes());
-    EXPECT_NO_THROW(Trained(battle("load: " + trained.file.string()), 1));
 
     Policy policy = Policy::load(trained.file);
     std::vector<float> observation(policy.observation_size()), memory(policy.memory_size());
@@ -95,7 +94,8 @@ TEST_P(ActionValues, ExploreAmongTheLegalActionsWithProbabilityEpsilon) {
 SHOAL_TEST_ON(ActionValues, "cpu", "cuda");
 
 TEST(TeamLearners, RefuseWhatTheyCannotDoByName) {
-  const Trained qmix(battle("algorithm: qmix"), 0);
+  const Trained qmix(battle("algorithm: qmix"), 0), vdn(battle("algorithm: vdn"), 0);
+  EXPECT_THAT(battle("load: " + qmix.file.string()).resolved(), testing::HasSubstr("qmix"));
   for (const auto& each : std::map<std::string, std::string>{
            {"algorithm: td3", "so choose ppo, mappo, a2c, maddpg, sac, iql, vdn, qmix or pqn"},
            {"algorithm: vdn, sequence_steps: 4", "must divide train.rollout_steps, which is 6"},
@@ -106,8 +106,12 @@ TEST(TeamLearners, RefuseWhatTheyCannotDoByName) {
            {"algorithm: qmix, mixer_width: 12", "multiple of 8"},
            {"algorithm: sac, target_entropy: -1", "must be a share"},
            {"algorithm: maddpg, noise_std: 1", "is for continuous actions"},
+           {"load: " + vdn.file.string(), "set `algorithm` to iql, vdn or pqn"},
            {"algorithm: vdn, load: " + qmix.file.string(), "choose qmix"}})
     EXPECT_THAT([&] { battle(each.first).resolved(); }, refuses(each.second)) << each.first;
+  EXPECT_THAT(
+      [] { Config::parse("env: {name: pendulum}\npolicies: {agent: {algorithm: sac, target_entropy: 1}}").resolved(); },
+      refuses("at most 0.6"));
   EXPECT_THAT([] { Config::parse("env: {name: pendulum}\npolicies: {agent: {algorithm: qmix}}").resolved(); },
               refuses("needs discrete actions", "choose ppo, mappo, a2c, ddpg, td3, maddpg or sac"));
   EXPECT_THAT(
@@ -117,6 +121,14 @@ TEST(TeamLearners, RefuseWhatTheyCannotDoByName) {
                           "policies: {agent: {algorithm: maddpg}, adversary: {gru_size: 8}}"));
       },
       refuses("recurrent policy adversary"));
+}
+
+TEST(TeamLearners, CountOnlyTheStepsOfAgentsInTheirEpisode) {
+  // One of the two walkers leaves with the second of five steps.
+  const Config config = Config::parse(
+      "device: cpu\nnum_envs: 3\ntrain: {rollout_steps: 5}\nenv: {name: test_clock, leaves_at: 2}\n"
+      "policies: {walker: {algorithm: pqn}, sitter: {mode: random}}");
+  EXPECT_EQ(Trained(config, 1).metrics.policies[0].update->samples, 3 * (2 + 5));
 }
 
 TEST(MatrixGame, PaysItsTables) {
@@ -145,6 +157,7 @@ TEST(MatrixGame, RefusesABadTable) {
                                                              {"[1, 2]", "a list of rows"},
                                                              {"[]", "no rows"},
                                                              {"[[1, x]]", "'x'"},
+                                                             {"[[1]], penalty: -1", "needs `game: penalty`"},
                                                              {"[[1]], game: penalty", "no effect"}})
     EXPECT_THAT([&] { Config::parse("env: {name: matrix_game, payoffs: " + each.first + "}").environment(); },
                 refuses(each.second));

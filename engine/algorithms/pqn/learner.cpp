@@ -116,7 +116,9 @@ class Pqn final : public Learner {
 
   UpdateMetrics metrics(UpdateReport storage) const override {
     const auto& [fit, losses] = storage.as<Report>();
-    return Settings::metrics_of(fit, losses, shards_.front().rollout.agents, optimizer_.learning_rate(), epsilon_);
+    UpdateMetrics all = Settings::metrics_of(fit, losses, optimizer_.learning_rate(), epsilon_);
+    all.samples /= settings_.epochs;
+    return all;
   }
 
   void add_to(StateDict& state_dict, const std::string& name, std::int64_t /*iterations*/) const override {

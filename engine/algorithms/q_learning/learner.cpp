@@ -101,8 +101,7 @@ class QLearning final : public Learner {
 
   UpdateMetrics metrics(UpdateReport storage) const override {
     const auto& [fit, losses] = storage.as<Report>();
-    return Settings::metrics_of(fit, losses, settings_.td.is_team ? shards_.front().buffer.ring().agents : 1,
-                                optimizer_.learning_rate(), plan_.clock().noise);
+    return Settings::metrics_of(fit, losses, optimizer_.learning_rate(), plan_.clock().noise);
   }
 
   void add_to(StateDict& state_dict, const std::string& name, std::int64_t iterations) const override {

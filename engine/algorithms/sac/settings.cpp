@@ -15,8 +15,11 @@ std::shared_ptr<const LearnerSettings> read(const PolicyKeys& keys) {
        "The entropy that the temperature aims at: a share of the most that the legal choices allow, or the entropy of "
        "each continuous value."},
       is_discrete ? 0.3f : -1, {-100, 1});
-  keys.section.require(!is_discrete || sac.target_entropy >= 0, "target_entropy",
-                       "must be a share from 0 to 1, since these agents have choices");
+  // A uniform policy has the most entropy. A target beyond it would raise the temperature without end.
+  keys.section.require(is_discrete ? sac.target_entropy >= 0 && sac.target_entropy < 1 : sac.target_entropy <= 0.6f,
+                       "target_entropy",
+                       is_discrete ? "must be a share from 0 to below 1, since these agents have choices"
+                                   : "must be at most 0.6, since even uniform actions have only 0.69");
   return std::make_shared<Settings>(sac);
 }
 
@@ -27,7 +30,7 @@ void set_defaults(Architecture& network, int /*central_state_size*/) {
 }
 
 const char* unmet_need(const Architecture& network) {
-  return network.choices.size() <= 1 ? nullptr : "continuous actions or a single choice";
+  return network.choices.size() <= 1 ? nullptr : "continuous actions or one discrete head";
 }
 
 }  // namespace

@@ -51,7 +51,8 @@ int CudaQueue::attribute(cudaDeviceAttr name) const {
 
 std::shared_ptr<void> CudaQueue::allocate(std::size_t bytes, const void* contents) {
   if (!std::exchange(has_allocated_, true)) {  // not before, so that a job that is refused takes no memory
-    scratch_ = {*this, std::size_t{kScratchTerms} * kBlocksPerMultiprocessor * std::max(multiprocessors_, 4)};
+    scratch_ = {*this,
+                std::size_t{kBranches} * kScratchTerms * kBlocksPerMultiprocessor * std::max(multiprocessors_, 4)};
   }
   const DeviceScope scope(ordinal_);
   void* start = nullptr;
@@ -122,7 +123,7 @@ void CudaQueue::order(cudaStream_t earlier, cudaStream_t later) const {
 void CudaQueue::hand_over(void* other) { order(handle(), static_cast<cudaStream_t>(other)); }
 
 void CudaQueue::side_by_side(const std::function<void()>& first, const std::function<void()>& second) {
-  const std::shared_ptr<void> rejoin(nullptr, [this](void*) {
+  const std::shared_ptr<void> back_to_main_branch(nullptr, [this](void*) {
     is_forked_ = false;
     branch_ = 0;
   });

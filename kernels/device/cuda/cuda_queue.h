@@ -60,7 +60,7 @@ class CudaQueue final : public Queue, private Allocator {
   const Blas& blas() { return blas_ ? *blas_ : blas_.emplace(*this); }
   /// Room for the partial sums of one reduction at a time: kScratchTerms doubles for each block that `grid_for` can
   /// give, and at least 256 doubles.
-  double* scratch() const { return scratch_.data(); }
+  double* scratch() const { return scratch_.data() + scratch_.size() / kBranches * branch_; }
 
   static constexpr int kScratchTerms = 8;
 

@@ -43,15 +43,12 @@ class FusedRecurrence {
       const std::size_t shared_bytes = 2 * sizeof(Bf16) * Tiling::factor_size(factor_parts * packed_.depth());
       visit(tiling, Grid{dim3(divide_up(arrays_.rows, rows)), dim3(packed_.warps() * kWarp), shared_bytes}, rows);
     };
-    if constexpr (std::is_same_v<T, Bf16>) {
-      constexpr int kMostQuads = Cell::kGates <= 3 ? 4 : 2;  // as the registers allow
-      const int quads = divide_up(arrays_.rows, 4 * queue_.multiprocessors_for_branch());
-      if (arrays_.size <= kMostResidentUnits) {
-        if (quads <= 1) return plan(RecurrenceTiling<1, true>{});
-        return quads <= 2 ? plan(RecurrenceTiling<2, true>{}) : plan(RecurrenceTiling<kMostQuads, true>{});
-      }
-    }
-    plan(RecurrenceTiling<2, false>{});
+    constexpr int kMostQuads = (Cell::kGates <= 3 ? 8 : 4) / static_cast<int>(sizeof(T));  // as the registers allow
+    const int quads = divide_up(arrays_.rows, 4 * queue_.multiprocessors_for_branch());
+    if (arrays_.size > kMostResidentUnits) return plan(RecurrenceTiling<2, false>{});
+    if (quads == 1) return plan(RecurrenceTiling<1, true>{});
+    if (quads == 2) return plan(RecurrenceTiling<std::min(kMostQuads, 2), true>{});
+    plan(RecurrenceTiling<kMostQuads, true>{});
   }
 
   const CudaQueue& queue_;
