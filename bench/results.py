@@ -80,6 +80,8 @@ CLAIMS = [
     Claim(Trial("matrix_game_qmix"), 8),
     Claim(Trial("mpe_spread"), -10),
     *(Claim(Trial(f"mpe_spread_{name}", greedy=True), -14) for name in ("iql", "vdn", "qmix", "maddpg", "sac")),
+    Claim(Trial("foraging"), 0.45),
+    Claim(Trial("warehouse"), 5),
     beats_silence("mpe_speaker_listener", "listener"),
     beats_silence("mpe_reference", "agent"),
     *both_sides("mpe_tag", "adversary", "agent"),

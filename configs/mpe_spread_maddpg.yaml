@@ -8,10 +8,12 @@ train:
 policies:
   agent:
     algorithm: maddpg
+    hidden: [96, 64]
+    agent_id: true
     gamma: 0.8
-    replay_size: 50k
-    updates: 8
-    tau: 0.02
-    batch_size: 512
     n_step: 2
+    replay_size: 15k
+    batch_size: 384
+    updates: 12
+    tau: 0.05
     learning_rate: [[0, 0.006], [100%, 0]]

@@ -98,6 +98,16 @@ def simulations() -> list[Comparison]:
         Comparison(cartpole_work, RATE, cartpole, Side(Peer("peer_cartpole.py", 1, ("EnvPool", CPU_ENVS)))),
         # Twice the 33M of PufferLib's C CartPole on one core of an AMD EPYC. Its wheel lacks it, so it is not run.
         Comparison(cartpole_work, RATE, cartpole, least=66e6),
+        *(
+            Comparison(
+                f"{name.capitalize()} `{task}` simulation, {CPU_ENVS:,} envs, one core",
+                RATE,
+                simulation(f"configs/{name}.yaml", CPU_ENVS),
+                Side(Peer("peer_grid.py", 1, (name, task)), name="one env"),
+                least=1000,
+            )
+            for name, task in (("foraging", "2s-8x8-2p-2f-coop"), ("warehouse", "tiny-4ag"))
+        ),
     ]
 
 

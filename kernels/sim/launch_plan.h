@@ -46,7 +46,7 @@ inline detail::SimLaunch plan_simulation(int envs, const detail::SimShape& shape
     detail::SimLaunch launch{divide_up(envs, per_block), threads, env_threads, per_block, 0, 0};
     if (const detail::SimLaunch staged = with_staging(launch, shape); staged.shared_words() <= kRoom) launch = staged;
     const std::int64_t state = per_block * state_stride;
-    if (launch.staging_stride > 0 && launch.shared_words() + state <= kRoom) {
+    if (launch.shared_words() + state <= kRoom) {
       launch.staged_words = static_cast<int>(state);
       launch.state_stride = static_cast<int>(state_stride);
     }

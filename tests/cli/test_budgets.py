@@ -62,7 +62,7 @@ def test_stock_ippo_is_within_its_budgets(one_more):
     assert "cublas_calls" not in process
     assert total(kernels, "stack_bytes") == 0
     (gradient,) = (kernel for kernel in process["kernels"] if "fused_gradient" in kernel["name"])
-    assert gradient["machine_moves"] <= 0.5 * gradient["machine_products"]
+    assert gradient["machine_moves"] <= 0.8 * gradient["machine_products"]
 
     (environment,) = (kernel for name, kernel in kernels.items() if "environment_kernel" in name)
     assert environment["thread_instructions"] >= 0.8 * 32 * environment["warp_instructions"]

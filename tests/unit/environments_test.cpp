@@ -21,6 +21,9 @@ std::vector<Config> varied_configs() {
            "mpe_reference, max_cycles: 3, continuous_actions: true",
            "mpe_speaker_listener, max_cycles: 3",
            "recall, delay: 3",
+           "foraging, task: 2s-10x10-3p-3f, max_episode_steps: 9",
+           "foraging, field_size: [5, 6], players: 7, max_num_food: 4, max_episode_steps: 20, penalty: 0.5",
+           "warehouse, n_agents: 14, request_queue_size: 3, column_height: 1, max_steps: 40, reward_type: two_stage",
            "matrix_game, game: two_step",
            "matrix_game, payoffs: [[1, 2, 3], [4, 5, 6]]",
            "smax, scenario: 2s3z, map_width: 16, max_steps: 12",
@@ -58,7 +61,7 @@ TEST_P(Environments, MatchTheRecordedTraces) {
     EXPECT_THAT(check_trace(file, configure("")).problems, IsEmpty()) << file;
     ++traces;
   }
-  EXPECT_GE(traces, 29);
+  EXPECT_GE(traces, 33);
 }
 
 TEST_P(Environments, DifferFromATraceOfOtherRules) {

@@ -44,6 +44,12 @@ TEST(LaunchShapes, OfEnvironmentsWasteFewThreadsAndFillACard) {
   }
 }
 
+TEST(LaunchShapes, StageTheStateEvenWhereObservationsDoNotFit) {
+  const detail::SimLaunch launch = plan_simulation(kEnvs, shape_of(200, 78, 7000));
+  EXPECT_EQ(launch.staging_stride, 0);
+  EXPECT_GT(launch.staged_words, 0);
+}
+
 TEST(LaunchShapes, OfResidentKernelsGiveEveryMultiprocessorTheSameNumberOfBlocks) {
   constexpr int kTileSamples = 128;
   const int rows = 3 * kEnvs;

@@ -9,7 +9,7 @@ enum Variant { kPlain, kTwinDelayed, kMultiAgent };
 
 void read_noise(const PolicyKeys& keys, bool is_td3, Settings& ddpg) {
   Section& section = keys.section;
-  if (!keys.network.choices.empty()) {
+  if (keys.learns && !keys.network.choices.empty()) {
     for (const char* key : {"noise", "noise_std", "noise_theta", "smoothing_std", "smoothing_clip"})
       section.rule_out(key, "is for continuous actions");
     return;

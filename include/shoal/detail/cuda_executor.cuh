@@ -15,7 +15,7 @@
 
 namespace shoal::detail {
 
-/// `kStagesState` says that the state is in shared memory, and then so are the observations.
+/// `kStagesState` says that the state is in shared memory, which then takes cheaper instructions.
 template <bool kStagesState>
 class CudaExecutor {
  public:
@@ -92,9 +92,9 @@ class CudaExecutor {
         const Seat seat = view_.seat(id);
         destination = view_.observation(seat, moment);
         size = args().io.groups[seat.group].observation_size;
-        phase(view_, id, is_staged() ? staging_ + threadIdx.x * staging_stride_ : destination);
+        phase(view_, id, stages_outputs() ? staging_ + threadIdx.x * staging_stride_ : destination);
       }
-      if (is_staged()) write_observations(destination, size);
+      if (stages_outputs()) write_observations(destination, size);
     }
     __syncthreads();
   }
@@ -106,7 +106,7 @@ class CudaExecutor {
     const int mask_bytes = launch_.mask_stride * static_cast<int>(sizeof(int));
     auto* global_states = reinterpret_cast<float*>(masks + launch_.mask_words * sizeof(int));
     const auto view_for = [&](int id) -> StagingView {
-      if (!is_staged()) return {view_, mask_of(view_.seat(id), moment), global_state_of(view_.env(), moment)};
+      if (!stages_outputs()) return {view_, mask_of(view_.seat(id), moment), global_state_of(view_.env(), moment)};
       return {view_, masks + (local_env_ * env_threads_ + id) * mask_bytes,
               global_states + local_env_ * shape.global_state_size};
     };
@@ -131,7 +131,7 @@ class CudaExecutor {
         [&](Seat seat) { return args().io.groups[seat.group].observation_size - entity_values; },
         [&](int id, float* row) { parts.rest(view_for(id), id, row); });
 
-    if (!is_staged()) return;
+    if (!stages_outputs()) return;
     if (shape.largest_mask > 0) write_masks(masks, mask_bytes, moment);
     if (args().io.global_state[moment] != nullptr) write_global_states(global_states, moment);
     __syncthreads();
@@ -143,7 +143,7 @@ class CudaExecutor {
   }
 
  private:
-  __device__ bool is_staged() const { return kStagesState || staging_stride_ > 0; }
+  __device__ bool stages_outputs() const { return staging_stride_ > 0; }
 
   static constexpr unsigned kWholeWarp = 0xffffffff;
 
@@ -208,11 +208,11 @@ class CudaExecutor {
       if (const int id = first + plan.own; has_row && selected_ && id < args().shape.agents) {
         const Seat seat = view_.seat(id);
         target = {view_.observation(seat, moment) + offset, size_of(seat)};
-        fill(id, is_staged() ? staging_ + row * plan.stride : target.to);
+        fill(id, stages_outputs() ? staging_ + row * plan.stride : target.to);
       }
-      if (is_staged() && has_row && plan.leads) staged_rows_[row] = target;
+      if (stages_outputs() && has_row && plan.leads) staged_rows_[row] = target;
       __syncthreads();
-      if (is_staged()) flush_rows(launch_.envs_per_block * plan.count, plan.stride);
+      if (stages_outputs()) flush_rows(launch_.envs_per_block * plan.count, plan.stride);
     }
   }
 

@@ -19,7 +19,7 @@ void check(cublasStatus_t status, const char* action) {
 Blas::Blas(CudaQueue& queue)
     : queue_(queue),
       workspace_(queue,
-                 std::size_t{kBranches} * (queue.capability() >= 90 ? 32 << 20 : 4 << 20)) {  // as NVIDIA advises
+                 queue.capability() >= 90 ? 32 << 20 : 4 << 20) {  // as NVIDIA advises
   const DeviceScope scope(queue.ordinal());
   cublasHandle_t handle = nullptr;
   {
@@ -36,7 +36,7 @@ Blas::Blas(CudaQueue& queue)
 void Blas::multiply(int rows, int columns, int depth, Matrix a, Matrix b, Matrix c, bool accumulate) const {
   if (queue_.skips_launch()) return;
   const DeviceScope scope(queue_.ordinal());
-  const std::size_t room = workspace_.size() / kBranches;
+  const std::size_t room = workspace_.size() / queue_.branches();
   check(cublasSetStream(handle_.get(), queue_.handle()), "take a stream");  // which also resets the workspace
   check(cublasSetWorkspace(handle_.get(), workspace_.data() + queue_.branch() * room, room), "take a workspace");
   const bool tf32 = a.type == CUDA_R_32F && queue_.may_round();

@@ -39,10 +39,9 @@ class CudaQueue final : public Queue, private Allocator {
   void side_by_side(const std::function<void()>& first, const std::function<void()>& second);
   /// 1 within that `second`, which needs scratch memory of its own, and otherwise 0.
   int branch() const { return branch_; }
-  /// The multiprocessors that a kernel can expect to have to itself.
-  int multiprocessors_for_branch() const {
-    return is_forked_ ? divide_up(multiprocessors_, kBranches) : multiprocessors_;
-  }
+  /// How many streams share the card now.
+  int branches() const { return is_forked_ ? kBranches : 1; }
+  int multiprocessors_for_branch() const { return divide_up(multiprocessors_, branches()); }
 
   cudaStream_t handle() const { return branch_ == 0 ? stream_.get() : side_stream_.get(); }
   int multiprocessors() const { return multiprocessors_; }

@@ -1,0 +1,64 @@
+env:
+  name: mpe_spread
+  plugin: ~
+  N: 2
+  local_ratio: 0.5
+  continuous_actions: false
+  terminate_on_success: false
+  max_cycles: 5
+  start_states: ~
+num_envs: 3
+shards: auto
+seed: 0
+seeds: []
+device: auto
+threads: auto
+pin_threads: false
+precision: bf16
+cuda_graphs: true
+distributed:
+  transport: auto
+  timeout_seconds: 120
+train:
+  rollout_steps: 4
+  env_steps: 1000000
+  iterations: 3
+  checkpoint_every: 100
+  keep_checkpoints: 3
+  check: start
+  accept_changed_env: ~
+policies:
+  agent:
+    groups: [agent]
+    mode: train
+    load: ~
+    load_policy: ~
+    algorithm: qmix
+    hidden: [8]
+    gru_size: 8
+    network: ~
+    critic_network: ~
+    activation: relu
+    normalize_observations: true
+    agent_id: false
+    mixer_width: 8
+    hypernet_width: 8
+    gamma: 0.99
+    learning_rate: 0.001
+    adam_beta1: 0.9
+    adam_beta2: 0.999
+    adam_epsilon: 1.0e-05
+    max_gradient_norm: 10
+    epsilon: 0.5
+    sequence_steps: 0
+    q_lambda: 0
+    reward_scale: 1
+    team_reward: mean
+    replay_size: 96
+    save_replay: true
+    batch_size: 8
+    updates: 2
+    warmup_steps: 12
+    tau: 1
+    target_period: 2
+    double_q: true

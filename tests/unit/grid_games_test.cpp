@@ -1,0 +1,63 @@
+// What the recorded episodes of foraging and the warehouse leave out.
+#include <set>
+
+#include "support/fixtures.h"
+
+namespace shoal::test {
+namespace {
+
+using testing::ElementsAre;
+
+class GridGames : public OnDevice {};
+
+TEST_P(GridGames, FoodLiesSortedApartAndOffTheBorder) {
+  constexpr int kFood = 4, kEnvs = 37;
+  const Batch batch(configure("num_envs: 37\nenv: {name: foraging, field_size: [6, 7], players: 5, max_num_food: 4}"));
+  const auto state = [&](const char* name) { return batch.state<int>(name).to_host(); };
+  const std::vector<int> row = state("food_row"), column = state("food_col"), level = state("food_level");
+  const std::vector<int> player_row = state("row"), player_column = state("col"), player_level = state("level");
+  for (int env = 0; env < kEnvs; ++env) {
+    std::set<std::pair<int, int>> cells;
+    std::multiset<int> levels;
+    for (int i = 5 * env; i < 5 * (env + 1); ++i) {
+      ASSERT_TRUE(cells.emplace(player_row[i], player_column[i]).second);
+      levels.insert(player_level[i]);
+    }
+    for (int i = kFood * env; i < kFood * (env + 1) && level[i] > 0; ++i) {
+      ASSERT_TRUE(cells.emplace(row[i], column[i]).second);
+      ASSERT_TRUE(row[i] >= 1 && row[i] <= 4 && column[i] >= 1 && column[i] <= 5);
+      ASSERT_LE(level[i], *levels.begin() + *std::next(levels.begin()) + *std::next(levels.begin(), 2));
+      for (int earlier = kFood * env; earlier < i; ++earlier) {
+        ASSERT_LT(std::pair(row[earlier], column[earlier]), std::pair(row[i], column[i]));
+        ASSERT_GT(row[i] - row[earlier] + std::abs(column[i] - column[earlier]), 2);
+      }
+    }
+  }
+}
+
+TEST_P(GridGames, RobotsMoveByTheRulesOfTraffic) {
+  enum { kUp, kDown, kLeft, kRight };
+  const auto step = [&](const std::vector<int>& x, const std::vector<int>& y, const std::vector<int>& facing) {
+    Batch batch(configure("num_envs: 1\nenv: {name: warehouse}").set("env.n_agents", x.size()));
+    batch.set_state("x", x);
+    batch.set_state("y", y);
+    batch.set_state("facing", facing);
+    batch.set_actions(0, std::vector<int>(x.size(), 1));
+    batch.step();
+    std::vector<int> moved = batch.state<int>("x").to_host();
+    const std::vector<int> new_y = batch.state<int>("y").to_host();
+    for (std::size_t i = 0; i < x.size(); ++i) moved[i] = moved[i] != x[i] || new_y[i] != y[i] ? 1 : 0;
+    return moved;
+  };
+  EXPECT_THAT(step({1, 2}, {0, 0}, {kRight, kLeft}), ElementsAre(0, 0)) << "a swap";
+  EXPECT_THAT(step({1, 3}, {0, 0}, {kRight, kLeft}), ElementsAre(1, 0)) << "a tie";
+  EXPECT_THAT(step({1, 3, 4}, {0, 0, 0}, {kRight, kLeft, kLeft}), ElementsAre(0, 1, 1)) << "the longer line";
+  EXPECT_THAT(step({0, 1}, {0, 0}, {kLeft, kLeft}), ElementsAre(0, 0)) << "a line at the wall";
+  EXPECT_THAT(step({0, 1, 2, 2, 1}, {0, 0, 0, 1, 1}, {kRight, kRight, kDown, kLeft, kUp}), ElementsAre(0, 1, 1, 1, 1))
+      << "a ring, and a robot that leads into it";
+}
+
+SHOAL_TEST_ON(GridGames, "cpu", "cuda");
+
+}  // namespace
+}  // namespace shoal::test
