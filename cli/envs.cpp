@@ -17,15 +17,24 @@ Json to_json(const ActionSpace& actions) {
   return {{"size", actions.size}, {"choices", actions.choices}, {"masked", actions.masked}};
 }
 
+const char* name_of(ObservationType type) {
+  return type == ObservationType::kFloat ? "float" : type == ObservationType::kByte ? "byte" : "bit";
+}
+
 Json to_json(const EnvSpec& env) {
   Json json{{"name", env.name},
             {"summary", env.summary},
             {"agents", env.agents},
             {"time_limit", env.time_limit},
-            {"global_state_size", env.global_state_size}};
+            {"global_state_size", env.global_state_size},
+            {"has_shaped_rewards", env.has_shaped_rewards}};
   for (const GroupSpec& group : env.groups) {
-    json["groups"][group.name] = {
-        {"agents", group.agents}, {"observation_size", group.observation_size}, {"actions", to_json(group.actions)}};
+    json["groups"][group.name] = {{"agents", group.agents},
+                                  {"observation_size", group.observation_size},
+                                  {"observation_shape", group.observation_shape},
+                                  {"observation_type", name_of(group.observation_type)},
+                                  {"takes_turns", group.deciders > 0},
+                                  {"actions", to_json(group.actions)}};
   }
   for (const ParameterSpec& parameter : env.parameters) {
     json["parameters"][parameter.name] = {
@@ -42,8 +51,10 @@ Json to_json(const EnvSpec& env) {
 void print_spec(const EnvSpec& env) {
   print("{}: {}\nEpisodes last at most {} steps.\n\nGroups\n", env.name, env.summary, env.time_limit);
   for (const GroupSpec& group : env.groups) {
-    print("  {} ({} of {} agents) observes {} values and acts with {}\n", group.name, group.agents.size(), env.agents,
-          group.observation_size, describe(group.actions));
+    print("  {} ({} of {} agents) observes {} {}s and acts{} with {}\n", group.name, group.agents.size(), env.agents,
+          fmt::to_string(fmt::join(group.observation_shape, " x ")),
+          group.observation_type == ObservationType::kFloat ? "value" : name_of(group.observation_type),
+          group.deciders > 0 ? " in turns" : "", describe(group.actions));
   }
   print("\nParameters, with their defaults\n");
   for (const ParameterSpec& parameter : env.parameters) {

@@ -5,7 +5,7 @@ endif()
 
 shoal_add_folder(device FOR_EACH_DEVICE device/vectors.cpp LEAVE_OUT ${left_out}
                  LINK hwy::hwy OpenMP::OpenMP_CXX ${cuda_libraries})
-shoal_add_folder(sim FOR_EACH_DEVICE sim/episodes.cpp)
+shoal_add_folder(sim FOR_EACH_DEVICE sim/episodes.cpp sim/frames.cpp)
 shoal_add_folder(nn FOR_EACH_DEVICE nn/sequential.cpp)
 shoal_add_folder(fused FOR_EACH_DEVICE fused/networks.cpp)
 

@@ -5,6 +5,11 @@
 
 namespace shoal::engine {
 
+/// What a network is asked for if it only acts.
+inline kernels::NetworkLoad acting_load(const AgentSet& agents, int envs) {
+  return {.act_rows = envs * agents.agents, .deciding_rows = agents.takes_turns ? envs * agents.deciders : 0};
+}
+
 /// Acts for one policy's agents in one shard.
 class Actor {
  public:
@@ -59,7 +64,10 @@ class Actor {
   int agent_set() const { return agent_set_; }
   const Shard& shard() const { return shard_; }
   const AgentArrays& arrays() const { return shard_.agent_sets()[agent_set_]; }
-  bool agents_leave() const { return shard_.environment().shape.fields.present.count > 0; }
+  /// Whether agents can leave, or wait.
+  bool has_inactive() const {
+    return shard_.environment().shape.fields.present.count > 0 || arrays().agent_set.takes_turns;
+  }
   /// The latest rollout, where the agent set keeps its history.
   const kernels::Experience& experience() const { return experience_; }
   kernels::Network& network() const { return *network_; }

@@ -49,10 +49,9 @@ struct LearnerSettings {
 
   /// The settings must outlive the learner.
   virtual std::unique_ptr<Learner> make_learner(const LearnerContext& context) const = 0;
-  /// What the learner will ask of the network that acts for `rows` agents in rollouts of `steps`.
-  virtual kernels::NetworkLoad network_load(const kernels::NetworkShape& /*shape*/, int rows, int /*steps*/) const {
-    return {.act_rows = rows};
-  }
+  /// Adds what the learner will ask of the network that acts, in rollouts of these frames.
+  virtual void add_load(const kernels::NetworkShape& /*shape*/, kernels::Frames /*frames*/,
+                        kernels::NetworkLoad& /*load*/) const {}
   /// The options in force, for the run's description, each preceded by a comma.
   virtual std::string describe(const Architecture& network) const = 0;
   /// The env steps that it collects before it first learns.
@@ -94,6 +93,7 @@ struct Algorithm {
   /// Null for an action space that it takes, and otherwise what it needs, such as "continuous actions".
   const char* (*unmet_need)(const Architecture& network) = [](const Architecture&) -> const char* { return nullptr; };
   bool normalizes_hidden_layers = false;  // whether each layer of `hidden` is followed by a layer_norm
+  bool takes_turns = false;               // whether it can learn for agents that wait between their decisions
 };
 
 /// The algorithms that registry.cpp lists. The first is the default.

@@ -78,7 +78,9 @@ struct CopyNextObservations {
     const kernels::Experience& ring = columns.ring;
     active[row] = columns.is_active(row, &JointTransition::next_frame) ? 1 : 0;
     const int from = shoal::max(columns.index(row, &JointTransition::next_frame), 0);
-    StoreTransitions::copy(ring.observations, from, observations, row, ring.observation_size);
+    const kernels::EncodedRows observed = ring.observations.from(from, ring.observation_size);
+    for (int i = 0; i < ring.observation_size; ++i)
+      observations[std::size_t{1} * row * ring.observation_size + i] = observed[i];
     if (masks != nullptr) StoreTransitions::copy(ring.masks, from, masks, row, ring.heads.total);
   }
 };

@@ -67,12 +67,17 @@ void InputStatistics::update() const {
     const Actor& actor = context_.actors[shard];
     const Experience& rollout = actor.experience();
     const int observed = shape.observation_size;
-    const std::uint8_t* active = actor.agents_leave() ? rollout.active : nullptr;
+    const std::uint8_t* active = actor.has_inactive() ? rollout.active : nullptr;
     sum_columns_({rollout.sample_count(), observed, rollout.observations, active}, normalizer.mean, part);
     if (shape.state_size == 0) return;
     sum_columns_({rollout.sample_count() / rollout.agents, shape.state_size, rollout.states},
                  normalizer.mean + observed, part + observed);
   });
+  // Layers that share weights among pixels or entities need the same scale for all of them.
+  const Image image = shape.image();
+  const std::vector<EntitySet> pixels{{.count = image.pixels(), .size = image.channels}};
+  for (const EntitySet& set : shape.entity_sets.empty() && shape.reads(LayerKind::kImage) ? pixels : shape.entity_sets)
+    kernels::apply(context_.peers.backend, PoolSums{sums_.data(), set});
   kernels::apply(context_.peers.backend, NormalizerUpdate{sums_.data(), context_.model.moments(), normalizer, size_});
 }
 

@@ -117,13 +117,13 @@ class QCritics {
         shape_(model.shape()),
         joint_(joint),
         batch_size_(batch_size),
-        chunk_(kernels::round_up(device_.chunk_rows(batch_size, 1, shape_.widest),
+        chunk_(kernels::round_up(device_.chunk_rows(batch_size, 1, shape_.largest),
                                  joint != nullptr ? joint->own().ring.agents : 1)),
         transitions_(backend, batch_size),
         fits_(backend, batch_size) {
     device_.prepare(model.parameters());
     device_.prepare(model.target());
-    device_.reserve({chunk_, kernels::divide_up(batch_size, chunk_), shape_.widest, shape_.parameters()});
+    device_.reserve(shape_.workload(chunk_, kernels::divide_up(batch_size, chunk_)));
     const std::size_t rows = chunk_;
     const kernels::Capacity capacity{rows, rows};
     chunks_.resize(device_.workers());

@@ -47,12 +47,16 @@ struct StoreTransitions {
     copy(rollout.observations, source, ring.observations, target, ring.observation_size);
     ring.active[target] = rollout.active[source];
     if (ring.masks != nullptr) copy(rollout.masks, source, ring.masks, target, ring.heads.total);
-    if (ring.states != nullptr && ring.states != ring.observations && row % ring.agents == 0)
+    if (ring.states.data != nullptr && ring.states.data != ring.observations.data && row % ring.agents == 0)
       copy(rollout.states, source / ring.agents, ring.states, target / ring.agents, ring.state_size);
   }
 
-  template <class T>
-  SHOAL_FN static void copy(const T* from, std::size_t source, T* to, std::size_t target, int size) {
+  SHOAL_FN static void copy(kernels::EncodedRows from, std::size_t source, kernels::EncodedRows to, std::size_t target,
+                            int size) {
+    from.from(source, size).copy_row(to.from(target, size), size);
+  }
+  SHOAL_FN static void copy(const std::uint8_t* from, std::size_t source, std::uint8_t* to, std::size_t target,
+                            int size) {
     for (int i = 0; i < size; ++i) to[target * size + i] = from[source * size + i];
   }
 };
@@ -105,7 +109,7 @@ class ReplayBuffer {
     const std::size_t samples = static_cast<std::size_t>(steps) * rollout.rows;
     const std::size_t frames = static_cast<std::size_t>(ring.frames.count()) * rollout.rows;
     if (frames > INT_MAX) throw ShardTooLarge("a shard cannot index so large a replay buffer; raise shards");
-    ring.observations = (observations_ = {backend, frames * rollout.observation_size}).data();
+    ring.observations.data = (observations_ = {backend, frames * observation_bytes()}).data();
     states_ = {backend, states == States::kOwn ? frames / rollout.agents * rollout.state_size : 0};
     ring.states = states == States::kObservations ? ring.observations : states_.data();
     ring.active = (active_ = {backend, frames}).data();
@@ -133,12 +137,14 @@ class ReplayBuffer {
     };
     const auto add_frames = [&](const std::string& prefix, std::size_t first, std::int64_t count) {
       const std::size_t row = first * ring.rows;
-      add(prefix + "observations", ring.observations + row * ring.observation_size, count, ring.observation_size);
+      const kernels::EncodedRows observed = ring.observations.from(row, ring.observation_size);
+      observed.are_floats() ? add(prefix + "observations", observed.floats(), count, ring.observation_size)
+                            : add(prefix + "observations", observed.bytes(), count, observation_bytes());
       add(prefix + "active", ring.active + row, count, 1);
       if (ring.masks != nullptr) add(prefix + "masks", ring.masks + row * ring.heads.total, count, ring.heads.total);
       if (states_.size() == 0) return;
-      state_dict.add_per_env(name + ".replay." + prefix + "states", ring.states + row / ring.agents * ring.state_size,
-                             envs, count, ring.state_size);
+      state_dict.add_per_env(name + ".replay." + prefix + "states",
+                             states_.data() + row / ring.agents * ring.state_size, envs, count, ring.state_size);
     };
     const std::int64_t filled = std::min<std::int64_t>(steps, frames.steps);
     add_frames("", 0, filled + 1);
@@ -151,10 +157,14 @@ class ReplayBuffer {
   }
 
  private:
+  int observation_bytes() const {
+    return kernels::EncodedRows::row_bytes(ring().observations.type, ring().observation_size);
+  }
+
   StoreTransitions store_;
-  kernels::Buffer<float> observations_, states_, rewards_;
+  kernels::Buffer<float> states_, rewards_;
   kernels::Buffer<int> actions_;
-  kernels::Buffer<std::uint8_t> active_, masks_, outcomes_;
+  kernels::Buffer<std::uint8_t> observations_, active_, masks_, outcomes_;
 };
 
 }  // namespace shoal::engine

@@ -43,8 +43,8 @@ class TeamQ {
         fits_(backend, load.learns ? std::size_t{1} * load.sequences * ring.agents / team_size_ : 0) {
     const std::size_t rows = std::size_t{1} * chunk_ * ring.agents, samples = rows * slots_;
     device_.prepare(model.parameters());
-    device_.reserve({static_cast<int>(samples), load.learns ? kernels::divide_up(load.sequences, chunk_) : 0,
-                     shape_.widest, shape_.parameters()});
+    device_.reserve(
+        shape_.workload(static_cast<int>(samples), load.learns ? kernels::divide_up(load.sequences, chunk_) : 0));
     const kernels::Net& net = shape_.nets[kernels::kActor];
     const kernels::Capacity capacity{samples, load.learns ? rows : 0};
     chunks_.resize(device_.workers());
@@ -134,7 +134,7 @@ class TeamQ {
  private:
   /// In sequences. A step of a wide recurrence reads weights that outgrow a CPU's caches, and so takes more rows.
   int plan_chunk(int agents) const {
-    const int rows = device_.chunk_rows(load_.sequences * agents, slots_, shape_.widest);
+    const int rows = device_.chunk_rows(load_.sequences * agents, slots_, shape_.largest);
     const int fewest = D::kRunsOnHost && shape_.is_recurrent() ? std::min(shape_.widest / 40, 40) : 0;
     return std::min(kernels::divide_up(std::max(rows, fewest), agents), load_.sequences);
   }

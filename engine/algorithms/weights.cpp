@@ -36,6 +36,26 @@ void fill_orthogonal(const kernels::Linear& layer, double gain, std::uint64_t se
   }
 }
 
+/// For each observed value of `to`, the index of a value of `from` that means the same; empty where they do not match.
+std::vector<int> match_values(const Architecture& from, const Architecture& to) {
+  if (from.entity_sets.empty() || from.entity_sets.size() != to.entity_sets.size()) return {};
+  std::vector<int> sources;
+  int next = 0;
+  const auto take_own = [&](int end) {
+    while (next < end) sources.push_back(next++);
+  };
+  for (std::size_t index = 0; index < from.entity_sets.size(); ++index) {
+    const EntitySet &before = from.entity_sets[index], &after = to.entity_sets[index];
+    take_own(before.first);
+    if (std::ssize(sources) != after.first || before.size != after.size || before.presence != after.presence) return {};
+    if (before.count == 0 && after.count > 0) return {};  // nothing has been learned of them
+    for (int value = 0; value < after.count * after.size; ++value) sources.push_back(before.first + value % after.size);
+    next += before.count * before.size;
+  }
+  take_own(from.observation_size);
+  return std::ssize(sources) == to.observation_size ? sources : std::vector<int>{};
+}
+
 }  // namespace
 
 std::uint64_t hash_of(const PolicyWeights& weights) {
@@ -62,6 +82,35 @@ PolicyWeights initial_weights(const Architecture& architecture, std::uint64_t se
   }
   weights.parameters = std::move(named);
   return weights;
+}
+
+std::optional<PolicyWeights> with_entities(const PolicyWeights& weights, const Architecture& wanted,
+                                           bool needs_critics) {
+  const Architecture& found = weights.architecture;
+  const std::vector<int> sources = match_values(found, wanted);
+  if (sources.empty() || found.entity_sets == wanted.entity_sets) return {};
+  PolicyWeights resized{found, {}, {}, weights.values};
+  resized.architecture.observation_size = wanted.observation_size;
+  resized.architecture.observation_shape = wanted.observation_shape;
+  resized.architecture.entity_sets = wanted.entity_sets;
+  if (!fault_of(resized.architecture).empty()) return {};
+  for (const int source : sources) resized.moments.push_back(weights.moments[source]);
+  resized.moments.insert(resized.moments.end(), weights.moments.begin() + found.observation_size,
+                         weights.moments.end());
+
+  const kernels::NetworkShape before(found), after(resized.architecture);
+  resized.parameters.resize(after.parameters());
+  for (int net = 0; net < after.net_count(); ++net) {
+    const kernels::Net &old_net = before.nets[net], &new_net = after.nets[net];
+    const bool attends = !old_net.layers.empty() && old_net.layers.front().spec.kind == "attention";
+    if (attends || !after.observes(net)) {
+      std::copy_n(&weights.parameters[old_net.parameters.begin], old_net.parameters.size(),
+                  &resized.parameters[new_net.parameters.begin]);
+    } else if (net == kernels::kActor || needs_critics) {
+      return {};
+    }
+  }
+  return resized;
 }
 
 }  // namespace shoal::engine

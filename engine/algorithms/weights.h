@@ -25,4 +25,10 @@ std::uint64_t hash_of(const PolicyWeights& weights);
 PolicyWeights initial_weights(const Architecture& architecture, std::uint64_t seed, int stream,
                               float initial_constant = 1);
 
+/// The weights of a policy that attends to entities, for the observations of `wanted`, which may have other numbers of
+/// them. Empty where anything else about the observations differs, or where the actor, or with `needs_critics` any net,
+/// depends on those numbers. A critic that does, and is not needed, is left at 0.
+std::optional<PolicyWeights> with_entities(const PolicyWeights& weights, const Architecture& wanted,
+                                           bool needs_critics);
+
 }  // namespace shoal::engine

@@ -51,6 +51,7 @@ void for_each_field(auto& architecture, const auto& visit) {
   visit("mixer_agents", architecture.mixer_agents);
   visit("mixer_width", architecture.mixer_width);
   visit("hypernet_width", architecture.hypernet_width);
+  visit("observation_shape", architecture.observation_shape);
 }
 
 /// Each layer is a list of its kind and its options' values.
@@ -84,6 +85,9 @@ Json put_policy(SafetensorsWriter& file, const std::string& name, const PolicyWe
   const Architecture& network = weights.architecture;
   Json description{{"activation", kernels::kActivationNames[static_cast<int>(network.activation)]}};
   for_each_field(network, [&](const char* key, const auto& field) { description[key] = field; });
+  for (const EntitySet& set : network.entity_sets)
+    description["entity_sets"].push_back(
+        {{"first", set.first}, {"count", set.count}, {"size", set.size}, {"presence", set.presence}});
   if (const std::optional<ShortForm> form = kernels::short_form_of(network)) {
     description.update({{"hidden", form->hidden}, {"gru_size", form->gru_size}});
   } else {
@@ -129,6 +133,11 @@ Architecture get_architecture(const Json& description) {
       description.at(key).get_to(field);
     }
   });
+  for (const Json& set : description.value("entity_sets", Json::array())) {
+    architecture.entity_sets.push_back({get_size(set.at("first"), 0), get_size(set.at("count"), 0),
+                                        get_size(set.at("size"), 1),
+                                        set.at("presence") == -1 ? -1 : get_size(set.at("presence"), 0)});
+  }
   if (const std::string fault = fault_of(architecture); !fault.empty())
     throw ConfigError("it describes a network with " + fault);
   return architecture;

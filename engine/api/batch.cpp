@@ -158,19 +158,38 @@ Array<float> Batch::continuous_actions(int group) const {
               {arrays.agent_set.agents, arrays.agent_set.actions.size});
 }
 
-Array<const float> Batch::observations(int group) const {
+template <class T>
+Array<const T> Batch::observations(int group) const {
   const engine::AgentArrays& arrays = impl_->arrays(group);
-  return view<const float>(arrays.observations.data(), {arrays.agent_set.agents, arrays.agent_set.observation_size});
+  if (const bool are_floats = arrays.type == ObservationType::kFloat; are_floats != std::is_same_v<T, float>) {
+    throw std::invalid_argument(
+        fmt::format("the group {} observes {}", spec().groups[group].name,
+                    are_floats ? "floats: use observations<float>" : "bytes or bits: use observations<std::uint8_t>"));
+  }
+  std::vector<std::int64_t> shape{arrays.agent_set.agents};
+  std::ranges::copy(arrays.agent_set.observation_shape, std::back_inserter(shape));
+  return view(static_cast<const T*>(arrays.observations_from(0).data), shape);
 }
+template Array<const float> Batch::observations(int) const;
+template Array<const std::uint8_t> Batch::observations(int) const;
 
-Array<const float> Batch::final_observations(int group) const {
-  const Array<const float> current = observations(group);
-  return view(current.data() + current.size(), {current.shape()[1], current.shape()[2]});
+template <class T>
+Array<const T> Batch::final_observations(int group) const {
+  const Array<const T> current = observations<T>(group);
+  return view(current.data() + current.size(), {current.shape().begin() + 1, current.shape().end()});
 }
+template Array<const float> Batch::final_observations(int) const;
+template Array<const std::uint8_t> Batch::final_observations(int) const;
 
 Array<const float> Batch::rewards(int group) const {
   const engine::AgentArrays& arrays = impl_->arrays(group);
   return view<const float>(arrays.rewards.data(), {arrays.agent_set.agents});
+}
+
+Array<const float> Batch::shaped_rewards(int group) const {
+  if (!spec().has_shaped_rewards) throw std::invalid_argument(spec().name + " has no shaped rewards");
+  const engine::AgentArrays& arrays = impl_->arrays(group);
+  return view<const float>(arrays.shaped_rewards.data(), {arrays.agent_set.agents});
 }
 
 Array<const Ending> Batch::endings(int group) const {
@@ -183,6 +202,11 @@ Array<const Ending> Batch::endings(int group) const {
 Array<const std::uint8_t> Batch::active(int group) const {
   const engine::AgentArrays& arrays = impl_->arrays(group);
   return view<const std::uint8_t>(arrays.active.data(), {arrays.agent_set.agents});
+}
+
+Array<const std::uint8_t> Batch::deciding(int group) const {
+  const engine::AgentArrays& arrays = impl_->arrays(group);
+  return view<const std::uint8_t>(arrays.acting().data(), {arrays.agent_set.agents});
 }
 
 Array<const std::uint8_t> Batch::action_masks(int group) const {

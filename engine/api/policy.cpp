@@ -54,6 +54,12 @@ Policy Policy::load(const std::filesystem::path& path, const std::string& name) 
 }
 
 int Policy::observation_size() const { return impl_->model.shape().observation_size; }
+
+std::vector<int> Policy::observation_shape() const {
+  const std::vector<int>& shape = impl_->model.shape().observation_shape;
+  return shape.empty() ? std::vector{observation_size()} : shape;
+}
+
 int Policy::memory_size() const { return impl_->model.shape().nets[kernels::kActor].hidden_state_size; }
 
 ActionSpace Policy::action_space() const {

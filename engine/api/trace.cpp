@@ -119,7 +119,10 @@ class Replay {
 
   /// Masks and the global state are compared where they were recorded.
   void compare_observed(const Json& recorded, const std::string& prefix) {
-    compare_by_agent("observation", recorded.at(prefix + "obs"), &Batch::observations);
+    const Json& observed = recorded.at(prefix + "obs");
+    spec_.groups.front().observation_type == ObservationType::kFloat
+        ? compare_by_agent("observation", observed, &Batch::observations<float>)
+        : compare_by_agent("observation", observed, &Batch::observations<std::uint8_t>);
     if (const auto masks = recorded.find(prefix + "masks"); masks != recorded.end())
       compare_by_agent("mask", *masks, &Batch::action_masks);
     if (const auto state = recorded.find(prefix + "global_state"); state != recorded.end())

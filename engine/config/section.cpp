@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <sstream>
 
 #include "engine/base/wording.h"
 
@@ -268,6 +269,13 @@ Schedule Section::schedule(const Key& declared, float fallback, Range<float> ran
   return curve;
 }
 
+Schedule Section::schedule(const Key& declared, const Schedule& fallback, Range<float> range, std::int64_t budget) {
+  Schedule given = schedule(declared, range.low, range, budget);
+  if (has(declared.name)) return given;
+  record(declared.name, to_value(fallback));
+  return fallback;
+}
+
 std::vector<int> Section::integers(const Key& declared, const std::vector<int>& fallback, Range<int> range) {
   const std::string key = declare(declared, "a list of " + in_short(range));
   std::vector<int> numbers = fallback;
@@ -328,6 +336,30 @@ std::vector<std::string> Section::texts(const Key& declared, const std::vector<s
   }
   record(key, to_value(texts));
   return texts;
+}
+
+std::vector<std::string> Section::text_rows(const Key& declared, const std::string& fallback) {
+  const std::string key = declare(declared, "rows of text");
+  const Value* value = find(key);
+  std::vector<std::string> rows;
+  if (value != nullptr && !value->is_scalar()) {
+    for (const Value& item : value->items) {
+      require(value->kind == Kind::kList && item.is_scalar(), key,
+              fmt::format("has no text in row {}; put each row in quotes, since # starts a comment", rows.size() + 1));
+      rows.push_back(item.text);
+    }
+  } else {
+    constexpr const char* kBlank = " \t\r\n";
+    std::string text = value != nullptr ? value->text : fallback;
+    text.erase(text.find_last_not_of(kBlank) + 1);
+    std::istringstream stream(text);
+    const char separator = text.find('\n') != std::string::npos ? '\n' : ' ';
+    for (std::string row; std::getline(stream, row, separator);) {
+      if (!row.erase(row.find_last_not_of(kBlank) + 1).empty()) rows.push_back(row);
+    }
+  }
+  record(key, rows.size() == 1 ? to_value(rows.front()) : to_value(rows));
+  return rows;
 }
 
 void Section::section(const Key& declared, const std::function<void(Section&)>& read) {

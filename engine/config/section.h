@@ -33,6 +33,7 @@ class Section {
   /// A number, or a list of [env steps, value] points, where the steps may be a percentage of `budget`. A resume may
   /// change it.
   Schedule schedule(const Key& declared, float fallback, Range<float> range, std::int64_t budget);
+  Schedule schedule(const Key& declared, const Schedule& fallback, Range<float> range, std::int64_t budget);
 
   std::vector<int> integers(const Key& declared, const std::vector<int>& fallback, Range<int> range);
   /// Exactly `count`, or none where the key is absent.
@@ -41,6 +42,8 @@ class Section {
   NumberTable rows_of_reals(const Key& declared);
   /// A list of texts, or a single text.
   std::vector<std::string> texts(const Key& declared, const std::vector<std::string>& fallback);
+  /// A list of rows, a block of lines, or one line with spaces between its rows.
+  std::vector<std::string> text_rows(const Key& declared, const std::string& fallback);
 
   void section(const Key& declared, const std::function<void(Section&)>& read);
 

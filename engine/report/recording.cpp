@@ -139,7 +139,8 @@ class Recorder {
       }
     }
     was_active_.clear();
-    for (const AgentArrays& agent_set : shard.agent_sets()) was_active_.push_back(agent_set.active.download(backend_));
+    for (const AgentArrays& agent_set : shard.agent_sets())
+      was_active_.push_back(agent_set.acting().download(backend_));
 
     if (!renderer_) {
       values_ += is_for_watching() ? dashboard_values(recording_.tracks) : 0;
@@ -153,11 +154,11 @@ class Recorder {
     const auto [agent_set, first_row] = seats_[track.source];
     const AgentArrays& arrays = evaluator_.shard().agent_sets()[agent_set];
     if (track.kind == Track::kObservations)
-      return append(track, arrays.observations.download(backend_), first_row, words);
+      return append(track, arrays.download_observations(backend_), first_row, words);
     if (track.kind == Track::kActive) return append(track, arrays.active.download(backend_), first_row, words);
     if (track.kind == Track::kRewards) return append(track, arrays.rewards.download(backend_), first_row, words);
 
-    // A back end leaves what it likes as the action of an agent that has left.
+    // A back end leaves what it likes as the action of an agent that has left, or waits.
     std::vector<int> actions = arrays.actions.download(backend_);
     for (std::size_t word = 0; word < actions.size(); ++word) {
       if (was_active_[agent_set][word / track.all_columns] == 0) actions[word] = 0;

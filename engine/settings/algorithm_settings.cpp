@@ -8,11 +8,14 @@ namespace shoal::engine {
 namespace {
 
 Architecture default_network(const Algorithm& algorithm, const AgentSet& agents, int central_state_size) {
-  Architecture network{.observation_size = agents.observation_size,
-                       .choices = agents.actions.choices,
-                       .continuous_size = agents.actions.is_continuous() ? agents.actions.size : 0,
-                       .low = agents.bounds().low,
-                       .high = agents.bounds().high};
+  Architecture network{
+      .observation_size = agents.observation_size,
+      .choices = agents.actions.choices,
+      .continuous_size = agents.actions.is_continuous() ? agents.actions.size : 0,
+      .low = agents.bounds().low,
+      .high = agents.bounds().high,
+      .observation_shape = agents.observation_shape.size() > 1 ? agents.observation_shape : std::vector<int>{},
+      .entity_sets = agents.entity_sets};
   algorithm.set_defaults(network, central_state_size);
   return network;
 }
@@ -87,6 +90,12 @@ void expect_loaded_fits(const Section& section, const PolicySettings& policy, co
                     theirs, ours));
   };
   expect_equal(describe_spaces(found), describe_spaces(wanted));
+  if (found.reads(kernels::LayerKind::kImage))
+    expect_equal(fmt::format("images of [{}]", fmt::join(found.observation_shape, ", ")),
+                 fmt::format("images of [{}]", fmt::join(wanted.observation_shape, ", ")));
+  section.require(found.entity_sets.empty() || found.entity_sets == wanted.entity_sets, "load",
+                  "holds a policy that attends to other entities than these agents observe; use the env keys that it "
+                  "was trained with");
   for (const int ids : {found.agent_ids, policy.learns() ? found.critic_ids : 0}) {
     if (ids > 0) expect_equal(fmt::format("{} ids", ids), fmt::format("{} ids", policy.agent_set.agents));
   }
@@ -114,6 +123,15 @@ void expect_actions_fit(const Section& section, const PolicySettings& policy) {
                              network.choices.empty() ? "continuous actions"
                                                      : fmt::format("choices [{}]", fmt::join(network.choices, ", ")),
                              list_words(algorithm_names(fits), "or")));
+}
+
+/// A critic of all agents' actions needs them on every step, from the other policies too.
+void expect_turns_fit(const Section& section, const PolicySettings& policy, const EnvSpec& env) {
+  const bool anyone_waits = std::ranges::any_of(env.groups, [](const GroupSpec& group) { return group.deciders > 0; });
+  const bool meets_turns = policy.architecture.joint_actions > 0 ? anyone_waits : policy.agent_set.takes_turns;
+  section.require(!meets_turns || policy.algorithm->takes_turns, "algorithm",
+                  fmt::format("is {}, which cannot learn where agents take turns; choose {}", policy.algorithm->name,
+                              list_words(algorithm_names(&Algorithm::takes_turns), "or")));
 }
 
 /// Ignores keys that belong to other algorithms. A policy that learns refuses such keys, unless they are null.
@@ -153,6 +171,8 @@ void read_algorithm(Section& section, const PolicyContext& context, PolicySettin
   policy.architecture = default_network(*policy.algorithm, policy.agent_set, state_size);
   if (policy.learns()) expect_actions_fit(section, policy);
   if (policy.loaded) {
+    if (std::optional<PolicyWeights> resized = with_entities(*policy.loaded, policy.architecture, policy.learns()))
+      policy.loaded = std::make_shared<PolicyWeights>(std::move(*resized));
     expect_loaded_fits(section, policy, policy.architecture, context.env);
     policy.architecture = policy.loaded->architecture;
   }
@@ -168,6 +188,7 @@ void read_algorithm(Section& section, const PolicyContext& context, PolicySettin
                         .budget = context.env_steps};
   read_network_keys(keys);
   policy.learner = policy.algorithm->read(keys);
+  if (policy.learns()) expect_turns_fit(section, policy, context.env);
   ignore_keys_of_others(section, policy);
   if (policy.has_network()) expect_sound_network(keys, policy.learns() ? context.rollout_steps : 0);
 }

@@ -148,7 +148,7 @@ void read_network_keys(const PolicyKeys& keys) {
   read_layer_lists(keys);
   const int activation = keys.section.choice(
       PolicyKeys::in_weights(
-          {"activation", "The function after each dense layer, unless `network` names another there."}),
+          {"activation", "The function after each dense or conv layer, unless `network` names another there."}),
       static_cast<int>(network.activation), activation_names());
   keys.settle("activation", network.activation, static_cast<kernels::Activation>(activation));
   keys.network_flag({"normalize_observations",
@@ -156,8 +156,14 @@ void read_network_keys(const PolicyKeys& keys) {
                     network.normalize_observations);
   keys.network_switch({"agent_id", "Whether the networks get a one-hot input for the agent's place."},
                       network.agent_ids, 0, keys.agents);
+  if (!network.reads(kernels::LayerKind::kEntities)) network.entity_sets.clear();
   // Check the layers now, since an algorithm may inspect them while it reads its own keys. It may yet share them.
-  Architecture least{.observation_size = 1, .choices = {1}, .actor = network.actor, .critic = network.critic};
+  Architecture least{.observation_size = network.observation_size,
+                     .choices = {1},
+                     .actor = network.actor,
+                     .critic = network.critic,
+                     .observation_shape = network.observation_shape,
+                     .entity_sets = network.entity_sets};
   least.shared_layers = least.critic == least.actor;
   expect_no_fault(keys.section, least);
 }

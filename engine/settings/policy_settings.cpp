@@ -39,7 +39,9 @@ AgentSet read_agent_set(Section& policy, const std::string& name, const EnvSpec&
     groups.push_back(group);
     const GroupSpec &first = env.groups[groups.front()], &own = env.groups[group];
     policy.require(
-        own.observation_size == first.observation_size && own.actions == first.actions, "groups",
+        own.observation_shape == first.observation_shape && own.entity_sets == first.entity_sets &&
+            own.actions == first.actions,
+        "groups",
         fmt::format("joins {} and {}, whose observations or actions differ; give each a policy", first.name, own.name));
   }
   return {env, groups};

@@ -61,6 +61,9 @@ void read_budget(Section& train, Settings& settings) {
       train.integer_or_auto({"iterations", "A budget that overrides `train.env_steps`.", Key::kFree}, {1, kMostInt});
   train.require(settings.num_envs == 0 || settings.iterations() < kMostInt || settings.given_iterations, "env_steps",
                 "takes over 2^31 iterations; lower it or raise num_envs");
+  settings.shaping_weight = train.schedule(
+      {"shaping_weight", "The weight of an environment's [shaped rewards](authoring.md#shaped-rewards) in learning."},
+      Schedule{{{0, 1}, {0, 0, 50}}}, {0, 1e6f}, settings.schedule_steps());
   settings.checkpoint_every = train.integer(
       {"checkpoint_every", "The iterations between [checkpoints](resuming.md); 0 saves only at the end.", Key::kFree},
       100, {0, kMostInt});

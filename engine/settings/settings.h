@@ -23,6 +23,7 @@ struct Settings : RunPlan {
   std::vector<int> seeds;
   MachineSettings machine;
 
+  Schedule shaping_weight;
   int checkpoint_every = 0;
   int keep_checkpoints = 0;
   Checking checking = Checking::kAtStart;

@@ -34,10 +34,18 @@ struct AgentSet {
   AgentSet(const EnvSpec& env, const std::vector<int>& groups)
       : groups(groups),
         observation_size(env.groups[groups.front()].observation_size),
-        actions(env.groups[groups.front()].actions) {
+        observation_shape(env.groups[groups.front()].observation_shape),
+        observation_type(env.groups[groups.front()].observation_type),
+        entity_sets(env.groups[groups.front()].entity_sets),
+        actions(env.groups[groups.front()].actions),
+        has_shaped_rewards(env.has_shaped_rewards) {
     for (const int group : groups) {
       first_slots.push_back(agents);
-      agents += static_cast<int>(env.groups[group].agents.size());
+      const auto members = static_cast<int>(env.groups[group].agents.size());
+      const int limit = env.groups[group].deciders;
+      agents += members;
+      deciders += limit > 0 ? shoal::min(limit, members) : members;
+      takes_turns |= limit > 0;
     }
   }
 
@@ -49,8 +57,14 @@ struct AgentSet {
   std::vector<int> groups;
   std::vector<int> first_slots;  // for each of `groups`, the slot of its first agent
   int agents = 0;
+  int deciders = 0;  // the most that decide on one step
+  bool takes_turns = false;
   int observation_size = 0;
+  std::vector<int> observation_shape;
+  ObservationType observation_type = ObservationType::kFloat;
+  std::vector<EntitySet> entity_sets;
   ActionSpace actions;
+  bool has_shaped_rewards = false;
   bool keeps_history = false;  // whether a whole rollout's observations are kept, for a learner
 };
 

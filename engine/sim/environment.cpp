@@ -5,6 +5,8 @@
 #include <shoal/error.h>
 
 #include <algorithm>
+#include <numeric>
+#include <utility>
 
 #include "engine/base/hash.h"
 #include "engine/base/scalars.h"
@@ -12,6 +14,7 @@
 #include "engine/base/wording.h"
 #include "engine/sim/registry.h"
 #include "kernels/sim/actions.h"
+#include "kernels/sim/entity_sets.h"
 
 namespace shoal::engine {
 namespace {
@@ -80,6 +83,12 @@ class Declarations final : public Setup {
     return {table(numbers.values), numbers.rows, numbers.columns};
   }
 
+  std::vector<std::string> text_rows(const std::string& name, const std::string& fallback,
+                                     const std::string& help) override {
+    declare({name, "rows of text", fallback, help});
+    return section_.text_rows(name, fallback);
+  }
+
   NumberTable table_from_file(const std::string& name) {
     const std::filesystem::path file = section_.path(name);
     NumberTable numbers;
@@ -96,7 +105,11 @@ class Declarations final : public Setup {
     section_.require(holds, name, requirement);
   }
 
-  int group(const std::string& name, int observation_size, const ActionSpace& actions) override {
+  int group(const std::string& name, const std::vector<int>& shape, const ActionSpace& actions) override {
+    const int observation_size =
+        std::accumulate(shape.begin(), shape.end(), shape.empty() ? 0 : 1, [](std::int64_t size, int extent) {
+          return static_cast<int>(std::clamp<std::int64_t>(size * extent, 0, kMaxValues + 1));
+        });
     expect(is_name(name), fmt::format("a group {}, which is not ASCII letters, digits, _ and -", quote(name)));
     expect(!has_named(spec_.groups, name), "two groups named " + name);
     expect(spec_.groups.size() < detail::kMaxGroups, fmt::format("more than {} groups", detail::kMaxGroups));
@@ -104,7 +117,7 @@ class Declarations final : public Setup {
     expect(is_size(observation_size) && is_size(actions.size) && std::ranges::all_of(actions.choices, is_size),
            "an observation, action or head that is empty, or of over 2^24 values");
     expect(is_well_formed(actions), "continuous actions with a mask, or without one finite range for all their values");
-    spec_.groups.push_back({name, {}, observation_size, actions});
+    spec_.groups.push_back({name, {}, observation_size, actions, shape, env_.kernels.observation_type});
     env_.shape.largest_observation = std::max(env_.shape.largest_observation, observation_size);
     if (actions.masked)
       env_.shape.largest_mask = std::max(env_.shape.largest_mask, kernels::heads_of(actions.choices).total);
@@ -112,14 +125,27 @@ class Declarations final : public Setup {
   }
 
   void add_agents(int group, int count) override {
-    expect(group >= 0 && group < std::ssize(spec_.groups), "agents in a group that it has not declared");
     expect(env_.regions.empty(), "agents after some of its state; add all agents first");
     expect(count >= 0 && count <= kMaxAgents - spec_.agents, fmt::format("more than {} agents", kMaxAgents));
-    std::vector<int>& members = spec_.groups[group].agents;
+    std::vector<int>& members = declared(group, "agents").agents;
     for (int i = 0; i < count; ++i) {
       seats_.push_back(static_cast<int>(members.size()) * detail::kMaxGroups + group);
       members.push_back(spec_.agents++);
     }
+  }
+
+  void turns(int group, int deciders) override {
+    expect(deciders > 0, "turns in which no agent decides");
+    declared(group, "turns").deciders = deciders;
+  }
+
+  void entity_set(int group, const EntitySet& entities) override {
+    GroupSpec& own = declared(group, "an entity set");
+    own.entity_sets.push_back(entities);
+    expect(
+        kernels::fit_in(own.entity_sets, own.observation_size),
+        fmt::format("more than {} entity sets, or ones that overlap, are out of order or do not fit in the observation",
+                    detail::kMaxEntitySets));
   }
 
   void time_limit(int steps) override { spec_.time_limit = steps; }
@@ -134,6 +160,12 @@ class Declarations final : public Setup {
            fmt::format("observed entities that are empty, or more than {}", detail::kMaxEntities));
     env_.shape.entity_count = count;
     env_.shape.entity_size = size;
+  }
+
+  void sparse_observations(int parts) override {
+    expect(parts > 0 && parts <= detail::kMaxEntities,
+           fmt::format("sparse observations of no parts, or of more than {}", detail::kMaxEntities));
+    env_.shape.sparse_parts = parts;
   }
 
   Metric metric(const std::string& name, const std::string& help) override {
@@ -156,6 +188,13 @@ class Declarations final : public Setup {
     return fields.present;
   }
 
+  Field<float> shaped_rewards(const std::string& name) override {
+    expect(!std::exchange(spec_.has_shaped_rewards, true), "shaped rewards twice");
+    env_.shape.fields.shaped_reward = per_agent<float>(name);
+    set_by_engine(1);
+    return env_.shape.fields.shaped_reward;
+  }
+
   Neighbours neighbours(const std::string& name, int count, float radius) override {
     expect(count >= 0 && radius >= 0, "neighbours with a negative count or radius");
     Neighbours list{per_agent<Vec2>(name + ".position", kScratch), per_agent<int>(name + ".visible", kScratch),
@@ -171,8 +210,10 @@ class Declarations final : public Setup {
     expect(spec_.time_limit > 0, "no time limit");
     expect(!spec_.groups.empty(), "no group");
     detail::SimShape& shape = env_.shape;
-    expect(env_.kernels.observes_entities == (shape.entity_size > 0),
+    expect((env_.kernels.observing == detail::Observing::kByEntity) == (shape.entity_size > 0),
            "only one of observed_entities and a const function observe_entity, which go together");
+    expect((env_.kernels.observing == detail::Observing::kSparsely) == (shape.sparse_parts > 0),
+           "only one of sparse_observations and a const function observe(agent, part), which go together");
     for (const GroupSpec& group : spec_.groups) {
       expect(!group.agents.empty(), "no agent in the group " + group.name);
       expect(std::int64_t{shape.entity_count} * shape.entity_size <= group.observation_size,
@@ -186,6 +227,7 @@ class Declarations final : public Setup {
     set_by_engine(5);
     shape.fields.seats = table(seats_);
     shape.agents = spec_.agents;
+    shape.value_bytes = kernels::EncodedRows::row_bytes(env_.kernels.observation_type, 1);
     shape.groups = static_cast<int>(spec_.groups.size());
     shape.time_limit = spec_.time_limit;
     shape.global_state_size = spec_.global_state_size;
@@ -221,6 +263,11 @@ class Declarations final : public Setup {
     env_.constants.resize(offset + count);
     if (count > 0) std::memcpy(&env_.constants[offset], words, count * sizeof(int));
     return static_cast<int>(offset);
+  }
+
+  GroupSpec& declared(int group, const std::string& what) {
+    expect(group >= 0 && group < std::ssize(spec_.groups), what + " in a group that it has not declared");
+    return spec_.groups[group];
   }
 
   void declare(const ParameterSpec& parameter) {

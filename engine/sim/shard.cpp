@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "kernels/device/vectors.h"
+#include "kernels/sim/frames.h"
 
 namespace shoal::engine {
 namespace {
@@ -15,8 +16,10 @@ const Shard::Options& within_limits(const Environment& env, const std::vector<Ag
   constexpr std::int64_t kMostItems = std::numeric_limits<int>::max() - (1 << 24);  // with room to round up
   const auto frames = kernels::Frames::of_rollout(options.steps, env.spec.time_limit);
   std::int64_t per_env = env.shape.state_words;
-  for (const AgentSet& agent_set : agent_sets)
-    per_env = std::max(per_env, std::int64_t{agent_set.agents} * frames.count());
+  for (const AgentSet& agent_set : agent_sets) {
+    const int packed = agent_set.observation_type == ObservationType::kBit ? agent_set.observation_size / 8 + 1 : 0;
+    per_env = std::max(per_env, std::int64_t{agent_set.agents} * std::max(frames.count(), packed));
+  }
   if (options.envs.size() > kMostItems / per_env) {
     throw ShardTooLarge(fmt::format(
         "a shard can hold {} of these environments, not {}; lower num_envs or train.rollout_steps, or raise shards",
@@ -41,9 +44,11 @@ Shard::Shard(kernels::Backend backend, std::shared_ptr<const Environment> env, c
   truncated_ = {backend, envs * options.steps};
   metrics_ = {backend, envs * options.steps * env_->spec.metrics.size()};
   const auto frames = kernels::Frames::of_rollout(options.steps, env_->spec.time_limit);
-  // The observations of a lone agent set are already joined, if its groups are in order.
+  // The observations of a lone agent set are already joined, if its groups are in order and its rows unpadded.
   const bool is_joined =
-      env_->spec.global_state_size == 0 && agent_sets.size() == 1 && std::ranges::is_sorted(agent_sets.front().groups);
+      env_->spec.global_state_size == 0 && agent_sets.size() == 1 &&
+      std::ranges::is_sorted(agent_sets.front().groups) &&
+      (agent_sets.front().observation_type != ObservationType::kBit || agent_sets.front().observation_size % 8 == 0);
   if (options.keeps_states && !is_joined)
     global_state_ = {backend, frames.count() * envs * central_state_size(env_->spec)};
   if (!options.for_training) global_state_ = {backend, 2 * envs * env_->spec.global_state_size};
@@ -62,6 +67,7 @@ void Shard::restart(std::uint64_t seed, int first_env) {
   for (const AgentArrays& agent_set : agent_sets_) {
     agent_set.actions.zero(backend_);
     agent_set.rewards.zero(backend_);
+    agent_set.shaped_rewards.zero(backend_);
     agent_set.outcomes.zero(backend_);
   }
   reset();
@@ -76,6 +82,16 @@ void Shard::observe() {
   run(detail::Operation::kObserve, 0);
 }
 
+void Shard::finish_rollout() const {
+  for (const AgentArrays& arrays : agent_sets_) {
+    if (!arrays.agent_set.keeps_history || !arrays.agent_set.takes_turns || options_.steps == 1) continue;
+    const auto inner_rows = static_cast<int>((options_.steps - 1) * arrays.rows);
+    kernels::apply(backend_, kernels::IntersectFlags{arrays.active.data() + arrays.rows,
+                                                     arrays.deciding.data() + arrays.rows, inner_rows});
+  }
+  join_observations();
+}
+
 void Shard::join_observations() const {
   if (global_state_.size() == 0 || env_->spec.global_state_size > 0) return;
   const std::size_t size = central_state_size(env_->spec);
@@ -85,10 +101,21 @@ void Shard::join_observations() const {
       const AgentSet& agent_set = arrays.agent_set;
       const auto place = std::ranges::find(agent_set.groups, group) - agent_set.groups.begin();
       if (place == std::ssize(agent_set.groups)) continue;
-      const std::size_t observed = agent_set.observation_size;
-      const std::size_t width = env_->spec.groups[group].agents.size() * observed;
-      backend_.queue.copy({to, arrays.observations.data() + agent_set.first_slots[place] * observed, width,
-                           arrays.frames.count() * options_.envs.size(), size, agent_set.agents * observed});
+      const std::size_t observed = agent_set.observation_size, members = env_->spec.groups[group].agents.size();
+      const std::size_t width = members * observed;
+      const int envs = arrays.frames.count() * options_.envs.size();
+      const kernels::EncodedRows from = arrays.observations_from(agent_set.first_slots[place]);
+      if (from.are_floats()) {
+        backend_.queue.copy({to, from.floats(), width, envs, size, agent_set.agents * observed});
+      } else {
+        kernels::apply(backend_, kernels::JoinObservations{.observations = from,
+                                                           .size = agent_set.observation_size,
+                                                           .agents = static_cast<int>(members),
+                                                           .row_stride = agent_set.agents,
+                                                           .joined = to,
+                                                           .joined_size = size,
+                                                           .count = envs * static_cast<int>(members)});
+      }
       to += width;
     }
   }
@@ -114,6 +141,22 @@ void Shard::run(detail::Operation operation, int step, const std::uint8_t* reset
   args.io.auto_reset = options_.auto_reset;
   args.io.final_only_if_truncated = options_.for_training;
   simulator_->run(env_->object.get(), args);
+  for (const AgentArrays& arrays : agent_sets_) {
+    pack_bits(arrays, detail::kCurrent, next_step, nullptr);
+    if (operation == detail::Operation::kStep)
+      pack_bits(arrays, detail::kFinal, arrays.frames.final_frame(step), args.io.truncated);
+  }
+}
+
+void Shard::pack_bits(const AgentArrays& arrays, detail::Moment moment, int frame, const std::uint8_t* wanted) const {
+  if (arrays.unpacked.size() == 0) return;
+  const int size = arrays.agent_set.observation_size;
+  kernels::apply(backend_, kernels::PackBits{.flags = arrays.unpacked.data() + moment * arrays.rows * size,
+                                             .packed = arrays.observations_from(frame * arrays.rows).bytes(),
+                                             .size = size,
+                                             .agents = arrays.agent_set.agents,
+                                             .wanted = wanted,
+                                             .count = static_cast<int>(arrays.rows) * kernels::divide_up(size, 8)});
 }
 
 kernels::ActionNoise Shard::noise(int agent_set, const std::uint32_t* first_step, std::uint32_t step) const {
@@ -134,13 +177,14 @@ kernels::Experience Shard::experience(int agent_set) const {
       .state_size = options_.keeps_states ? central_state_size(env_->spec) : 0,
       .action_size = arrays.agent_set.actions.size,
       .heads = heads_of(arrays.agent_set.actions.choices),
-      .observations = arrays.observations.data(),
-      .states = options_.keeps_states && global_state_.size() == 0 ? arrays.observations.data() : global_state_.data(),
+      .observations = arrays.observations_from(0),
+      .states = options_.keeps_states && global_state_.size() == 0 ? arrays.observations_from(0) : global_state_.data(),
       .active = arrays.active.data(),
       .masks = arrays.masks.data(),
       .actions = arrays.actions.data(),
       .rewards = arrays.rewards.data(),
-      .outcomes = arrays.outcomes.data()};
+      .outcomes = arrays.outcomes.data(),
+      .deciding = arrays.deciding.data()};
 }
 
 void Shard::for_each_word(int index, int envs, const auto& visit) const {

@@ -38,8 +38,8 @@ class Shard {
   /// Recomputes the observations for step 0, and marks the previous rollout's final observations inactive.
   void observe();
   void step(int step = 0) { run(detail::Operation::kStep, step); }
-  /// Without a global state, fills a rollout's states by concatenating observations. Every agent set must keep history.
-  void join_observations() const;
+  /// Makes each `experience` whole, after a rollout's last step.
+  void finish_rollout() const;
 
   /// Keys the random streams of step `*first_step + step` of the run. `first_step` is on the device, or null for 0.
   kernels::ActionNoise noise(int agent_set, const std::uint32_t* first_step, std::uint32_t step) const;
@@ -70,6 +70,10 @@ class Shard {
 
  private:
   void run(detail::Operation operation, int step, const std::uint8_t* reset_mask = nullptr);
+  /// `wanted` is [env], or null for all.
+  void pack_bits(const AgentArrays& arrays, detail::Moment moment, int frame, const std::uint8_t* wanted) const;
+  /// Without a global state, fills a rollout's states by concatenating observations. Every agent set must keep history.
+  void join_observations() const;
   /// Calls `visit(position in [env][count][components], position in the state)` for each word of a field in `envs`
   /// environments. The padding environments of the last tile repeat the last real environment's position.
   void for_each_word(int index, int envs, const auto& visit) const;

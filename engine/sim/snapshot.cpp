@@ -50,8 +50,9 @@ Snapshot::Snapshot(const Shard& shard) : envs_(shard.envs()) {
     add<int>("the action", arrays.actions.download(backend), agents);
     add<float>("the reward", arrays.rewards.download(backend), agents);
     add<std::uint8_t>("the ending", arrays.outcomes.download(backend), agents);
-    add_moments("observation", arrays.observations.download(backend), agents);
+    add_moments("observation", arrays.download_observations(backend), agents);
     add_moments("presence", arrays.active.download(backend), agents);
+    add_moments("turn", arrays.deciding.download(backend), agents);
     add_moments("mask", arrays.masks.download(backend), agents);
   }
   add<std::uint8_t>("the termination", shard.terminated().download(backend));

@@ -29,10 +29,13 @@ int other_than(const int (&ids)[2], int id) { return ids[0] != id ? ids[0] : ids
 class StateAuditor final : public detail::Auditor {
  public:
   StateAuditor(std::shared_ptr<const Environment> env, EmptyMasks masks)
-      : env_(std::move(env)), masks_(masks), shadows_(env_->shape.state_words) {
+      : env_(std::move(env)), masks_(masks), shadows_(env_->shape.state_words), observations_(env_->spec.agents) {
     for (int index = 0; index < std::ssize(env_->regions); ++index) {
       const StateSpec& spec = env_->regions[index].spec;
       region_of_word_.insert(region_of_word_.end(), static_cast<std::size_t>(spec.count) * spec.components, index);
+    }
+    for (const GroupSpec& group : env_->spec.groups) {
+      for (const int agent : group.agents) observations_[agent].resize(group.observation_size);
     }
   }
 
@@ -131,7 +134,8 @@ class StateAuditor final : public detail::Auditor {
     if (stage_ == Purpose::kStep) return;
     constexpr std::array kFaults{"asks for its action outside step, where it has none; keep it in the state",
                                  "is rewarded outside step; do it there", "calls terminate outside step; do it there",
-                                 "calls allow, but its group has no mask; declare the actions with_mask()"};
+                                 "calls allow, but its group has no mask; declare the actions with_mask()",
+                                 "calls wait, but its group takes no turns; declare them with Setup::turns"};
     const char* fault = kFaults.at(static_cast<int>(call));
     report(fault, fmt::format("{} {}", describe_caller(caller_), fault));
   }
@@ -171,6 +175,8 @@ class StateAuditor final : public detail::Auditor {
     for_each_observed(moment, [](float& value, int, int) { value = detail::bit_cast<float>(kUnwritten); });
   }
 
+  float* observation(int agent) override { return observations_[agent].data(); }
+
   void end_observing(detail::Moment moment) override {
     observing_ = false;
     for_each_observed(moment, [&](const float& value, int agent, int index) {
@@ -182,13 +188,17 @@ class StateAuditor final : public detail::Auditor {
       report(fault + (agent != kNobody ? "" : " globally"), fmt::format("value {} of {} is {}", index, whole, fault));
     });
 
-    if (moment != detail::kCurrent || masks_ == EmptyMasks::kAllowed) return;
+    for (int agent = 0; agent < args_->shape.agents; ++agent) store_observation(agent, moment);
+    if (moment != detail::kCurrent) return;
+    check_turns();
+    if (masks_ == EmptyMasks::kAllowed) return;
     const detail::ScalarView view(*args_, env_index_);
     for (int agent = 0; agent < args_->shape.agents; ++agent) {
       const detail::Seat seat = view.seat(agent);
       const detail::GroupIo& io = args_->io.groups[seat.group];
       const std::size_t row = static_cast<std::size_t>(env_index_) * io.row_stride + seat.slot;
-      if (io.masks[moment] == nullptr || io.active[moment][row] == 0) continue;
+      const std::uint8_t* acting = io.deciding[moment] != nullptr ? io.deciding[moment] : io.active[moment];
+      if (io.masks[moment] == nullptr || acting[row] == 0) continue;
       const std::uint8_t* mask = io.masks[moment] + row * io.heads.total;
       for (int head = 0; head < io.heads.count; mask += io.heads.sizes[head++]) {
         if (std::count(mask, mask + io.heads.sizes[head], 1) > 0) continue;
@@ -273,14 +283,43 @@ class StateAuditor final : public detail::Auditor {
     }
   }
 
-  /// Calls `visit(value, agent, index)` for each value of each observation; for the global state, agent is kNobody.
-  void for_each_observed(detail::Moment moment, const std::function<void(float&, int, int)>& visit) const {
+  void check_turns() {
+    for (std::size_t index = 0; index < env_->spec.groups.size(); ++index) {
+      const GroupSpec& group = env_->spec.groups[index];
+      const detail::GroupIo& io = args_->io.groups[index];
+      if (io.deciding[detail::kCurrent] == nullptr) continue;
+      const std::uint8_t* deciding =
+          io.deciding[detail::kCurrent] + static_cast<std::size_t>(env_index_) * io.row_stride;
+      const auto count = std::count(deciding, deciding + group.agents.size(), 1);
+      if (group.deciders == 0 || count <= group.deciders) continue;
+      report("turns",
+             fmt::format("{} agents of the group {} decide at once, but it declares at most {}; let the others wait",
+                         count, group.name, group.deciders));
+    }
+  }
+
+  void store_observation(int agent, detail::Moment moment) {
     const detail::ScalarView view(*args_, env_index_);
+    const std::vector<float>& values = observations_[agent];
+    const ObservationType type = env_->kernels.observation_type;
+    if (type == ObservationType::kFloat)
+      return void(std::ranges::copy(values, view.observation<float>(view.seat(agent), moment)));
+    const int most = type == ObservationType::kBit ? 1 : 255;
+    auto* bytes = view.observation<std::uint8_t>(view.seat(agent), moment);
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      const bool fits = values[i] >= 0 && values[i] <= to_float(most) && values[i] == shoal::floor(values[i]);
+      bytes[i] = static_cast<std::uint8_t>(fits ? values[i] : 0);
+      if (fits || !std::isfinite(values[i])) continue;
+      report("narrow",
+             fmt::format("value {} of the observation of agent {} is {}, but its type holds whole numbers from 0 to {}",
+                         i, agent, values[i], most));
+    }
+  }
+
+  /// Calls `visit(value, agent, index)` for each value of each observation; for the global state, agent is kNobody.
+  void for_each_observed(detail::Moment moment, const std::function<void(float&, int, int)>& visit) {
     for (int agent = 0; agent < args_->shape.agents; ++agent) {
-      const detail::Seat seat = view.seat(agent);
-      float* row = view.observation(seat, moment);
-      for (int index = 0; index < args_->io.groups[seat.group].observation_size; ++index)
-        visit(row[index], agent, index);
+      for (int index = 0; float& value : observations_[agent]) visit(value, agent, index++);
     }
     const std::ptrdiff_t size = args_->shape.global_state_size;
     for (int index = 0; index < size && args_->io.global_state[moment] != nullptr; ++index)
@@ -300,6 +339,7 @@ class StateAuditor final : public detail::Auditor {
   std::set<std::string> kinds_;
   std::vector<int> region_of_word_;
   std::vector<Shadow> shadows_;
+  std::vector<std::vector<float>> observations_;  // by agent
 
   const detail::SimArgs* args_ = nullptr;
   int* state_ = nullptr;
@@ -351,7 +391,7 @@ class AuditorPool {
 std::shared_ptr<const Environment> audited(const std::shared_ptr<const Environment>& env, EmptyMasks masks) {
   const auto pool = std::make_shared<AuditorPool>(env, masks);
   auto copy = std::make_shared<Environment>(*env);
-  copy->kernels = {1, &AuditorPool::run, nullptr, nullptr, env->kernels.observes_entities};
+  copy->kernels = {1, &AuditorPool::run, nullptr, nullptr, env->kernels.observing, env->kernels.observation_type};
   copy->object = pool;
   copy->problems = [pool] { return pool->problems(); };
   return copy;

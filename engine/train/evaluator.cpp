@@ -27,7 +27,7 @@ Evaluator::Evaluator(const Settings& settings, kernels::Backend backend, int env
     const auto agent_set = static_cast<int>(players_.size());
     Player& player = players_.emplace_back();
     Model* model = policy.has_network() ? &player.model.emplace(backend, policy.architecture) : nullptr;
-    player.actor.emplace(shard_, agent_set, model, kernels::NetworkLoad{.act_rows = envs * policy.agent_set.agents});
+    player.actor.emplace(shard_, agent_set, model, acting_load(policy.agent_set, envs));
     if (model != nullptr && !backend.allocator.only_counts()) model->upload(policy.starting_weights(settings.seed));
   }
 }
@@ -106,7 +106,7 @@ void Evaluator::expect_finite_observations(int agent_set, int step, int count) {
   players_[agent_set].actor->find_bad_observations(0, rows, found_.data());
   if (found_.download(backend).front() == 0) return;
 
-  const auto observations = arrays.observations.download(backend);
+  const auto observations = arrays.download_observations(backend);
   const auto active = arrays.active.download(backend);
   const auto outcomes = arrays.outcomes.download(backend);
   for (std::size_t i = 0; i < rows * size; ++i) {

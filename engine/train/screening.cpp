@@ -64,20 +64,26 @@ std::uint64_t hash_short_trajectory(const std::shared_ptr<const Environment>& en
   RandomPlay play(env);
   std::uint64_t hash = kEmptyHash;
   std::int64_t values = 0;
-  const auto add = [&]<class T>(const kernels::Buffer<T>& array) {
-    hash = hash_values<T>({array.data(), array.size()}, hash);
+  const auto add_values = [&]<class T>(std::span<const T> array) {
+    hash = hash_values<T>(array, hash);
     values += std::ssize(array);
+  };
+  const auto add = [&]<class T>(const kernels::Buffer<T>& array) {
+    add_values(std::span<const T>(array.data(), array.size()));
   };
   while (values < kMostValues && play.steps() < kMostSteps && !play.has_played_twice()) {
     play.step();
     add(play.shard().metrics());
     add(play.shard().global_state());
     for (const AgentArrays& agent_set : play.shard().agent_sets()) {
-      add(agent_set.observations);
+      const std::vector<float> observations = agent_set.download_observations(play.shard().backend());
+      add_values(std::span(observations));
       std::fill_n(agent_set.masks.data() + agent_set.masks.size() / 2, agent_set.masks.size() / 2, 0);
       add(agent_set.masks);  // without the final masks, which the hashes in stored checkpoints leave out
       add(agent_set.rewards);
       add(agent_set.outcomes);
+      if (agent_set.agent_set.takes_turns) add(agent_set.deciding);
+      if (agent_set.agent_set.has_shaped_rewards) add(agent_set.shaped_rewards);
     }
   }
   return hash;

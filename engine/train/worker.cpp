@@ -34,6 +34,7 @@ Worker::Worker(const Settings& settings, kernels::Backend backend, const std::ve
       reducer_(reducer),
       stages_(backend),
       first_step_(backend, 1),
+      shaping_weight_(backend, settings.environment->spec.has_shaped_rewards ? 1 : 0),
       reports_(backend, settings.policies.size() + settings.environment->spec.metrics.size()),
       sum_episodes_({backend, static_cast<int>(shards.size()), reducer, stages_}) {
   const Peers peers{backend, static_cast<int>(shards.size()), reducer, stages_};
@@ -63,8 +64,8 @@ Worker::Worker(const Settings& settings, kernels::Backend backend, const std::ve
     Model* model = policy.has_network() ? &replica.model.emplace(backend, policy.architecture) : nullptr;
     for (const Shard& shard : shards_) {
       const int rows = shard.envs().size() * policy.agent_set.agents;
-      kernels::NetworkLoad load{.act_rows = rows};
-      if (policy.learns()) load = policy.learner->network_load(model->shape(), rows, settings.rollout_steps);
+      kernels::NetworkLoad load = acting_load(policy.agent_set, shard.envs().size());
+      if (policy.learns()) policy.learner->add_load(model->shape(), shard.agent_sets()[agent_set].frames, load);
       replica.actors.emplace_back(shard, agent_set, model, load);
       replica.episodes.emplace_back(backend, rows);
     }
@@ -110,7 +111,7 @@ void Worker::collect_rollout(int shard) {
     shards_[shard].step(step);
   }
   stages_.enter(kernels::kOtherWork);
-  shards_[shard].join_observations();
+  shards_[shard].finish_rollout();
 }
 
 void Worker::sum_episodes(int shard, int agents, const float* rewards, kernels::RunningEpisode* running,
@@ -127,6 +128,13 @@ void Worker::sum_episodes(int shard, int agents, const float* rewards, kernels::
   SHOAL_DISPATCH(backend_, kernels::sum_episodes)(backend_, scan, sums);
 }
 
+void Worker::add_shaped_rewards(const AgentArrays& arrays) const {
+  const auto count = static_cast<int>(arrays.shaped_rewards.size());
+  if (count > 0)
+    kernels::apply(backend_, kernels::AddWeighted{arrays.rewards.data(), arrays.shaped_rewards.data(),
+                                                  shaping_weight_.data(), count});
+}
+
 void Worker::learn() {
   Report* report = reports_.data();
   for (const Replica& policy : policies_) {
@@ -135,6 +143,7 @@ void Worker::learn() {
       sum_episodes(shard, rollout.agents, rollout.rewards, policy.episodes[shard].data(), *report, part);
     });
     if (policy.learner) {
+      for (const Actor& actor : policy.actors) add_shaped_rewards(actor.arrays());  // once the returns are summed
       policy.last_good->copy_from(*policy.before_update);
       policy.before_update->copy_from(*policy.model);
       policy.learner->update(report->learning);
@@ -169,6 +178,8 @@ void Worker::record(bool timed) {
 Metrics Worker::iterate(std::int64_t iteration, bool timed) {
   const auto first_step = static_cast<std::uint32_t>(iteration * settings_.rollout_steps);
   first_step_.upload(backend_, first_step);
+  if (shaping_weight_.size() > 0)
+    shaping_weight_.upload(backend_, settings_.scheduled(settings_.shaping_weight, iteration));
   for (Replica& policy : policies_) {
     if (policy.learner) policy.learner->prepare(iteration);
   }

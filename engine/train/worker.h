@@ -66,6 +66,7 @@ class Worker {
   /// `rewards` are [step][env][agent].
   void sum_episodes(int shard, int agents, const float* rewards, kernels::RunningEpisode* running, const Report& report,
                     kernels::EpisodeSums* sums) const;
+  void add_shaped_rewards(const AgentArrays& arrays) const;
   void learn();
   [[noreturn]] void give_up(const std::string& reason) const;
   void expect_finite(const Replica& policy, const Report& report, std::int64_t iteration) const;
@@ -78,6 +79,7 @@ class Worker {
   std::deque<Replica> policies_;
   std::vector<PolicyView> views_;
   kernels::Buffer<std::uint32_t> first_step_;
+  kernels::Buffer<float> shaping_weight_;  // empty without shaped rewards
   kernels::Buffer<Report> reports_;
   ShardSum<kernels::EpisodeSums> sum_episodes_;
   kernels::Buffer<kernels::RunningEpisode> idle_episodes_;  // [env], scratch for summing the metrics

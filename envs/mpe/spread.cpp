@@ -16,7 +16,11 @@ class Spread {
         continuous_(read_continuous(setup)),
         ends_on_success_(setup.flag("terminate_on_success", false, "End once each landmark has an agent within 0.1.")),
         max_cycles_(read_max_cycles(setup)) {
-    setup.add_agents(setup.group("agent", 6 * count_, move_space(continuous_)), count_);
+    const int group = setup.group("agent", 6 * count_, move_space(continuous_));
+    setup.add_agents(group, count_);
+    setup.entity_set(group, {.first = 4, .count = count_, .size = 2});                   // the landmarks
+    setup.entity_set(group, {.first = 4 + 2 * count_, .count = count_ - 1, .size = 2});  // the other agents
+    setup.entity_set(group, {.first = 2 + 4 * count_, .count = count_ - 1, .size = 2});  // their messages
     bodies_ = Bodies(setup, count_);
     force_ = setup.per_agent<Vec2>("force", kScratch);
     gap_ = setup.per_entity<float>("gap", count_, kScratch);

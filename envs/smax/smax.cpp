@@ -51,7 +51,11 @@ class Smax {
     Scenario scenario = read_scenario(setup);
     const auto units = static_cast<int>(scenario.types.size());
     const ActionSpace actions = ActionSpace::discrete(kFirstAttack + units - scenario.allies).with_mask();
-    setup.add_agents(setup.group("agent", Observation::size(units), actions), scenario.allies);
+    const int group = setup.group("agent", Observation::size(units), actions);
+    setup.add_agents(group, scenario.allies);
+    constexpr int kValues = Observation::kOtherValues, kHealth = 0;
+    setup.entity_set(group, {0, scenario.allies - 1, kValues, kHealth});
+    setup.entity_set(group, {(scenario.allies - 1) * kValues, units - scenario.allies, kValues, kHealth});
     setup.time_limit(setup.integer("max_steps", 100, {1, 1'000'000}, "An episode lasts at most one step more.") + 1);
     return scenario;
   }

@@ -68,16 +68,23 @@ class Batch {
   Array<int> discrete_actions(int group) const;
   Array<float> continuous_actions(int group) const;
 
-  /// [env][agent][observation size]. After an automatic reset, the new episode's first observation.
-  Array<const float> observations(int group) const;
+  /// [env][agent][observation shape]. After an automatic reset, the new episode's first observation. `T` is `float`,
+  /// or `std::uint8_t` where the group observes bytes or bits.
+  template <class T = float>
+  Array<const T> observations(int group) const;
   /// The same shape: an episode's last observation, valid for the environments that ended on the latest step.
-  Array<const float> final_observations(int group) const;
+  template <class T = float>
+  Array<const T> final_observations(int group) const;
   /// [env][agent].
   Array<const float> rewards(int group) const;
+  /// [env][agent], where `spec().has_shaped_rewards`. They are no part of `rewards`.
+  Array<const float> shaped_rewards(int group) const;
   /// [env][agent], of the latest step, even where a new episode has begun.
   Array<const Ending> endings(int group) const;
   /// [env][agent]: 0 once the agent has left its episode.
   Array<const std::uint8_t> active(int group) const;
+  /// [env][agent]: 0 where the next step will ignore the agent's action, since it has left or waits for its turn.
+  Array<const std::uint8_t> deciding(int group) const;
   /// [env][agent][choices of all heads]: 1 where legal. The last extent is 0 for a group without masks.
   Array<const std::uint8_t> action_masks(int group) const;
   /// [env]: whether the latest step ended the episode by the rules, or reached the time limit. Both can hold.

@@ -237,15 +237,15 @@ class Agent : public Entity<StateView> {
   }
 };
 
-/// An agent writing its observation. It must write every value, and no state.
-template <class StateView>
+/// An agent writing its observation, and no state. It must write every value, unless observations are sparse.
+template <class StateView, class Stored>
 class Observer : public Agent<StateView> {
  public:
   using typename Agent<StateView>::Int;
   using typename Agent<StateView>::Real;
 
   /// It writes the `size` values at `row`.
-  SHOAL_FN Observer(const StateView& view, int id, int phase, detail::Moment moment, Real* row, int size)
+  SHOAL_FN Observer(const StateView& view, int id, int phase, detail::Moment moment, Stored* row, int size)
       : Agent<StateView>(view, id, detail::Purpose::kObserve, phase), moment_(moment), row_(row), size_(size) {}
 
   /// Writes the next value, or the next two.
@@ -261,7 +261,21 @@ class Observer : public Agent<StateView> {
   template <class Value>
   SHOAL_FN void observe_at(int index, Value value) const {
     if (SHOAL_OUT_OF_RANGE(kObservation, index, size_)) return;
-    row_[index] = detail::splat<Real>(value);
+    row_[index] = detail::splat<Stored>(value);
+  }
+
+  /// Says that another agent has the turn, where `condition` holds: this one's next action will be ignored.
+  template <class Condition>
+  SHOAL_FN void wait(Condition condition) const {
+    const detail::GroupIo& io = this->io();
+    if (io.deciding[moment_] == nullptr) {
+      SHOAL_AUDIT(about_to(detail::RestrictedCall::kWaitWithoutTurns));
+      return;
+    }
+    const Field<int> present = this->engine().present;
+    const Int is_present = present.count > 0 ? this->get(present) : this->integer(1);
+    this->view().write(io.deciding[moment_] + this->slot(), io.row_stride,
+                       condition || is_present == 0 ? Int{} : this->integer(1));
   }
 
   /// Says whether a choice is legal on the next step; by default all are. Choices are numbered through all heads.
@@ -298,7 +312,7 @@ class Observer : public Agent<StateView> {
 
  private:
   detail::Moment moment_;
-  Real* row_;
+  Stored* row_;
   int size_;
   int next_ = 0;
 };

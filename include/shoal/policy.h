@@ -34,6 +34,7 @@ class Policy {
   ~Policy();
 
   int observation_size() const;
+  std::vector<int> observation_shape() const;
   ActionSpace action_space() const;
   /// The size of each agent's hidden state; 0 unless the policy is recurrent.
   int memory_size() const;

@@ -39,18 +39,31 @@ class Setup {
   virtual Matrix matrix(const std::string& name, const std::string& help, std::vector<float>* values = nullptr) = 0;
   /// An optional list of exactly `count` numbers; empty where the config gives none.
   virtual std::vector<float> reals(const std::string& name, int count, Range<float> range, const std::string& help) = 0;
+  /// Rows of characters, such as a map, from a list or a block of lines. A single line is cut into rows at its spaces.
+  virtual std::vector<std::string> text_rows(const std::string& name, const std::string& default_value,
+                                             const std::string& help) = 0;
   /// Refuses the config unless `holds`. The message reads "env.`name` `requirement`".
   virtual void require(bool holds, const std::string& name, const std::string& requirement) = 0;
 
-  /// Returns the new group's number. There may be up to 16 groups.
-  virtual int group(const std::string& name, int observation_size, const ActionSpace& actions) = 0;
+  /// Returns the new group's number. There may be up to 16 groups. An image's shape is {height, width, channels}.
+  virtual int group(const std::string& name, const std::vector<int>& observation_shape, const ActionSpace& actions) = 0;
+  int group(const std::string& name, int observation_size, const ActionSpace& actions) {
+    return group(name, std::vector{observation_size}, actions);
+  }
   /// Gives the next `count` agent ids to a group. Add all agents before any state.
   virtual void add_agents(int group, int count) = 0;
+  /// Lets the group's agents `wait`. At most `deciders` of them may decide on any step.
+  virtual void turns(int group, int deciders) = 0;
+  /// Tells an `attention` layer of some entities in the group's observations. Declare up to 8 sets, in their order.
+  virtual void entity_set(int group, const EntitySet& entities) = 0;
   virtual void time_limit(int steps) = 0;
   virtual void global_state(int size) = 0;
   /// Every observation starts with `count` blocks of `size` values, each of which one call of the environment's
   /// `observe_entity` writes. `observe` writes the rest. A GPU stores such observations quickly at any width.
   virtual void observed_entities(int count, int size) = 0;
+  /// Every observation starts as zeros, and `observe(agent, part)` is called for each of `parts`, in any order. No two
+  /// of them may write the same value. On a GPU each part has a thread.
+  virtual void sparse_observations(int parts) = 0;
 
   // State.
   template <StateType T>
@@ -78,6 +91,8 @@ class Setup {
   virtual Metric metric(const std::string& name, const std::string& help) = 0;
   /// Lets agents leave mid-episode. The field is 1 after a reset; setting it to 0 ends that agent's episode.
   virtual Field<int> presence(const std::string& name) = 0;
+  /// Each agent's shaped reward, which is 0 until the step sets it. It guides learning, and counts in no return.
+  virtual Field<float> shaped_rewards(const std::string& name) = 0;
 
   /// Scratch space for each agent's `count` nearest neighbours, closer than `radius`.
   virtual Neighbours neighbours(const std::string& name, int count, float radius = kInfinity) = 0;

@@ -29,12 +29,28 @@ struct ActionSpace {
   bool masked = false;
 };
 
+enum class ObservationType { kFloat, kByte, kBit };
+
+/// A run of `count` entities in an observation, with `size` values each, whose order means nothing.
+struct EntitySet {
+  bool operator==(const EntitySet&) const = default;
+
+  int first = 0;  ///< The index of the run's first value.
+  int count = 0;
+  int size = 0;
+  int presence = -1;  ///< Which of an entity's values is 0 where it is absent; -1 if all are always there.
+};
+
 /// Agents that share their spaces.
 struct GroupSpec {
   std::string name;
   std::vector<int> agents;  ///< Their ids, ascending. Arrays of the group follow this order.
   int observation_size = 0;
   ActionSpace actions;
+  std::vector<int> observation_shape = {};  ///< Its product is `observation_size`.
+  ObservationType observation_type = ObservationType::kFloat;
+  std::vector<EntitySet> entity_sets = {};  ///< Ascending.
+  int deciders = 0;                         ///< The most that decide on one step; 0 unless they take turns.
 };
 
 /// A named part of an environment's state: [count][components] values.
@@ -67,6 +83,7 @@ struct EnvSpec {
   int agents = 0;
   int time_limit = 0;         ///< Steps after which an episode is truncated.
   int global_state_size = 0;  ///< 0 where the environment offers none.
+  bool has_shaped_rewards = false;
 };
 
 /// Every environment that a config can name, described with its default parameters.

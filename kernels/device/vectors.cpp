@@ -14,7 +14,7 @@ struct FindNotFinite {
   SHOAL_FN void operator()(int first) const {
     SHOAL_KEEP_LOOP
     for (std::size_t i = first; i < static_cast<std::size_t>(rows.count) * rows.size; i += count) {
-      if (shoal::abs(rows.values[i]) < kInfinity || !rows.counts(static_cast<int>(i / rows.size))) continue;
+      if (shoal::abs(rows.values.floats()[i]) < kInfinity || !rows.counts(static_cast<int>(i / rows.size))) continue;
 #ifdef __CUDA_ARCH__
       atomicOr(found, 1);
 #else
@@ -31,12 +31,14 @@ void refresh_copies(Backend backend, const Parameters& parameters) {
 
 SHOAL_APPLIED(AddVector<float>)
 SHOAL_APPLIED(AddVector<double>)
+SHOAL_APPLIED(AddWeighted)
 SHOAL_APPLIED(CopyWords)
 SHOAL_APPLIED(FindNotFinite)
 template void refresh_copies<CompiledDevice>(Backend, const Parameters&);
 
 #ifndef __CUDACC__
 void find_not_finite(Backend backend, const ActiveRows& rows, int* found) {
+  if (!rows.values.are_floats()) return;
   apply(backend,
         FindNotFinite{rows, static_cast<int>(shoal::min(std::int64_t{rows.count} * rows.size, 1 << 30)), found});
 }

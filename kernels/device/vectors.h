@@ -1,6 +1,7 @@
 // Small operations on arrays in device memory, for host code.
 #pragma once
 
+#include "kernels/device/encoded.h"
 #include "kernels/device/matrix.h"
 
 namespace shoal::kernels {
@@ -8,7 +9,7 @@ namespace shoal::kernels {
 /// Rows of values, of which only the active ones count.
 struct ActiveRows {
   int count, size;
-  const float* values;                   // [count][size]
+  EncodedRows values;                    // [count][size]
   const std::uint8_t* active = nullptr;  // [count]; null where all rows are active
 
   SHOAL_FN bool counts(int row) const { return active == nullptr || active[row] != 0; }
@@ -21,6 +22,15 @@ struct AddVector {
   int count;
 
   SHOAL_FN void operator()(int index) const { total[index] += more[index]; }
+};
+
+/// total += *weight * more.
+struct AddWeighted {
+  float* total;
+  const float *more, *weight;
+  int count;
+
+  SHOAL_FN void operator()(int index) const { total[index] += *weight * more[index]; }
 };
 
 struct CopyWords {

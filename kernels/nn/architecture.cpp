@@ -6,18 +6,25 @@
 #include <algorithm>
 #include <numeric>
 
+#include "kernels/sim/entity_sets.h"
+
 namespace shoal::kernels {
 namespace {
 
 constexpr int kMaxLayers = 64;
 constexpr int kMaxLayerInputs = 1 << 21;  // the draws in one random stream
 
-/// Returns the list with each dense layer's implied activation made explicit.
+bool is_activated(const LayerSpec& layer) {
+  const LayerKind* kind = layer_kind(layer.kind);
+  return kind != nullptr && kind->is_activated;
+}
+
+/// Returns the list with each implied activation made explicit.
 LayerList spelled_out(const LayerList& layers, Activation activation) {
   LayerList all;
   for (std::size_t i = 0; i < layers.size(); ++i) {
     all.push_back(layers[i]);
-    if (layers[i].kind != "dense") continue;
+    if (!is_activated(layers[i])) continue;
     if (i + 1 < layers.size() && layers[i + 1].kind == "layer_norm") all.push_back(layers[++i]);
     if (i + 1 == layers.size() || !activation_named(layers[i + 1].kind))
       all.push_back({kActivationNames[static_cast<int>(activation)]});
@@ -36,7 +43,29 @@ bool is_valid(const LayerSpec& layer) {
 bool can_fuse(const LayerShape& layer, Activation activation) {
   bool fits = false;
   with_activation(activation, [&]<class Function>(Function) { fits = HasDerivativeFromOutput<Function>; });
-  return fits && layer.spec.kind == "dense" && layer.activation == Activation::kLinear;
+  return fits && is_activated(layer.spec) && layer.activation == Activation::kLinear;
+}
+
+/// Returns whether the layer can be built, and otherwise sets `fault`.
+bool declare(const LayerKind& kind, LayerShape& layer, ParameterTable& table, std::string& fault) {
+  std::string found;
+  if (kind.reads == LayerKind::kImage && layer.image.pixels() == 0) {
+    found = fmt::format(
+        "a {0} layer that gets no image; it needs an observation of two or three axes, and no layer "
+        "before it but {0} or layer_norm",
+        kind.name);
+  } else if (kind.reads == LayerKind::kEntities && layer.entity_sets.empty()) {
+    found = fmt::format("an {} layer that gets no entities; it must stand first, on an observation with entity sets",
+                        kind.name);
+  } else {
+    kind.declare(layer, table);
+    if (layer.fault != nullptr) found = layer.fault;
+    if (layer.scratch > kMaxScratch || layer.outputs > kMaxLayerInputs)
+      found = fmt::format("a layer, {}, that works on over {} values of a sample or gives over {}", kind.name,
+                          kMaxScratch, kMaxLayerInputs);
+  }
+  if (!found.empty()) fault = found;
+  return found.empty();
 }
 
 bool goes_together(const Architecture& network) {
@@ -65,6 +94,20 @@ std::string describe(const LayerList& layers) {
   for (const auto& [kind, options] : layers)
     entries.push_back(options.empty() ? kind : fmt::format("{} {}", kind, fmt::join(options, " ")));
   return fmt::format("[{}]", fmt::join(entries, ", "));
+}
+
+Image Architecture::image() const {
+  const std::vector<int>& shape = observation_shape;
+  if (shape.size() != 2 && shape.size() != 3) return {};
+  return {shape[0], shape[1], shape.size() == 3 ? shape[2] : 1};
+}
+
+bool Architecture::reads(LayerKind::Reads structure) const {
+  const auto starts_so = [&](const LayerList& layers) {
+    const LayerKind* kind = layers.empty() ? nullptr : layer_kind(layers.front().kind);
+    return kind != nullptr && kind->reads == structure;
+  };
+  return starts_so(actor) || starts_so(critic);
 }
 
 std::optional<ShortForm> short_form_of(const Architecture& architecture) {
@@ -97,14 +140,20 @@ std::string fault_of(const Architecture& network) {
   if (std::max({inputs, outputs, mixer_outputs, std::int64_t{3} * network.hypernet_width}) > kMaxLayerInputs)
     return fmt::format("a layer wider than {}", kMaxLayerInputs);
   if (!goes_together(network)) return "options that do not go together";
-  const bool is_too_large = NetworkShape(network).parameters() > ParameterTable::kMaxSize;
-  return is_too_large ? fmt::format("more than {} parameters", ParameterTable::kMaxSize) : "";
+  const std::vector<int>& extents = network.observation_shape;
+  const double shaped = std::accumulate(extents.begin(), extents.end(), 1.0, std::multiplies{});
+  if ((!extents.empty() && shaped != network.observation_size) ||
+      !fit_in(network.entity_sets, network.observation_size))
+    return "a shape or entities that do not fit its observation";
+  const NetworkShape shape(network);
+  const bool is_too_large = shape.parameters() > ParameterTable::kMaxSize;
+  return is_too_large ? fmt::format("more than {} parameters", ParameterTable::kMaxSize) : shape.fault;
 }
 
 NetworkShape::NetworkShape(const Architecture& architecture) : Architecture(architecture), heads(heads_of(choices)) {
   constexpr double kActionGain = 0.01;  // so that the actor starts nearly uniform, or near the middle of its bounds
   const int own_inputs = observation_size + agent_ids;
-  add_layers("actor", own_inputs, actor);
+  add_layers("actor", own_inputs, observation_size, actor);
   if (maximum_entropy) {
     add_head(heads.total + 2 * continuous_size, 1, kActionGain);
   } else {
@@ -112,11 +161,13 @@ NetworkShape::NetworkShape(const Architecture& architecture) : Architecture(arch
   }
   for (int index = 0; index < std::max(q_critics, shared_layers || action_values ? 0 : 1); ++index) {
     add_layers(index == 0 ? "critic" : fmt::format("critic{}", index + 1),
-               (critic_ids > 0 ? critic_ids : own_inputs) + state_size + joint_actions + critic_action_size(), critic);
+               (critic_ids > 0 ? critic_ids : own_inputs) + state_size + joint_actions + critic_action_size(),
+               critic_ids > 0 ? 0 : observation_size, critic);
     add_head(maximum_entropy ? std::max(heads.total, 1) : 1, 0, 1);
   }
   if (mixer_width > 0) add_mixer();
   for (const Linear& linear : table.linears) widest = std::max({widest, linear.stride(), padded(linear.width())});
+  largest = std::max(largest, widest);
 }
 
 bool NetworkShape::is_recurrent() const {
@@ -124,7 +175,9 @@ bool NetworkShape::is_recurrent() const {
 }
 
 /// Weights files number a net's dense layers from 0, and name the others by their kind: gru, gru2 and so on.
-void NetworkShape::add_layers(const std::string& name, int inputs, const LayerList& layers) {
+void NetworkShape::add_layers(const std::string& name, int inputs, int observed, const LayerList& layers) {
+  const int passed = inputs - observed;
+  Image image = observed > 0 ? this->image() : Image{};
   Net& net = nets.emplace_back(Net{.name = name, .inputs = inputs, .parameters = {table.size, 0}});
   std::map<std::string, int> seen;
   for (const LayerSpec& spec : spelled_out(layers, activation)) {
@@ -137,9 +190,16 @@ void NetworkShape::add_layers(const std::string& name, int inputs, const LayerLi
     const int before = seen[spec.kind]++;
     const std::string by_kind = spec.kind + (before > 0 ? std::to_string(before + 1) : "");
     table.prefix = name + "." + (spec.kind == "dense" ? std::to_string(before) : by_kind);
-    LayerShape& layer = net.layers.emplace_back(LayerShape{spec, inputs});
-    layer_kind(spec.kind)->declare(layer, table);
+    const LayerKind& kind = *layer_kind(spec.kind);
+    const bool sees_entities = observed > 0 && net.layers.empty();
+    LayerShape& layer =
+        net.layers.emplace_back(LayerShape{spec, inputs, image, sees_entities ? entity_sets : std::vector<EntitySet>{},
+                                           kind.reads == LayerKind::kAnyValues ? 0 : passed});
+    if (!declare(kind, layer, table, fault)) break;
     inputs = layer.outputs;
+    image = layer.output_image;
+    positions = std::max(positions, layer.positions);
+    largest = std::max(largest, static_cast<int>(layer.scratch));
     widest = std::max({widest, padded(layer.inputs), padded(layer.outputs)});
     net.hidden_state_size += std::accumulate(layer.states.begin(), layer.states.end(), 0);
   }
@@ -150,7 +210,7 @@ void NetworkShape::add_layers(const std::string& name, int inputs, const LayerLi
 /// is 0 outside their three blocks. A second net gives b1, which is linear in the state.
 void NetworkShape::add_mixer() {
   const int hidden = 2 * hypernet_width + mixer_width, first_weights = mixer_agents * mixer_width;
-  add_layers("mixer", state_size, {{"dense", {hidden}}, {"relu"}});
+  add_layers("mixer", state_size, 0, {{"dense", {hidden}}, {"relu"}});
   const Linear head = nets.back().head = table.place_linear(hidden, first_weights + mixer_width + 1, 0, 1);
   nets.back().parameters.end = table.size;
   const auto name_block = [&](const std::string& name, int row, int rows, int column, int columns) {
@@ -162,7 +222,7 @@ void NetworkShape::add_mixer() {
   name_block("mixer.w2", first_weights, mixer_width, hypernet_width, hypernet_width);
   name_block("mixer.b2", first_weights + mixer_width, 1, 2 * hypernet_width, mixer_width);
 
-  add_layers("mixer.b1", state_size, {});
+  add_layers("mixer.b1", state_size, 0, {});
   table.prefix = "mixer.b1";
   add_head(mixer_width, 0, 0.1);
 }

@@ -11,7 +11,7 @@ namespace shoal::kernels {
 inline constexpr int kActor = 0;
 inline constexpr int kCritic = 1;  // the first, where there are several
 
-/// The hidden layers of a net. The layer that gives its outputs is not listed. A dense layer is followed by the
+/// The hidden layers of a net. The layer that gives its outputs is not listed. A dense or conv layer is followed by the
 /// architecture's activation, after its layer_norm if one comes next, unless the list names another activation there.
 using LayerList = std::vector<LayerSpec>;
 
@@ -42,6 +42,9 @@ struct Architecture {
   bool operator==(const Architecture&) const = default;
 
   int action_size() const { return choices.empty() ? continuous_size : static_cast<int>(choices.size()); }
+  Image image() const;
+  /// Whether the actor's or the critic's first layer reads that.
+  bool reads(LayerKind::Reads structure) const;
   ActionRule action_rule() const {
     if (action_values) return ActionRule::kDeterministic;
     if (q_critics == 0 || !choices.empty()) return ActionRule::kSample;
@@ -67,6 +70,8 @@ struct Architecture {
       false;  // SAC's: the actor also gives the temperature, and a Q critic has an output for each choice
   bool action_values = false;  // the actor gives each choice's value, and there is no critic
   int mixer_agents = 0, mixer_width = 0, hypernet_width = 0;  // of QMIX's mixer, which sees the state; or 0
+  std::vector<int> observation_shape = {};                    // empty where it is flat
+  std::vector<EntitySet> entity_sets = {};                    // empty unless a net attends to them
 };
 
 /// Empty unless the actor and the critic have the same layers, and `hidden` and `gru_size` can describe them.
@@ -97,18 +102,28 @@ struct NetworkShape : Architecture {
   int value_net() const { return shared_layers ? kActor : kCritic; }
   /// How many values a Q critic sees of the agent's own action.
   int critic_action_size() const { return q_critics == 0 ? 0 : continuous_size + (maximum_entropy ? 0 : heads.total); }
+  /// False for a mixer, and for a critic that gets only the state and an id.
+  bool observes(int net) const { return net == kActor || (critic_ids == 0 && !action_values); }
   int first_action_output() const { return shared_layers ? 1 : 0; }
   int net_count() const { return static_cast<int>(nets.size()); }
   int parameters() const { return table.size; }
   bool is_recurrent() const;
+  /// For chunks of that many samples.
+  Workload workload(int samples, int gradient_chunks) const {
+    return {samples * positions, gradient_chunks, widest, parameters()};
+  }
 
   Heads heads;
   std::vector<Net> nets;
   ParameterTable table;
-  int widest = 0;  // the largest padded width of any layer's inputs or outputs
+  int widest = 0;     // the largest padded width of any layer's inputs or outputs
+  int largest = 0;    // the same, or a layer's scratch if that is more: what limits the size of a chunk
+  int positions = 1;  // the most of any layer
+  std::string fault;  // as `fault_of` gives it
 
  private:
-  void add_layers(const std::string& name, int inputs, const LayerList& layers);
+  /// The first `observed` inputs are the observation.
+  void add_layers(const std::string& name, int inputs, int observed, const LayerList& layers);
   void add_mixer();
   void add_head(int outputs, int constants, double gain);
 };

@@ -12,15 +12,23 @@ void add_observations(const ActiveRows& rows, IndexRange samples, const float* s
   while (samples.size() > 0 && !rows.counts(samples.begin)) ++samples.begin;
   if (samples.size() == 0) return;
   const std::size_t size = rows.size;
-  const float* first = rows.values + samples.begin * size;
   int count = 0;
   float* __restrict sum = scratch;
   float* __restrict squares = scratch + size;
   std::fill_n(scratch, 2 * size, 0.f);
+  const auto floats_of = [&](int sample, float* room) -> const float* {
+    const EncodedRows row = rows.values.from(sample, rows.size);
+    if (row.are_floats()) return row.floats();
+    int i = 0;
+    for (; i + kLanes <= rows.size; i += kLanes) store(room + i, row.lanes(i));
+    for (; i < rows.size; ++i) room[i] = row[i];
+    return room;
+  };
+  const float* first = floats_of(samples.begin, scratch + 2 * size);
   for (int sample = samples.begin; sample < samples.end; ++sample) {
     if (!rows.counts(sample)) continue;
     ++count;
-    const float* observation = rows.values + sample * size;
+    const float* observation = floats_of(sample, scratch + 3 * size);
     for (std::size_t i = 0; i < size; ++i) {
       const float shifted = observation[i] - first[i];
       sum[i] += shifted;
@@ -39,7 +47,7 @@ SumColumns make_column_sums<CpuDevice>(Backend backend, int /*most_rows*/, int w
   const int threads = threads_of(backend);
   const std::size_t stride = round_up(widest, 16) + 16;                 // keeps threads off each other's cache lines
   const Buffer<ShiftedSums> slice_sums(backend, kMostSlices * stride);  // [slice][stride]
-  const Buffer<float> scratch(backend, 2 * stride * threads);           // [thread][2 * stride]
+  const Buffer<float> scratch(backend, 4 * stride * threads);           // [thread][4 * stride]
   return [=](const ActiveRows& rows, const float* shift, ShiftedSums* sums) {
     const int slices = slice_count(rows.count, 8 * kRun, kMostSlices);
     parallel_for(threads, slices, [&](int slice, int thread) {
@@ -49,7 +57,7 @@ SumColumns make_column_sums<CpuDevice>(Backend backend, int /*most_rows*/, int w
       detail::vectorized([&] {
         for (int first = range.begin; first < range.end; first += kRun) {
           const IndexRange run{first, std::min(first + kRun, range.end)};
-          add_observations(rows, run, shift, scratch.data() + 2 * stride * thread, own);
+          add_observations(rows, run, shift, scratch.data() + 4 * stride * thread, own);
         }
       });
     });
@@ -60,6 +68,7 @@ SumColumns make_column_sums<CpuDevice>(Backend backend, int /*most_rows*/, int w
   };
 }
 
+SHOAL_APPLIED(PoolSums)
 SHOAL_APPLIED(NormalizerUpdate)
 
 }  // namespace shoal::kernels

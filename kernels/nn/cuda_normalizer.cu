@@ -9,6 +9,7 @@ using namespace cuda;
 constexpr int kRun = 64;  // samples in one single-precision sum
 
 /// A thread keeps to one value of the observation. A block covers `width` values of as many samples as fit.
+template <ObservationType kType>
 __global__ void __launch_bounds__(kBlockThreads)
     sum_observations_kernel(const ActiveRows rows, const float* shifts, int width, ShiftedSums* block_sums) {
   __shared__ ShiftedSums thread_sums[kBlockThreads];
@@ -24,20 +25,20 @@ __global__ void __launch_bounds__(kBlockThreads)
         sample += stride;
         continue;
       }
-      const float* value = rows.values + static_cast<std::size_t>(sample) * size + column;
-      const float first = *value;
+      EncodedRows row = EncodedRows(rows.values.data, kType).from(sample, size);
+      const float first = row[column];
       int count = 0;
       float sum = 0;
       float squares = 0;
 #pragma unroll 4
       for (int left = min(kRun, (rows.count - 1 - sample) / stride + 1); left > 0; --left) {
         const bool counts = rows.counts(sample);
-        const float shifted = counts ? *value - first : 0;
+        const float shifted = counts ? row[column] - first : 0;
         count += counts;
         sum += shifted;
         squares += shifted * shifted;
         sample += stride;
-        value += static_cast<std::size_t>(stride) * size;
+        row = row.from(stride, size);
       }
       sums = add_sums(sums, ShiftedSums::of_run(count, first, sum, squares, shift));
     }
@@ -60,11 +61,16 @@ SumColumns make_column_sums<CudaDevice<float>>(Backend backend, int most_rows, i
   return [=, &queue](const ActiveRows& rows, const float* shift, ShiftedSums* sums) {
     const int width = std::min(rows.size, kBlockThreads);
     ShiftedSums* parts = blocks > 1 ? block_sums.data() : sums;
-    launch(queue, sum_observations_kernel, {dim3(blocks, divide_up(rows.size, width))}, rows, shift, width, parts);
+    using enum ObservationType;
+    const auto kernel = rows.values.type == kFloat  ? sum_observations_kernel<kFloat>
+                        : rows.values.type == kByte ? sum_observations_kernel<kByte>
+                                                    : sum_observations_kernel<kBit>;
+    launch(queue, kernel, {dim3(blocks, divide_up(rows.size, width))}, rows, shift, width, parts);
     if (blocks > 1) sum_partials(queue, &parts->count, blocks, rows.size * kTerms<ShiftedSums>, &sums->count);
   };
 }
 
+SHOAL_APPLIED(PoolSums)
 SHOAL_APPLIED(NormalizerUpdate)
 
 }  // namespace shoal::kernels

@@ -8,6 +8,14 @@
 namespace shoal::kernels {
 
 inline constexpr int kMaxWidth = 16'384;
+inline constexpr int kMaxScratch = 1 << 24;  // the values that a layer works on for one sample
+
+/// Values in the order [height][width][channels]. It has no pixels where the values are no image.
+struct Image {
+  SHOAL_FN int pixels() const { return height * width; }
+
+  int height = 0, width = 0, channels = 0;
+};
 
 /// An entry of a network's list: a kind of layer with a value for each of its options, or an activation's name.
 struct LayerSpec {
@@ -17,11 +25,20 @@ struct LayerSpec {
   std::vector<int> options = {};
 };
 
-/// A layer in its place in a net. Its kind's `declare` fills in the members after `inputs`.
+/// A layer in its place in a net. Its kind's `declare` fills in the members from `outputs` on.
 struct LayerShape {
   LayerSpec spec;
   int inputs;
+  // For a kind that reads the observation's structure.
+  Image image = {};
+  std::vector<EntitySet> entity_sets = {};
+  int passed = 0;  // the last inputs, such as ids, which are not observed; they become the last outputs
+
   int outputs = inputs;
+  Image output_image = {};
+  int positions = 1;            // the most rows that a sample takes in one of the layer's matrices
+  std::int64_t scratch = 0;     // the values in a sample's rows of the largest such matrix
+  const char* fault = nullptr;  // why the layer cannot be built
   std::vector<Linear> linears = {};
   std::vector<int> vectors = {};  // offsets of its other parameters
   std::vector<int> states = {};   // sizes of the parts of its recurrent state
@@ -36,10 +53,14 @@ struct LayerOption {
 };
 
 struct LayerKind {
+  enum Reads { kAnyValues, kImage, kEntities };
+
   std::string name;
   std::vector<LayerOption> options;
   void (*declare)(LayerShape& shape, ParameterTable& table);
-  bool takes_bf16 = false;  // `layer_kinds` sets it from kTakesBf16
+  Reads reads = kAnyValues;
+  bool is_activated = false;  // the policy's activation follows it, and it applies `LayerShape::activation` itself
+  bool takes_bf16 = false;    // `layer_kinds` sets it from kTakesBf16
 };
 
 /// The kinds that layers/registry.h lists.

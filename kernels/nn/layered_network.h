@@ -16,16 +16,18 @@ class LayeredNetwork : public Network {
         in_sequences_(load.steps > 0 && shape_.is_recurrent()),
         length_(in_sequences_ ? load.sequence_steps : 1),
         chunk_(device_.chunk_rows(in_sequences_ ? load.minibatch_size : std::max(load.act_rows, load.minibatch_size),
-                                  length_, shape_.widest)),
-        act_chunk_(in_sequences_ ? device_.chunk_rows(load.act_rows, 1, shape_.widest) : chunk_),
-        value_chunk_(in_sequences_ ? device_.chunk_rows(rows_to_value(), load.steps + 1, shape_.widest) : chunk_) {
+                                  length_, shape_.largest)),
+        act_chunk_(in_sequences_ ? device_.chunk_rows(load.act_rows, 1, shape_.largest) : chunk_),
+        value_chunk_(in_sequences_ ? device_.chunk_rows(rows_to_value(), load.steps + 1, shape_.largest) : chunk_) {
     const int nets = load.steps > 0 ? shape_.net_count() : 1;
     const std::size_t learned_rows = load.minibatch_size > 0 ? chunk_ : 0;
     const std::size_t samples = std::max(act_chunk_, chunk_ * length_);
     const std::size_t valued = std::max<std::size_t>(samples, in_sequences_ ? value_chunk_ * (load.steps + 1) : 0);
     device_.prepare(model.parameters);
-    device_.reserve(
-        {static_cast<int>(samples), divide_up(load.minibatch_size, chunk_), shape_.widest, shape_.parameters()});
+    device_.reserve(shape_.workload(static_cast<int>(samples), divide_up(load.minibatch_size, chunk_)));
+    if (load.has_turns() && shape_.nets[kActor].hidden_state_size == 0) deciding_.emplace(device_, load.act_rows);
+    if (load.has_turns() && load.steps > 0 && !in_sequences_)
+      valued_.emplace(device_, (load.steps + 1 + load.final_frames) * load.act_rows);
     workspaces_.resize(device_.workers());
     for (Workspace& work : workspaces_) {
       const auto buffers_for = [&](std::size_t inputs) {
@@ -50,18 +52,27 @@ class LayeredNetwork : public Network {
   std::string description() const override { return device_.description(); }
 
   void act(const ActBatch& batch) override {
+    if (deciding_) {
+      const Minibatch listed = deciding_->list(batch.active);
+      return device_.for_chunks(load_.deciding_rows, act_chunk_, [&](int worker, int first, int rows) {
+        choose_actions(workspaces_[worker].nets[kActor], batch, RowsOfMinibatch{listed, first}, rows);
+      });
+    }
     device_.for_chunks(batch.rows(), act_chunk_, [&](int worker, int first, int rows) {
       Sequential<D>& actor = workspaces_[worker].nets[kActor];
-      device_.gather(Inputs(shape_, kActor, model_.normalizer, batch.observations), RowsInOrder{first}, rows,
-                     actor.inputs());
       load_state(actor, rows, batch.hidden_state, RowsInOrder{first}, batch.ended);
-      device_.each_output(actor.forward({.parameters = &model_.parameters, .rows = rows, .is_for_gradient = false}),
-                          rows, ChooseActions{batch, first, shape_.first_action_output(), shape_.action_rule()});
+      choose_actions(actor, batch, RowsInOrder{first}, rows);
       save_state(actor, {first, first + rows}, batch.hidden_state, &StateArrays::after, 0);
     });
   }
 
   void estimate_values(const Rollout& rollout) override {
+    if (valued_) {
+      const Minibatch listed = valued_->list(rollout.active);
+      return device_.for_chunks(load_.active_observations(), value_chunk_, [&](int worker, int first, int rows) {
+        store_values(workspaces_[worker], rollout, {&model_.parameters, rows}, RowsOfMinibatch{listed, first});
+      });
+    }
     const int count = in_sequences_ ? rollout.rows : rollout.observation_count();
     device_.for_chunks(count, value_chunk_, [&](int worker, int first, int rows) {
       if (in_sequences_) return value_sequences(workspaces_[worker], rollout, first, rows);
@@ -104,6 +115,13 @@ class LayeredNetwork : public Network {
 
   void gather(const Workspace& work, int net, const Rollout& rollout, auto source, int rows) const {
     device_.gather(Inputs(shape_, net, model_.normalizer, rollout), source, rows, work.nets[net].inputs());
+  }
+
+  template <class Source>
+  void choose_actions(Sequential<D>& actor, const ActBatch& batch, Source source, int rows) const {
+    device_.gather(Inputs(shape_, kActor, model_.normalizer, batch.observations), source, rows, actor.inputs());
+    device_.each_output(actor.forward({.parameters = &model_.parameters, .rows = rows, .is_for_gradient = false}), rows,
+                        ChooseActions<Source>{batch, source, shape_.first_action_output(), shape_.action_rule()});
   }
 
   /// Sets the net's initial hidden state from rows of `from`, which is [row][hidden_state_size].
@@ -237,9 +255,10 @@ class LayeredNetwork : public Network {
 
   D device_;
   bool in_sequences_;
-  int length_;                           // of a sequence; 1 for a feed-forward network
-  int chunk_, act_chunk_, value_chunk_;  // rows
-  std::vector<Workspace> workspaces_;    // by worker
+  int length_;                                       // of a sequence; 1 for a feed-forward network
+  int chunk_, act_chunk_, value_chunk_;              // rows
+  std::vector<Workspace> workspaces_;                // by worker
+  std::optional<FlaggedRows<D>> deciding_, valued_;  // where agents take turns, and the nets are not recurrent
 };
 
 }  // namespace shoal::kernels

@@ -5,14 +5,34 @@
 
 namespace shoal::kernels {
 
+template <class Source>
 struct ChooseActions {
   ActBatch batch;
-  int first, first_output;
+  Source source;
+  int first_output;
   ActionRule rule;
 
   SHOAL_FN void operator()(int row, Outputs<float> outputs) const {
-    if (batch.active[first + row] != 0) choose(batch, first + row, outputs.from(first_output), rule);
+    const int own = source(row);
+    if (own >= 0 && batch.active[own] != 0) choose(batch, own, outputs.from(first_output), rule);
   }
+};
+
+/// Lists the rows whose flags are set, so that a network with a fixed number of rows need not run on the others.
+template <Device D>
+class FlaggedRows {
+ public:
+  FlaggedRows(const D& device, int flags)
+      : select_(device.selector(flags)), rows_(device.backend(), flags), count_(device.backend(), 1) {}
+
+  Minibatch list(const std::uint8_t* flags) const {
+    select_(flags, rows_.data(), count_.data());
+    return {rows_.data(), count_.data(), 0, 1};
+  }
+
+ private:
+  Selector select_;
+  Buffer<int> rows_, count_;
 };
 
 template <class Source>
@@ -20,7 +40,9 @@ struct StoreValues {
   Source source;
   float* values;
 
-  SHOAL_FN void operator()(int row, Outputs<float> outputs) const { values[source(row)] = outputs[0]; }
+  SHOAL_FN void operator()(int row, Outputs<float> outputs) const {
+    if (const int own = source(row); own >= 0) values[own] = outputs[0];
+  }
 };
 
 /// Replaces one net's outputs by the loss's gradient.

@@ -19,7 +19,13 @@ struct NetworkLoad {
   int minibatch_size = 0;      // samples, or sequences for a recurrent network
   int steps = 0;               // of a rollout to value and learn from; 0 for a network that only acts
   int sequence_steps = steps;  // a recurrent network learns from each row's rollout in sequences of this length
+  int deciding_rows = 0;       // where agents take turns, the most that decide on one step
+  int final_frames = 0;        // of the rollout
 
+  bool has_turns() const { return deciding_rows > 0; }
+  /// The most that are active in a rollout's steps, and in all its frames. See `Experience::deciding`.
+  int active_samples() const { return has_turns() ? act_rows + (steps - 1) * deciding_rows : steps * act_rows; }
+  int active_observations() const { return active_samples() + (1 + final_frames) * act_rows; }
   /// Sequence k * act_rows + row starts at that row's step k * sequence_steps.
   int sequences() const { return act_rows * divide_up(steps, sequence_steps); }
 };

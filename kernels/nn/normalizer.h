@@ -1,6 +1,7 @@
 // Running normalisation of observations.
 #pragma once
 
+#include "kernels/device/device.h"
 #include "kernels/device/vectors.h"
 
 namespace shoal::kernels {
@@ -81,6 +82,26 @@ using SumColumns = std::function<void(const ActiveRows& rows, const float* shift
 
 template <class D>
 SumColumns make_column_sums(Backend backend, int most_rows, int widest);
+
+/// Gives a value of each entity in a set the mean of its sums over them all, so that all are normalised alike. An
+/// entity's presence gets the sums of a standard normal value, which leave it as it is. An index is one value of an
+/// entity.
+struct PoolSums {
+  ShiftedSums* sums;  // by input
+  EntitySet set;
+  int count = set.size;
+
+  SHOAL_FN void operator()(int index) const {
+    ShiftedSums* first = sums + set.first + index;
+    ShiftedSums total{};
+    for (std::ptrdiff_t entity = 0; entity < set.count; ++entity) total = add_sums(total, first[entity * set.size]);
+    if (index == set.presence) total = {total.count, 0, 0, total.count};
+    const double share = 1.0 / set.count;
+    for (std::ptrdiff_t entity = 0; entity < set.count; ++entity)
+      first[entity * set.size] = {total.count / set.count, total.offsets * share, total.offset_squares * share,
+                                  total.deviation_squares * share};
+  }
+};
 
 /// Merges a rollout's sums into each input's moments, and updates the normaliser.
 struct NormalizerUpdate {

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "kernels/device/prelude.h"
+#include "kernels/device/encoded.h"
 
 namespace shoal::kernels {
 
@@ -63,8 +63,8 @@ struct ActBatch {
   Bounds bounds;
   bool greedy;
   ActionNoise noise;
-  const float* observations;            // [row][observation_size]
-  const std::uint8_t* active;           // [row]; the actions of inactive rows are left unspecified
+  EncodedRows observations;             // [row][observation_size]
+  const std::uint8_t* active;           // [row]: who decides; the other rows' actions are left unspecified
   const std::uint8_t* masks;            // [row][heads.total], or null
   void* actions;                        // [row][action_size] of int or float
   float* log_probs = nullptr;           // [row]

@@ -2,7 +2,7 @@
 // A row is one agent of one environment, env * agents + slot, and a sample is one row at one step, step * rows + row.
 #pragma once
 
-#include "kernels/device/prelude.h"
+#include "kernels/device/encoded.h"
 
 namespace shoal::kernels {
 
@@ -33,17 +33,21 @@ struct Experience {
   int agents;  // rows per environment
   int observation_size, state_size, action_size;
   Heads heads;
-  float* observations;     // [frame][row][observation_size]
-  float* states;           // [frame][env][state_size], for a central critic; or null
-  std::uint8_t* active;    // [frame][row]: whether the agent was in its episode
-  std::uint8_t* masks;     // [frame][row][heads.total], or null
-  int* actions;            // [step][row][action_size]: choices, or the bits of floats whose bounds are -1 and 1
-  float* rewards;          // [step][row]
-  std::uint8_t* outcomes;  // [step][row]: 0, kTerminated or kTruncated
+  EncodedRows observations;  // [frame][row][observation_size]
+  EncodedRows states;        // [frame][env][state_size], for a central critic; or null
+  std::uint8_t* active;      // [frame][row]: whether the agent was in its episode, and see `deciding`
+  std::uint8_t* masks;       // [frame][row][heads.total], or null
+  int* actions;              // [step][row][action_size]: choices, or the bits of floats whose bounds are -1 and 1
+  float* rewards;            // [step][row]
+  std::uint8_t* outcomes;    // [step][row]: 0, kTerminated or kTruncated
+  // [frame][row], or null without turns. A rollout's agents are active only where they decide, except in the frames
+  // that a rollout or an episode is cut at: the first, the one after the last step, and the final ones.
+  const std::uint8_t* deciding = nullptr;
 
   SHOAL_FN int envs() const { return rows / agents; }
   SHOAL_FN int sample_count() const { return frames.steps * rows; }
   SHOAL_FN int observation_count() const { return frames.count() * rows; }
+  SHOAL_FN bool waits(int observation) const { return deciding != nullptr && deciding[observation] == 0; }
   SHOAL_FN int action(std::size_t sample, int index) const { return actions[sample * action_size + index]; }
   SHOAL_FN const std::uint8_t* mask(std::size_t sample) const {
     return masks != nullptr ? masks + sample * heads.total : nullptr;

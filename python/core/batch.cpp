@@ -15,15 +15,16 @@ struct PyArray {
   std::variant<Array<float>, Array<const float>, Array<int>, Array<std::uint8_t>, Array<const std::uint8_t>,
                Array<const Ending>>
       values;
+  bool holds_flags = true;  // an array of bytes is one of bools, unless it holds observed bytes
 
   Guarded<Batch>& batch() const { return nb::cast<PyBatch&>(owner).batch; }
 };
 
 template <class T>
-constexpr nb::dlpack::dtype dtype_of() {
+constexpr nb::dlpack::dtype dtype_of(const PyArray& array) {
   using Value = std::remove_const_t<T>;
   if constexpr (std::is_same_v<Value, std::uint8_t>) {
-    return nb::dtype<bool>();  // every array of bytes holds flags
+    return array.holds_flags ? nb::dtype<bool>() : nb::dtype<Value>();
   } else if constexpr (std::is_same_v<Value, Ending>) {
     return nb::dtype<std::underlying_type_t<Ending>>();
   } else {
@@ -33,10 +34,10 @@ constexpr nb::dlpack::dtype dtype_of() {
 
 /// Shows `data` as an array of that framework, shaped as `like`. It is read-only where `T` is const.
 template <class Framework, class T, class Like>
-nb::object expose(T* data, const Array<Like>& like, int device, nb::handle owner) {
+nb::object expose(const PyArray& self, T* data, const Array<Like>& like, int device, nb::handle owner) {
   using Exposed = std::conditional_t<std::is_const_v<T>, nb::ndarray<Framework, nb::ro>, nb::ndarray<Framework>>;
   const std::vector<std::size_t> shape(like.shape().begin(), like.shape().end());
-  return Exposed(data, shape.size(), shape.data(), owner, nullptr, dtype_of<T>(),
+  return Exposed(data, shape.size(), shape.data(), owner, nullptr, dtype_of<T>(self),
                  device < 0 ? nb::device::cpu::value : nb::device::cuda::value, std::max(device, 0))
       .cast(nb::rv_policy::reference);
 }
@@ -44,7 +45,9 @@ nb::object expose(T* data, const Array<Like>& like, int device, nb::handle owner
 /// An object that gives DLPack capsules, which keep `self` alive, and knows nothing of streams.
 nb::object exporter(const PyArray& self) {
   return std::visit(
-      [&](const auto& array) { return expose<nb::array_api>(array.data(), array, array.device(), nb::find(self)); },
+      [&](const auto& array) {
+        return expose<nb::array_api>(self, array.data(), array, array.device(), nb::find(self));
+      },
       self.values);
 }
 
@@ -53,7 +56,7 @@ nb::object to_host(const PyArray& self) {
     using Values = decltype(array.to_host());
     auto* values = new Values(self.batch().use([&](Batch&) { return array.to_host(); }));
     const nb::capsule owner(values, [](void* own) noexcept { delete static_cast<Values*>(own); });
-    return expose<nb::numpy>(values->data(), array, -1, owner);
+    return expose<nb::numpy>(self, values->data(), array, -1, owner);
   };
   return std::visit(download, self.values);
 }
@@ -63,7 +66,7 @@ std::vector<std::int64_t> shape_of(const PyArray& self) {
 }
 
 const char* dtype_name(const PyArray& self) {
-  const auto type = std::visit([]<class T>(const Array<T>&) { return dtype_of<T>(); }, self.values);
+  const auto type = std::visit([&]<class T>(const Array<T>&) { return dtype_of<T>(self); }, self.values);
   if (type == nb::dtype<float>()) return "float32";
   if (type == nb::dtype<int>()) return "int32";
   return type == nb::dtype<bool>() ? "bool" : "uint8";
@@ -83,6 +86,16 @@ auto bind_view(Array<T> (Batch::*method)(Arguments...) const) {
   return [method](const PyBatch& self, Arguments... arguments) {
     return PyArray{nb::find(self), (*self.batch.*method)(arguments...)};
   };
+}
+
+PyArray observations(const PyBatch& self, int group, bool is_final) {
+  const Batch& batch = *self.batch;
+  const ObservationType type = batch.spec().groups.at(group).observation_type;
+  if (type == ObservationType::kFloat)
+    return {nb::find(self), is_final ? batch.final_observations(group) : batch.observations(group)};
+  return {nb::find(self),
+          is_final ? batch.final_observations<std::uint8_t>(group) : batch.observations<std::uint8_t>(group),
+          type == ObservationType::kBit};
 }
 
 template <class T>
@@ -147,8 +160,9 @@ void bind_batch(nb::module_& module) {
       .def("reset_mask", bind_view(&Batch::reset_mask))
       .def("discrete_actions", bind_view(&Batch::discrete_actions))
       .def("continuous_actions", bind_view(&Batch::continuous_actions))
-      .def("observations", bind_view(&Batch::observations))
-      .def("final_observations", bind_view(&Batch::final_observations))
+      .def("observations", &observations)
+      .def("shaped_rewards", bind_view(&Batch::shaped_rewards))
+      .def("deciding", bind_view(&Batch::deciding))
       .def("rewards", bind_view(&Batch::rewards))
       .def("endings", bind_view(&Batch::endings))
       .def("active", bind_view(&Batch::active))

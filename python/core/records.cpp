@@ -9,9 +9,15 @@ nb::tuple tuple(const auto& values) { return nb::tuple(nb::cast(values)); }
 
 nb::object text_or_none(const std::string& text) { return text.empty() ? nb::none() : nb::cast(text); }
 
+const char* dtype_of(ObservationType type) {
+  return type == ObservationType::kFloat ? "float32" : type == ObservationType::kByte ? "uint8" : "bool";
+}
+
 nb::object record(const GroupSpec& group) {
-  return type("GroupSpec")("name"_a = group.name, "agents"_a = tuple(group.agents),
-                           "observation_size"_a = group.observation_size, "actions"_a = python::record(group.actions));
+  return type("GroupSpec")(
+      "name"_a = group.name, "agents"_a = tuple(group.agents), "observation_size"_a = group.observation_size,
+      "actions"_a = python::record(group.actions), "observation_shape"_a = tuple(group.observation_shape),
+      "observation_dtype"_a = dtype_of(group.observation_type), "takes_turns"_a = group.deciders > 0);
 }
 
 nb::object record(const StateSpec& state) {
@@ -74,7 +80,8 @@ nb::object record(const EnvSpec& spec) {
   return type("EnvSpec")("name"_a = spec.name, "summary"_a = spec.summary, "parameters"_a = by_name(spec.parameters),
                          "groups"_a = by_name(spec.groups), "state"_a = by_name(spec.state),
                          "metrics"_a = by_name(spec.metrics), "agents"_a = spec.agents,
-                         "time_limit"_a = spec.time_limit, "global_state_size"_a = spec.global_state_size);
+                         "time_limit"_a = spec.time_limit, "global_state_size"_a = spec.global_state_size,
+                         "has_shaped_rewards"_a = spec.has_shaped_rewards);
 }
 
 nb::object record(const Evaluation& evaluation) {

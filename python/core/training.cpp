@@ -66,6 +66,7 @@ void bind_policy(nb::module_& module) {
                     return new PyPolicy(without_gil([&] { return Policy::load(path, name); }));
                   })
       .def("observation_size", [](const PyPolicy& self) { return self->observation_size(); })
+      .def("observation_shape", [](const PyPolicy& self) { return self->observation_shape(); })
       .def("action_space", [](const PyPolicy& self) { return record(self->action_space()); })
       .def("memory_size", [](const PyPolicy& self) { return self->memory_size(); })
       .def("reseed", [](PyPolicy& self, std::uint64_t seed) { self.use([&](Policy& policy) { policy.reseed(seed); }); })

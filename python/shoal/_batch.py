@@ -112,16 +112,20 @@ class Batch:
         self._native.hand_over(_handle(stream))
 
     def observations(self, group: Group = None) -> Array:
-        """[env, agent, observation size]. After an automatic reset, the new episode's first observation."""
-        return self._array(self._native.observations(self._group(group)[0]))
+        """[env, agent, *observation shape]. After an automatic reset, the new episode's first observation."""
+        return self._array(self._native.observations(self._group(group)[0], False))
 
     def final_observations(self, group: Group = None) -> Array:
         """The same shape: an episode's last observation, valid for the environments that ended on the latest step."""
-        return self._array(self._native.final_observations(self._group(group)[0]))
+        return self._array(self._native.observations(self._group(group)[0], True))
 
     def rewards(self, group: Group = None) -> Array:
         """[env, agent]."""
         return self._array(self._native.rewards(self._group(group)[0]))
+
+    def shaped_rewards(self, group: Group = None) -> Array:
+        """[env, agent], where `spec.has_shaped_rewards`. They are no part of `rewards`."""
+        return self._array(self._native.shaped_rewards(self._group(group)[0]))
 
     def endings(self, group: Group = None) -> Array:
         """[env, agent]: each agent's `Ending` on the latest step, even where a new episode has begun."""
@@ -130,6 +134,10 @@ class Batch:
     def active(self, group: Group = None) -> Array:
         """[env, agent]: false once the agent has left its episode."""
         return self._array(self._native.active(self._group(group)[0]))
+
+    def deciding(self, group: Group = None) -> Array:
+        """[env, agent]: false where the next step will ignore the agent's action, since it has left or waits."""
+        return self._array(self._native.deciding(self._group(group)[0]))
 
     def action_masks(self, group: Group = None) -> Array:
         """[env, agent, choices of all heads]: true where legal. The last extent is 0 for a group without masks."""

@@ -14,7 +14,7 @@ from . import _core, _files, _inputs
 from ._batch import Batch
 from ._config import Config, ConfigLike, Keys
 from ._inputs import Values
-from ._records import ActionSpace
+from ._records import ActionSpace, GroupSpec
 
 try:
     from gymnasium import spaces
@@ -97,6 +97,13 @@ def one_on_the_cpu(config: Config) -> Episodes:
 
 def unbounded(size: int) -> spaces.Box:
     return spaces.Box(-np.inf, np.inf, (size,), np.float32)
+
+
+def observation_space_of(group: GroupSpec) -> spaces.Box:
+    shape = group.observation_shape
+    if group.observation_dtype == "float32":
+        return spaces.Box(-np.inf, np.inf, shape, np.float32)
+    return spaces.Box(0, 1 if group.observation_dtype == "bool" else 255, shape, np.dtype(group.observation_dtype).type)
 
 
 def space_of(actions: ActionSpace) -> spaces.Space[Any]:

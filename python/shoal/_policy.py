@@ -30,6 +30,10 @@ class Policy:
         return self._native.observation_size()
 
     @property
+    def observation_shape(self) -> tuple[int, ...]:
+        return tuple(self._native.observation_shape())
+
+    @property
     def action_space(self) -> ActionSpace:
         return self._actions
 
@@ -50,13 +54,16 @@ class Policy:
         masks: Values = None,
         memory: NDArray[np.float32] | None = None,
     ) -> NDArray[Any]:
-        """From [..., observation size] values, gives [..., action size] choices or values.
+        """From [..., *observation shape] or [..., observation size] values, gives [..., action size] choices or values.
 
         `greedy` takes each head's likeliest choice, or each value's mean, in place of a draw. `masks` is [..., choices
         of all heads], true where legal. A recurrent policy updates its hidden state `memory`, [..., memory size]: zero
         it when an episode starts. A policy with `agent_id` needs all its agents, in [env, agent] order.
         """
-        seen = _inputs.reals("observations", _inputs.on_host(observations))
+        seen = _inputs.on_host(observations)
+        seen = _inputs.reals("observations", seen.view(np.uint8) if seen.dtype == np.bool_ else seen)
+        if seen.shape[-len(shape := self.observation_shape) :] == shape:
+            seen = seen.reshape(*seen.shape[: -len(shape)], self.observation_size)
         agents = seen.shape[:-1]
         seen = _inputs.shaped("observations", seen, (*agents, self.observation_size))
         legal = _inputs.on_host(() if masks is None else masks)

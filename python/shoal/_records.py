@@ -28,6 +28,10 @@ class GroupSpec:
     agents: tuple[int, ...]
     observation_size: int
     actions: ActionSpace
+    observation_shape: tuple[int, ...]
+    observation_dtype: str
+    """`float32`, `uint8` or `bool`."""
+    takes_turns: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,6 +75,7 @@ class EnvSpec:
     agents: int
     time_limit: int
     global_state_size: int
+    has_shaped_rewards: bool
 
 
 @dataclass(frozen=True, kw_only=True)

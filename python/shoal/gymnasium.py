@@ -24,7 +24,7 @@ from ._records import EnvSpec, GroupSpec
 
 __all__ = ["Env", "VectorEnv"]
 
-_Observation: TypeAlias = NDArray[np.float32]
+_Observation: TypeAlias = NDArray[Any]
 _Info: TypeAlias = dict[str, Any]
 _LONGEST_EPISODE = 1_000_000
 
@@ -94,6 +94,8 @@ class Env(_episodes.Adapter, gymnasium.Env[_Observation, Any]):
         batch.submit(_inputs.shaped("the action", action, (self._agent.actions.size,))[None, None])
         batch.step()
         observation, info = self._observe()
+        if batch.spec.has_shaped_rewards:
+            info["shaped_reward"] = batch.shaped_rewards().to_host().item()
         terminated = batch.endings().to_host().item() == Ending.TERMINATED
         truncated = batch.truncated().to_host().item()
         if terminated or truncated:
@@ -161,6 +163,8 @@ class VectorEnv(_episodes.Adapter, gymnasium.vector.VectorEnv[_Observation, Any,
         truncated = batch.truncated().to_host() & ~restarting
         ended = terminated | truncated
         infos = self._endings_info(ended) if ended.any() else {}
+        if batch.spec.has_shaped_rewards:
+            infos |= {"shaped_reward": batch.shaped_rewards().to_host()[:, 0], "_shaped_reward": ~restarting}
         if self._mode is AutoresetMode.SAME_STEP:
             restarting = ended
         else:
@@ -201,7 +205,7 @@ def _only_agent(spec: EnvSpec) -> GroupSpec:
 
 def _observation_space(agent: GroupSpec, task: ClassicTask | None) -> gymnasium.spaces.Box:
     if task is None:
-        return _episodes.unbounded(agent.observation_size)
+        return _episodes.observation_space_of(agent)
     return gymnasium.spaces.Box(np.array(task.observation_low, np.float32), np.array(task.observation_high, np.float32))
 
 

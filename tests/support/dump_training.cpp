@@ -22,10 +22,14 @@ std::string serialize(const engine::Actor& actor, int state_size) {
   };
   const int steps = rollout.frames.steps;
   const int frames = rollout.frames.count();
-  put("observations", rollout.observations, {frames, rollout.rows, rollout.observation_size});
-  put("states", rollout.states, {frames, rollout.rows / rollout.agents, state_size});
+  const std::vector<float> observed = arrays.download_observations(actor.shard().backend());
+  file.put("observations", {frames, rollout.rows, rollout.observation_size},
+           std::vector<double>(observed.begin(), observed.end()));
+  if (rollout.states.are_floats())
+    put("states", rollout.states.floats(), {frames, rollout.rows / rollout.agents, state_size});
   put("masks", rollout.masks, {frames, rollout.rows, arrays.agent_set.mask_size()});
   put("active", rollout.active, {frames, rollout.rows, 1});
+  if (rollout.deciding != nullptr) put("deciding", rollout.deciding, {frames, rollout.rows, 1});
   put("rewards", rollout.rewards, {steps, rollout.rows, 1});
   put("outcomes", rollout.outcomes, {steps, rollout.rows, 1});
   if (arrays.agent_set.actions.is_continuous()) {

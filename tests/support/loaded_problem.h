@@ -26,7 +26,7 @@ class OnDeviceWithProblems : public OnDevice {
               .bounds = {shape.low, shape.high},
               .greedy = false,
               .noise = {},
-              .observations = rollout.observations + step * rows * shape.observation_size,
+              .observations = rollout.observations.from(step * rows, shape.observation_size),
               .active = rollout.active + step * rows,
               .masks = rollout.masks != nullptr ? rollout.masks + step * rows * shape.heads.total : nullptr,
               .actions = arrays.put(std::vector<int>(rows * shape.action_size())),

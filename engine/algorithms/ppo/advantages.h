@@ -5,6 +5,10 @@
 namespace shoal::engine::ppo {
 
 /// Generalised advantage estimation (Schulman et al., 2016) for one row. It writes the records of the live samples.
+///
+/// Where agents take turns, a decision earns all rewards up to the next one, and is discounted once. If the rollout or
+/// the time limit cuts a wait short, the value of the waiting agent's observation stands for the rest. The critic
+/// learns such values from the agents that wait on a rollout's first step.
 struct EstimateAdvantages {
   Rollout rollout;
   const float* log_probs;  // [step][row]
@@ -17,21 +21,28 @@ struct EstimateAdvantages {
     float advantage = 0;
     const ValueScale scale = value_scale != nullptr ? *value_scale : ValueScale{};
     const auto value_in = [&](int frame) { return scale.value_of(rollout.values[frame * rollout.rows + row]); };
-    float next_value = value_in(rollout.frames.steps);
+    const auto future_from = [&](int frame) {
+      return (rollout.waits(frame * rollout.rows + row) ? 1 : gamma) * value_in(frame);
+    };
+    float future = future_from(rollout.frames.steps);  // the discounted value after `reward`
+    float reward = 0;
     for (int step = rollout.frames.steps - 1; step >= 0; --step) {
       const int sample = step * rollout.rows + row;
-      if (rollout.active[sample] == 0) continue;  // the agent's last active step ended in kTerminated
-      const int outcome = rollout.outcomes[sample];
-      if (outcome != 0) {
-        advantage = 0;
-        next_value = outcome == detail::kTruncated && bootstraps ? value_in(rollout.frames.final_frame(step)) : 0;
+      if (const int outcome = rollout.outcomes[sample]; outcome != 0) {
+        advantage = reward = 0;
+        future = outcome == detail::kTruncated && bootstraps ? future_from(rollout.frames.final_frame(step)) : 0;
       }
+      reward += rollout.rewards[sample];
+      if (rollout.active[sample] == 0) continue;
       const float value = value_in(step);
-      advantage = rollout.rewards[sample] + gamma * next_value - value + gamma * lambda * advantage;
-      next_value = value;
+      advantage = reward + future - value + gamma * lambda * advantage;
+      future = gamma * value;
+      reward = 0;
       const float target = value + advantage;
-      rollout.records.at<Record>(sample) = {log_probs[sample], advantage, target, rollout.action(sample, 0)};
-      sums.add(advantage, target);
+      const bool waits = rollout.waits(sample);
+      rollout.records.at<Record>(sample) = {waits ? Record::kNoDecision : log_probs[sample], advantage, target,
+                                            rollout.action(sample, 0)};
+      if (!waits) sums.add(advantage, target);
     }
     return sums;
   }

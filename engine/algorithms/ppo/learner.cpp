@@ -69,7 +69,7 @@ class Ppo final : public Learner {
         scheduled_(device_.backend(), 1),
         successes_(device_.backend(), 1) {
     for (const Actor& actor : context.actors)
-      shards_.emplace_back(actor, model_.shape(), actor.agents_leave() || settings.failures_per_success > 0);
+      shards_.emplace_back(actor, model_.shape(), actor.has_inactive() || settings.failures_per_success > 0);
   }
 
   void prepare(std::int64_t iterations) override {

@@ -22,6 +22,8 @@ static_assert(kValueLoss == kCriticTerm);
 
 /// What the loss needs of a sample besides its observation, in one aligned load.
 struct alignas(16) Record {
+  static constexpr float kNoDecision = 1e30f;  // as the `log_prob` of a sample that trains the critic alone
+
   float log_prob;
   float advantage;
   float value_target;
@@ -57,9 +59,10 @@ class ResolvedLoss {
     const F log_prob = heads.count > 0 ? categorical_log_prob(outputs, heads, action, last_head)
                                        : gaussian_log_prob(outputs, action_size, draw);
 
-    const F live = sample.live;
+    const F old_log_prob = sample.get(&Record::log_prob);
+    const F live = old_log_prob < Record::kNoDecision ? sample.live : F{};
     const F advantage = (sample.get(&Record::advantage) - advantage_mean_) * advantage_scale_ * live;
-    const F log_ratio = shoal::min((log_prob - sample.get(&Record::log_prob)) * live, kLargestLogRatio);
+    const F log_ratio = shoal::min((log_prob - old_log_prob) * live, kLargestLogRatio);
     const F ratio = fast_exp(log_ratio);
     const F clipped = shoal::clamp(ratio, 1 - clip_, 1 + clip_);
     const F grad_log_prob = ratio * advantage <= clipped * advantage ? -ratio * advantage : F{};

@@ -80,20 +80,20 @@ void centralise(Architecture& network, int central_state_size) {
 
 }  // namespace
 
-const Algorithm kPpo{"ppo", &keep_defaults, &read<kPlain>};
-const Algorithm kMappo{"mappo", &centralise, &read<kCentral>};
-const Algorithm kA2c{"a2c", &keep_defaults, &read<kSingleUpdate>};
+const Algorithm kPpo{.name = "ppo", .set_defaults = &keep_defaults, .read = &read<kPlain>, .takes_turns = true};
+const Algorithm kMappo{.name = "mappo", .set_defaults = &centralise, .read = &read<kCentral>, .takes_turns = true};
+const Algorithm kA2c{.name = "a2c", .set_defaults = &keep_defaults, .read = &read<kSingleUpdate>, .takes_turns = true};
 
 std::unique_ptr<Learner> Settings::make_learner(const LearnerContext& context) const {
   return SHOAL_DISPATCH(context.peers.backend, make_learner_on)(context, *this);
 }
 
-kernels::NetworkLoad Settings::network_load(const kernels::NetworkShape& shape, int rows, int steps) const {
-  const int length = !shape.is_recurrent() ? 1 : bptt_steps > 0 ? std::min(bptt_steps, steps) : steps;
-  return {.act_rows = rows,
-          .minibatch_size = kernels::divide_up(rows * kernels::divide_up(steps, length), minibatches),
-          .steps = steps,
-          .sequence_steps = length};
+void Settings::add_load(const kernels::NetworkShape& shape, kernels::Frames frames, kernels::NetworkLoad& load) const {
+  load.steps = frames.steps;
+  load.final_frames = frames.finals;
+  load.sequence_steps = !shape.is_recurrent() ? 1 : bptt_steps > 0 ? std::min(bptt_steps, frames.steps) : frames.steps;
+  load.minibatch_size =
+      kernels::divide_up(shape.is_recurrent() ? load.sequences() : load.active_samples(), minibatches);
 }
 
 std::string Settings::describe(const Architecture& network) const {

@@ -8,7 +8,7 @@ extern const Algorithm kPpo, kMappo, kA2c;
 
 struct Settings final : LearnerSettings {
   std::unique_ptr<Learner> make_learner(const LearnerContext& context) const override;
-  kernels::NetworkLoad network_load(const kernels::NetworkShape& shape, int rows, int steps) const override;
+  void add_load(const kernels::NetworkShape& shape, kernels::Frames frames, kernels::NetworkLoad& load) const override;
   std::string describe(const Architecture& network) const override;
 
   bool is_mappo = false;

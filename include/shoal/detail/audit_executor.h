@@ -27,8 +27,9 @@ class Auditor {
   virtual void about_to_set_global_state(Moment moment, int index, float value) = 0;
   virtual void neighbours_found(const Neighbours& list) = 0;
 
-  // Around the phase that observes.
+  // Around the phase that observes. Observers write floats to the auditor, which checks them and then stores them.
   virtual void begin_observing(Moment moment) = 0;
+  virtual float* observation(int agent) = 0;
   virtual void end_observing(Moment moment) = 0;
 };
 
@@ -80,10 +81,10 @@ class AuditExecutor {
     } while (auditor_.end_phase());
   }
 
+  template <class T>
   void observe_each(Moment moment, const auto& phase) const {
     auditor_.begin_observing(moment);
-    for_each(args().shape.agents,
-             [&](const StateView& view, int id) { phase(view, id, view.observation(view.seat(id), moment)); });
+    for_each(args().shape.agents, [&](const StateView& view, int id) { phase(view, id, auditor_.observation(id)); });
     auditor_.end_observing(moment);
   }
 

@@ -49,8 +49,9 @@ class SerialExecutor {
     for (int index = 0; index < count; ++index) phase(view_, index);
   }
 
+  template <class T>
   void observe_each(Moment moment, const auto& phase) const {
-    for (int id = 0; id < args().shape.agents; ++id) phase(view_, id, view_.observation(view_.seat(id), moment));
+    for (int id = 0; id < args().shape.agents; ++id) phase(view_, id, view_.observation<T>(view_.seat(id), moment));
   }
 
   /// Out of line, so that it is compiled once however often it is called.
@@ -216,6 +217,7 @@ class LockstepExecutor {
     for (int index = 0; index < count; ++index) phase(view_, index);
   }
 
+  template <class T>
   void observe_each(Moment moment, const auto& phase) const {
     for (int id = 0; id < args().shape.agents;) {
       // Agents whose rows follow each other are delivered together, in fewer and wider stores.
@@ -226,7 +228,7 @@ class LockstepExecutor {
         phase(view_, id++, row_ + held);
         held += size;
       } while (id < args().shape.agents && held + size <= kHeldValues && view_.seat(id).group == first.group);
-      write_observations(first, held, moment);
+      write_observations<T>(first, held, moment);
     }
   }
 
@@ -234,23 +236,25 @@ class LockstepExecutor {
 
  private:
   /// Transposes `row_`, [size][lane], into each environment's observations, starting at the row of `seat`.
+  template <class T>
   void write_observations(Seat seat, int size, Moment moment) const {
     const GroupIo& io = args().io.groups[seat.group];
     const std::size_t stride = static_cast<std::size_t>(io.row_stride) * io.observation_size;
-    float* rows =
-        io.observations[moment] + view_.first_env_ * stride + static_cast<std::size_t>(seat.slot) * io.observation_size;
-    if (view_.whole_ && size >= 4) {
-      std::ptrdiff_t done = 0;
-      for (; done + kLanes <= size; done += kLanes) {
-        transpose_block(reinterpret_cast<const float*>(row_ + done), kLanes, rows + done, stride);
-      }
-      if (size - done > 4) transpose_four(row_ + done, rows + done, stride);
-      if (size > done) transpose_four(row_ + size - 4, rows + size - 4, stride);  // may overlap earlier stores
-    } else {
-      view_.for_selected(view_.real_lanes_, [&](int lane) {
-        for (int index = 0; index < size; ++index) rows[lane * stride + index] = row_[index][lane];
-      });
+    T* rows = ScalarView(args(), view_.first_env_).observation<T>(seat, moment);
+    if constexpr (std::is_same_v<T, float>) {
+      if (view_.whole_ && size >= 4) return transpose_rows(size, rows, stride);
     }
+    view_.for_selected(view_.real_lanes_, [&](int lane) {
+      for (int index = 0; index < size; ++index) rows[lane * stride + index] = static_cast<T>(row_[index][lane]);
+    });
+  }
+
+  void transpose_rows(int size, float* rows, std::size_t stride) const {
+    std::ptrdiff_t done = 0;
+    for (; done + kLanes <= size; done += kLanes)
+      transpose_block(reinterpret_cast<const float*>(row_ + done), kLanes, rows + done, stride);
+    if (size - done > 4) transpose_four(row_ + done, rows + done, stride);
+    if (size > done) transpose_four(row_ + size - 4, rows + size - 4, stride);  // may overlap earlier stores
   }
 
   StateView view_;

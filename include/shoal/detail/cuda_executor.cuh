@@ -1,9 +1,9 @@
 // Runs an environment on a GPU: a whole step, with its reset and observations, is one kernel.
 //
-// A group of threads, one for each agent or observed entity, steps an environment, and a block holds as many groups as
-// fit. With more agents than a block has threads, the block takes one environment and loops. If a block's state fits in
-// shared memory, the phases work on it there, and each kept word is read once and written once. Otherwise a field is
-// [env][count] in global memory, so that neighbouring threads touch neighbouring words.
+// A group of threads, one for each agent or part of an observation, steps an environment, and a block holds as many
+// groups as fit. With more agents than a block has threads, the block takes one environment and loops. If a block's
+// state fits in shared memory, the phases work on it there, and each kept word is read once and written once. Otherwise
+// a field is [env][count] in global memory, so that neighbouring threads touch neighbouring words.
 #pragma once
 
 #include <cuda_runtime.h>
@@ -83,24 +83,26 @@ class CudaExecutor {
     __syncthreads();
   }
 
+  template <class T>
   __device__ void observe_each(Moment moment, const auto& phase) const {
     for (int first = 0; first < args().shape.agents; first += env_threads_) {
       const int id = first + rank_;
-      float* destination = nullptr;
+      T* destination = nullptr;
       int size = 0;
       if (selected_ && id < args().shape.agents) {
         const Seat seat = view_.seat(id);
-        destination = view_.observation(seat, moment);
+        destination = view_.template observation<T>(seat, moment);
         size = args().io.groups[seat.group].observation_size;
-        phase(view_, id, stages_outputs() ? staging_ + threadIdx.x * staging_stride_ : destination);
+        phase(view_, id, stages_outputs() ? staged<T>() + threadIdx.x * staged_stride<T>() : destination);
       }
       if (stages_outputs()) write_observations(destination, size);
     }
     __syncthreads();
   }
 
-  /// An environment's threads each take one entity of an observation. The masks and global states are staged whole.
-  __device__ void observe_together(Moment moment, const auto& parts) const {
+  /// An environment's threads each take a part of an observation. The masks and global states are staged whole.
+  template <class Parts>
+  __device__ void observe_together(Moment moment, const Parts& parts) const {
     const SimShape& shape = args().shape;
     auto* masks = reinterpret_cast<std::uint8_t*>(staging_ + blockDim.x * staging_stride_);
     const int mask_bytes = launch_.mask_stride * static_cast<int>(sizeof(int));
@@ -112,24 +114,11 @@ class CudaExecutor {
     };
     for_each(shape.agents, [&](const StateView&, int id) { parts.begin(view_for(id), id); });
 
-    const int across = shoal::min(shape.entity_count, env_threads_), down = env_threads_ / shoal::max(across, 1);
-    const int own_row = rank_ / shoal::max(across, 1), own_entity = rank_ - own_row * across;
-#pragma unroll 1
-    for (int first = 0; first < shape.entity_count; first += across) {
-      const int entities = shoal::min(across, shape.entity_count - first);
-      write_rows(
-          moment, {down, across * shape.entity_size, own_row, own_entity == 0}, first * shape.entity_size,
-          [&](Seat) { return entities * shape.entity_size; },
-          [&](int id, float* row) {
-            if (own_entity < entities)
-              parts.entity(view_for(id), id, first + own_entity, row + own_entity * shape.entity_size);
-          });
+    if constexpr (Parts::kIsSparse) {
+      write_sparse_rows<typename Parts::Value>(moment, parts, view_for);
+    } else {
+      write_entities<typename Parts::Value>(moment, parts, view_for);
     }
-    const int entity_values = shape.entity_count * shape.entity_size;
-    write_rows(
-        moment, {shoal::min(shape.agents, env_threads_), staging_stride_, rank_, true}, entity_values,
-        [&](Seat seat) { return args().io.groups[seat.group].observation_size - entity_values; },
-        [&](int id, float* row) { parts.rest(view_for(id), id, row); });
 
     if (!stages_outputs()) return;
     if (shape.largest_mask > 0) write_masks(masks, mask_bytes, moment);
@@ -144,6 +133,15 @@ class CudaExecutor {
 
  private:
   __device__ bool stages_outputs() const { return staging_stride_ > 0; }
+  template <class T>
+  __device__ T* staged() const {
+    return reinterpret_cast<T*>(staging_);
+  }
+  /// A thread's share of `staged<T>()`.
+  template <class T>
+  __device__ int staged_stride() const {
+    return staging_stride_ * static_cast<int>(sizeof(float) / sizeof(T));
+  }
 
   static constexpr unsigned kWholeWarp = 0xffffffff;
 
@@ -151,10 +149,10 @@ class CudaExecutor {
   __device__ static T* pointer_of_lane(T* own, int lane) {
     return reinterpret_cast<T*>(__shfl_sync(kWholeWarp, reinterpret_cast<std::uintptr_t>(own), lane));
   }
-  /// Dividing an index into a warp's rows by `width` is multiplying by this and shifting right by kReciprocalBits,
-  /// exactly for any rows that shared memory can hold.
+  /// `row_of` divides an index into a warp's rows by their width, exactly for any rows that shared memory can hold.
   static constexpr int kReciprocalBits = 26;
   __device__ static unsigned reciprocal_of(int width) { return ((1 << kReciprocalBits) + width - 1) / width; }
+  __device__ static int row_of(int index, unsigned reciprocal) { return index * reciprocal >> kReciprocalBits; }
 
   /// The warp copies the first `size` values of each lane's row of `staged` to that lane's `to`, so that the stores
   /// coalesce. No `size` exceeds `width`.
@@ -167,7 +165,7 @@ class CudaExecutor {
     const unsigned reciprocal = reciprocal_of(width);
 #pragma unroll 1
     for (int i = lane; i < 32 * width; i += 32) {
-      const int row = i * reciprocal >> kReciprocalBits;
+      const int row = row_of(i, reciprocal);
       const int column = i - row * width;
       T* its_to = pointer_of_lane(to, row);
       if (column < __shfl_sync(kWholeWarp, size, row)) its_to[column] = rows[row * stride + column];
@@ -176,19 +174,65 @@ class CudaExecutor {
   }
 
   /// The warp writes its 32 staged observations, as one run where they follow each other.
-  __device__ void write_observations(float* destination, int size) const {
+  template <class T>
+  __device__ void write_observations(T* destination, int size) const {
     const int lane = threadIdx.x % 32;
-    const int width = args().shape.largest_observation;
-    float* run = pointer_of_lane(destination, 0);
+    const int width = args().shape.largest_observation, stride = staged_stride<T>();
+    T* run = pointer_of_lane(destination, 0);
     if (!__all_sync(kWholeWarp, size == width && destination == run + lane * width))
-      return copy_rows<float>(staging_, staging_stride_, width, destination, size);
-    const float* rows = staging_ + (threadIdx.x - lane) * staging_stride_;
+      return copy_rows<T>(staged<T>(), stride, width, destination, size);
+    const T* rows = staged<T>() + (threadIdx.x - lane) * stride;
     const unsigned reciprocal = reciprocal_of(width);
     __syncwarp();
 #pragma unroll 2
-    for (int i = lane; i < 32 * width; i += 32)
-      run[i] = rows[i + (i * reciprocal >> kReciprocalBits) * (staging_stride_ - width)];
+    for (int i = lane; i < 32 * width; i += 32) run[i] = rows[i + row_of(i, reciprocal) * (stride - width)];
     __syncwarp();
+  }
+
+  template <class T>
+  __device__ void write_entities(Moment moment, const auto& parts, const auto& view_for) const {
+    const SimShape& shape = args().shape;
+    const int across = shoal::min(shape.entity_count, env_threads_), down = env_threads_ / shoal::max(across, 1);
+    const int own_row = rank_ / shoal::max(across, 1), own_entity = rank_ - own_row * across;
+#pragma unroll 1
+    for (int first = 0; first < shape.entity_count; first += across) {
+      const int entities = shoal::min(across, shape.entity_count - first);
+      write_rows<T>(
+          moment, {down, across * shape.entity_size, own_row, own_entity == 0}, first * shape.entity_size,
+          [&](Seat) { return entities * shape.entity_size; }, [](StagedRow) {},
+          [&](int id, T* row) {
+            if (own_entity < entities)
+              parts.entity(view_for(id), id, first + own_entity, row + own_entity * shape.entity_size);
+          });
+    }
+    const int entity_values = shape.entity_count * shape.entity_size;
+    write_rows<T>(
+        moment, {shoal::min(shape.agents, env_threads_), staged_stride<T>(), rank_, true}, entity_values,
+        [&](Seat seat) { return args().io.groups[seat.group].observation_size - entity_values; }, [](StagedRow) {},
+        [&](int id, T* row) { parts.rest(view_for(id), id, row); });
+  }
+
+  template <class T>
+  __device__ void write_sparse_rows(Moment moment, const auto& parts, const auto& view_for) const {
+    const SimShape& shape = args().shape;
+    const int across = shoal::min(shape.sparse_parts, env_threads_), down = sparse_rows_at_once(shape, env_threads_);
+    const int own_row = rank_ / across, own_part = rank_ - own_row * across;
+    const auto clear = [&](StagedRow target) {
+      if (stages_outputs()) {
+        for (int i = threadIdx.x; i < blockDim.x * staging_stride_; i += blockDim.x) staging_[i] = 0;
+      } else {
+        for (int i = own_part; i < target.size; i += across) static_cast<T*>(target.to)[i] = T{};
+      }
+      __syncthreads();
+    };
+    write_rows<T>(
+        moment, {down, shape.largest_observation, own_row, own_part == 0}, 0,
+        [&](Seat seat) { return args().io.groups[seat.group].observation_size; }, clear,
+        [&](int id, T* row) {
+#pragma unroll 1
+          for (int part = own_part; part < shape.sparse_parts; part += across)
+            parts.sparse(view_for(id), id, part, row);
+        });
   }
 
   /// How the observations of an environment's agents are staged, `count` at a time.
@@ -198,37 +242,43 @@ class CudaExecutor {
     bool leads;  // true for one thread of each row
   };
 
-  /// The whole block calls this, to write `size_of(seat)` values of each observation, from its value `offset` on.
-  __device__ void write_rows(Moment moment, RowPlan plan, int offset, const auto& size_of, const auto& fill) const {
+  /// The whole block calls this, to write `size_of(seat)` values of each observation, from its value `offset` on. Every
+  /// thread calls `prepare` before a round of rows, and those that have a row then call `fill`.
+  template <class T>
+  __device__ void write_rows(Moment moment, RowPlan plan, int offset, const auto& size_of, const auto& prepare,
+                             const auto& fill) const {
     const int row = local_env_ * plan.count + plan.own;
     const bool has_row = local_env_ < launch_.envs_per_block && plan.own < plan.count;
 #pragma unroll 1
     for (int first = 0; first < args().shape.agents; first += plan.count) {
+      const int id = first + plan.own;
+      const bool writes = has_row && selected_ && id < args().shape.agents;
       StagedRow target{};
-      if (const int id = first + plan.own; has_row && selected_ && id < args().shape.agents) {
-        const Seat seat = view_.seat(id);
-        target = {view_.observation(seat, moment) + offset, size_of(seat)};
-        fill(id, stages_outputs() ? staging_ + row * plan.stride : target.to);
-      }
+      if (writes) target = {view_.template observation<T>(view_.seat(id), moment) + offset, size_of(view_.seat(id))};
+      prepare(target);
+      if (writes) fill(id, stages_outputs() ? staged<T>() + row * plan.stride : static_cast<T*>(target.to));
       if (stages_outputs() && has_row && plan.leads) staged_rows_[row] = target;
       __syncthreads();
-      if (stages_outputs()) flush_rows(launch_.envs_per_block * plan.count, plan.stride);
+      if (stages_outputs()) flush_rows<T>(launch_.envs_per_block * plan.count, plan.stride);
     }
   }
 
   /// Each warp takes whole rows. It starts at the sector of 32 bytes that a row starts in, so that no store splits one.
+  template <class T>
   __device__ void flush_rows(int rows, int stride) const {
-    constexpr int kSectorFloats = 8;
+    using Word = std::conditional_t<std::is_same_v<T, float>, float, std::uint8_t>;
+    constexpr int kSectorBytes = 32;
 #pragma unroll 1
     for (int row = threadIdx.x / 32; row < rows; row += blockDim.x / 32) {
       const StagedRow target = staged_rows_[row];
-      const float* from = staging_ + row * stride;
-      const int skipped = reinterpret_cast<std::uintptr_t>(target.to) / sizeof(float) % kSectorFloats;
+      const Word* from = staged<Word>() + row * stride;
+      const int skipped = reinterpret_cast<std::uintptr_t>(target.to) % kSectorBytes / sizeof(Word);
 #pragma unroll 1
       for (int first = threadIdx.x % 32 - skipped; first < target.size; first += 4 * 32) {
 #pragma unroll
         for (int i = first, part = 0; part < 4; i += 32, ++part) {
-          if (static_cast<unsigned>(i) < static_cast<unsigned>(target.size)) __stwb(target.to + i, from[i]);
+          if (static_cast<unsigned>(i) < static_cast<unsigned>(target.size))
+            __stwb(static_cast<Word*>(target.to) + i, from[i]);
         }
       }
     }

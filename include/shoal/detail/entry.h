@@ -41,8 +41,15 @@ EnvEntry make_entry(const char* name, CudaKernel* cuda) {
   static_assert(std::is_trivially_copyable_v<Env>, "an environment is copied to the GPU: keep lists in a Table");
   static_assert(sizeof(Env) <= kMaxEnvBytes, "an environment's struct holds at most 1 KB: keep large data in a Table");
   const auto construct = [](Setup& setup) -> std::shared_ptr<const void> { return std::make_shared<Env>(setup); };
-  const EnvKernels kernels{Lockstep<Env> ? kLanes : 1, &run_on_cpu<Env>, cuda, &run_audited<Env>,
-                           ObservesEntities<Env, SerialExecutor::StateView>};
+  using Value = typename ObservedBy<Env>::Value;
+  const EnvKernels kernels{.lanes = Lockstep<Env> ? kLanes : 1,
+                           .cpu = &run_on_cpu<Env>,
+                           .cuda = cuda,
+                           .audit = &run_audited<Env>,
+                           .observing = kObserving<Env, Observer<AuditExecutor::StateView, float>>,
+                           .observation_type = std::is_same_v<Value, float>  ? ObservationType::kFloat
+                                               : std::is_same_v<Value, bool> ? ObservationType::kBit
+                                                                             : ObservationType::kByte};
   return {name, Env::summary, construct, kernels, draw_hook<Env>()};
 }
 

@@ -1,7 +1,7 @@
 // The life of an episode, written once for both back ends. An executor runs phases over its selected environments:
 //   select(test), select_all()   choose the environments; `select` says whether it chose any
 //   for_each(count, phase)       phase(view, index), then a barrier
-//   observe_each(moment, phase)  phase(view, agent, row), then writes each row to the observations
+//   observe_each<T>(moment, phase)  phase(view, agent, row), then stores each row as values of T
 //   observe_together(moment, parts)  optional: shares out the `ObservationParts` of each row among threads
 #pragma once
 
@@ -27,7 +27,14 @@ SHOAL_FN void start_from_pool(auto& executor) {
   });
 }
 
+SHOAL_FN void clear_shaped_rewards(auto& executor) {
+  const Field<float> shaped = executor.args().shape.fields.shaped_reward;
+  if (shaped.count > 0)
+    executor.for_each(shaped.count, [&](const auto& view, int id) { StateAccess(view, id).set(shaped, 0.f); });
+}
+
 SHOAL_FN void start_episode(const auto& env, auto& executor) {
+  clear_shaped_rewards(executor);
   const EngineFields& fields = executor.args().shape.fields;
   executor.for_each(shoal::max(fields.present.count, 1), [&](const auto& view, int id) {
     const StateAccess state(view, id);
@@ -84,6 +91,8 @@ SHOAL_FN void report_step(auto& executor) {
     const GroupIo& io = args.io.groups[seat.group];
     view.write(io.rewards + seat.slot, io.row_stride, reward);
     view.write(io.outcomes + seat.slot, io.row_stride, outcome);
+    if (fields.shaped_reward.count > 0)
+      view.write(io.shaped_rewards + seat.slot, io.row_stride, agent.get(fields.shaped_reward));
     if (id != 0) return;
     view.write(args.io.terminated, 1, end & kTerminated);
     view.write(args.io.truncated, 1, (end & kTruncated) / kTruncated);
@@ -95,24 +104,48 @@ SHOAL_FN void report_step(auto& executor) {
   });
 }
 
-template <class Env, class StateView>
-concept ObservesEntities = requires(const Env& env, Observer<StateView>& agent) {
-  env.observe_entity(agent, 0);
+template <class Env>
+struct ObservedBy {
+  using Value = float;
+};
+template <class Env>
+requires requires { typename Env::Observation; }
+struct ObservedBy<Env> {
+  using Value = typename Env::Observation;
+  static_assert(std::is_same_v<Value, float> || std::is_same_v<Value, std::uint8_t> || std::is_same_v<Value, bool>,
+                "an Observation is float, std::uint8_t or bool");
 };
 
-/// An agent's observation is written by `begin`, then `entity` for each entity in any order, and then `rest`.
-template <class Env>
+template <class Env, class Agent>
+inline constexpr Observing kObserving = requires(const Env& env, Agent& agent) {
+  env.observe_entity(agent, 0);
+}
+? Observing::kByEntity : requires(const Env& env, Agent& agent) { env.observe(agent, 0); }
+? Observing::kSparsely : Observing::kWhole;
+
+/// An agent's observation is written by `begin`, and then either by each `sparse` part on a row of zeros, or by
+/// `entity` for each entity and then `rest`.
+template <class Env, Observing kHow>
 struct ObservationParts {
+  using Value = typename ObservedBy<Env>::Value;
+  static constexpr bool kIsSparse = kHow == Observing::kSparsely;
+
   SHOAL_FN void begin(const auto& view, int id) const {
     const EngineFields& fields = view.args().shape.fields;
     const Seat seat = view.seat(id);
     const GroupIo& io = view.args().io.groups[seat.group];
-    const Observer agent(view, id, phase, moment, nullptr, 0);
+    const Observer agent(view, id, phase, moment, static_cast<Value*>(nullptr), 0);
     auto active = agent.integer(1);
     if (fields.present.count > 0) active = agent.get(fields.present) != 0 ? active : active - 1;
     view.write(io.active[moment] + seat.slot, io.row_stride, active);
+    if (io.deciding[moment] != nullptr) view.write(io.deciding[moment] + seat.slot, io.row_stride, active);
     if (io.masks[moment] == nullptr) return;
     for (int choice = 0; choice < io.heads.total; ++choice) agent.allow(choice, true);
+  }
+
+  SHOAL_FN void sparse(const auto& view, int id, int part, auto* values) const {
+    Observer agent(view, id, phase + 1 + part, moment, values, size_of(view, id));
+    env.observe(agent, part);
   }
 
   SHOAL_FN void entity(const auto& view, int id, int index, auto* values) const {
@@ -121,10 +154,30 @@ struct ObservationParts {
   }
 
   SHOAL_FN void rest(const auto& view, int id, auto* values) const {
-    const SimArgs& args = view.args();
-    const int size = args.io.groups[view.seat(id).group].observation_size;
-    Observer agent(view, id, phase, moment, values, size - args.shape.entity_count * args.shape.entity_size);
+    const SimShape& shape = view.args().shape;
+    Observer agent(view, id, phase, moment, values, size_of(view, id) - shape.entity_count * shape.entity_size);
     env.observe(agent);
+  }
+
+  /// All of the above on one thread. The auditor takes sparse parts backwards, which exposes any that overlap.
+  template <class StateView, class Stored>
+  SHOAL_FN void whole(const StateView& view, int id, Stored* row) const {
+    const SimShape& shape = view.args().shape;
+    begin(view, id);
+    if constexpr (kIsSparse) {
+      memset(static_cast<void*>(row), 0, sizeof(Stored) * size_of(view, id));
+      for (int part = 0; part < shape.sparse_parts; ++part)
+        sparse(view, id, StateView::kAudits ? shape.sparse_parts - 1 - part : part, row);
+    } else {
+      if constexpr (kHow == Observing::kByEntity) {
+        for (int index = 0; index < shape.entity_count; ++index, row += shape.entity_size) entity(view, id, index, row);
+      }
+      rest(view, id, row);
+    }
+  }
+
+  SHOAL_FN static int size_of(const auto& view, int id) {
+    return view.args().io.groups[view.seat(id).group].observation_size;
   }
 
   const Env& env;
@@ -140,21 +193,14 @@ SHOAL_FN void observe(const Env& env, Executor& executor, Moment moment) {
         requires { env.before_observe(world); }, "declare before_observe const");
     env.before_observe(world);
   }
-  const ObservationParts<Env> parts{env, world.phases_run(), moment};
-  constexpr bool kHasEntities = ObservesEntities<Env, typename Executor::StateView>;
-  if constexpr (kHasEntities && requires { executor.observe_together(moment, parts); }) {
+  using StateView = typename Executor::StateView;
+  constexpr Observing kHow = kObserving<Env, Observer<StateView, RealOf<typename StateView::Int>>>;
+  const ObservationParts<Env, kHow> parts{env, world.phases_run(), moment};
+  if constexpr (kHow != Observing::kWhole && requires { executor.observe_together(moment, parts); }) {
     executor.observe_together(moment, parts);
   } else {
-    executor.observe_each(moment, [&](const auto& view, int id, auto* row) {
-      parts.begin(view, id);
-      if constexpr (kHasEntities) {
-        const SimShape& shape = view.args().shape;
-        SHOAL_KEEP_LOOP
-        for (int index = 0; index < shape.entity_count; ++index, row += shape.entity_size)
-          parts.entity(view, id, index, row);
-      }
-      parts.rest(view, id, row);
-    });
+    executor.template observe_each<typename ObservedBy<Env>::Value>(
+        moment, [&](const auto& view, int id, auto* row) { parts.whole(view, id, row); });
   }
 }
 
@@ -165,6 +211,7 @@ SHOAL_FN void run_operation(const auto& env, auto& executor) {
 
   bool restart = false;
   if (args.operation == Operation::kStep) {
+    clear_shaped_rewards(executor);
     // Without automatic reset, an environment that has ended stands still.
     if (args.io.auto_reset || executor.select([&](const auto& view) { return end_of(view) == 0; })) {
       advance(env, executor);

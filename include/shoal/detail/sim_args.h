@@ -2,6 +2,7 @@
 #pragma once
 
 #include <shoal/fields.h>
+#include <shoal/spec.h>
 
 namespace shoal::detail {
 
@@ -9,6 +10,7 @@ inline constexpr int kMaxGroups = 16;
 inline constexpr int kMaxHeads = 8;
 inline constexpr int kMaxMetrics = 16;
 inline constexpr int kMaxEntities = 2048;  // each has a variant of the random streams to itself
+inline constexpr int kMaxEntitySets = 8;
 inline constexpr int kMaxSimThreads = 256;
 inline constexpr int kMaxSimSharedBytes = 64 << 10;  // what a block can have on every supported card
 inline constexpr std::size_t kMaxEnvBytes = 1024;    // with SimArgs, within the 4 KB of a kernel's parameters
@@ -37,10 +39,12 @@ struct GroupIo {
   float low, high;      // bounds of continuous actions
   const void* actions;  // [action_size] of int or float
   float* rewards;
-  std::uint8_t* outcomes;   // 0, kTerminated (also on leaving) or kTruncated
-  float* observations[2];   // [observation_size], by Moment
-  std::uint8_t* active[2];  // by Moment
-  std::uint8_t* masks[2];   // [heads.total], by Moment; null for a group without
+  float* shaped_rewards;      // null where the environment has none
+  std::uint8_t* outcomes;     // 0, kTerminated (also on leaving) or kTruncated
+  void* observations[2];      // [observation_size] of floats, or else of bytes; by Moment
+  std::uint8_t* active[2];    // by Moment
+  std::uint8_t* deciding[2];  // by Moment; null for agents that take no turns
+  std::uint8_t* masks[2];     // [heads.total], by Moment; null for a group without
 };
 
 struct SimIo {
@@ -61,9 +65,10 @@ struct EngineFields {
   Variable<int> episode_end;
   Variable<int> total_steps;
   Field<float> reward;
-  Field<int> present;  // count is 0 where agents never leave
-  Field<int> acted;    // `present` at the start of the step
-  Table<int> seats;    // by agent id: its index within its group * kMaxGroups + its group
+  Field<int> present;          // count is 0 where agents never leave
+  Field<int> acted;            // `present` at the start of the step
+  Field<float> shaped_reward;  // count is 0 where there is none
+  Table<int> seats;            // by agent id: its index within its group * kMaxGroups + its group
   int metric_count;
   int metrics[kMaxMetrics];  // offsets of their sums
 };
@@ -92,6 +97,8 @@ struct SimShape {
   int largest_observation = 0;
   int largest_mask = 0;
   int entity_count = 0, entity_size = 0;  // the blocks that observations start with; the size is 0 unless declared
+  int sparse_parts = 0;                   // 0 unless observations are sparse
+  int value_bytes = sizeof(float);        // of an observed value
   int global_state_size = 0;
   EngineFields fields{};
   StartPool pool;
@@ -121,7 +128,7 @@ struct SimLaunch {
   int staging_stride;    // floats of shared memory per thread for its observation; 0 writes straight to global memory
   int staged_words;      // of shared memory for the state of the block's environments; 0 leaves it in global memory
   int state_stride = 0;  // of those words, for one environment
-  // Only where observations have entities, and are staged.
+  // Only where threads share the writing of an observation, which is staged.
   int mask_stride = 0;   // words of shared memory for an agent's mask
   int mask_words = 0;    // for all the masks
   int global_words = 0;  // for the global states of the block's environments
@@ -133,9 +140,14 @@ struct SimLaunch {
   }
 };
 
+/// How many of an environment's sparse observations its threads write at the same time.
+SHOAL_FN int sparse_rows_at_once(const SimShape& shape, int env_threads) {
+  return shoal::clamp(env_threads / shape.sparse_parts, 1, shape.agents);
+}
+
 /// Where a run of staged values goes.
 struct alignas(16) StagedRow {
-  float* to;
+  void* to;
   int size;
 };
 
@@ -157,12 +169,16 @@ using CudaKernel = int(const void* env, const SimArgs& args, const SimLaunch& la
 /// Runs one environment, with `lanes` of 1, telling the auditor of all that it does.
 using AuditKernel = void(const void* env, const SimArgs& args, int index, void* workspace, Auditor& auditor);
 
+/// Which functions write an environment's observations.
+enum class Observing { kWhole, kByEntity, kSparsely };
+
 struct EnvKernels {
   int lanes;
   CpuKernel* cpu;
   CudaKernel* cuda;  // null in a build without CUDA
   AuditKernel* audit;
-  bool observes_entities;
+  Observing observing;
+  ObservationType observation_type;
 };
 
 }  // namespace shoal::detail

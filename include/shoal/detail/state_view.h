@@ -26,7 +26,7 @@ enum class Bound {
 };
 
 /// What an agent may do only in some stages, or with some declaration.
-enum class RestrictedCall { kTakeAction, kReward, kTerminate, kMaskWithoutMasks };
+enum class RestrictedCall { kTakeAction, kReward, kTerminate, kMaskWithoutMasks, kWaitWithoutTurns };
 
 class StateViewBase {
  public:
@@ -80,9 +80,11 @@ class ScalarView : public StateViewBase {
   }
 
   /// Where an agent's observation goes.
-  SHOAL_FN float* observation(Seat seat, Moment moment) const {
+  template <class T>
+  SHOAL_FN T* observation(Seat seat, Moment moment) const {
     const GroupIo& io = args().io.groups[seat.group];
-    return io.observations[moment] + (static_cast<std::size_t>(env_) * io.row_stride + seat.slot) * io.observation_size;
+    return static_cast<T*>(io.observations[moment]) +
+           (static_cast<std::size_t>(env_) * io.row_stride + seat.slot) * io.observation_size;
   }
 
  private:

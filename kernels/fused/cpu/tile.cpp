@@ -1,5 +1,7 @@
 #include "kernels/fused/cpu/tile.h"
 
+#include "kernels/device/cpu/cpu_queue.h"
+
 namespace shoal::kernels::cpu {
 namespace {
 
@@ -88,9 +90,11 @@ void Tile::gather(const Inputs& inputs, std::span<const int> rows) {
   const std::size_t stride = inputs.stride;
   float* to = by_sample_.data();
   detail::vectorized([=] {
+    const int bytes = EncodedRows::row_bytes(inputs.observations.type, inputs.observation_size);
     for (const int row : rows) {
-      for (int i = 0; i < inputs.observation_size; i += 16) __builtin_prefetch(inputs.observation(row) + i);
-      __builtin_prefetch(inputs.observation(row) + inputs.observation_size - 1);
+      const std::uint8_t* first = inputs.observation(row).bytes();
+      for (int i = 0; i < bytes; i += kCacheLine) __builtin_prefetch(first + i);
+      __builtin_prefetch(first + bytes - 1);
     }
     for (std::size_t sample = 0; sample < rows.size(); ++sample) inputs.write_row(rows[sample], to + sample * stride);
   });

@@ -30,7 +30,8 @@ struct ForwardRows {
   /// The rows are contiguous, so the warp reads them as one run, whatever their length.
   __device__ void read(const ForwardArgs& args, const float2* mean_and_scale, int first, int count) {
     const int size = args.inputs.observation_size;
-    const float* run = args.inputs.observation(first);
+    if (!args.inputs.observations.are_floats()) return read_encoded(args.inputs, first, count);
+    const float* run = args.inputs.observations.floats() + static_cast<std::size_t>(first) * size;
     const unsigned reciprocal = divide_up(1 << 20, size);  // exact for the indices of a run
 #pragma unroll 6
     for (int i = lane_index(); i < count * size; i += kWarp) {
@@ -42,6 +43,15 @@ struct ForwardRows {
     if (args.inputs.ids + args.inputs.state_size > 0) read_ids_and_states(args.inputs, mean_and_scale, first, count);
   }
 
+  __device__ void read_encoded(const Inputs& from, int first, int count) {
+#pragma unroll 1
+    for (int index = lane_index(); index < from.stride; index += kWarp) {
+      const InputColumn column = from.column(index);
+#pragma unroll 1
+      for (int row = 0; row < count; ++row) inputs.values[row][index] = __float2bfloat16(column(first + row));
+    }
+  }
+
   /// Each environment's state is read once, for all its rows.
   __device__ void read_ids_and_states(const Inputs& from, const float2* mean_and_scale, int first, int count) {
 #pragma unroll 1
@@ -51,7 +61,7 @@ struct ForwardRows {
     }
     const int first_env = first / from.agents;
     const int values = ((first + count - 1) / from.agents + 1 - first_env) * from.state_size;
-    const float* run = from.state(first);
+    const float* run = from.states.floats() + static_cast<std::size_t>(first_env) * from.state_size;
 #pragma unroll 2
     for (int i = lane_index(); i < values; i += kWarp) {
       const int env = i / from.state_size, index = i - env * from.state_size;

@@ -44,12 +44,11 @@ FusedNetwork::FusedNetwork(Backend backend, ModelView model, NetworkLoad load, i
   });
 }
 
-/// A central critic runs only after the rollout, since joined observations are not ready before.
 void FusedNetwork::act(const ActBatch& batch) {
   ForwardArgs args = forward_args(kActor, Inputs(shape_, kActor, model_.normalizer, batch.observations), batch.rows(),
                                   batch.active, batch.values);
   args.batch = batch;
-  if (batch.values != nullptr && shape_.state_size == 0) {
+  if (batch.values != nullptr && values_while_acting()) {
     args.wanted.end = kCritic + 1;
     args.records = {&records().at(static_cast<std::size_t>(batch.step) * batch.rows()), records().size};
   }
@@ -59,7 +58,7 @@ void FusedNetwork::act(const ActBatch& batch) {
 void FusedNetwork::estimate_values(const Rollout& rollout) {
   Inputs inputs(shape_, kCritic, model_.normalizer, rollout);
   const int samples = rollout.sample_count();
-  if (shape_.state_size > 0) {
+  if (!values_while_acting()) {
     ForwardArgs args = forward_args(kCritic, inputs, samples, rollout.active, rollout.values);
     args.records = records();
     forward(args);

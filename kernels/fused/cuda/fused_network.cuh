@@ -60,6 +60,8 @@ class FusedNetwork final : public Network {
   int parameters() const { return shape_.parameters(); }
 
  private:
+  /// Joined observations are ready only after the rollout, and some agents that wait need a value too.
+  bool values_while_acting() const { return shape_.state_size == 0 && !load_.has_turns(); }
   ForwardArgs forward_args(int net, const Inputs& inputs, int rows, const std::uint8_t* active, float* values) const;
   void forward(const ForwardArgs& args) const;
 

@@ -7,6 +7,36 @@
 
 namespace shoal::kernels {
 
+void with_fused_activation(Activation activation, const auto& visit) {
+  with_activation(activation, [&]<class Function>(Function function) {
+    if constexpr (HasDerivativeFromOutput<Function>) {
+      visit(function);
+    } else {
+      throw std::logic_error("a dense product cannot take in this activation");
+    }
+  });
+}
+
+template <Device D, class Value = typename D::Value>
+void dense_forward(const D& device, const Pass& pass, const Linear& linear, Activation activation, const Value* x,
+                   Value* y) {
+  device.multiply(*pass.parameters, linear, pass.size(), x, y);
+  with_fused_activation(activation, [&](auto function) {
+    device.activate(function, pass.parameters->values + linear.biases, pass.size(), padded(linear.outputs), y);
+  });
+}
+
+/// As `Layer::backward`. It reads `x` before it writes `grad_x`.
+template <Device D, class Value = typename D::Value>
+void dense_backward(const D& device, const Pass& pass, const Linear& linear, Activation activation, const Value* x,
+                    const Value* y, Value* grad_y, std::type_identity_t<Value>* grad_x, const Gradient* gradient) {
+  with_fused_activation(activation, [&](auto function) {
+    device.activation_backward(function, pass.size(), padded(linear.outputs), y, grad_y,
+                               gradient != nullptr ? gradient->at(linear.biases) : nullptr);
+  });
+  backward_product(device, pass, linear, x, grad_y, grad_x, gradient);
+}
+
 template <Device D>
 class Dense final : public Layer<D> {
  public:
@@ -18,36 +48,16 @@ class Dense final : public Layer<D> {
       shape.outputs = shape.spec.options[0];
       shape.linears = {table.add_linear(shape.inputs, shape.outputs, std::sqrt(2.0))};
     };
-    return {"dense", {{"size"}}, declare};
+    return {.name = "dense", .options = {{"size"}}, .declare = declare, .is_activated = true};
   }
 
   void forward(const Pass& pass, const Value* x) override {
-    const Linear& linear = this->shape_.linears[0];
-    this->device_.multiply(*pass.parameters, linear, pass.size(), x, this->y());
-    with_function([&](auto function) {
-      this->device_.activate(function, pass.parameters->values + linear.biases, pass.size(), padded(linear.outputs),
-                             this->y());
-    });
+    dense_forward(this->device_, pass, this->shape_.linears[0], this->shape_.activation, x, this->y());
   }
 
   void backward(const Pass& pass, const Value* x, Value* grad_y, Value* grad_x, const Gradient* gradient) override {
-    const Linear& linear = this->shape_.linears[0];
-    with_function([&](auto function) {
-      this->device_.activation_backward(function, pass.size(), padded(linear.outputs), this->y(), grad_y,
-                                        gradient != nullptr ? gradient->at(linear.biases) : nullptr);
-    });
-    backward_product(this->device_, pass, linear, x, grad_y, grad_x, gradient);
-  }
-
- private:
-  void with_function(const auto& visit) const {
-    with_activation(this->shape_.activation, [&]<class Function>(Function function) {
-      if constexpr (HasDerivativeFromOutput<Function>) {
-        visit(function);
-      } else {
-        throw std::logic_error("a dense layer cannot take in this activation");
-      }
-    });
+    dense_backward(this->device_, pass, this->shape_.linears[0], this->shape_.activation, x, this->y(), grad_y, grad_x,
+                   gradient);
   }
 };
 

@@ -70,6 +70,7 @@ class LayerNorm final : public Layer<D> {
   static LayerKind kind() {
     const auto declare = [](LayerShape& shape, ParameterTable& table) {
       shape.vectors = {table.add_vector("weight", shape.inputs, 1), table.add_vector("bias", shape.inputs, 0)};
+      shape.output_image = shape.image;
     };
     return {"layer_norm", {}, declare};
   }

@@ -1,6 +1,8 @@
 // Every kind of layer that a config can name.
 #pragma once
 
+#include "kernels/nn/layers/attention.h"
+#include "kernels/nn/layers/conv.h"
 #include "kernels/nn/layers/dense.h"
 #include "kernels/nn/layers/gru.h"
 #include "kernels/nn/layers/layer_norm.h"
@@ -15,6 +17,8 @@ void for_each_layer_class(const Visit& visit) {
   visit(std::type_identity<LayerNorm<D>>{});
   visit(std::type_identity<Recurrent<D, GruCell>>{});
   visit(std::type_identity<Recurrent<D, LstmCell>>{});
+  visit(std::type_identity<Conv<D>>{});
+  visit(std::type_identity<Attention<D>>{});
 }
 
 }  // namespace shoal::kernels
