@@ -3,7 +3,7 @@
 #
 #   run.sh [--parts PART,...] [--budget SECONDS] [--quick] [REPORT]
 #
-#   --parts   among timings, smax, tests, several, sanitizer and profile; by default all, in that order
+#   --parts   among timings, smax, suites, tests, several, sanitizer and profile; by default all, in that order
 #   --budget  for the whole run, 540 by default; each step may take a share of it, so any one part fits
 #   --quick   takes tiny benchmarks, to try this script
 #   REPORT    report.txt by default
@@ -14,7 +14,7 @@ usage() {
   exit 2
 }
 
-all_parts=(timings smax tests several sanitizer profile)
+all_parts=(timings smax suites tests several sanitizer profile)
 parts=("${all_parts[@]}") budget=540 quick=false report=report.txt
 while (($# > 0)); do
   case $1 in
@@ -158,7 +158,13 @@ run_part() {
       fi
       step 15 "JaxMARL's stock MAPPO" jaxmarl peer_jaxmarl_mappo 1024
       step 14 "JaxMARL's stock QMIX" jaxmarl peer_jaxmarl_qmix
-      step 14 "JaxMARL's 2s3z" jaxmarl peer_jaxmarl_smax 2s3z 65536
+      step 14 "JaxMARL's 2s3z" jaxmarl peer_jaxmarl_games smax 2s3z 65536
+      ;;
+    suites)
+      for suite in overcooked hanabi foraging warehouse; do
+        step 8 "throughput of $suite" measure gpu/$suite 65536 train.rollout_steps=16
+        step 16 "learning $suite" learn $suite
+      done
       ;;
     tests)
       step 44 "GPU tests" "$tests" "${on_one_gpu[@]}"

@@ -21,6 +21,10 @@ endfunction()
 foreach(name clock crowd easel faulty metronome mosaic)
   add_test_environment(test_${name} support/${name}_env.cpp)
 endforeach()
+add_test_environment(test_relay support/relay_env.cpp)
+add_test_environment(test_relay_floats support/relay_env.cpp)
+target_compile_definitions(shoal_env_test_relay PRIVATE RELAY_OBSERVATION=bool)
+target_compile_definitions(shoal_env_test_relay_floats PRIVATE RELAY_OBSERVATION=float)
 add_test_environment(recall ../examples/recall/recall.cpp)
 
 # The examples are a project of their own, which tests/cli builds. This puts them before the warnings and clang-tidy.

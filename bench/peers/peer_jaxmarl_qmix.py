@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import optax
 from jax_ppo import chosen
 from jax_recurrent import dense, new_dense, new_gru, run_gru
-from jax_smax import Battles
+from jax_games import Battles
 from jax_timing import Array, Tree, serve_compiled
 
 ENVS, STEPS, WIDTH, MIXER_WIDTH, HYPERNET_WIDTH = 16, 128, 512, 64, 256

@@ -63,7 +63,7 @@ def smax(cores: int, simulated: int, trained: int, config: str) -> list[Comparis
             f"SMAX `{scenario}` simulation, {envs:,} envs{suffix}",
             RATE,
             Side(Bench(SMAX, "sim", cores, (f"num_envs={envs}", f"env.scenario={scenario}"))),
-            Side(Peer("peer_jaxmarl_smax.py", cores, (scenario, envs))),
+            Side(Peer("peer_jaxmarl_games.py", cores, ("smax", scenario, envs))),
             least=25,
         )
         for scenario, envs in (("2s3z", simulated), ("27m_vs_30m", simulated // 8))
@@ -88,6 +88,19 @@ def smax(cores: int, simulated: int, trained: int, config: str) -> list[Comparis
     ]
 
 
+def jaxmarl_suites(cores: int, envs: int) -> list[Comparison]:
+    return [
+        Comparison(
+            f"{title} simulation, {envs:,} envs{', one core' if cores == 1 else ''}",
+            RATE,
+            simulation(f"configs/{name}.yaml", envs, cores),
+            Side(Peer("peer_jaxmarl_games.py", cores, (name, task, envs))),
+            least=25,
+        )
+        for title, name, task in (("Overcooked `cramped_room`", "overcooked", "cramped_room"), ("Hanabi", "hanabi", 2))
+    ]
+
+
 def simulations() -> list[Comparison]:
     spread, cartpole = simulation(SPREAD, CPU_ENVS), simulation("configs/cartpole.yaml", CPU_ENVS)
     spread_work, cartpole_work = (f"{task} simulation, {CPU_ENVS:,} envs, one core" for task in ("Spread", "CartPole"))
@@ -98,6 +111,7 @@ def simulations() -> list[Comparison]:
         Comparison(cartpole_work, RATE, cartpole, Side(Peer("peer_cartpole.py", 1, ("EnvPool", CPU_ENVS)))),
         # Twice the 33M of PufferLib's C CartPole on one core of an AMD EPYC. Its wheel lacks it, so it is not run.
         Comparison(cartpole_work, RATE, cartpole, least=66e6),
+        *jaxmarl_suites(1, CPU_ENVS),
         *(
             Comparison(
                 f"{name.capitalize()} `{task}` simulation, {CPU_ENVS:,} envs, one core",
@@ -151,6 +165,7 @@ def on_gpu(cores: int) -> list[Comparison]:
     learners = Side(ippo(cores, *size)), jaxmarl_ippo(cores, *size)
     return [
         *smax(cores, GPU_ENVS, 8 * SMAX_ENVS, "configs/gpu/smax.yaml"),
+        *jaxmarl_suites(cores, GPU_ENVS),
         Comparison(f"Spread simulation, {GPU_ENVS:,} envs", RATE, *spread),
         Comparison(f"IPPO, {GPU_ENVS:,} envs, rollouts of {GPU_ROLLOUT_STEPS}, default precisions", RATE, *learners),
     ]

@@ -162,10 +162,10 @@ class Declarations final : public Setup {
     env_.shape.entity_size = size;
   }
 
-  void sparse_observations(int parts) override {
-    expect(parts > 0 && parts <= detail::kMaxEntities,
-           fmt::format("sparse observations of no parts, or of more than {}", detail::kMaxEntities));
-    env_.shape.sparse_parts = parts;
+  void sparse_observations(int threads) override {
+    expect(threads > 0 && threads <= detail::kMaxSimThreads,
+           fmt::format("sparse observations by no threads, or by more than {}", detail::kMaxSimThreads));
+    env_.shape.sparse_threads = threads;
   }
 
   Metric metric(const std::string& name, const std::string& help) override {
@@ -212,8 +212,8 @@ class Declarations final : public Setup {
     detail::SimShape& shape = env_.shape;
     expect((env_.kernels.observing == detail::Observing::kByEntity) == (shape.entity_size > 0),
            "only one of observed_entities and a const function observe_entity, which go together");
-    expect((env_.kernels.observing == detail::Observing::kSparsely) == (shape.sparse_parts > 0),
-           "only one of sparse_observations and a const function observe(agent, part), which go together");
+    expect((env_.kernels.observing == detail::Observing::kSparsely) == (shape.sparse_threads > 0),
+           "only one of sparse_observations and a const function observe(agent, threads), which go together");
     for (const GroupSpec& group : spec_.groups) {
       expect(!group.agents.empty(), "no agent in the group " + group.name);
       expect(std::int64_t{shape.entity_count} * shape.entity_size <= group.observation_size,

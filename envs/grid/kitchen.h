@@ -21,12 +21,11 @@ struct Kitchen {
     const std::vector<std::string> rows = read_rows(setup);
     height = static_cast<int>(rows.size());
     width = static_cast<int>(rows.front().size());
-    std::vector<int> all_tiles, floor_cells;
-    for (int row = 0; row < height; ++row) {
+    std::vector<int> all_tiles;
+    for (int row = 0, pot_count = 0; row < height; ++row) {
       for (int column = 0; column < shoal::max(width, static_cast<int>(rows[row].size())); ++column) {
         const int tile = read_tile(setup, rows[row], row, column);
-        if (tile == kFloor) floor_cells.push_back(row * width + column);
-        all_tiles.push_back(tile == kPot ? kPot + pots++ : tile);
+        all_tiles.push_back(tile == kPot ? kPot + pot_count++ : tile);
       }
     }
     for (int cook = 0; cook < kCooks; ++cook)
@@ -37,15 +36,25 @@ struct Kitchen {
                     std::string("has no ") + kLetters[needed] + ", so no soup can be served; " + kLegend);
     }
     tiles = setup.table(all_tiles);
-    floor = setup.table(floor_cells);
+    const auto cells_of = [&](int first_tile, int last_tile) {
+      std::vector<int> found;
+      for (int cell = 0; cell < cells(); ++cell) {
+        if (all_tiles[cell] >= first_tile && all_tiles[cell] <= last_tile) found.push_back(cell);
+      }
+      return setup.table(found);
+    };
+    floor = cells_of(kFloor, kFloor);
+    counters = cells_of(kCounter, kCounter);
+    stations = cells_of(kOnions, kWindow);
+    pots = cells_of(kPot, kPot + cells());
   }
 
   SHOAL_FN int cells() const { return width * height; }
 
-  int width = 0, height = 0, pots = 0;
-  int start[kCooks] = {-1, -1};  // cells
-  Table<int> tiles;              // by cell
-  Table<int> floor;              // its cells
+  int width = 0, height = 0;
+  int start[kCooks] = {-1, -1};                // cells
+  Table<int> tiles;                            // by cell
+  Table<int> floor, counters, stations, pots;  // the cells of each kind; a station is a pile or a window
 
  private:
   static constexpr const char* kLegend =

@@ -18,13 +18,13 @@ class Overcooked {
         setup.group("agent", {kitchen_.height, kitchen_.width, kChannels}, ActionSpace::discrete(kInteract + 1));
     setup.add_agents(cooks, Kitchen::kCooks);
     setup.time_limit(max_steps_);
-    setup.sparse_observations(kParts);
+    setup.sparse_observations(kThreads);
     x_ = setup.per_agent<int>("x");
     y_ = setup.per_agent<int>("y");
     facing_ = setup.per_agent<int>("facing");
     holding_ = setup.per_agent<int>("holding");
     item_ = setup.per_entity<int>("item", kitchen_.cells());
-    pot_ = setup.per_entity<int>("pot", kitchen_.pots);
+    pot_ = setup.per_entity<int>("pot", kitchen_.pots.size);
     shaped_reward_ = setup.shaped_rewards("shaped_reward");
     action_ = setup.per_agent<int>("action", kScratch);
     served_ = setup.per_env<int>("served", kScratch);
@@ -32,7 +32,7 @@ class Overcooked {
 
   SHOAL_FN void reset(auto& world) const {
     world.each(kitchen_.cells(), [&](auto& cell) { cell.set(item_, +kNothing); });
-    world.each(kitchen_.pots,
+    world.each(kitchen_.pots.size,
                [&](auto& pot) { pot.set(pot_, starts_at_random_ ? pot.uniform_int(kEmpty + 1) : kEmpty); });
     world.once([&](auto& env) {
       int taken = 0;
@@ -49,8 +49,9 @@ class Overcooked {
 
   SHOAL_FN void step(auto& world) const {
     world.each_agent([&](auto& cook) {
-      cook.set(action_, cook.action());
-      if (cook.action() < kStay) cook.set(facing_, cook.action());
+      const int action = cook.action(), facing = cook.get(facing_);
+      cook.set(action_, action);
+      cook.set(facing_, facing + (action - facing) * one_if<int>(action < kStay));
     });
     world.once([&](auto& env) {
       move(env);
@@ -58,25 +59,31 @@ class Overcooked {
       for (int cook = 0; cook < Kitchen::kCooks; ++cook) {
         if (env.get(action_, cook) == kInteract) interact(env, cook);
       }
-      for (int pot = 0; pot < kitchen_.pots; ++pot) {
+      for (int pot = 0; pot < kitchen_.pots.size; ++pot) {
         if (const int state = env.get(pot_, pot); state > kReady && state <= kFull) env.set(pot_, pot, state - 1);
       }
     });
     world.each_agent([&](auto& cook) { cook.reward(kSoupReward * to_float(cook.get(served_))); });
   }
 
-  /// The first parts also show a cook each. No part shows anything else on the floor in their channels.
-  SHOAL_FN void observe(auto& agent, int part) const {
-    const bool is_urgent = max_steps_ - agent.time() < kUrgentSteps;
-    for (int cell = part; cell < kitchen_.cells(); cell += kParts) {
-      if (is_urgent) agent.observe_at(cell * kChannels + kUrgency, 1);
-      observe_tile(agent, cell);
-    }
-    if (part >= Kitchen::kCooks) return;
-    const int cook = part == 0 ? agent.id() : 1 - agent.id(), first = cell_of(agent, cook) * kChannels;
-    agent.observe_at(first + part, 1);
-    agent.observe_at(first + kFirstFacing + part * kStay + agent.get(facing_, cook), 1);
-    observe_item(agent, first, agent.get(holding_, cook));
+  SHOAL_FN void observe(const auto& agent, ThreadGroup threads) const {
+    threads.each(Kitchen::kCooks, [&](int rank) {  // the observer comes first
+      const int cook = agent.id() ^ rank, first = cell_of(agent, cook) * kChannels;
+      agent.observe_at(first + rank, 1);
+      agent.observe_at(first + kFirstFacing + rank * kStay + agent.get(facing_, cook), 1);
+      observe_item(agent, first, agent.get(holding_, cook), 0);
+    });
+    threads.each(kitchen_.counters.size, [&](int counter) {
+      const int cell = agent.get(kitchen_.counters, counter);
+      observe_item(agent, cell * kChannels, agent.get(item_, cell), 1);
+    });
+    threads.each(kitchen_.stations.size, [&](int station) {
+      const int cell = agent.get(kitchen_.stations, station), tile = agent.get(kitchen_.tiles, cell);
+      agent.observe_at(cell * kChannels + pick<0, 0, kOnionPile, kPlatePile, kWindowHere>(tile), 1);
+    });
+    threads.each(kitchen_.pots.size, [&](int pot) { observe_pot(agent, pot); });
+    if (max_steps_ - agent.time() < kUrgentSteps)
+      threads.each(kitchen_.cells(), [&](int cell) { agent.observe_at(cell * kChannels + kUrgency, 1); });
   }
 
   void draw(Canvas& canvas) const {
@@ -114,42 +121,47 @@ class Overcooked {
   };
   // A pot counts down: once with each onion, and then with each step.
   static constexpr int kEmpty = 23, kFull = 20, kReady = 0, kRecipe = kEmpty - kFull;
-  static constexpr int kParts = 8, kUrgentSteps = 40;
+  static constexpr int kThreads = 8, kUrgentSteps = 40;
   static constexpr float kSoupReward = 20, kShapedOnion = 3, kShapedPlate = 3, kShapedSoup = 5;
 
-  SHOAL_FN static int right_of(int facing) { return facing == kRight ? 1 : facing == kLeft ? -1 : 0; }
-  SHOAL_FN static int down_of(int facing) { return facing == kDown ? 1 : facing == kUp ? -1 : 0; }
+  /// The `index`th of up to eight bytes. It needs no memory, and no branch that random play would mispredict.
+  template <int... kValues>
+  SHOAL_FN static int pick(int index) {
+    std::uint64_t bytes = 0, place = 0;
+    ((bytes |= std::uint64_t{static_cast<std::uint8_t>(kValues)} << 8 * place++), ...);
+    return static_cast<std::int8_t>(bytes >> 8 * index);
+  }
+  SHOAL_FN static int right_of(int action) { return pick<0, 0, 1, -1, 0, 0>(action); }
+  SHOAL_FN static int down_of(int action) { return pick<-1, 1, 0, 0, 0, 0>(action); }
 
   SHOAL_FN int cell_of(const auto& env, int cook) const {
     return env.get(y_, cook) * kitchen_.width + env.get(x_, cook);
   }
 
-  /// The cook's own cell where it faces the edge of the map.
-  SHOAL_FN int cell_ahead(const auto& env, int cook) const {
-    const int facing = env.get(facing_, cook);
-    return shoal::clamp(env.get(y_, cook) + down_of(facing), 0, kitchen_.height - 1) * kitchen_.width +
-           shoal::clamp(env.get(x_, cook) + right_of(facing), 0, kitchen_.width - 1);
-  }
-
-  SHOAL_FN int aim_of(const auto& env, int cook) const {
-    const int ahead = cell_ahead(env, cook);
-    return env.get(action_, cook) < kStay && env.get(kitchen_.tiles, ahead) == Kitchen::kFloor ? ahead
-                                                                                               : cell_of(env, cook);
+  /// The next cell in a direction, or the cook's own at the edge of the map and for an action that is no move.
+  SHOAL_FN int cell_towards(const auto& env, int cook, int direction) const {
+    return shoal::clamp(env.get(y_, cook) + down_of(direction), 0, kitchen_.height - 1) * kitchen_.width +
+           shoal::clamp(env.get(x_, cook) + right_of(direction), 0, kitchen_.width - 1);
   }
 
   SHOAL_FN void move(auto& env) const {
-    const int first = aim_of(env, 0), second = aim_of(env, 1);
-    if (first == second || (first == cell_of(env, 1) && second == cell_of(env, 0))) return;
+    int from[Kitchen::kCooks], to[Kitchen::kCooks];
     for (int cook = 0; cook < Kitchen::kCooks; ++cook) {
-      if ((cook == 0 ? first : second) == cell_of(env, cook)) continue;
-      env.set(x_, cook, env.get(x_, cook) + right_of(env.get(facing_, cook)));
-      env.set(y_, cook, env.get(y_, cook) + down_of(env.get(facing_, cook)));
+      const int aim = cell_towards(env, cook, env.get(action_, cook));
+      from[cook] = cell_of(env, cook);
+      to[cook] = from[cook] + (aim - from[cook]) * one_if<int>(env.get(kitchen_.tiles, aim) == Kitchen::kFloor);
+    }
+    if (to[0] == to[1] || (to[0] == from[1] && to[1] == from[0])) return;
+    for (int cook = 0; cook < Kitchen::kCooks; ++cook) {
+      const int moves = one_if<int>(to[cook] != from[cook]), action = env.get(action_, cook);
+      env.set(x_, cook, env.get(x_, cook) + moves * right_of(action));
+      env.set(y_, cook, env.get(y_, cook) + moves * down_of(action));
     }
   }
 
   SHOAL_FN bool needs_plate(const auto& env) const {
     int lacking = 0;
-    for (int pot = 0; pot < kitchen_.pots; ++pot) lacking += env.get(pot_, pot) != kEmpty ? 1 : 0;
+    for (int pot = 0; pot < kitchen_.pots.size; ++pot) lacking += env.get(pot_, pot) != kEmpty ? 1 : 0;
     for (int cook = 0; cook < Kitchen::kCooks; ++cook) lacking -= env.get(holding_, cook) == kPlate ? 1 : 0;
     for (int cell = 0; cell < kitchen_.cells() && lacking > 0; ++cell) {
       if (env.get(item_, cell) == kPlate) return false;
@@ -158,7 +170,8 @@ class Overcooked {
   }
 
   SHOAL_FN void interact(auto& env, int cook) const {
-    const int cell = cell_ahead(env, cook), tile = env.get(kitchen_.tiles, cell), held = env.get(holding_, cook);
+    const int cell = cell_towards(env, cook, env.get(facing_, cook)), tile = env.get(kitchen_.tiles, cell),
+              held = env.get(holding_, cook);
     const auto hold = [&](int item, float shaped_reward) {
       env.set(holding_, cook, item);
       env.set(shaped_reward_, cook, shaped_reward);
@@ -185,31 +198,21 @@ class Overcooked {
     }
   }
 
-  /// `first` is the index of the cell's first channel.
-  SHOAL_FN static void observe_item(auto& agent, int first, int item) {
-    if (item == kNothing) return;
-    agent.observe_at(first + (item == kOnion ? kOnionHere : item == kPlate ? kPlateHere : kSoupHere), 1);
+  /// `first` is the index of the cell's first channel. With no item, the channel of bare counters gets `if_bare`.
+  SHOAL_FN static void observe_item(const auto& agent, int first, int item, int if_bare) {
+    agent.observe_at(first + pick<kBareCounter, kOnionHere, kPlateHere, kSoupHere>(item),
+                     if_bare | one_if<int>(item != kNothing));
     if (item == kSoup) agent.observe_at(first + kSoupOnions, +kRecipe);
   }
 
-  SHOAL_FN void observe_tile(auto& agent, int cell) const {
-    const int tile = agent.get(kitchen_.tiles, cell), first = cell * kChannels;
-    if (tile == Kitchen::kCounter) {
-      agent.observe_at(first + kBareCounter, agent.get(item_, cell) == kNothing ? 1 : 0);
-      observe_item(agent, first, agent.get(item_, cell));
-    } else if (tile >= Kitchen::kPot) {
-      const int state = agent.get(pot_, tile - Kitchen::kPot);
-      agent.observe_at(first + kPotHere, 1);
-      agent.observe_at(first + kRawOnions, state >= kFull ? kEmpty - state : 0);
-      agent.observe_at(first + kSoupOnions, state < kFull ? kRecipe : 0);
-      agent.observe_at(first + kCookingTime, state < kFull ? state : 0);
-      agent.observe_at(first + kSoupHere, state == kReady ? 1 : 0);
-    } else if (tile != Kitchen::kFloor) {
-      agent.observe_at(first + (tile == Kitchen::kOnions   ? kOnionPile
-                                : tile == Kitchen::kPlates ? kPlatePile
-                                                           : kWindowHere),
-                       1);
-    }
+  SHOAL_FN void observe_pot(const auto& agent, int pot) const {
+    const int state = agent.get(pot_, pot), first = agent.get(kitchen_.pots, pot) * kChannels;
+    const int cooks = one_if<int>(state < kFull);
+    agent.observe_at(first + kPotHere, 1);
+    agent.observe_at(first + kRawOnions, (1 - cooks) * (kEmpty - state));
+    agent.observe_at(first + kSoupOnions, cooks * kRecipe);
+    agent.observe_at(first + kCookingTime, cooks * state);
+    agent.observe_at(first + kSoupHere, one_if<int>(state == kReady));
   }
 
   static constexpr Colour kSoupColour{234, 120, 40};

@@ -14,9 +14,8 @@ class Hanabi {
   explicit Hanabi(Setup& setup) : Hanabi(setup, seat_players(setup)) {}
 
   SHOAL_FN void reset(auto& world) const {
+    world.each(table_.cards, [&](auto& card) { card.set(table_.deck, card.get(table_.id_of_card, card.id())); });
     world.each(table_.ids(), [&](auto& id) {
-      const int first = id.get(table_.cards_before, id.id());
-      for (int copy = 0; copy < table_.copies(id, id.id()); ++copy) id.set(table_.deck, first + copy, id.id());
       id.set(table_.discards, 0);
       if (id.id() < table_.colours) id.set(table_.fireworks, 0);
     });
@@ -41,12 +40,19 @@ class Hanabi {
   }
 
   SHOAL_FN void before_observe(auto& world) const {
-    world.each(table_.ids(), [&](auto& id) {
-      const bool is_on_pile = id.id() % table_.ranks < id.get(table_.fireworks, id.id() / table_.ranks);
-      id.set(table_.unplayed, table_.copies(id, id.id()) - id.get(table_.discards) - (is_on_pile ? 1 : 0));
+    world.each(table_.colours, [&](auto& colour) {
+      for (int rank = 0, id = colour.id() * table_.ranks; rank < table_.ranks; ++rank, ++id) {
+        const int on_pile = rank < colour.get(table_.fireworks) ? 1 : 0;
+        colour.set(table_.unplayed, id, table_.copies(colour, id) - colour.get(table_.discards, id) - on_pile);
+      }
+    });
+    world.each(table_.slots(), [&](auto& slot) {
+      int total = 0;
+      table_.for_candidates(slot, slot.id(), [&](int, int copies) { total += copies; });
+      slot.set(table_.share, 1 / to_float(shoal::max(total, 1)));
     });
   }
-  SHOAL_FN void observe(auto& agent, int part) const { observation_.write(agent, table_, part); }
+  SHOAL_FN void observe(const auto& agent, ThreadGroup threads) const { observation_.write(agent, threads, table_); }
 
   void draw(Canvas& canvas) const {
     const float width = to_float(shoal::max(table_.hand_size, table_.colours));
@@ -131,9 +137,11 @@ class Hanabi {
   SHOAL_FN int give_hint(auto& env, Move hint) const {
     const Knowledge known = hint.kind == Move::kHintColour ? table_.colour : table_.rank;
     const int first = table_.after(env.get(table_.player), hint.offset) * table_.hand_size;
-    const int matched = table_.matches(env, hint), bit = 1 << hint.value;
+    const int bit = 1 << hint.value;
+    int matched = 0;
     for (int slot = 0; slot < table_.hand_size; ++slot) {
-      const bool matches = (matched >> slot & 1) != 0;
+      const bool matches = (table_.traits_in(env, first + slot) & Rules::traits_of(hint)) != 0;
+      matched |= matches ? 1 << slot : 0;
       env.set(known.possible, first + slot, env.get(known.possible, first + slot) & (matches ? bit : ~bit));
       if (matches) env.set(known.told, first + slot, hint.value);
     }

@@ -1,4 +1,4 @@
-// What a player sees and may do. There is a part for each slot of each hand, and the parts share out the rest.
+// What a player sees and may do.
 #pragma once
 
 #include "table.h"
@@ -28,16 +28,18 @@ struct Observation {
     beliefs = take(rules.slots() * (rules.ids() + rules.colours + rules.ranks));
   }
 
-  SHOAL_FN void write(auto& agent, const CardTable& table, int part) const {
+  SHOAL_FN void write(const auto& agent, ThreadGroup threads, const CardTable& table) const {
     const int own_seat = table.seat_of(agent, agent.id());
-    write_slot(agent, table, own_seat, part);
-    write_board(agent, table, part);
-    if (part == 0) write_last_move(agent, table, own_seat);
-
     const bool has_turn = agent.get(table.player) == own_seat;
-    if (part == 0) agent.wait(!has_turn);
-    for (int action = part; action <= table.wait_action(); action += table.slots())
-      agent.allow(action, has_turn ? table.is_legal(agent, table.move_of(action)) : action == table.wait_action());
+    threads.each(table.slots(), [&](int place) { write_slot(agent, table, own_seat, place); });
+    write_board(agent, threads, table);
+    threads.once([&] {
+      write_last_move(agent, table, own_seat);
+      agent.wait(!has_turn);
+      agent.allow(table.wait_action(), !has_turn);
+    });
+    if (has_turn) return allow_moves(agent, threads, table);
+    threads.each(table.wait_action(), [&](int action) { agent.allow(action, false); });
   }
 
   int size = 0;
@@ -46,62 +48,63 @@ struct Observation {
   int beliefs;
 
  private:
-  SHOAL_FN static void write_ones(auto& agent, int first, int count) {
-    SHOAL_KEEP_LOOP
-    for (int index = first; index < first + count; ++index) agent.observe_at(index, 1);
+  SHOAL_FN static void allow_moves(const auto& agent, ThreadGroup threads, const CardTable& table) {
+    threads.each(table.hand_size, [&](int slot) {
+      agent.allow(slot, table.is_legal(agent, {Move::kDiscard, slot}));
+      agent.allow(table.hand_size + slot, table.is_legal(agent, {Move::kPlay, slot}));
+    });
+    for (int other = 0; other + 1 < table.players; ++other) {
+      const int hintable = table.hintable(agent, other + 1);
+      const auto allow_hints = [&](Move::Kind kind, int first, int values) {
+        threads.each(values, [&](int value) {
+          agent.allow(first + other * values + value, (hintable & Rules::traits_of({kind, value})) != 0);
+        });
+      };
+      allow_hints(Move::kHintColour, table.first_colour_hint(), table.colours);
+      allow_hints(Move::kHintRank, table.first_rank_hint(), table.ranks);
+    }
   }
 
-  /// `part` counts the slots from the observer's own hand on.
-  SHOAL_FN void write_slot(auto& agent, const CardTable& table, int own_seat, int part) const {
-    const int slot = (part + own_seat * table.hand_size) % table.slots();
+  /// `place` counts the slots from the observer's own hand on.
+  SHOAL_FN void write_slot(const auto& agent, const CardTable& table, int own_seat, int place) const {
+    const int unwrapped = place + own_seat * table.hand_size;
+    const int slot = unwrapped - (unwrapped >= table.slots() ? table.slots() : 0);
     const int card = agent.get(table.hand, slot);
     if (card == kNone) {
-      if ((part + 1) % table.hand_size == 0) agent.observe_at(short_hands + part / table.hand_size, 1);
+      if ((place + 1) % table.hand_size == 0) agent.observe_at(short_hands + place / table.hand_size, 1);
       return;
     }
-    if (part >= table.hand_size) agent.observe_at((part - table.hand_size) * table.ids() + card, 1);
+    if (place >= table.hand_size) agent.observe_at((place - table.hand_size) * table.ids() + card, 1);
 
-    const int first = beliefs + part * (table.ids() + table.colours + table.ranks);
-    const int colours = agent.get(table.colour.possible, slot), ranks = agent.get(table.rank.possible, slot);
-    const auto for_candidates = [&](const auto& visit) {
-      for (int colour = 0; colour < table.colours; ++colour) {
-        for (int rank = 0; rank < table.ranks && (colours >> colour & 1) != 0; ++rank) {
-          const int id = colour * table.ranks + rank;
-          if ((ranks >> rank & 1) != 0) visit(id, agent.get(table.unplayed, id));
-        }
-      }
+    const int first = beliefs + place * (table.ids() + table.colours + table.ranks);
+    const float share = agent.get(table.share, slot);
+    table.for_candidates(agent, slot,
+                         [&](int id, int copies) { agent.observe_at(first + id, to_float(copies) * share); });
+    const auto write_told = [&](int section, int told) {
+      agent.observe_at(first + section + shoal::max(told, 0), told != kNone);
     };
-    int total = 0;
-    for_candidates([&](int, int copies) { total += copies; });
-    const float share = 1 / to_float(shoal::max(total, 1));
-    for_candidates([&](int id, int copies) { agent.observe_at(first + id, to_float(copies) * share); });
-    if (const int told = agent.get(table.colour.told, slot); told != kNone)
-      agent.observe_at(first + table.ids() + told, 1);
-    if (const int told = agent.get(table.rank.told, slot); told != kNone)
-      agent.observe_at(first + table.ids() + table.colours + told, 1);
+    write_told(table.ids(), agent.get(table.colour.told, slot));
+    write_told(table.ids() + table.colours, agent.get(table.rank.told, slot));
   }
 
-  SHOAL_FN void write_board(auto& agent, const CardTable& table, int part) const {
-    const auto share_out = [&](int count, const auto& visit) {
-      SHOAL_KEEP_LOOP
-      for (int index = part; index < count; index += table.slots()) visit(index);
+  SHOAL_FN void write_board(const auto& agent, ThreadGroup threads, const CardTable& table) const {
+    const auto write_bar = [&](int first, int size, int length) {
+      threads.each(size, [&](int index) { agent.observe_at(first + index, index < length); });
     };
-    const auto write_bar = [&](int first, int length) {
-      share_out(length, [&](int index) { agent.observe_at(first + index, 1); });
-    };
-    write_bar(deck, table.cards - agent.get(table.dealt));
-    write_bar(info, agent.get(table.info));
-    write_bar(lives, agent.get(table.lives));
-    share_out(table.colours, [&](int colour) {
+    write_bar(deck, table.cards - table.slots(), table.cards - agent.get(table.dealt));
+    write_bar(info, table.info_tokens, agent.get(table.info));
+    write_bar(lives, table.life_tokens, agent.get(table.lives));
+    threads.each(table.colours, [&](int colour) {
       const int height = agent.get(table.fireworks, colour);
-      if (height > 0) agent.observe_at(fireworks + colour * table.ranks + height - 1, 1);
+      agent.observe_at(fireworks + colour * table.ranks + shoal::max(height - 1, 0), height > 0);
     });
-    share_out(table.ids(), [&](int id) {
-      write_ones(agent, discards + agent.get(table.cards_before, id), agent.get(table.discards, id));
+    threads.each(table.cards, [&](int card) {
+      const int id = agent.get(table.id_of_card, card);
+      agent.observe_at(discards + card, card - agent.get(table.cards_before, id) < agent.get(table.discards, id));
     });
   }
 
-  SHOAL_FN void write_last_move(auto& agent, const CardTable& table, int own_seat) const {
+  SHOAL_FN void write_last_move(const auto& agent, const CardTable& table, int own_seat) const {
     const Move move = table.move_of(agent.get(table.last.action));
     if (move.kind == Move::kWait) return;
     const int seat = (agent.get(table.player) - 1 - own_seat + 2 * table.players) % table.players;

@@ -6,6 +6,7 @@
 namespace shoal::hanabi {
 
 inline constexpr int kNone = -1;
+inline constexpr int kMostValues = 16;  // colours, or ranks
 
 struct Move {
   enum Kind { kPlay, kDiscard, kHintColour, kHintRank, kWait };
@@ -20,8 +21,8 @@ struct Move {
 struct Rules {
   explicit Rules(Setup& setup)
       : players(setup.integer("num_agents", 2, {2, 5}, "The players.")),
-        colours(setup.integer("num_colors", 5, {1, 16}, "The colours of the cards.")),
-        ranks(setup.integer("num_ranks", 5, {1, 16}, "The ranks in each colour.")),
+        colours(setup.integer("num_colors", 5, {1, kMostValues}, "The colours of the cards.")),
+        ranks(setup.integer("num_ranks", 5, {1, kMostValues}, "The ranks in each colour.")),
         hand_size(setup.integer("hand_size", players < 4 ? 5 : 4, {1, 16}, "With four or five players it is 4.")),
         info_tokens(setup.integer("max_info_tokens", 8, {0, 100}, "A hint costs one.")),
         life_tokens(setup.integer("max_life_tokens", 3, {1, 100}, "A wrong play costs one.")),
@@ -29,16 +30,26 @@ struct Rules {
             setup.flag("shuffle_player_order", false, "Whether the agents are seated afresh in each game.")) {
     const std::vector<float> given =
         setup.reals("num_cards_of_rank", ranks, {1, 100}, "In each colour; by default 3, 2, ..., 2, 1.");
-    std::vector<int> before{0};
+    std::vector<int> before{0}, bits, sorted_deck;
     for (int id = 0; id < ids(); ++id) {
       const int rank = id % ranks;
       const float count = !given.empty() ? given[rank] : rank == 0 ? 3.f : rank + 1 < ranks ? 2.f : 1.f;
       setup.require(count == shoal::floor(count), "num_cards_of_rank", "must be whole numbers");
       before.push_back(before.back() + to_int(count));
+      sorted_deck.resize(before.back(), id);
+      bits.push_back(traits_of(1 << id / ranks, 1 << rank));
     }
     cards = before.back();
     cards_before = setup.table(before);
+    id_of_card = setup.table(sorted_deck);
+    traits = setup.table(bits);
     setup.require(slots() < cards, "hand_size", "leaves no card to draw; deal fewer, or add colours or ranks");
+  }
+
+  /// A set of colours and a set of ranks, as the bits of one word.
+  SHOAL_FN static int traits_of(int colour_bits, int rank_bits) { return colour_bits | rank_bits << kMostValues; }
+  SHOAL_FN static int traits_of(Move hint) {
+    return hint.kind == Move::kHintColour ? traits_of(1 << hint.value, 0) : traits_of(0, 1 << hint.value);
   }
 
   SHOAL_FN int ids() const { return colours * ranks; }
@@ -67,6 +78,8 @@ struct Rules {
   bool shuffles_seats;
   int cards = 0;
   Table<int> cards_before;  // [ids + 1]: the cards with a lower id
+  Table<int> id_of_card;    // of a sorted deck
+  Table<int> traits;        // by id: the bits of its colour and its rank
 };
 
 /// What hints have said of the colour, or of the rank, of each slot's card.
@@ -108,7 +121,8 @@ struct CardTable : Rules {
         last_round(setup.per_env<int>("last_round")),
         agent_at(setup.per_agent<int>("seat_order")),
         last(setup),
-        unplayed(setup.per_entity<int>("unplayed", ids(), kScratch)) {}
+        unplayed(setup.per_entity<int>("unplayed", ids(), kScratch)),
+        share(setup.per_entity<float>("share", slots(), kScratch)) {}
 
   SHOAL_FN int seat_of(const auto& reader, int agent) const {
     int seat = 0;
@@ -122,22 +136,33 @@ struct CardTable : Rules {
     return total;
   }
 
-  /// A bit for each slot that a hint of the current player's points out.
-  SHOAL_FN int matches(const auto& reader, Move hint) const {
-    const int first = after(reader.get(player), hint.offset) * hand_size;
-    const bool is_colour = hint.kind == Move::kHintColour;
+  SHOAL_FN int traits_in(const auto& reader, int slot) const {
+    const int card = reader.get(hand, slot);
+    return card != kNone ? reader.get(traits, card) : 0;
+  }
+
+  /// The traits that the current player may point out to the seat `offset` places on.
+  SHOAL_FN int hintable(const auto& reader, int offset) const {
+    const int first = after(reader.get(player), offset) * hand_size;
     int bits = 0;
-    for (int slot = 0; slot < hand_size; ++slot) {
-      const int card = reader.get(hand, first + slot);
-      if (card != kNone && (is_colour ? card / ranks : card % ranks) == hint.value) bits |= 1 << slot;
-    }
-    return bits;
+    SHOAL_KEEP_LOOP
+    for (int slot = first; slot < first + hand_size; ++slot) bits |= traits_in(reader, slot);
+    return reader.get(info) > 0 ? bits : 0;
   }
 
   SHOAL_FN bool is_legal(const auto& reader, Move move) const {
-    if (move.is_hint()) return reader.get(info) > 0 && matches(reader, move) != 0;
+    if (move.is_hint()) return (hintable(reader, move.offset) & traits_of(move)) != 0;
     return move.kind != Move::kWait && reader.get(hand, reader.get(player) * hand_size + move.value) != kNone &&
            (move.kind == Move::kPlay || reader.get(info) < info_tokens);
+  }
+
+  /// Calls `visit(id, copies)` for every id, with its unplayed copies if the hints allow it in the slot, and else 0.
+  SHOAL_FN void for_candidates(const auto& reader, int slot, const auto& visit) const {
+    const int ruled_out = ~traits_of(reader.get(colour.possible, slot), reader.get(rank.possible, slot));
+    for (int id = 0; id < ids(); ++id) {
+      const int copies = reader.get(unplayed, id);
+      visit(id, (reader.get(traits, id) & ruled_out) == 0 ? copies : 0);
+    }
   }
 
   Field<int> deck;
@@ -149,6 +174,7 @@ struct CardTable : Rules {
   Field<int> agent_at;  // by seat
   LastMove last;
   Field<int> unplayed;  // by id: the copies that are neither discarded nor on a pile
+  Field<float> share;   // by slot: 1 over the sum of its candidates' unplayed copies
 };
 
 }  // namespace shoal::hanabi

@@ -317,6 +317,24 @@ class Observer : public Agent<StateView> {
   int next_ = 0;
 };
 
+/// The threads that write one sparse observation together. The CPU has a single one.
+class ThreadGroup {
+ public:
+  SHOAL_FN ThreadGroup(int rank, int size) : rank_(rank), size_(size) {}
+
+  /// Calls `visit(index)` for each index in [0, count), on any of the threads.
+  SHOAL_FN void each(int count, const auto& visit) const {
+    SHOAL_KEEP_LOOP
+    for (int index = rank_; index < count; index += size_) visit(index);
+  }
+  SHOAL_FN void once(const auto& visit) const {
+    if (rank_ == 0) visit();
+  }
+
+ private:
+  int rank_, size_;
+};
+
 /// What `reset`, `step` and `before_observe` are given. Each phase ends for all agents before the next begins.
 template <class Executor>
 class World {

@@ -8,7 +8,7 @@
 //     SHOAL_FN void reset(auto& world) const;           // phases that set all state
 //     SHOAL_FN void step(auto& world) const;            // phases that move, reward and terminate
 //     SHOAL_FN void before_observe(auto& world) const;  // optional phases that derive what `observe` reads
-//     SHOAL_FN void observe(auto& agent) const;         // or (agent, int part): see Setup::sparse_observations
+//     SHOAL_FN void observe(auto& agent) const;         // or (agent, threads): see Setup::sparse_observations
 //     SHOAL_FN void observe_entity(auto& agent, int index) const;  // optional: see Setup::observed_entities
 //     void draw(shoal::Canvas& canvas) const;           // optional: shapes for replays, on the host
 //   };

@@ -61,9 +61,8 @@ class Setup {
   /// Every observation starts with `count` blocks of `size` values, each of which one call of the environment's
   /// `observe_entity` writes. `observe` writes the rest. A GPU stores such observations quickly at any width.
   virtual void observed_entities(int count, int size) = 0;
-  /// Every observation starts as zeros, and `observe(agent, part)` is called for each of `parts`, in any order. No two
-  /// of them may write the same value. On a GPU each part has a thread.
-  virtual void sparse_observations(int parts) = 0;
+  /// Every observation starts as zeros, and `observe` also gets a `ThreadGroup`, which on a GPU has up to `threads`.
+  virtual void sparse_observations(int threads) = 0;
 
   // State.
   template <StateType T>

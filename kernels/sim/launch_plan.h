@@ -11,14 +11,14 @@ namespace shoal::kernels::cuda {
 inline detail::SimLaunch with_staging(detail::SimLaunch launch, const detail::SimShape& shape) {
   const auto words = [&](int values) { return divide_up(values * shape.value_bytes, static_cast<int>(sizeof(float))); };
   launch.staging_stride = words(shape.largest_observation - shape.entity_count * shape.entity_size) | 1;
-  if (shape.entity_size == 0 && shape.sparse_parts == 0) return launch;
-  launch.staging_stride = shape.sparse_parts == 0
+  if (shape.entity_size == 0 && shape.sparse_threads == 0) return launch;
+  launch.staging_stride = shape.sparse_threads == 0
                               ? std::max(launch.staging_stride, words(shape.entity_size))
                               : divide_up(words(shape.largest_observation),
                                           launch.env_threads / detail::sparse_rows_at_once(shape, launch.env_threads));
   launch.mask_stride = divide_up(shape.largest_mask, static_cast<int>(sizeof(int))) | 1;
-  const auto capped = [](std::int64_t words) {
-    return static_cast<int>(std::min<std::int64_t>(words, detail::kMaxSimSharedBytes));
+  const auto capped = [](std::int64_t count) {
+    return static_cast<int>(std::min<std::int64_t>(count, detail::kMaxSimSharedBytes));
   };
   launch.mask_words = capped(std::int64_t{launch.mask_stride} * round_up(shape.agents, launch.threads));
   launch.global_words = capped(std::int64_t{launch.envs_per_block} * shape.global_state_size);
@@ -39,7 +39,7 @@ inline std::int64_t conflict_free_stride(std::int64_t words, int env_threads) {
 /// threads. Only the number of blocks depends on `envs`.
 inline detail::SimLaunch plan_simulation(int envs, const detail::SimShape& shape) {
   // An agent observes the entities other than itself, and each of them may take part in a phase.
-  const int entities = std::min(std::max(shape.entity_count + 1, shape.sparse_parts), detail::kMaxSimThreads);
+  const int entities = std::min(std::max(shape.entity_count + 1, shape.sparse_threads), detail::kMaxSimThreads);
   const int turns = divide_up(shape.agents, detail::kMaxSimThreads);
   const int env_threads =
       turns == 1 ? std::max(shape.agents, entities) : round_up(divide_up(shape.agents, turns), kWarp);

@@ -130,6 +130,16 @@ def test_smax_moves_whole_sectors(one_more, scenario, envs):
     assert 0 < environment["sector_bytes"] <= 1.15 * (environment["load_bytes"] + environment["store_bytes"])
 
 
+@pytest.mark.parametrize("name", ["overcooked", "hanabi", "foraging", "warehouse"])
+def test_the_standard_suites_move_whole_sectors_and_do_not_spill(one_more, name):
+    kernels, _ = one_more(
+        f"configs/{name}.yaml", "num_envs=256", "train.rollout_steps=8", "policies.agent={hidden: []}"
+    )
+    (environment,) = (kernel for name, kernel in kernels.items() if "environment_kernel" in name)
+    assert 0 < environment["sector_bytes"] <= 1.25 * (environment["load_bytes"] + environment["store_bytes"])
+    assert total(kernels, "stack_bytes") == 0
+
+
 def needed_megabytes(emulated, config, *overrides):
     """As the refusal on a tiny card gives it."""
     refusal = emulated("--memory-mb", 64, "--sms", 132).run("train", config, *overrides, status=2).stderr

@@ -1,6 +1,7 @@
 """The adapters, under Gymnasium's and PettingZoo's own tests."""
 
 import pickle
+import warnings
 
 import gymnasium
 import numpy as np
@@ -8,9 +9,9 @@ import pytest
 import shoal
 from gymnasium.utils.env_checker import check_env, data_equivalence
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
-from pettingzoo.test import parallel_api_test, parallel_seed_test
+from pettingzoo.test import api_test, parallel_api_test, parallel_seed_test, seed_test
 from shoal.gymnasium import Env, VectorEnv
-from shoal.pettingzoo import ParallelEnv
+from shoal.pettingzoo import AECEnv, ParallelEnv
 
 CLASSIC = ["cartpole", "pendulum", "acrobot", "mountain_car", "mountain_car_continuous"]
 VARIANTS = [
@@ -33,6 +34,38 @@ def test_gymnasiums_checks(name):
 def test_pettingzoos_checks(name, parameters):
     parallel_api_test(ParallelEnv(name, **parameters), 200)
     parallel_seed_test(lambda: ParallelEnv(name, **parameters))
+
+
+@pytest.mark.parametrize(("name", "parameters"), [*VARIANTS, ("hanabi", {"num_agents": 4})])
+def test_pettingzoos_checks_of_turns(name, parameters):
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="pettingzoo")  # its advice, such as to observe no zeros
+        api_test(AECEnv(name, **parameters), 100)
+    seed_test(lambda: AECEnv(name, **parameters), 30)
+
+
+def test_players_are_asked_in_turn_and_hear_of_every_point():
+    env = AECEnv("hanabi", num_agents=3, max_life_tokens=100)
+    env.reset(seed=0)
+    asked, earned = [], dict.fromkeys(env.agents, 0)
+    for agent in env.agent_iter():
+        observation, reward, terminated, _, _ = env.last()
+        earned[agent] += reward
+        asked += [] if terminated else [agent]
+        env.step(None if terminated else 5)  # plays the oldest card
+    assert asked == [f"agent_{turn % 3}" for turn in range(35 + 3)]
+    heights = (observation[288:313].reshape(5, 5) * np.arange(1, 6)).sum()
+    assert heights > 0
+    assert earned == dict.fromkeys(earned, heights)
+
+
+def test_images_keep_their_shape_and_type():
+    env = ParallelEnv("overcooked", layout="asymm_advantages")
+    observation = env.reset(seed=0)[0]["agent_0"]
+    assert (observation.shape, observation.dtype) == ((5, 9, 26), np.uint8)
+    assert observation in env.observation_space("agent_0")
+    assert np.argwhere(observation[..., 0]).tolist() == [[3, 2]]
+    assert env.step({"agent_0": 4, "agent_1": 4})[4]["agent_1"]["shaped_reward"] == 0
 
 
 @pytest.mark.parametrize(("keywords", "steps"), [({}, 200), ({"max_episode_steps": 230}, 230)])

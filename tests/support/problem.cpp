@@ -15,6 +15,15 @@ reference::Vector normalized(const float* values, std::span<const kernels::Momen
   return inputs;
 }
 
+std::vector<int> presence_flags(const Architecture& architecture) {
+  std::vector<int> indices;
+  for (const EntitySet& set : architecture.entity_sets) {
+    for (int entity = 0; entity < set.count && set.presence >= 0; ++entity)
+      indices.push_back(set.first + entity * set.size + set.presence);
+  }
+  return indices;
+}
+
 }  // namespace
 
 std::string describe(const Architecture& network) {
@@ -39,6 +48,7 @@ engine::PolicyWeights random_weights(const Architecture& architecture, Dice& dic
     for (int i = 0; i < tensor.shape[0]; ++i) weights.parameters[tensor.offset + i] += dice.real(-0.3f, 0.3f);
   }
   for (kernels::Moments& moments : weights.moments) moments = {100, dice.real(-1, 1), dice.real(0.5f, 4)};
+  for (const int flag : presence_flags(architecture)) weights.moments[flag] = {100, 0, 1};
   return weights;
 }
 
@@ -98,6 +108,9 @@ Problem::Problem(const Architecture& architecture, int rows, int steps, int forc
       states(dice.reals(std::size_t{1} * frames.count() * rows / agents * architecture.state_size, -2, 2)),
       outcomes(std::size_t{1} * steps * rows) {
   for (float& value : observations) value = dice.below(500) == 0 ? 50 : value;
+  for (std::size_t first = 0; first < observations.size(); first += architecture.observation_size) {
+    for (const int flag : presence_flags(architecture)) observations[first + flag] = to_float(dice.below(2));
+  }
   for (int row = 0; row < rows; ++row) add_sequence(row);
 }
 

@@ -44,9 +44,11 @@ class Formulas {
     for (const kernels::LayerShape& layer : net.layers) {
       const auto first = before.begin() + std::ssize(after);
       Numbers state(first, first + std::accumulate(layer.states.begin(), layer.states.end(), 0));
+      const Numbers passed(x.end() - layer.passed, x.end());
       if (!kernels::activation_named(layer.spec.kind))
         x = layer_formulas().at(layer.spec.kind)(parameters, layer, x, state);
       for (Number& y : x) y = activate(layer.activation, y);
+      x = joined(x, passed);
       after = joined(after, state);
     }
     if (hidden_state != nullptr) *hidden_state = after;

@@ -21,7 +21,8 @@ struct TapedParameters {
   Tape& tape;
 };
 
-/// Returns the outputs. `state` holds the parts of `LayerShape::states`, one after another, and is updated.
+/// Returns the outputs, without those that are `passed`. `state` holds the parts of `LayerShape::states`, one after
+/// another, and is updated.
 using LayerFormula =
     std::function<Numbers(const TapedParameters&, const kernels::LayerShape&, const Numbers& x, Numbers& state)>;
 

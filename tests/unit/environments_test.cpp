@@ -24,6 +24,9 @@ std::vector<Config> varied_configs() {
            "foraging, task: 2s-10x10-3p-3f, max_episode_steps: 9",
            "foraging, field_size: [5, 6], players: 7, max_num_food: 4, max_episode_steps: 20, penalty: 0.5",
            "warehouse, n_agents: 14, request_queue_size: 3, column_height: 1, max_steps: 40, reward_type: two_stage",
+           "overcooked, layout: coord_ring, random_reset: true, max_steps: 45",
+           "hanabi",
+           "hanabi, num_agents: 4, num_colors: 3, num_ranks: 4, max_life_tokens: 9, shuffle_player_order: true",
            "matrix_game, game: two_step",
            "matrix_game, payoffs: [[1, 2, 3], [4, 5, 6]]",
            "smax, scenario: 2s3z, map_width: 16, max_steps: 12",
@@ -61,7 +64,7 @@ TEST_P(Environments, MatchTheRecordedTraces) {
     EXPECT_THAT(check_trace(file, configure("")).problems, IsEmpty()) << file;
     ++traces;
   }
-  EXPECT_GE(traces, 33);
+  EXPECT_GE(traces, 39);
 }
 
 TEST_P(Environments, DifferFromATraceOfOtherRules) {

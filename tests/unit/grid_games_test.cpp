@@ -1,4 +1,4 @@
-// What the recorded episodes of foraging and the warehouse leave out.
+// What the recorded episodes of the games on grids leave out.
 #include <set>
 
 #include "support/fixtures.h"
@@ -57,7 +57,53 @@ TEST_P(GridGames, RobotsMoveByTheRulesOfTraffic) {
       << "a ring, and a robot that leads into it";
 }
 
+TEST_P(GridGames, CooksEarnShapedRewardsOnTheWayToASoup) {
+  enum { kUp, kDown, kRight, kLeft, kStay, kInteract };
+  Batch batch(configure("num_envs: 1\nenv: {name: overcooked, layout: ['#P##', 'O0D1', '#S##']}"));
+  std::vector<int> plan;
+  for (int onion = 0; onion < 3; ++onion) plan.insert(plan.end(), {kLeft, kInteract, kUp, kInteract});
+  plan.insert(plan.end(), {kRight, kInteract, kUp});
+  plan.insert(plan.end(), 17, kInteract);  // only the last finds the soup ready
+  plan.insert(plan.end(), {kDown, kInteract});
+  std::vector<float> shaped;
+  for (const int action : plan) {
+    EXPECT_THAT(batch.rewards(0).to_host(), ElementsAre(0, 0));
+    batch.set_actions(0, std::vector{action, +kStay});
+    batch.step();
+    std::ranges::remove_copy(batch.shaped_rewards(0).to_host(), std::back_inserter(shaped), 0);
+  }
+  EXPECT_THAT(shaped, ElementsAre(3, 3, 3, 3, 5));
+  EXPECT_THAT(batch.rewards(0).to_host(), ElementsAre(20, 20));
+}
+
 SHOAL_TEST_ON(GridGames, "cpu", "cuda");
+
+Config kitchen(const std::string& layout) {
+  return Config::parse("device: cpu\nnum_envs: 1\nenv:\n  name: overcooked\n  layout: " + layout);
+}
+
+TEST(Kitchens, AreTheSameHoweverTheirMapIsTyped) {
+  const std::uint64_t expected = check(kitchen("cramped_room")).trajectory_hash;
+  for (const std::string layout : {"|\n    ##P##\n    O0.1O\n    #...#\n    #D#S#\n",
+                                   "|\r\n\r\n    ##P##  \r\n    O0.1O\t\r\n    #...#\r\n    #D#S#\r\n\r\n",
+                                   ">\n    ##P##\n    O0.1O\n    #...#\n    #D#S#\n",
+                                   "['##P##', O0.1O, '#...#', '#D#S#']", "'##P## O0.1O #...# #D#S#'"}) {
+    EXPECT_EQ(check(kitchen(layout)).trajectory_hash, expected) << layout;
+    EXPECT_EQ(check(Config::parse(kitchen(layout).resolved())).trajectory_hash, expected) << layout;
+  }
+}
+
+TEST(Kitchens, WithABadMapAreRefusedByRowAndColumn) {
+  const auto build = [](const std::string& layout) { return [=] { kitchen(layout).environment(); }; };
+  EXPECT_THAT(build("['##P##', 'O0X1O', '#D#S#']"), refuses("unknown character in row 2, column 3", "P for a pot"));
+  EXPECT_THAT(build("['##P##', 'O0 1O', '#D#S#']"), refuses("space in row 2, column 3"));
+  EXPECT_THAT(build("['##P##', 'O0.1O', '#DS#']"), refuses("lacks a cell in row 3, column 5"));
+  EXPECT_THAT(build("['##P##', 'O0.1O#', '#D#S#']"), refuses("too many in row 2, column 6"));
+  EXPECT_THAT(build("['##P##', 'O011O', '#D#S#']"), refuses("second start for cook 1 in row 2, column 4"));
+  EXPECT_THAT(build("['##P##', 'O0..O', '#D#S#']"), refuses("write 1 on the floor"));
+  EXPECT_THAT(build("['#####', 'O0.1O', '#D#S#']"), refuses("has no P"));
+  EXPECT_THAT(build("crampd_room"), refuses("cramped_room", "counter_circuit"));
+}
 
 }  // namespace
 }  // namespace shoal::test

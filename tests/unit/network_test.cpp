@@ -90,7 +90,7 @@ std::vector<reference::Sequence> cut(const Problem& problem, int length) {
 }
 
 /// The layer alone, twice with another between, and in only one of the nets, with each activation and with widths that
-/// need padding.
+/// need padding. A layer that reads the observation's structure stands first, beside ids and a state.
 std::vector<Architecture> networks_around(const kernels::LayerKind& kind) {
   const auto sized = [&](int size) {
     kernels::LayerSpec layer{kind.name};
@@ -99,6 +99,33 @@ std::vector<Architecture> networks_around(const kernels::LayerKind& kind) {
     return layer;
   };
   const kernels::LayerSpec dense{"dense", {11}};
+  if (kind.reads == kernels::LayerKind::kImage) {
+    const kernels::LayerSpec strided{kind.name, {9, 4, 2}};
+    return {{.observation_size = 12, .choices = {3}, .actor = {sized(2)}, .observation_shape = {3, 2, 2}},
+            {.observation_size = 35,
+             .choices = {2, 3},
+             .actor = {sized(19), strided, dense},
+             .activation = Activation::kGelu,
+             .agent_ids = 5,
+             .observation_shape = {5, 7}},
+            {.observation_size = 60,
+             .choices = {4},
+             .actor = {strided, {"layer_norm"}, sized(8), {"gru", {8}}},
+             .activation = Activation::kRelu,
+             .agent_ids = 5,
+             .state_size = 6,
+             .observation_shape = {4, 5, 3}}};
+  }
+  if (kind.reads == kernels::LayerKind::kEntities) {
+    return {{.observation_size = 8, .choices = {3}, .actor = {sized(7)}, .entity_sets = {{1, 3, 2, 1}}},
+            {.observation_size = 18, .choices = {2, 3}, .actor = {sized(19), dense}, .entity_sets = {{0, 2, 9}}},
+            {.observation_size = 40,
+             .choices = {4},
+             .actor = {sized(16), {"gru", {8}}},
+             .agent_ids = 5,
+             .state_size = 6,
+             .entity_sets = {{2, 4, 3, 0}, {17, 2, 10, 9}}}};
+  }
   return {{5, {3}, {sized(7)}, Activation::kTanh},
           {6, {2, 3}, {sized(19), dense, sized(5)}, Activation::kGelu},
           {9, {4}, {dense, sized(40), {"relu"}, dense}, Activation::kElu, {dense}},

@@ -215,7 +215,7 @@ class CudaExecutor {
   template <class T>
   __device__ void write_sparse_rows(Moment moment, const auto& parts, const auto& view_for) const {
     const SimShape& shape = args().shape;
-    const int across = shoal::min(shape.sparse_parts, env_threads_), down = sparse_rows_at_once(shape, env_threads_);
+    const int across = shoal::min(shape.sparse_threads, env_threads_), down = sparse_rows_at_once(shape, env_threads_);
     const int own_row = rank_ / across, own_part = rank_ - own_row * across;
     const auto clear = [&](StagedRow target) {
       if (stages_outputs()) {
@@ -229,9 +229,7 @@ class CudaExecutor {
         moment, {down, shape.largest_observation, own_row, own_part == 0}, 0,
         [&](Seat seat) { return args().io.groups[seat.group].observation_size; }, clear,
         [&](int id, T* row) {
-#pragma unroll 1
-          for (int part = own_part; part < shape.sparse_parts; part += across)
-            parts.sparse(view_for(id), id, part, row);
+          parts.sparse(view_for(id), id, {own_part, across}, row);
         });
   }
 

@@ -120,11 +120,11 @@ template <class Env, class Agent>
 inline constexpr Observing kObserving = requires(const Env& env, Agent& agent) {
   env.observe_entity(agent, 0);
 }
-? Observing::kByEntity : requires(const Env& env, Agent& agent) { env.observe(agent, 0); }
+? Observing::kByEntity : requires(const Env& env, Agent& agent) { env.observe(agent, ThreadGroup(0, 1)); }
 ? Observing::kSparsely : Observing::kWhole;
 
-/// An agent's observation is written by `begin`, and then either by each `sparse` part on a row of zeros, or by
-/// `entity` for each entity and then `rest`.
+/// An agent's observation is written by `begin`, and then either by a group of threads in `sparse`, on a row of zeros,
+/// or by `entity` for each entity and then `rest`.
 template <class Env, Observing kHow>
 struct ObservationParts {
   using Value = typename ObservedBy<Env>::Value;
@@ -143,9 +143,10 @@ struct ObservationParts {
     for (int choice = 0; choice < io.heads.total; ++choice) agent.allow(choice, true);
   }
 
-  SHOAL_FN void sparse(const auto& view, int id, int part, auto* values) const {
-    Observer agent(view, id, phase + 1 + part, moment, values, size_of(view, id));
-    env.observe(agent, part);
+  SHOAL_FN void sparse(const auto& view, int id, ThreadGroup threads, auto* values) const {
+    // It is const, because draws would depend on the number of threads.
+    const Observer agent(view, id, phase, moment, values, size_of(view, id));
+    env.observe(agent, threads);
   }
 
   SHOAL_FN void entity(const auto& view, int id, int index, auto* values) const {
@@ -159,15 +160,16 @@ struct ObservationParts {
     env.observe(agent);
   }
 
-  /// All of the above on one thread. The auditor takes sparse parts backwards, which exposes any that overlap.
+  /// All of the above on one thread. The auditor plays each thread of a group, in both orders, to expose any overlap.
   template <class StateView, class Stored>
   SHOAL_FN void whole(const StateView& view, int id, Stored* row) const {
     const SimShape& shape = view.args().shape;
     begin(view, id);
     if constexpr (kIsSparse) {
       memset(static_cast<void*>(row), 0, sizeof(Stored) * size_of(view, id));
-      for (int part = 0; part < shape.sparse_parts; ++part)
-        sparse(view, id, StateView::kAudits ? shape.sparse_parts - 1 - part : part, row);
+      const int threads = StateView::kAudits ? shape.sparse_threads : 1;
+      for (int rank = 0; rank < threads; ++rank)
+        sparse(view, id, {any((view.env() + id) % 2 == 0) ? rank : threads - 1 - rank, threads}, row);
     } else {
       if constexpr (kHow == Observing::kByEntity) {
         for (int index = 0; index < shape.entity_count; ++index, row += shape.entity_size) entity(view, id, index, row);

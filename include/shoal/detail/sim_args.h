@@ -97,7 +97,7 @@ struct SimShape {
   int largest_observation = 0;
   int largest_mask = 0;
   int entity_count = 0, entity_size = 0;  // the blocks that observations start with; the size is 0 unless declared
-  int sparse_parts = 0;                   // 0 unless observations are sparse
+  int sparse_threads = 0;                 // 0 unless observations are sparse
   int value_bytes = sizeof(float);        // of an observed value
   int global_state_size = 0;
   EngineFields fields{};
@@ -142,7 +142,7 @@ struct SimLaunch {
 
 /// How many of an environment's sparse observations its threads write at the same time.
 SHOAL_FN int sparse_rows_at_once(const SimShape& shape, int env_threads) {
-  return shoal::clamp(env_threads / shape.sparse_parts, 1, shape.agents);
+  return shoal::clamp(env_threads / shape.sparse_threads, 1, shape.agents);
 }
 
 /// Where a run of staged values goes.

@@ -1,4 +1,4 @@
-"""Our SMAX beside JaxMARL's, over whole episodes from each side's own starts."""
+"""Our SMAX, Overcooked and Hanabi beside JaxMARL's, over whole episodes from each side's own starts."""
 
 import sys
 
@@ -14,11 +14,11 @@ EPISODES = 2000
 def play_in_jaxmarl(root, monkeypatch):
     """Gives the return of the first episode of each environment, and whether it was won."""
     monkeypatch.setattr(sys, "path", [str(root / "bench/peers"), *sys.path])
-    from jax_smax import Battles
+    from jax_games import make
 
-    def play(scenario, act, episodes=EPISODES):
-        battles, key = Battles(scenario, episodes), jax.random.key(1)
-        step, (view, state) = jax.jit(battles.step), jax.jit(battles.reset)(key)
+    def play(name, task, act, episodes=EPISODES):
+        games, key = make(name, task, episodes), jax.random.key(1)
+        step, (view, state) = jax.jit(games.step), jax.jit(games.reset)(key)
         returns, won, playing = np.zeros(episodes), np.zeros(episodes), np.ones(episodes, bool)
         while playing.any():
             key, step_key = jax.random.split(key)
@@ -35,7 +35,7 @@ def play_in_jaxmarl(root, monkeypatch):
 @pytest.mark.parametrize("scenario", ["6h_vs_8z", "smacv2_10_units"])
 def test_random_play_earns_the_same(play_in_jaxmarl, scenario):
     draws = np.random.default_rng(0)
-    returns, _ = play_in_jaxmarl(scenario, lambda _, masks: (draws.random(masks.shape) + masks).argmax(-1))
+    returns, _ = play_in_jaxmarl("smax", scenario, lambda _, masks: (draws.random(masks.shape) + masks).argmax(-1))
     config = {"env": {"name": "smax", "scenario": scenario}, "policies": {"agent": {"mode": "random"}}}
     ours = shoal.evaluate(config, episodes=10 * EPISODES).policies["agent"]
     assert abs(returns.mean() - ours.return_mean) <= 3 * np.hypot(returns.std() / np.sqrt(EPISODES), ours.return_stderr)
@@ -45,9 +45,23 @@ def test_random_play_earns_the_same(play_in_jaxmarl, scenario):
 def test_our_policy_wins_as_often_there(play_in_jaxmarl, root, tmp_path, env_steps):
     shoal.train(root / "configs/smax.yaml", {"train.env_steps": env_steps}, out=tmp_path / "run")
     policy = shoal.Policy.load(tmp_path / "run")
-    _, won = play_in_jaxmarl("2s3z", lambda observations, masks: policy.act(observations, masks=masks)[..., 0])
+    _, won = play_in_jaxmarl("smax", "2s3z", lambda observations, masks: policy.act(observations, masks=masks)[..., 0])
     ours = shoal.evaluate(tmp_path / "run", episodes=EPISODES).environment["win_rate"]
     print(f"win rate: {ours} in shoal, {won.mean()} in JaxMARL")
     pooled = (ours + won.mean()) / 2
     assert pooled > 0.1
     assert abs(won.mean() - ours) <= 3 * np.sqrt(2 * pooled * (1 - pooled) / EPISODES)
+
+
+@pytest.mark.parametrize(
+    ("name", "task", "env_steps", "least"),
+    [("overcooked", "cramped_room", 1_000_000, 20), ("hanabi", "2", 20_000_000, 3)],
+)
+def test_our_policy_scores_the_same_there(play_in_jaxmarl, root, tmp_path, name, task, env_steps, least):
+    shoal.train(root / f"configs/{name}.yaml", {"train.env_steps": env_steps}, out=tmp_path / "run")
+    policy = shoal.Policy.load(tmp_path / "run")
+    theirs, _ = play_in_jaxmarl(name, task, lambda observations, masks: policy.act(observations, masks=masks)[..., 0])
+    ours = shoal.evaluate(tmp_path / "run", episodes=EPISODES).policies["agent"]
+    print(f"return: {ours.return_mean} ± {ours.return_stderr} in shoal, {theirs.mean()} in JaxMARL")
+    assert ours.return_mean > least
+    assert abs(theirs.mean() - ours.return_mean) <= 3 * np.hypot(theirs.std() / np.sqrt(EPISODES), ours.return_stderr)
