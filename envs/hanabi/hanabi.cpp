@@ -87,7 +87,11 @@ class Hanabi {
       : table_(setup, rules),
         observation_(rules),
         action_(setup.per_agent<int>("action", kScratch)),
-        points_(setup.per_env<int>("points", kScratch)) {}
+        points_(setup.per_env<int>("points", kScratch)),
+        hint_reward_(setup.real("shaped_hint_reward", 0, {0, 100},
+                                "For a hint whose newest card is playable; other hints lose it.")),
+        life_cost_(setup.real("shaped_life_cost", 0, {0, 100}, "What shaped rewards take for each life that is lost.")),
+        shaped_reward_(setup.shaped_rewards("shaped_reward")) {}
 
   SHOAL_FN static void shuffle(auto& env, Field<int> field) {
     for (int last = field.count - 1; last > 0; --last) {
@@ -113,13 +117,15 @@ class Hanabi {
 
   /// A move that the mask forbids passes the turn.
   SHOAL_FN void take_turn(auto& env) const {
-    const int seat = env.get(table_.player), action = env.get(action_, env.get(table_.agent_at, seat));
+    const int seat = env.get(table_.player), mover = env.get(table_.agent_at, seat), action = env.get(action_, mover);
+    float shaped = 0;
     const Move move = table_.move_of(action);
-    const int score_before = table_.score(env);
+    const int score_before = table_.score(env), lives_before = env.get(table_.lives);
     if (!table_.is_legal(env, move)) {
       record(env, kNone, kNone, 0);
     } else if (move.is_hint()) {
       record(env, action, kNone, give_hint(env, move));
+      shaped = points_at_playable_card(env, move) ? hint_reward_ : -hint_reward_;
     } else {
       const int card = take_card(env, seat * table_.hand_size, move.value);
       record(env, action, card, use_card(env, card, move.kind == Move::kPlay));
@@ -130,6 +136,7 @@ class Hanabi {
     const bool is_lost = env.get(table_.lives) == 0;
     const int score = is_lost ? 0 : table_.score(env);
     env.set(points_, score - score_before);
+    env.set(shaped_reward_, mover, shaped - life_cost_ * to_float(lives_before - env.get(table_.lives)));
     env.terminate(is_lost || score == table_.ids() || env.get(table_.last_round) > table_.players);
   }
 
@@ -147,6 +154,17 @@ class Hanabi {
     }
     env.set(table_.info, env.get(table_.info) - 1);
     return matched;
+  }
+
+  SHOAL_FN bool is_playable(const auto& env, int card) const {
+    return env.get(table_.fireworks, card / table_.ranks) == card % table_.ranks;
+  }
+
+  /// Judges a legal hint by the newest card that it matches.
+  SHOAL_FN bool points_at_playable_card(const auto& env, Move hint) const {
+    int slot = (table_.after(env.get(table_.player), hint.offset) + 1) * table_.hand_size - 1;
+    while ((table_.traits_in(env, slot) & Rules::traits_of(hint)) == 0) --slot;
+    return is_playable(env, env.get(table_.hand, slot));
   }
 
   /// Closes the gap in the hand that starts at `first`, and refills it from the deck.
@@ -169,7 +187,7 @@ class Hanabi {
   /// Returns the bits of LastMove::Outcome.
   SHOAL_FN int use_card(auto& env, int card, bool is_played) const {
     const int colour = card / table_.ranks, rank = card % table_.ranks, info = env.get(table_.info);
-    if (is_played && env.get(table_.fireworks, colour) == rank) {
+    if (is_played && is_playable(env, card)) {
       const bool returns_token = rank + 1 == table_.ranks && info < table_.info_tokens;
       env.set(table_.fireworks, colour, rank + 1);
       env.set(table_.info, returns_token ? info + 1 : info);
@@ -212,6 +230,8 @@ class Hanabi {
   Observation observation_;
   Field<int> action_;
   Variable<int> points_;  // of this turn
+  float hint_reward_, life_cost_;
+  Field<float> shaped_reward_;
 };
 
 }  // namespace

@@ -88,19 +88,20 @@ struct Observation {
   }
 
   SHOAL_FN void write_board(const auto& agent, ThreadGroup threads, const CardTable& table) const {
-    const auto write_bar = [&](int first, int size, int length) {
-      threads.each(size, [&](int index) { agent.observe_at(first + index, index < length); });
+    const auto write_bar = [&](int first, int length) {
+      threads.each(length, [&](int index) { agent.observe_at(first + index, 1); });
     };
-    write_bar(deck, table.cards - table.slots(), table.cards - agent.get(table.dealt));
-    write_bar(info, table.info_tokens, agent.get(table.info));
-    write_bar(lives, table.life_tokens, agent.get(table.lives));
+    write_bar(deck, table.cards - agent.get(table.dealt));
+    write_bar(info, agent.get(table.info));
+    write_bar(lives, agent.get(table.lives));
     threads.each(table.colours, [&](int colour) {
       const int height = agent.get(table.fireworks, colour);
       agent.observe_at(fireworks + colour * table.ranks + shoal::max(height - 1, 0), height > 0);
     });
-    threads.each(table.cards, [&](int card) {
-      const int id = agent.get(table.id_of_card, card);
-      agent.observe_at(discards + card, card - agent.get(table.cards_before, id) < agent.get(table.discards, id));
+    threads.each(table.ids(), [&](int id) {
+      SHOAL_KEEP_LOOP
+      for (int copy = agent.get(table.discards, id) - 1; copy >= 0; --copy)
+        agent.observe_at(discards + agent.get(table.cards_before, id) + copy, 1);
     });
   }
 

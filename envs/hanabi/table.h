@@ -159,10 +159,9 @@ struct CardTable : Rules {
   /// Calls `visit(id, copies)` for every id, with its unplayed copies if the hints allow it in the slot, and else 0.
   SHOAL_FN void for_candidates(const auto& reader, int slot, const auto& visit) const {
     const int ruled_out = ~traits_of(reader.get(colour.possible, slot), reader.get(rank.possible, slot));
-    for (int id = 0; id < ids(); ++id) {
-      const int copies = reader.get(unplayed, id);
-      visit(id, (reader.get(traits, id) & ruled_out) == 0 ? copies : 0);
-    }
+    // A mask in place of a branch lets the compiler use vectors.
+    for (int id = 0; id < ids(); ++id)
+      visit(id, reader.get(unplayed, id) & -((reader.get(traits, id) & ruled_out) == 0));
   }
 
   Field<int> deck;

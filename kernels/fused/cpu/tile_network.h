@@ -79,6 +79,7 @@ class TileNetwork final : public Network {
       const auto is_active = [&](int row) { return batch.active[row] != 0; };
       for_outputs(kActor, tiles_[thread], inputs, range, std::identity{}, is_active, batch.masks,
                   [&](float* outputs, std::span<const int> rows, bool) {
+                    if (shape_.shared_layers && batch.values != nullptr) store_values(outputs, rows, batch.values);
                     for_lanes(masked_logits(outputs, rows, batch.masks), rows, [&](const TileLanes& lanes) {
                       const auto scatter = [&](auto* array, std::size_t stride, auto values) {
                         for (int lane = 0; lane < lanes.count; ++lane) array[lanes.rows[lane] * stride] = values[lane];
@@ -92,13 +93,16 @@ class TileNetwork final : public Network {
   void estimate_values(const Rollout& rollout) override {
     const Inputs inputs(shape_, shape_.value_net(), model_.normalizer, rollout);
     const int count = rollout.observation_count();
+    // Shared layers gave values while they acted, except to the agents that waited on the first step.
+    const IndexRange known{load_.has_turns() ? rollout.rows : 0, shape_.shared_layers ? rollout.sample_count() : 0};
     parallel_for(threads_, divide_up(count, kSliceSamples), [&](int slice, int thread) {
       const int first = slice * kSliceSamples;
-      const auto is_active = [&](int row) { return rollout.active[row] != 0; };
-      for_tiles({first, std::min(first + kSliceSamples, count)}, std::identity{}, is_active,
+      const auto is_wanted = [&](int row) {
+        return rollout.active[row] != 0 && (row < known.begin || row >= known.end);
+      };
+      for_tiles({first, std::min(first + kSliceSamples, count)}, std::identity{}, is_wanted,
                 [&](std::span<const int> rows) {
-                  const float* values = tiles_[thread].forward(shape_.value_net(), inputs, rows);
-                  for (std::size_t i = 0; i < rows.size(); ++i) rollout.values[rows[i]] = values[i];
+                  store_values(tiles_[thread].forward(shape_.value_net(), inputs, rows), rows, rollout.values);
                 });
     });
   }
@@ -122,6 +126,10 @@ class TileNetwork final : public Network {
 
  private:
   static constexpr int kSliceSamples = 4 * kTileSamples;
+
+  static void store_values(const float* outputs, std::span<const int> rows, float* values) {
+    for (std::size_t i = 0; i < rows.size(); ++i) values[rows[i]] = outputs[i];
+  }
 
   /// Calls `visit(outputs, rows, is_computed)` for the tiles that `for_tiles` makes. An actor is not run for rows that
   /// have no choice: they get tiles of their own, with outputs of 0.
