@@ -8,7 +8,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -36,9 +36,10 @@ class Trial:
     training: tuple[str, ...] = ()
     random: tuple[str, ...] = ()  # policies that are replaced by random play for the score
     greedy: bool = False
+    scoring: tuple[str, ...] = ()  # overrides for the score alone
 
     def but(self, training: tuple[str, ...] = (), random: tuple[str, ...] = ()) -> "Trial":
-        return Trial(self.config, self.policy, self.training + training, self.random + random, self.greedy)
+        return replace(self, training=self.training + training, random=self.random + random)
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,7 @@ def both_sides(config: str, first: str, second: str) -> list[Claim]:
 
 
 RECALL = Trial("recall")
+SIX_AGENTS = Trial("mpe_spread_attention", scoring=("env.N=6",))
 CLAIMS = [
     Claim(Trial("cartpole"), 475),
     Claim(Trial("cartpole_a2c"), 475),
@@ -80,6 +82,9 @@ CLAIMS = [
     Claim(Trial("matrix_game_qmix"), 8),
     Claim(Trial("mpe_spread"), -10),
     *(Claim(Trial(f"mpe_spread_{name}", greedy=True), -14) for name in ("iql", "vdn", "qmix", "maddpg", "sac")),
+    Claim(SIX_AGENTS, baseline=SIX_AGENTS.but(random=("agent",)), baseline_name="random"),
+    Claim(Trial("overcooked"), 200),
+    Claim(Trial("hanabi"), 15),
     Claim(Trial("foraging"), 0.45),
     Claim(Trial("warehouse"), 5),
     beats_silence("mpe_speaker_listener", "listener"),
@@ -155,9 +160,8 @@ class Lab:
     def score(self, trial: Trial, seed: int) -> Score:
         run = train(self, trial.config, trial.training, seed)
         opponents = (f"policies.{name}.mode=random" for name in trial.random)
-        scores = self.shoal(
-            "eval", run["runs"][0]["folder"], "--episodes", 2000, *opponents, *["--greedy"] * trial.greedy
-        )
+        options = [*opponents, *trial.scoring, *["--greedy"] * trial.greedy]
+        scores = self.shoal("eval", run["runs"][0]["folder"], "--episodes", 2000, *options)
         own = scores["policies"][trial.policy]
         return Score(own["return_mean"], own["return_stderr"], run["env_steps"], run["seconds"], scores["environment"])
 
@@ -188,7 +192,9 @@ def judge(lab: Lab, claim: Claim, seeds: list[int]) -> tuple[str, bool]:
             holds &= theirs.mean < min(ours.mean - CLEARLY * math.hypot(ours.error, theirs.error), claim.baseline_most)
     cells = [
         f"`{trial.config}`",
-        trial.policy + "".join(f", against a random {name}" for name in trial.random),
+        trial.policy
+        + "".join(f", against a random {name}" for name in trial.random)
+        + "".join(f", with `{key}`" for key in trial.scoring),
         summary(scores),
         f"{worst:.2f}" + ("" if holds else " **failed**"),
         baseline,

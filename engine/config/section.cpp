@@ -341,6 +341,13 @@ std::vector<std::string> Section::texts(const Key& declared, const std::vector<s
 std::vector<std::string> Section::text_rows(const Key& declared, const std::string& fallback) {
   const std::string key = declare(declared, "rows of text");
   const Value* value = find(key);
+  // YAML drops what follows a #, so such a value may have lost some of its rows, or all.
+  const bool is_bare = value != nullptr
+                           ? value->kind == Kind::kPlain && !value->origin.empty() &&
+                                 value->text.find_first_of(" \n") != std::string::npos
+                           : given_ != nullptr && given_->find(key) != nullptr && !given_->find(key)->origin.empty();
+  require(!is_bare, key,
+          fmt::format("must be one word, or rows below `{}: |`; without the |, a # starts a comment", key));
   std::vector<std::string> rows;
   if (value != nullptr && !value->is_scalar()) {
     for (const Value& item : value->items) {
@@ -357,6 +364,9 @@ std::vector<std::string> Section::text_rows(const Key& declared, const std::stri
     for (std::string row; std::getline(stream, row, separator);) {
       if (!row.erase(row.find_last_not_of(kBlank) + 1).empty()) rows.push_back(row);
     }
+    std::size_t indent = std::string::npos;
+    for (const std::string& row : rows) indent = std::min(indent, row.find_first_not_of(' '));
+    for (std::string& row : rows) row.erase(0, indent);
   }
   record(key, rows.size() == 1 ? to_value(rows.front()) : to_value(rows));
   return rows;

@@ -90,7 +90,8 @@ void expect_loaded_fits(const Section& section, const PolicySettings& policy, co
                     theirs, ours));
   };
   expect_equal(describe_spaces(found), describe_spaces(wanted));
-  if (found.reads(kernels::LayerKind::kImage))
+  if (found.reads(kernels::LayerKind::kImage) ||
+      (found.observation_shape.size() > 1 && wanted.observation_shape.size() > 1))
     expect_equal(fmt::format("images of [{}]", fmt::join(found.observation_shape, ", ")),
                  fmt::format("images of [{}]", fmt::join(wanted.observation_shape, ", ")));
   section.require(found.entity_sets.empty() || found.entity_sets == wanted.entity_sets, "load",

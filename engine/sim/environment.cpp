@@ -101,6 +101,13 @@ class Declarations final : public Setup {
     return numbers;
   }
 
+  void derived_defaults(const std::vector<std::string>& names) override {
+    for (const std::string& name : names) {
+      expect(has_named(spec_.parameters, name), fmt::format("a derived default for {}, which is no parameter", name));
+      if (!section_.has(name)) section_.record(name, {});
+    }
+  }
+
   void require(bool holds, const std::string& name, const std::string& requirement) override {
     section_.require(holds, name, requirement);
   }

@@ -21,8 +21,9 @@ constexpr const char* kTrajectory = "trajectory";
 /// A few environments on one CPU thread, under seeded random actions.
 class RandomPlay {
  public:
-  explicit RandomPlay(const std::shared_ptr<const Environment>& env)
-      : shard_(queue_, env, agent_set_per_group(env->spec), {.envs = {0, std::clamp(64 / env->spec.agents, 1, 8)}}) {}
+  explicit RandomPlay(const std::shared_ptr<const Environment>& env, int most_envs = 8)
+      : shard_(queue_, env, agent_set_per_group(env->spec),
+               {.envs = {0, std::clamp(64 / env->spec.agents, 1, most_envs)}}) {}
 
   void step() {
     for (int agent_set = 0; agent_set < std::ssize(shard_.agent_sets()); ++agent_set)
@@ -53,6 +54,25 @@ void play_audited(const std::shared_ptr<const Environment>& env) {
         "{} has a mistake that random play finds: {}; `shoal check --steps {}` lists them all, and train.check=never "
         "goes on regardless",
         env->spec.name, problems.front(), play.steps() + 1));
+  }
+}
+
+/// An environment trusts its state, so a start state with a value out of range would make it index out of bounds.
+void play_start_states(const std::shared_ptr<const Environment>& env) {
+  constexpr int kStepsInAll = 1000;
+  const auto deadline = std::chrono::steady_clock::now() + 4 * kScreeningTime;
+  const auto has_time = [&] { return std::chrono::steady_clock::now() < deadline; };
+  const detail::StartPool& pool = env->shape.pool;
+  const auto watched = std::make_shared<Environment>(*audited(env, EmptyMasks::kAllowed));
+  watched->shape.pool.states = 1;
+  for (int state = 0; state < pool.states && has_time(); ++state) {
+    watched->shape.pool.values = {pool.values.offset + state * pool.words, pool.words};
+    RandomPlay play(watched, 1);
+    while (watched->problems().empty() && play.steps() <= kStepsInAll / pool.states && has_time()) play.step();
+    if (const std::vector<std::string> problems = watched->problems(); !problems.empty()) {
+      throw ConfigError(fmt::format("state {} of env.start_states is not one that {} can play from; correct it: {}",
+                                    state, env->spec.name, problems.front()));
+    }
   }
 }
 
@@ -92,7 +112,12 @@ std::uint64_t hash_short_trajectory(const std::shared_ptr<const Environment>& en
 }  // namespace
 
 void screen(const Settings& settings) {
-  if (settings.checking != Checking::kNever && !settings.environment->is_built_in) play_audited(settings.environment);
+  const std::shared_ptr<const Environment>& env = settings.environment;
+  if (settings.checking == Checking::kNever) return;
+  if (!env->is_built_in)
+    play_audited(env);
+  else if (env->shape.pool.states > 0)
+    play_start_states(env);
 }
 
 void screen_for_training(Settings& settings) {

@@ -36,6 +36,7 @@ struct Rules {
     setup.require(players < rows * columns, "players", "must be fewer than the cells");
     sight = setup.integer("sight", task.is_short_sighted ? 2 : shoal::max(rows, columns), {0, 1000}, "In cells.");
     force_coop = setup.flag("force_coop", task.is_cooperative, "Whether all food has the top level.");
+    setup.derived_defaults({"players", "max_num_food", "sight", "force_coop"});
     min_player_level = setup.integer("min_player_level", 1, {1, 1000}, "A player's lowest level.");
     max_player_level = setup.integer("max_player_level", 2, {1, 1000}, "A player's highest level.");
     min_food_level = setup.integer("min_food_level", 1, {1, 1000}, "A food's lowest level.");

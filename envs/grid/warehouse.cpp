@@ -40,6 +40,8 @@ struct Rules {
     const int rows = setup.integer("shelf_rows", task.shelf_rows, {1, 20}, "Blocks of shelves, from top to bottom.");
     const int columns = setup.integer("shelf_columns", 3, {1, 41}, "Blocks of shelves, from left to right.");
     setup.require(columns % 2 == 1, "shelf_columns", "must be odd");
+    setup.require(columns * rows > 1, "shelf_columns",
+                  "leaves no shelf, since the middle block of the last row is cleared");
     const int column_height = setup.integer("column_height", 8, {1, 50}, "The height of a block.");
     floor = {3 * columns + 1, (column_height + 1) * rows + 2, column_height};
     const std::vector<int> highways = floor.highways();
@@ -55,6 +57,7 @@ struct Rules {
     requests = setup.integer("request_queue_size", robots, {1, 512}, "The shelves that are requested at a time.");
     setup.require(requests < shelves(), "request_queue_size",
                   "must be less than the " + std::to_string(shelves()) + " shelves");
+    setup.derived_defaults({"shelf_rows", "n_agents", "request_queue_size"});
     range = setup.integer("sensor_range", 1, {0, 10}, "How many cells a robot sees in each direction.");
     setup.time_limit(setup.integer("max_steps", 500, {1, 1'000'000}, "The step that truncates an episode."));
     most_idle_steps = setup.integer("max_inactivity_steps", 0, {0, 1'000'000},

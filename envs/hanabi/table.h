@@ -28,6 +28,7 @@ struct Rules {
         life_tokens(setup.integer("max_life_tokens", 3, {1, 100}, "A wrong play costs one.")),
         shuffles_seats(
             setup.flag("shuffle_player_order", false, "Whether the agents are seated afresh in each game.")) {
+    setup.derived_defaults({"hand_size"});
     const std::vector<float> given =
         setup.reals("num_cards_of_rank", ranks, {1, 100}, "In each colour; by default 3, 2, ..., 2, 1.");
     std::vector<int> before{0}, bits, sorted_deck;

@@ -42,6 +42,8 @@ class Setup {
   /// Rows of characters, such as a map, from a list or a block of lines. A single line is cut into rows at its spaces.
   virtual std::vector<std::string> text_rows(const std::string& name, const std::string& default_value,
                                              const std::string& help) = 0;
+  /// Marks parameters whose defaults depend on others. A run stores them only if given, so they go on following.
+  virtual void derived_defaults(const std::vector<std::string>& names) = 0;
   /// Refuses the config unless `holds`. The message reads "env.`name` `requirement`".
   virtual void require(bool holds, const std::string& name, const std::string& requirement) = 0;
 

@@ -103,11 +103,11 @@ Image Architecture::image() const {
 }
 
 bool Architecture::reads(LayerKind::Reads structure) const {
-  const auto starts_so = [&](const LayerList& layers) {
-    const LayerKind* kind = layers.empty() ? nullptr : layer_kind(layers.front().kind);
+  const auto does = [&](const LayerSpec& layer) {
+    const LayerKind* kind = layer_kind(layer.kind);
     return kind != nullptr && kind->reads == structure;
   };
-  return starts_so(actor) || starts_so(critic);
+  return std::ranges::any_of(actor, does) || std::ranges::any_of(critic, does);
 }
 
 std::optional<ShortForm> short_form_of(const Architecture& architecture) {

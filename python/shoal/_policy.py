@@ -64,6 +64,8 @@ class Policy:
         seen = _inputs.reals("observations", seen.view(np.uint8) if seen.dtype == np.bool_ else seen)
         if seen.shape[-len(shape := self.observation_shape) :] == shape:
             seen = seen.reshape(*seen.shape[: -len(shape)], self.observation_size)
+        elif len(shape) > 1 and seen.shape[-1:] != (self.observation_size,):
+            raise ValueError(f"observations must end in the shape {shape}, not {seen.shape}")
         agents = seen.shape[:-1]
         seen = _inputs.shaped("observations", seen, (*agents, self.observation_size))
         legal = _inputs.on_host(() if masks is None else masks)

@@ -165,6 +165,7 @@ class AECEnv(_episodes.Adapter, pettingzoo.AECEnv):
         self.action_spaces = parallel.action_spaces
         self.state_space = parallel.state_space
         self.agents: list[str] = []
+        self._observations: dict[str, NDArray[Any]] = {}
 
     def observation_space(self, agent: str) -> spaces.Box:
         return self._parallel.observation_space(agent)
@@ -183,7 +184,12 @@ class AECEnv(_episodes.Adapter, pettingzoo.AECEnv):
         self._go_on()
 
     def observe(self, agent: str) -> NDArray[Any]:
+        self._expect_reset()
         return self._observations[agent]
+
+    def last(self, observe: bool = True) -> tuple[NDArray[Any] | None, float, bool, bool, dict[str, Any]]:
+        self._expect_reset()
+        return super().last(observe)
 
     def state(self) -> NDArray[np.float32]:
         return self._parallel.state()
@@ -200,6 +206,10 @@ class AECEnv(_episodes.Adapter, pettingzoo.AECEnv):
             self._cumulative_rewards[agent] = 0.0
             self._clear_rewards()
         self._go_on()
+
+    def _expect_reset(self) -> None:
+        if not self._observations:
+            raise RuntimeError("no episode has begun; call reset")
 
     def _go_on(self) -> None:
         """Steps the environment until some agent must act, or hear that its episode has ended."""

@@ -35,11 +35,15 @@ std::string shortened(const std::string& text) {
   return found.prefix().str() + found.str(1) + shorten(std::stoull(found.str(2))) + shortened(found.suffix());
 }
 
+std::string in_brackets(const Value& value) {
+  std::vector<std::string> items;
+  std::ranges::transform(value.items, std::back_inserter(items), in_brackets);
+  return items.empty() ? value.text : fmt::format("[{}]", fmt::join(items, ", "));
+}
+
 std::string written(const Value& value) {
   if (!value.declaration->default_in_words.empty()) return value.declaration->default_in_words;
-  std::vector<std::string> items;
-  std::ranges::transform(value.items, std::back_inserter(items), &Value::text);
-  if (!items.empty()) return fmt::format("`[{}]`", fmt::join(items, ", "));
+  if (!value.items.empty()) return "`" + in_brackets(value) + "`";
   return value.text.empty() || engine::parse_real(value.text) ? shortened(value.text) : "`" + value.text + "`";
 }
 

@@ -1,6 +1,7 @@
 // What the recorded episodes of the games on grids leave out.
 #include <set>
 
+#include "engine/base/files.h"
 #include "support/fixtures.h"
 
 namespace shoal::test {
@@ -84,10 +85,11 @@ Config kitchen(const std::string& layout) {
 
 TEST(Kitchens, AreTheSameHoweverTheirMapIsTyped) {
   const std::uint64_t expected = check(kitchen("cramped_room")).trajectory_hash;
-  for (const std::string layout : {"|\n    ##P##\n    O0.1O\n    #...#\n    #D#S#\n",
-                                   "|\r\n\r\n    ##P##  \r\n    O0.1O\t\r\n    #...#\r\n    #D#S#\r\n\r\n",
-                                   ">\n    ##P##\n    O0.1O\n    #...#\n    #D#S#\n",
-                                   "['##P##', O0.1O, '#...#', '#D#S#']", "'##P## O0.1O #...# #D#S#'"}) {
+  for (const std::string layout :
+       {"|\n    ##P##\n    O0.1O\n    #...#\n    #D#S#\n",
+        "|\r\n\r\n    ##P##  \r\n    O0.1O\t\r\n    #...#\r\n    #D#S#\r\n\r\n",
+        "|2\n      ##P##\n      O0.1O\n      #...#\n      #D#S#\n", ">\n    ##P##\n    O0.1O\n    #...#\n    #D#S#\n",
+        "['##P##', O0.1O, '#...#', '#D#S#']", "'##P## O0.1O #...# #D#S#'"}) {
     EXPECT_EQ(check(kitchen(layout)).trajectory_hash, expected) << layout;
     EXPECT_EQ(check(Config::parse(kitchen(layout).resolved())).trajectory_hash, expected) << layout;
   }
@@ -103,6 +105,31 @@ TEST(Kitchens, WithABadMapAreRefusedByRowAndColumn) {
   EXPECT_THAT(build("['##P##', 'O0..O', '#D#S#']"), refuses("write 1 on the floor"));
   EXPECT_THAT(build("['#####', 'O0.1O', '#D#S#']"), refuses("has no P"));
   EXPECT_THAT(build("crampd_room"), refuses("cramped_room", "counter_circuit"));
+}
+
+TEST(Kitchens, WhoseRowsBecameCommentsAreRefused) {
+  for (const std::string rows :
+       {"\n    ##P##\n    #0.1O\n    #D#S#", "\n    O#P##\n    O0.1O\n    #D#S#", "\n    ##P##\n    O0.1O\n    #D#S#"})
+    EXPECT_THAT([&] { kitchen(rows).environment(); }, refuses("layout: |")) << rows;
+}
+
+TEST(DerivedDefaults, GoOnFollowingInAResolvedConfig) {
+  const auto stored = [](const std::string& env) { return Config::parse(Config::parse("env: " + env).resolved()); };
+  EXPECT_EQ(stored("{name: warehouse}").set("env.task", "small-4ag").environment().agents, 4);
+  EXPECT_EQ(stored("{name: foraging}").set("env.task", "15x15-4p-3f").environment().agents, 4);
+  EXPECT_EQ(stored("{name: foraging, players: 2}").set("env.task", "15x15-4p-3f").environment().agents, 2);
+  EXPECT_EQ(stored("{name: hanabi}").set("env.num_agents", 4).environment().groups[0].observation_size, 1041);
+}
+
+TEST(StartStates, ThatLeadOutOfBoundsAreRefusedByNumber) {
+  const TemporaryFolder folder;
+  const auto start = [&](const std::string& pool) {
+    engine::replace_file(folder / "pool.json", pool);
+    Trainer(Config::parse("device: cpu\nnum_envs: 1\nenv: {name: overcooked}")
+                .set("env.start_states", folder / "pool.json"));
+  };
+  EXPECT_NO_THROW(start(R"([{"x": [1, 3]}, {"x": [2, 3]}])"));
+  EXPECT_THAT([&] { start(R"([{"x": [1, 3]}, {"x": [200000, 3]}])"); }, refuses("state 1 of env.start_states"));
 }
 
 }  // namespace

@@ -11,6 +11,7 @@ int most_inputs(const NetworkShape& shape, NetworkLoad load) {
 }  // namespace
 
 std::optional<int> FusedNetwork::size_for(Backend backend, const NetworkShape& shape, NetworkLoad load) {
+  if (load.has_turns()) return {};  // these kernels would also run for the agents that wait
   if (shape.shared_layers || (shape.critic_ids > 0 && load.steps > 0)) return {};
   int widest = 0;
   for (const Net& net : std::span(shape.nets).first(load.steps > 0 ? 2 : 1)) {
