@@ -34,6 +34,7 @@ struct Arguments {
   EvalOptions eval;
   ReplayOptions replay;
   std::vector<std::string> folders;
+  std::string metric;
   std::string mode = "train";
   double seconds = BenchmarkOptions().seconds;
   CheckOptions check;

@@ -30,11 +30,13 @@ class CommandLine {
     train->add_flag("--resume", arguments_.resume, "Go on from the folder's latest checkpoint, if it has one")
         ->excludes("--overwrite");
 
-    CLI::App* eval = add("eval", "Score a run's policies", run_eval, "DIR", "A run's folder");
+    CLI::App* eval =
+        add("eval", "Score a run's policies", run_eval, "DIR", "A run's or a sweep's folder, or a checkpoint");
     eval->add_option("--episodes", arguments_.eval.episodes, "Whole episodes to play")->capture_default_str();
     eval->add_flag("--greedy", arguments_.eval.greedy, "Take the likeliest action, or the mean, in place of a draw");
 
-    CLI::App* replay = add("replay", "Draw episodes of a run's policies", run_replay, "DIR", "A run's folder");
+    CLI::App* replay =
+        add("replay", "Draw episodes of a run's policies", run_replay, "DIR", "A run's folder, or a checkpoint");
     replay->add_option("--out", arguments_.out, "A player (.html), an animation (.gif) or data (.json)")
         ->type_name("FILE")
         ->required();
@@ -44,7 +46,14 @@ class CommandLine {
     CLI::App* report = add("report", "Plot and compare runs", run_report, "DIR", "");
     for (const char* option : {"DIR", "OVERRIDES", "--device"}) report->remove_option(report->get_option(option));
     report->add_option("DIR", arguments_.folders, "Folders of runs or of sweeps")->required();
-    report->add_option("--out", arguments_.out, "The page to write (.html)")->type_name("FILE")->required();
+    report
+        ->add_option("--out", arguments_.out,
+                     "A page (.html), a figure (.svg), a table (.csv) or marl-eval's data (.json)")
+        ->type_name("FILE");
+    report
+        ->add_option("--metric", arguments_.metric,
+                     "The score: a metric of the environment, or a policy's name for its return")
+        ->type_name("NAME");
 
     CLI::App* bench = add("bench", "Measure throughput", run_bench, "CONFIG", "A YAML file");
     bench->add_option("--mode", arguments_.mode, "Random actions alone, or training")

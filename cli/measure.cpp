@@ -23,22 +23,17 @@ int run_trace_check(const Arguments& arguments) {
   return report(result.problems);
 }
 
-}  // namespace
-
-int run_eval(const Arguments& arguments) {
-  const Evaluation result = evaluate(arguments.configure(Config::from_run(arguments.target)), arguments.eval);
-  tell("Ran on {}\n", result.device);
-  if (arguments.json) {
-    Json json{
-        {"episodes", result.episodes}, {"episode_length", result.episode_length}, {"environment", result.environment}};
-    for (const PolicyScore& policy : result.policies) {
-      json["policies"][policy.name] = {{"return_mean", policy.return_mean},
-                                       {"return_stderr", policy.return_stderr},
-                                       {"exit_rate", policy.exit_rate}};
-    }
-    print_json(json);
-    return 0;
+Json to_json(const Evaluation& result) {
+  Json json{
+      {"episodes", result.episodes}, {"episode_length", result.episode_length}, {"environment", result.environment}};
+  for (const PolicyScore& policy : result.policies) {
+    json["policies"][policy.name] = {
+        {"return_mean", policy.return_mean}, {"return_stderr", policy.return_stderr}, {"exit_rate", policy.exit_rate}};
   }
+  return json;
+}
+
+void print_scores(const Evaluation& result) {
   print("{} episodes, of {:.1f} env steps on average\n", result.episodes, result.episode_length);
   for (const PolicyScore& policy : result.policies) {
     print("  {} ({}): return {}{}{}\n", policy.name, printable(policy.source, false), figure(policy.return_mean),
@@ -46,6 +41,40 @@ int run_eval(const Arguments& arguments) {
           policy.exit_rate > 0 ? fmt::format(", {:.1f}% put out of the game", 100 * policy.exit_rate) : "");
   }
   for (const auto& [name, mean] : result.environment) print("  {}: {} in an episode\n", name, figure(mean));
+}
+
+Evaluation score(const std::filesystem::path& run, const Arguments& arguments) {
+  return evaluate(arguments.configure(Config::from_run(run)), arguments.eval);
+}
+
+/// A run that cannot be scored, such as one without weights yet, does not keep the others from it.
+int run_sweep_eval(const std::vector<std::filesystem::path>& runs, const Arguments& arguments) {
+  Json scored = Json::array();
+  std::vector<std::string> problems;
+  for (const std::filesystem::path& run : runs) {
+    try {
+      const Evaluation result = score(run, arguments);
+      if (scored.empty()) tell("Ran on {}\n", result.device);
+      scored.emplace_back(Json{{"folder", run.string()}}).update(to_json(result));
+      if (arguments.json) continue;
+      print("{}: ", printable_path(run));
+      print_scores(result);
+    } catch (const ConfigError& error) {
+      problems.push_back(fmt::format("{}: {}", printable_path(run), error.what()));
+    }
+  }
+  if (scored.empty()) throw ConfigError(problems.front());
+  if (arguments.json) print_json({{"runs", scored}});
+  return report(problems);
+}
+
+}  // namespace
+
+int run_eval(const Arguments& arguments) {
+  if (const auto runs = runs_of_sweep(arguments.target); !runs.empty()) return run_sweep_eval(runs, arguments);
+  const Evaluation result = score(arguments.target, arguments);
+  tell("Ran on {}\n", result.device);
+  arguments.json ? print_json(to_json(result)) : print_scores(result);
   return 0;
 }
 

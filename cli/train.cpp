@@ -37,17 +37,17 @@ class Narrator {
     if (run.resumed_from_iteration > 0) tell("Resumed from iteration {}\n", run.resumed_from_iteration);
     add_notes(run);
     const bool is_one_of_several = run.folder != folder_ && run.folder.filename() == fmt::format("seed-{}", run.seed);
-    progress_.try_emplace(run.seed, is_one_of_several ? fmt::format("seed {}: ", run.seed) : "", run.metrics,
-                          trainer.iterations());
+    const std::string label = fmt::format("{}{}seed {}: ", run.variant, run.variant.empty() ? "" : ", ", run.seed);
+    progress_.try_emplace(id_of(run), is_one_of_several ? label : "", run.metrics, trainer.iterations());
   }
 
   void update(const Run& run) {
-    if (run.rank == 0) progress_.at(run.seed).update(run.metrics, run.finished || stop_requested());
+    if (run.rank == 0) progress_.at(id_of(run)).update(run.metrics, run.finished || stop_requested());
   }
 
   /// Prints the run's notes that have not been shown yet.
   void add_notes(const Run& run) {
-    for (std::size_t& shown = notes_shown_[run.seed]; shown < run.notes.size(); ++shown) {
+    for (std::size_t& shown = notes_shown_[id_of(run)]; shown < run.notes.size(); ++shown) {
       // Other ranks print only notes about their own checkpoint files; the rest would repeat rank 0's.
       const std::string& note = run.notes[shown];
       if (run.rank == 0 || note.starts_with(run.folder.string())) tell("  note: {}\n", printable(note, false));
@@ -55,9 +55,12 @@ class Narrator {
   }
 
  private:
+  using RunId = std::pair<std::string, std::uint64_t>;
+  static RunId id_of(const Run& run) { return {run.variant, run.seed}; }
+
   fs::path folder_;
-  std::map<std::uint64_t, Progress> progress_;  // by seed
-  std::map<std::uint64_t, std::size_t> notes_shown_;
+  std::map<RunId, Progress> progress_;
+  std::map<RunId, std::size_t> notes_shown_;
 };
 
 Json to_json(const std::vector<Run>& runs, double seconds) {

@@ -41,6 +41,6 @@ endif()
 # Reports and replays carry their HTML, CSS and scripts within them.
 file(GLOB page_files CONFIGURE_DEPENDS report/page/*.html report/page/*.css report/page/*.js)
 shoal_embed(shoal_engine_report ${page_files})
-# These work on every pixel or byte.
-set_source_files_properties(report/image.cpp report/gif_encoder.cpp report/log_reader.cpp
+# These work on every pixel, byte or resample.
+set_source_files_properties(report/image.cpp report/gif_encoder.cpp report/log_reader.cpp report/statistics.cpp
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)

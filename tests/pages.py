@@ -31,3 +31,27 @@ def make_run(folder, returns, config="", timing=()):
 
 def write_timing(folder, lines):
     (folder / "timing.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
+
+
+def make_scored_runs(folder, scores):
+    """A sweep, from the final scores by scenario and algorithm. Returns in training are 1 lower, and win rates a hundredth."""
+    for (scenario, algorithm), finals in scores.items():
+        variant = folder / f"{scenario}={''.join(filter(str.isalnum, algorithm))}"
+        for seed, final in enumerate(finals):
+            run = variant / f"seed-{seed}"
+            run.mkdir(parents=True)
+            policies = {"agent": {"mode": "train", "algorithm": algorithm}}
+            config = {"env": {"name": "smax", "scenario": scenario}, "seed": seed, "policies": policies}
+            (run / "config.yaml").write_text(json.dumps(config))
+            (run / "metrics.jsonl").write_text(metrics_line(1, final - 1))
+            lines = [
+                {
+                    "iteration": i,
+                    "env_steps": 100 * i,
+                    "episodes": 9,
+                    "environment": {"win_rate": score / 100},
+                    "policies": {"agent": {"return_mean": score}},
+                }
+                for i, score in enumerate([0, final / 2, final], 1)
+            ]
+            (run / "eval.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))

@@ -14,9 +14,9 @@ import jax
 import jax.numpy as jnp
 import optax
 from goal import Goal
+from jax_games import Battles, View
 from jax_ppo import chosen, clipped_gain, estimate_advantages, standardized
 from jax_recurrent import dense, new_dense, new_gru, run_gru
-from jax_games import Battles, View
 from jax_timing import NAME, Array, Compiled, Tree, serve_compiled
 from worker import reply
 

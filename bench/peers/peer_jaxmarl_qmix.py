@@ -10,9 +10,9 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import optax
+from jax_games import Battles
 from jax_ppo import chosen
 from jax_recurrent import dense, new_dense, new_gru, run_gru
-from jax_games import Battles
 from jax_timing import Array, Tree, serve_compiled
 
 ENVS, STEPS, WIDTH, MIXER_WIDTH, HYPERNET_WIDTH = 16, 128, 512, 64, 256

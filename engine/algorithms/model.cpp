@@ -72,17 +72,10 @@ void Model::find_not_finite(int* found) const {
 }
 
 PolicyWeights Model::download() const {
-  PolicyWeights weights{shape_, floats_.download(backend_), moments_.download(backend_)};
-  // Save the variance that gives the scale in use: `scaling_variance()` after training, and before it the loaded value.
-  const float* scales = &weights.parameters[shape_.parameters() + normalized_inputs()];
-  for (int input = 0; input < normalized_inputs() && shape_.normalize_observations; ++input) {
-    Moments& moments = weights.moments[input];
-    const auto error = [&](double variance) { return std::abs(kernels::scale_for(variance) - scales[input]); };
-    if (error(moments.scaling_variance()) < error(moments.variance)) moments.variance = moments.scaling_variance();
-  }
+  PolicyWeights weights{shape_, floats_.download(backend_), {}};
+  weights.set_statistics(moments_.download(backend_),
+                         std::span(weights.parameters).subspan(shape_.parameters() + normalized_inputs()));
   weights.parameters.resize(shape_.parameters());
-  weights.values = weights.moments.back();
-  weights.moments.pop_back();
   return weights;
 }
 

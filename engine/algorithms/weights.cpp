@@ -58,6 +58,18 @@ std::vector<int> match_values(const Architecture& from, const Architecture& to) 
 
 }  // namespace
 
+void PolicyWeights::set_statistics(std::vector<kernels::Moments> all, std::span<const float> scales) {
+  values = all.back();
+  all.pop_back();
+  moments = std::move(all);
+  // Keep the variance that gives the scale in use: `scaling_variance()` after training, and before it the loaded value.
+  for (std::size_t index = 0; index < moments.size() && architecture.normalize_observations; ++index) {
+    kernels::Moments& input = moments[index];
+    const auto error = [&](double variance) { return std::abs(kernels::scale_for(variance) - scales[index]); };
+    if (error(input.scaling_variance()) < error(input.variance)) input.variance = input.scaling_variance();
+  }
+}
+
 std::uint64_t hash_of(const PolicyWeights& weights) {
   return hash_values<float>(weights.parameters, hash_values<kernels::Moments>(weights.moments));
 }

@@ -1,6 +1,7 @@
 // A policy's networks on the host.
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,9 @@ namespace shoal::engine {
 using kernels::Architecture;
 
 struct PolicyWeights {
+  /// `all` are the inputs' moments and then the values'. `scales` are the ones that a device applies to the inputs.
+  void set_statistics(std::vector<kernels::Moments> all, std::span<const float> scales);
+
   Architecture architecture;
   std::vector<float> parameters;          // laid out by the architecture's ParameterTable
   std::vector<kernels::Moments> moments;  // [observation_size + state_size]

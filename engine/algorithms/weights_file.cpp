@@ -7,6 +7,7 @@
 #include <fstream>
 
 #include "engine/base/files.h"
+#include "engine/base/hash.h"
 #include "engine/base/json.h"
 #include "engine/base/run_files.h"
 #include "engine/base/safetensors.h"
@@ -64,7 +65,7 @@ Json to_json(const LayerList& layers) {
   return list;
 }
 
-Json put_policy(SafetensorsWriter& file, const std::string& name, const PolicyWeights& weights) {
+void put_policy(SafetensorsWriter& file, const std::string& name, const PolicyWeights& weights) {
   const kernels::NetworkShape shape(weights.architecture);
   for (const auto& tensor : shape.table.tensors) {
     std::vector<float> values;
@@ -82,7 +83,9 @@ Json put_policy(SafetensorsWriter& file, const std::string& name, const PolicyWe
     file.put(name + kind + ".variance", {std::ssize(all)}, variances);
     file.put(name + kind + ".count", {1}, std::vector{all.front().count});
   });
-  const Architecture& network = weights.architecture;
+}
+
+Json to_json(const Architecture& network) {
   Json description{{"activation", kernels::kActivationNames[static_cast<int>(network.activation)]}};
   for_each_field(network, [&](const char* key, const auto& field) { description[key] = field; });
   for (const EntitySet& set : network.entity_sets)
@@ -150,9 +153,9 @@ std::vector<T> get_finite(const Safetensors& file, const std::string& tensor, co
   throw ConfigError(fmt::format("its tensor {} holds a value that is not finite", tensor));
 }
 
-PolicyWeights get_policy(const Safetensors& file, const std::string& name, const Json& description) {
-  if (!is_name(name)) throw ConfigError(fmt::format("{} is not a policy's name", quote(name)));
-  PolicyWeights weights{get_architecture(description), {}, {}};
+/// With room for the statistics, which are not read.
+PolicyWeights get_parameters(const Safetensors& file, const std::string& name, const Architecture& architecture) {
+  PolicyWeights weights{architecture, {}, {}};
   const kernels::NetworkShape network(weights.architecture);
   const auto& tensors = network.table.tensors;
   std::vector<std::vector<float>> values;  // read first, so that a lying header cannot force a huge allocation
@@ -163,6 +166,11 @@ PolicyWeights get_policy(const Safetensors& file, const std::string& name, const
     for (std::int64_t k = 0; k < tensors[i].size(); ++k) weights.parameters[tensors[i].index_of(k)] = values[i][k];
   }
   weights.moments.resize(network.observation_size + network.state_size);
+  return weights;
+}
+
+PolicyWeights get_policy(const Safetensors& file, const std::string& name, const Architecture& architecture) {
+  PolicyWeights weights = get_parameters(file, name, architecture);
   for_each_statistic(weights, [&](const std::string& kind, std::span<kernels::Moments> all) {
     const auto means = get_finite<double>(file, name + kind + ".mean", {std::ssize(all)});
     const auto variances = get_finite<double>(file, name + kind + ".variance", {std::ssize(all)});
@@ -173,37 +181,70 @@ PolicyWeights get_policy(const Safetensors& file, const std::string& name, const
   return weights;
 }
 
-WeightsByName get_policies(Safetensors file) {
-  if (file.metadata["format"] != kFormat) throw ConfigError("shoal did not write it");
+/// Reads the tensors of `Model::add_to`.
+PolicyWeights get_checkpoint_policy(const Safetensors& file, const std::string& name,
+                                    const Architecture& architecture) {
+  const std::string prefix = "policies." + name;
+  PolicyWeights weights = get_parameters(file, prefix, architecture);
+  const std::int64_t inputs = std::ssize(weights.moments);
+  const auto terms = get_finite<double>(file, prefix + ".moments", {inputs + 1, kernels::kTerms<kernels::Moments>});
+  const auto scaling = get_finite<float>(file, prefix + ".scaling", {2 * inputs + 2});
+  weights.set_statistics(values_of<kernels::Moments>(bytes_of(terms)), std::span(scaling).subspan(inputs, inputs));
+  return weights;
+}
+
+WeightsByName get_policies(const std::filesystem::path& path, std::string_view bytes) {
+  Safetensors file = Safetensors::parse(bytes);
+  const bool is_checkpoint = file.metadata["format"] == kCheckpointFormat;
+  if (!is_checkpoint && file.metadata["format"] != kFormat) throw ConfigError("shoal did not write it");
   if (file.metadata["version"] != "1" && file.metadata["version"] != "2") {
     throw ConfigError(fmt::format("it has format version {}, and this shoal reads up to 2; upgrade shoal",
                                   quote(file.metadata["version"])));
   }
+  if (is_checkpoint && !ends_with_checksum(bytes)) throw ConfigError("it is damaged: its checksum does not match");
+  if (is_checkpoint && !file.metadata.contains("policies")) {  // the run's weights describe the same networks
+    const std::string weights = read_file(RunFiles::folder_around(path) / RunFiles::kWeights, kMaxFileBytes);
+    file.metadata["policies"] = Safetensors::parse(weights).metadata["policies"];
+  }
   WeightsByName policies;
   try {
     const Json descriptions = parse_json(file.metadata["policies"]);
-    for (const auto& [name, description] : descriptions.items()) policies[name] = get_policy(file, name, description);
+    for (const auto& [name, description] : descriptions.items()) {
+      if (!is_name(name)) throw ConfigError(fmt::format("{} is not a policy's name", quote(name)));
+      policies[name] = (is_checkpoint ? get_checkpoint_policy : get_policy)(file, name, get_architecture(description));
+    }
   } catch (const Json::exception&) {
     throw ConfigError("its description of the policies is damaged");
   }
   return policies;
 }
 
-/// Checks the first bytes, to avoid reading gigabytes of another format. `read_file` reports a file that cannot open.
-void expect_safetensors(const std::filesystem::path& file) {
+/// Enough to tell the format by, without reading gigabytes of another. `read_file` reports a file that cannot open.
+std::string first_bytes_of(const std::filesystem::path& file) {
+  constexpr std::size_t kLengthBytes = 8;  // before the header
   std::error_code unreadable;
   if (std::filesystem::is_other(file, unreadable)) throw ConfigError("it is a device or a pipe, not a file");
-  std::string start(9, '\0');  // the header's length, and its first character
-  if (!std::ifstream(file, std::ios::binary).read(start.data(), std::ssize(start)) || start.back() == '{') return;
+  std::string start(128, '\0');
+  start.resize(std::ifstream(file, std::ios::binary).read(start.data(), std::ssize(start)).gcount());
+  if (start.size() <= kLengthBytes || start[kLengthBytes] == '{') return start;
   throw ConfigError("it is not a safetensors file; shoal reads the weights that it wrote, and not PyTorch's");
 }
 
 }  // namespace
 
-std::string serialize_weights(const WeightsByName& policies) {
+std::string describe_networks(const std::map<std::string, Architecture>& networks) {
+  Json descriptions = Json::object();
+  for (const auto& [name, network] : networks) descriptions[name] = to_json(network);
+  return descriptions.dump();
+}
+
+std::string serialize_weights(const WeightsByName& policies, const std::map<std::string, std::string>& remarks) {
   SafetensorsWriter tensors;
   Json descriptions = Json::object();
-  for (const auto& [name, weights] : policies) descriptions[name] = put_policy(tensors, name, weights);
+  for (const auto& [name, weights] : policies) {
+    put_policy(tensors, name, weights);
+    descriptions[name] = to_json(weights.architecture);
+  }
   // A file takes the earliest version that can describe it, so that other readers of that version keep working.
   const bool fits_version_1 = std::ranges::all_of(policies, [](const auto& policy) {
     const Architecture& network = policy.second.architecture;
@@ -212,6 +253,7 @@ std::string serialize_weights(const WeightsByName& policies) {
            !network.action_values && (network.q_critics == 0 || network.choices.empty());
   });
   tensors.metadata = {{"format", kFormat}, {"version", fits_version_1 ? "1" : "2"}, {"policies", descriptions.dump()}};
+  tensors.metadata.insert(remarks.begin(), remarks.end());
   return tensors.serialize();
 }
 
@@ -229,9 +271,11 @@ WeightsByName load_weights(const std::filesystem::path& path) {
       throw ConfigError(fmt::format("cannot use {}: {}", file.string(), error.what()));
     }
   };
-  naming_the_file([&] { expect_safetensors(file); });
+  const std::string start = naming_the_file([&] { return first_bytes_of(file); });
+  if (start.find(kCheckpointFormat) != std::string::npos)  // its replay buffers may be larger than memory
+    return naming_the_file([&] { return get_policies(file, MappedFile(file).bytes()); });
   const std::string bytes = read_file(file, kMaxFileBytes);
-  return naming_the_file([&] { return get_policies(Safetensors::parse(bytes)); });
+  return naming_the_file([&] { return get_policies(file, bytes); });
 }
 
 const PolicyWeights& pick_weights(const WeightsByName& policies, const std::string& name) {

@@ -10,12 +10,18 @@ namespace shoal::engine {
 
 using WeightsByName = std::map<std::string, PolicyWeights>;
 
-std::string serialize_weights(const WeightsByName& policies);
+inline constexpr const char* kCheckpointFormat = "shoal-checkpoint";
+
+/// The metadata `policies`, which a checkpoint has too.
+std::string describe_networks(const std::map<std::string, Architecture>& networks);
+
+/// `remarks` are further metadata.
+std::string serialize_weights(const WeightsByName& policies, const std::map<std::string, std::string>& remarks = {});
 
 /// `path` itself, or the weights file in it where it is a run's folder.
 std::filesystem::path weights_file(const std::filesystem::path& path);
 
-/// `path` is the file, or a run's folder. Throws a ConfigError where it is missing or damaged.
+/// `path` is the file, a checkpoint, or a run's folder. Throws a ConfigError where it is missing or damaged.
 WeightsByName load_weights(const std::filesystem::path& path);
 
 /// An empty name picks the only policy. Throws a ConfigError that lists the names.

@@ -9,12 +9,10 @@ namespace shoal {
 namespace {
 
 constexpr int kMaxEpisodes = 100'000'000;
-constexpr std::int64_t kValuesAtOnce = 1 << 24;  // observation and state words of the episodes played side by side
 
 int episodes_at_once(const engine::Settings& settings, engine::Job& job, int episodes) {
   const detail::SimShape& shape = settings.environment->shape;
-  const std::int64_t values = std::int64_t{shape.agents} * shape.largest_observation + shape.state_words;
-  const auto wanted = static_cast<int>(std::min<std::int64_t>(episodes, kValuesAtOnce / values + 1));
+  const int wanted = engine::Evaluator::envs_for(settings, episodes);
   return envs_at_once(job, wanted, [&](engine::DryRun& device, const auto& /*shards*/, int envs) {
     const engine::Evaluator evaluator(settings, device.backend(), envs, /*greedy=*/false);
     const double rewards = 1.0 * sizeof(float) * envs * shape.agents;

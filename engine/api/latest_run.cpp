@@ -72,13 +72,16 @@ std::string difference(const Settings& settings, const Keys& recorded) {
   return "";
 }
 
-std::string difference(const Settings& settings, const Candidate& candidate) {
+std::string difference(const std::vector<SweepVariant>& variants, const Candidate& candidate) {
   const bool is_sweep = candidate.runs.front() != candidate.folder;
-  if (is_sweep == settings.seeds.empty()) return is_sweep ? "a sweep" : "a single run";
-  std::string found;
+  if (is_sweep == variants.front().settings.seeds.empty()) return is_sweep ? "a sweep" : "a single run";
+  std::string found = "a sweep over other keys or values";
   for (const fs::path& run : candidate.runs) {
+    const bool is_in_variant = is_sweep && run.parent_path() != candidate.folder;
+    const auto variant =
+        std::ranges::find(variants, is_in_variant ? run.parent_path().filename().string() : "", &SweepVariant::name);
     try {
-      found = difference(settings, recorded_keys(run));
+      if (variant != variants.end()) found = difference(variant->settings, recorded_keys(run));
     } catch (const ConfigError& error) {
       found = error.what();
     }
@@ -94,16 +97,17 @@ fs::path find_latest_run(const Config& config, const fs::path& name) {
   if (candidates.empty()) return name;
   std::vector<fs::path> runs;
   for (const Candidate& candidate : candidates) std::ranges::copy(candidate.runs, std::back_inserter(runs));
-  const Settings settings = read_settings(config, weights_of(runs));
+  const std::vector<SweepVariant> variants = read_variants(config, runs);
 
   // A resume may change the budget, but the budget may also be all that tells two experiments apart.
   std::map<std::string, fs::path> by_env_steps;  // the latest that fits
   std::vector<std::string> others;
   for (const Candidate& candidate : candidates) {
-    std::string why_not = difference(settings, candidate);
+    std::string why_not = difference(variants, candidate);
     if (why_not.empty()) {
       const std::string recorded = recorded_keys(candidate.runs.front())["train.env_steps"];
-      if (recorded == std::to_string(settings.env_steps)) return candidate.folder;
+      const auto has_it = [&](const SweepVariant& each) { return recorded == std::to_string(each.settings.env_steps); };
+      if (std::ranges::any_of(variants, has_it)) return candidate.folder;
       by_env_steps.try_emplace(recorded, candidate.folder);
       why_not = "train.env_steps is " + quote(recorded);
     }

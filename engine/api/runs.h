@@ -3,6 +3,7 @@
 
 #include <shoal/run.h>
 
+#include "engine/train/best_weights.h"
 #include "engine/train/run_folder.h"
 #include "engine/train/run_log.h"
 #include "engine/train/screening.h"
@@ -10,11 +11,12 @@
 
 namespace shoal::engine {
 
-/// The weights files that exist in `runs`.
-std::vector<std::filesystem::path> weights_of(const std::vector<std::filesystem::path>& runs);
-
-/// Throws where a run in that folder would replace weights that it loads, or needs weights whose source is gone.
+/// Throws where a run in that folder would replace a user's file or weights that it loads, or needs weights whose
+/// source is gone.
 void expect_sources(const Settings& settings, const std::filesystem::path& folder, bool has_checkpoint);
+
+/// Whether the run's log shows that the evaluation of that iteration reached `eval.target`.
+bool has_reached_target(const Settings& settings, const std::filesystem::path& folder, std::int64_t iteration);
 
 /// One training run and its folder.
 class SingleRun {
@@ -29,6 +31,8 @@ class SingleRun {
   bool went_further() const;
   void set_aside_later_files();
   void iterate();
+  void evaluate_if_due();
+  void keep_weights_if_due() const;
   void save_checkpoint();
   void save_weights() const;
   void write_report();
@@ -38,14 +42,25 @@ class SingleRun {
   Run run_;
   bool wrote_config_ = false;
   std::optional<Folder> folder_;
-  std::optional<RunFolder> claim_;  // on rank 0
-  std::optional<RunLog> log_;       // on rank 0
+  std::optional<RunFolder> claim_;   // on rank 0
+  std::optional<RunLog> log_;        // on rank 0
+  std::optional<BestWeights> best_;  // on rank 0
   std::shared_ptr<Training> training_;
 };
 
-/// An independent run for each of `seeds`. The seeds are divided among the ranks, and then among each rank's devices.
-std::vector<Run> train_seeds(const Settings& settings, const Fingerprints& fingerprints, const RunOptions& options,
-                             World& world);
+/// The runs of a sweep that differ only in their seed.
+struct SweepVariant {
+  std::string name;  // empty in a sweep of seeds alone
+  Settings settings;
+  Fingerprints fingerprints = {};
+};
+
+/// A config without `sweep` has one variant. `resumed` are runs that go on from checkpoints.
+std::vector<SweepVariant> read_variants(const Config& config, const std::vector<std::filesystem::path>& resumed);
+
+/// An independent run for each seed of each variant. The runs are divided among the ranks, and then among each rank's
+/// devices.
+std::vector<Run> train_sweep(std::vector<SweepVariant> variants, const RunOptions& options, World& world);
 
 /// Among NAME, NAME-2, NAME-3 and so on, the folder of the run of this config that began last; or NAME where none of
 /// them holds a run. Throws a ConfigError that lists the runs where all are of other configs.

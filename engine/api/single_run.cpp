@@ -4,6 +4,7 @@
 #include "engine/config/yaml.h"
 #include "engine/report/formats.h"
 #include "engine/settings/settings.h"
+#include "engine/train/ownership.h"
 #include "engine/train/resumption.h"
 
 namespace shoal::engine {
@@ -25,22 +26,35 @@ bool holds_same_weights(const fs::path& file, const WeightsByName& weights) {
   }
 }
 
+/// Whether `source` is the run's folder, or weights that the run has written.
+bool is_result_of(const fs::path& folder, const fs::path& source) {
+  std::error_code missing;
+  const auto is = [&](const fs::path& own) { return fs::equivalent(source, own, missing); };
+  const auto is_in = [&](const char* inner) { return is(folder / inner / source.filename()); };
+  return is(folder) || is(folder / RunFolder::kWeights) || is(folder / RunFolder::kBestWeights) ||
+         is_in(RunFolder::kCheckpoints) || is_in(RunFolder::kKeptWeights);
+}
+
+std::string networks_of(const Settings& settings) {
+  std::map<std::string, Architecture> networks;
+  for (const PolicySettings& policy : settings.policies) {
+    if (policy.has_network()) networks[policy.name] = policy.architecture;
+  }
+  return describe_networks(networks);
+}
+
 }  // namespace
 
-std::vector<fs::path> weights_of(const std::vector<fs::path>& runs) {
-  std::vector<fs::path> files;
-  for (const fs::path& run : runs) {
-    std::error_code unreadable;
-    if (fs::exists(run / RunFolder::kWeights, unreadable)) files.push_back(run / RunFolder::kWeights);
-  }
-  return files;
+bool has_reached_target(const Settings& settings, const fs::path& folder, std::int64_t iteration) {
+  const std::optional<double> score =
+      settings.eval.target ? logged_score(folder, iteration, settings.eval.metric) : std::nullopt;
+  return score && settings.eval.is_enough(*score);
 }
 
 void expect_sources(const Settings& settings, const fs::path& folder, bool has_checkpoint) {
+  expect_free_names(folder, settings);
   for (const PolicySettings& policy : settings.policies) {
-    std::error_code missing;
-    if (fs::equivalent(policy.loaded_from, folder, missing) ||
-        fs::equivalent(policy.loaded_from, folder / RunFolder::kWeights, missing)) {
+    if (is_result_of(folder, policy.loaded_from)) {
       throw ConfigError(fmt::format(
           "the run would replace the weights that the policy {} loads; choose another folder with --out", policy.name));
     }
@@ -85,6 +99,10 @@ SingleRun::SingleRun(Settings settings, Fingerprints fingerprints, RunOptions op
   if (run_.finished) {
     run_.notes.push_back(fmt::format("the budget is spent; raise train.{} to train on",
                                      training_->settings().given_iterations ? "iterations" : "env_steps"));
+  } else if (training_->settings().eval.target) {
+    run_.finished = training_->ranks().any_rank(
+        claim_ && has_reached_target(training_->settings(), folder_->path(), run_.resumed_from_iteration));
+    if (run_.finished) run_.notes.emplace_back("the target is reached; raise eval.target to train on");
   }
 }
 
@@ -97,6 +115,8 @@ Run SingleRun::train() {
   RunLog::Clock::time_point reported = RunLog::Clock::now();
   for (bool last = run_.finished; !last;) {
     iterate();
+    evaluate_if_due();
+    keep_weights_if_due();
     const bool goes_on = !options_.on_iteration || options_.on_iteration(run_, trainer);
     last = training_->ranks().any_rank(!goes_on || (options_.stop != nullptr && *options_.stop)) || run_.finished;
     if (last || (checkpoint_every > 0 && training_->iteration() % checkpoint_every == 0)) save_checkpoint();
@@ -124,6 +144,10 @@ void SingleRun::begin() {
   if (!claim_) return options_.if_taken == IfTaken::kOverwrite ? remove_checkpoints(*folder_) : set_aside_later_files();
 
   log_.emplace(*folder_, run_.metrics);
+  for (const fs::path& file : kept_weights_after(folder_->path(), run_.resumed_from_iteration))
+    folder_->remove(RunFolder::kKeptWeights / file.filename());
+  if (const EvalSettings& eval = training_->settings().eval; eval.every > 0 && eval.keeps_best)
+    best_.emplace(*folder_, eval);
   if (latest_counts(folder_->path()).iteration < run_.resumed_from_iteration)
     run_.notes.push_back(fmt::format("{} ends before the checkpoint, so it will have a gap", RunFolder::kMetrics));
   if (run_.resumed_from_iteration > 0) save_weights();
@@ -150,13 +174,17 @@ void SingleRun::set_aside_later_files() {
 
   const fs::path name = folder_->path() / "set-aside";
   const Folder aside(RunFolder::numbered(name, RunFolder::create_numbered(name)));
-  for (const char* log : {RunFolder::kConfig, RunFolder::kMetrics, RunFolder::kTiming}) {
+  for (const char* log : {RunFolder::kConfig, RunFolder::kMetrics, RunFolder::kTiming, RunFolder::kEvaluations,
+                          RunFolder::kBestWeights}) {
     if (claim_ && fs::exists(folder_->path() / log)) aside.replace(log, MappedFile(folder_->path() / log).bytes());
   }
   if (has_other_weights) folder_->move(RunFolder::kWeights, aside);
+  for (const fs::path& file :
+       claim_ ? kept_weights_after(folder_->path(), run_.resumed_from_iteration) : std::vector<fs::path>())
+    folder_->child(RunFolder::kKeptWeights).move(file.filename(), aside.child(RunFolder::kKeptWeights));
   for (const auto& [iteration, files] : later) {
     for (const fs::path& file : files)
-      folder_->child(kCheckpointsFolder).move(file.filename(), aside.child(kCheckpointsFolder));
+      folder_->child(RunFolder::kCheckpoints).move(file.filename(), aside.child(RunFolder::kCheckpoints));
   }
   run_.notes.push_back(fmt::format("{} keeps the files that this start would have replaced", aside.path().string()));
 }
@@ -177,6 +205,30 @@ void SingleRun::iterate() {
   log_->add(run_.metrics);
 }
 
+void SingleRun::evaluate_if_due() {
+  const EvalSettings& eval = training_->settings().eval;
+  run_.evaluation.reset();
+  if (eval.every == 0 || (training_->iteration() % eval.every != 0 && !run_.finished)) return;
+  bool is_enough = false;
+  if (log_) {
+    const Evaluation& evaluation = run_.evaluation.emplace(training_->evaluate());
+    log_->add(evaluation);
+    if (best_) best_->offer(score_of(evaluation, eval.metric), *training_);
+    is_enough = eval.target && eval.is_enough(score_of(evaluation, eval.metric));
+  }
+  if (!training_->ranks().any_rank(is_enough)) return;
+  run_.finished = true;
+  run_.notes.push_back(fmt::format("the evaluation after iteration {} reached eval.target", training_->iteration()));
+}
+
+void SingleRun::keep_weights_if_due() const {
+  const int period = training_->settings().weights_every;
+  if (!claim_ || period == 0 || training_->iteration() % period != 0) return;
+  claim_->lock().expect_held();
+  folder_->child(RunFolder::kKeptWeights)
+      .replace(checkpoint_name(training_->iteration(), 0), serialize_weights(training_->weights()));
+}
+
 void SingleRun::save_checkpoint() {
   const RunLog::Clock::time_point start = RunLog::Clock::now();
   const std::int64_t iteration = training_->iteration();
@@ -184,8 +236,9 @@ void SingleRun::save_checkpoint() {
   try {
     if (claim_) claim_->lock().expect_held();
     if (log_) log_->flush_to_disk();
-    write_checkpoint(folder_->child(kCheckpointsFolder), checkpoint_name(iteration, run_.rank),
-                     {iteration, portable_keys(training_->settings().resolved), training_->own_envs(), fingerprints_},
+    write_checkpoint(folder_->child(RunFolder::kCheckpoints), checkpoint_name(iteration, run_.rank),
+                     {iteration, portable_keys(training_->settings().resolved), training_->own_envs(), fingerprints_,
+                      networks_of(training_->settings())},
                      training_->state_dicts());
   } catch (const std::runtime_error&) {
     failure = std::current_exception();

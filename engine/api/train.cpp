@@ -2,6 +2,7 @@
 #include <shoal/run.h>
 
 #include "engine/api/runs.h"
+#include "engine/config/yaml.h"
 #include "engine/train/screening.h"
 
 namespace shoal {
@@ -18,6 +19,18 @@ fs::path meeting_folder(const RunOptions& options) {
   return meets_above ? fs::absolute(options.folder / "").parent_path().parent_path() : options.folder;
 }
 
+/// Screening a plug-in takes a while, so variants with the same environment share the result.
+void screen_each(std::vector<engine::SweepVariant>& variants) {
+  std::map<std::string, engine::Fingerprints> screened;
+  for (engine::SweepVariant& variant : variants) {
+    engine::Settings& settings = variant.settings;
+    const auto [entry, is_new] = screened.try_emplace(engine::emit_yaml(*settings.resolved.find("env")));
+    if (is_new || settings.checking == engine::Settings::Checking::kAlways) engine::screen_for_training(settings);
+    if (is_new) entry->second = engine::fingerprints_of(settings);
+    variant.fingerprints = entry->second;
+  }
+}
+
 std::vector<Run> train_in(const std::shared_ptr<engine::World>& world, const Config& config, RunOptions options) {
   if (options.folder.empty()) throw ConfigError("the run's folder has an empty name");
   if (options.if_taken == IfTaken::kResumeLatest) {
@@ -29,11 +42,11 @@ std::vector<Run> train_in(const std::shared_ptr<engine::World>& world, const Con
     resumed = engine::RunFolder::runs_of_sweep(options.folder);
     resumed.insert(resumed.begin(), options.folder);
   }
-  engine::Settings settings = engine::read_settings(config, engine::weights_of(resumed));
-  engine::screen_for_training(settings);
-  const engine::Fingerprints fingerprints = engine::fingerprints_of(settings);
-  if (!settings.seeds.empty()) return engine::train_seeds(settings, fingerprints, options, *world);
-  return {engine::SingleRun(std::move(settings), fingerprints, options, world).train()};
+  std::vector<engine::SweepVariant> variants = engine::read_variants(config, resumed);
+  screen_each(variants);
+  engine::SweepVariant& first = variants.front();
+  if (!first.settings.seeds.empty()) return engine::train_sweep(std::move(variants), options, *world);
+  return {engine::SingleRun(std::move(first.settings), first.fingerprints, options, world).train()};
 }
 
 }  // namespace
@@ -41,6 +54,10 @@ std::vector<Run> train_in(const std::shared_ptr<engine::World>& world, const Con
 std::vector<Run> train(const Config& config, const RunOptions& options) {
   const std::shared_ptr<engine::World> world = engine::World::join(config, meeting_folder(options));
   return world->guard([&] { return train_in(world, config, options); });
+}
+
+std::vector<fs::path> runs_of_sweep(const fs::path& folder) {
+  return engine::RunFolder::holds_results(folder) ? std::vector<fs::path>() : engine::RunFolder::runs_of_sweep(folder);
 }
 
 void detail::tell_other_ranks(const std::exception& error, const Config& config, const RunOptions& options) noexcept {

@@ -1,6 +1,7 @@
 #include <shoal/trainer.h>
 
 #include "engine/base/folder.h"
+#include "engine/settings/sweep.h"
 #include "engine/train/screening.h"
 #include "engine/train/training.h"
 
@@ -13,6 +14,9 @@ std::shared_ptr<engine::Training> start_training(const Config& config) {
     engine::Settings settings = engine::read_settings(config);
     if (!settings.seeds.empty())
       throw ConfigError("seeds makes several runs, which only train does; set seeds to null");
+    if (!engine::variants_of(config).empty())
+      throw ConfigError("sweep makes several runs, which only train does; set sweep to null");
+    settings.eval = {};
     engine::screen_for_training(settings);
     return std::make_shared<engine::Training>(std::move(settings), world, engine::Training::Checkpoints::kNo);
   });

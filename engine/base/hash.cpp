@@ -2,6 +2,8 @@
 
 #include <isa-l/crc.h>
 
+#include "engine/base/bytes.h"
+
 namespace shoal::engine {
 
 std::uint32_t crc32c(std::string_view bytes, std::uint32_t before) {
@@ -13,6 +15,11 @@ std::uint32_t crc32c(std::string_view bytes, std::uint32_t before) {
     bytes.remove_prefix(part.size());
   }
   return ~crc;
+}
+
+bool ends_with_checksum(std::string_view bytes) {
+  const std::size_t covered = bytes.size() - sizeof(std::uint32_t);
+  return covered < bytes.size() && crc32c(bytes.substr(0, covered)) == value_at<std::uint32_t>(bytes.substr(covered));
 }
 
 }  // namespace shoal::engine

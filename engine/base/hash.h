@@ -28,4 +28,7 @@ std::uint64_t hash_values(std::span<const T> values, std::uint64_t hash = kEmpty
 /// Castagnoli's CRC. `before` is that of the bytes that precede these.
 std::uint32_t crc32c(std::string_view bytes, std::uint32_t before = 0);
 
+/// Whether the last four bytes are the CRC of the others.
+bool ends_with_checksum(std::string_view bytes);
+
 }  // namespace shoal::engine

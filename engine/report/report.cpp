@@ -1,9 +1,8 @@
-
 #include <shoal/report.h>
 #include <shoal/version.h>
 
 #include "engine/report/formats.h"
-#include "engine/report/run_history.h"
+#include "engine/report/study.h"
 #include "engine/train/ownership.h"
 #include "engine/train/run_folder.h"
 #include "kernels/device/cpu/cpu_queue.h"
@@ -30,25 +29,6 @@ constexpr std::size_t kLongestSetting = 400;  // characters shown
 
 /// Runs that differ only in their seed and their machine.
 using Variant = std::vector<RunHistory>;
-
-bool is_incidental(const std::string& key) {
-  const std::string top = key.substr(0, key.find('.'));
-  return top == "seed" || top == "seeds" || top == "shards" || std::ranges::count(local_keys(), top) > 0;
-}
-
-std::vector<Variant> read_variants(const std::vector<fs::path>& runs, std::int64_t log_bytes) {
-  std::vector<Variant> variants;
-  std::map<std::map<std::string, std::string>, std::size_t> places;  // by the keys that matter
-  for (const fs::path& folder : runs) {
-    RunHistory run(folder, std::max(log_bytes / std::ssize(runs), kBrief.log_bytes));
-    std::map<std::string, std::string> keys(run.config.begin(), run.config.end());
-    std::erase_if(keys, [](const auto& entry) { return is_incidental(entry.first); });
-    const auto [place, is_new] = places.try_emplace(std::move(keys), variants.size());
-    if (is_new) variants.emplace_back();
-    variants[place->second].push_back(std::move(run));
-  }
-  return variants;
-}
 
 /// Of one env step, roughly: the networks, and for the simulation some dozens for each value that it writes.
 double operations_per_step(const Settings& settings) {
@@ -90,7 +70,8 @@ Json run_data(const RunHistory& run) {
             {"notes", run.notes},
             {"finalReturns", Json::object()}};
   for (const auto& [path, curve] : run.curves) {
-    if (path.ends_with(".return_mean")) data["finalReturns"][path] = curve.final_value();
+    if (path.starts_with("policies.") && path.ends_with(".return_mean"))
+      data["finalReturns"][path] = curve.final_value();
     if (path != "seconds") continue;
     data["seconds"] = curve.points.back().y;
     data["envStepsPerSecond"] = curve.points.back().x / curve.points.back().y;
@@ -145,10 +126,32 @@ Json config_data(const std::vector<Variant>& variants) {
   return rows;
 }
 
-std::string page_of(const std::vector<fs::path>& folders, const Effort& effort, bool trust_plugin) {
-  const std::vector<Variant> variants = read_variants(find_runs(folders), effort.log_bytes);
+/// Each table is its rows: a name or two, and then numbers.
+Json statistics_data(const Comparison& comparison) {
+  const auto rows_of = [](const auto& entries) {
+    Json rows = Json::array();
+    for (const auto& entry : entries) {
+      const ScoreSummary& summary = entry.summary;
+      rows.push_back(Json::array({entry.name, summary.scores.size(), summary.mean, summary.iqm, summary.interval}));
+    }
+    return rows;
+  };
+  Json data{{"metric", comparison.metric},
+            {"evaluated", comparison.evaluated},
+            {"normalized", comparison.normalized},
+            {"groups", rows_of(comparison.groups)},
+            {"methods", rows_of(comparison.methods)},
+            {"improvements", Json::array()}};
+  for (const Improvement& each : comparison.improvements)
+    data["improvements"].push_back(Json::array({each.method, each.over, each.probability, each.interval}));
+  return data;
+}
+
+std::string page_of(const Study& study, const Effort& effort, bool trust_plugin) {
+  const std::vector<Variant>& variants = study.groups();
   const auto replays = static_cast<int>(std::min(variants.size(), kMostReplays));
-  Json data{{"version", version()}, {"config", config_data(variants)}};
+  Json data{
+      {"version", version()}, {"config", config_data(variants)}, {"statistics", statistics_data(study.comparison())}};
   for (int index = 0; const Variant& variant : variants) {
     Json& entry = data["variants"][index];
     entry["environment"] = variant.front().setting("env.name");
@@ -166,12 +169,22 @@ std::string page_of(const std::vector<fs::path>& folders, const Effort& effort, 
 
 }  // namespace
 
-std::string run_report(const fs::path& folder, bool trust_plugin) { return page_of({folder}, kBrief, trust_plugin); }
+std::string run_report(const fs::path& folder, bool trust_plugin) {
+  return page_of(Study({folder}, "", kBrief.log_bytes), kBrief, trust_plugin);
+}
 
 }  // namespace shoal::engine
 
+shoal::Comparison shoal::compare(const std::vector<std::filesystem::path>& folders, const std::string& metric) {
+  return engine::Study(folders, metric, engine::kThorough.log_bytes).comparison();
+}
+
 void shoal::write_report(const std::vector<std::filesystem::path>& folders, const std::filesystem::path& file,
                          const ReportOptions& options) {
-  engine::checked_extension(file, {".html"});
-  engine::replace_file(file, page_of(folders, engine::kThorough, options.trust_plugin));
+  const std::string extension = engine::checked_extension(file, {".html", ".svg", ".csv", ".json"});
+  const engine::Study study(folders, options.metric, engine::kThorough.log_bytes);
+  engine::replace_file(file, extension == ".html"  ? page_of(study, engine::kThorough, options.trust_plugin)
+                             : extension == ".svg" ? figure_of(study)
+                             : extension == ".csv" ? table_of(study)
+                                                   : marl_eval_data_of(study));
 }

@@ -71,6 +71,18 @@ void add_metrics(const std::vector<LogLine>& lines, RunHistory& run) {
   }
 }
 
+/// Adds a point for the last of the lines, so that every point is one evaluation and the final one is among them.
+void add_evaluation(const std::vector<LogLine>& lines, RunHistory& run) {
+  const std::optional<double> env_steps = lines.back().find("env_steps");
+  for (const auto& [path, value] : lines.back().numbers) {
+    const bool is_score =
+        path.starts_with("environment.") || (path.starts_with("policies.") && path.ends_with(".return_mean"));
+    const std::string key = "eval." + path;
+    if (env_steps && is_score && (run.curves.size() < 2 * kMostCurves || run.curves.contains(key)))
+      run.curves[key].add(*env_steps, value);
+  }
+}
+
 class TimingReader {
  public:
   explicit TimingReader(RunHistory& run) : run_(run) {}
@@ -164,6 +176,9 @@ RunHistory::RunHistory(fs::path run_folder, std::int64_t most_bytes) : folder(st
     notes.push_back(fmt::format("The curves come from an even sample of {} MB of the metrics.", most_bytes >> 20));
   if (metrics.damaged_lines > 0)
     notes.push_back(fmt::format("Damaged lines of metrics left out: {}.", metrics.damaged_lines));
+
+  read_log(folder / RunFolder::kEvaluations, kPoints, most_bytes,
+           [&](const auto& lines) { add_evaluation(lines, *this); });
 
   TimingReader timing(*this);
   read_log(folder / RunFolder::kTiming, kPoints, most_bytes / 4, [&](const auto& lines) { timing.add(lines); });

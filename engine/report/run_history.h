@@ -42,7 +42,8 @@ struct RunHistory {
 
   std::filesystem::path folder;
   std::vector<std::pair<std::string, std::string>> config;  // by dotted key, in the file's order
-  /// By their dotted path in metrics.jsonl; and from timing.jsonl, `seconds` and `env_steps_per_second`. None is empty.
+  /// By their dotted path in metrics.jsonl, or with `eval.` before it in eval.jsonl; and from timing.jsonl, `seconds`
+  /// and `env_steps_per_second`. None is empty.
   std::map<std::string, Curve> curves;
   std::map<std::string, double> time_shares;  // by stage, with `checkpoints`; they add up to 1
   double iterations = 0, env_steps = 0, agent_steps = 0;

@@ -8,6 +8,7 @@
 #include "engine/base/wording.h"
 #include "engine/config/yaml.h"
 #include "engine/settings/settings.h"
+#include "engine/settings/sweep.h"
 #include "engine/settings/warpdrive.h"
 #include "engine/sim/registry.h"
 
@@ -110,6 +111,8 @@ Config::Config(Value tree) {
 
 const Value& tree_of(const Config& config) { return *config.tree_; }
 
+Config with_value(Config config, const std::string& key, const Value& value) { return config.put(key, value); }
+
 Config Config::load(const fs::path& path) {
   const fs::path file = find_config(path);
   Value tree = engine::parse_yaml(engine::read_file(file, engine::kMaxYamlBytes), file.string());
@@ -120,19 +123,26 @@ Config Config::load(const fs::path& path) {
 
 Config Config::parse(const std::string& yaml) { return Config(engine::parse_yaml(yaml, "config")); }
 
-Config Config::from_run(const fs::path& folder) {
+Config Config::from_run(const fs::path& run) {
+  std::error_code unreadable;
+  const bool is_file = fs::is_regular_file(run, unreadable);
+  const fs::path folder = is_file ? engine::RunFiles::folder_around(run) : run;
+  if (is_file && !engine::RunFiles::holds_run(folder)) {
+    throw ConfigError(fmt::format("{} is in no run's folder; name a run, and give it this file with policies.NAME.load",
+                                  run.string()));
+  }
   if (!engine::RunFiles::holds_run(folder)) {
     if (const auto runs = engine::RunFiles::runs_of_sweep(folder); !runs.empty())
       throw ConfigError(
           fmt::format("{} holds a sweep; name one of its runs, such as {}", folder.string(), runs[0].string()));
     throw ConfigError(fmt::format("{} holds no run; name a folder that `shoal train` wrote", folder.string()));
   }
-  if (!fs::exists(folder / engine::RunFiles::kWeights))
+  if (!is_file && !fs::exists(folder / engine::RunFiles::kWeights))
     throw ConfigError(fmt::format("{} holds no weights yet; they come with its first checkpoint", folder.string()));
   Value tree = tree_of(load(folder / engine::RunFiles::kConfig));
   screen_plugin(tree, folder);
   for (const std::string& key : engine::local_keys()) tree.put(key, {});
-  tree.put("shards", {});
+  for (const char* key : {"shards", "eval", "sweep"}) tree.put(key, {});
   const Value* policies = tree.find("policies");
   for (const Value& policy : policies != nullptr ? std::vector(policies->items) : std::vector<Value>{}) {
     const auto forget = [&](const std::string& key) { tree.put_at("policies." + policy.key + "." + key, {}); };
@@ -140,7 +150,7 @@ Config Config::from_run(const fs::path& folder) {
     std::ranges::for_each(engine::keys_in_weights(), forget);  // the weights may yet be swapped for another run's
   }
   Config config(std::move(tree));
-  config.run_ = folder;
+  config.run_ = run;
   return config;
 }
 
@@ -167,6 +177,7 @@ Config& Config::put(const std::string& key, Value value) {
   }
   auto tree = std::make_shared<Value>(*tree_);
   if (value.kind != Value::Kind::kNull) clear_conflicting_keys(key, *tree);
+  engine::stop_sweeping(*tree, key);
   tree->put_at(key, std::move(value));
   tree_ = std::move(tree);
   return *this;
@@ -181,9 +192,15 @@ Config& Config::trust_plugin() {
 
 Config& Config::set_real(const std::string& key, double value) { return set(key, engine::format_real(value)); }
 
-std::string Config::resolved() const { return engine::emit_yaml(engine::read_settings(*this).resolved); }
+std::string Config::resolved() const {
+  const std::vector<engine::Variant> variants = engine::variants_of(*this);
+  if (variants.empty()) return engine::emit_yaml(engine::read_settings(*this).resolved);
+  for (const engine::Variant& variant : variants) engine::read_settings(variant.config);
+  return engine::emit_yaml(*tree_);  // defaults may differ between the variants
+}
 
 EnvSpec Config::environment() const {
+  if (const auto variants = engine::variants_of(*this); !variants.empty()) return variants.front().config.environment();
   EnvSpec spec;
   engine::Section::read(tree_->find("env"), "env",
                         [&](engine::Section& env) { spec = engine::read_environment(env)->spec; });

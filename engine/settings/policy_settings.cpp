@@ -65,7 +65,8 @@ void read_source(Section& section, const PolicyContext& context, const std::vect
       section.choice({"mode", "A `frozen` policy needs `load`; a `random` one is uniform over the legal actions."},
                      static_cast<int>(fallback), {"train", "frozen", "random"}));
   std::string path = section.path(
-      {"load", "A run's folder or a weights file to start from. It also fixes the keys of the network.", Key::kUnused});
+      {"load", "A run's folder, a weights file or a checkpoint to start from. It also fixes the keys of the network.",
+       Key::kUnused});
   if (path.empty() && in_run && policy.has_network()) path = context.run;
   const char* help =
       "Which policy of that file to take. A file's only policy is taken under any name, unless its own is that of "

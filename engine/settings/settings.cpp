@@ -6,13 +6,14 @@
 #include <set>
 
 #include "engine/base/hash.h"
+#include "engine/base/wording.h"
 #include "engine/config/yaml.h"
+#include "engine/settings/sweep.h"
 
 namespace shoal::engine {
 namespace {
 
 constexpr int kMostInt = std::numeric_limits<int>::max();
-constexpr std::size_t kMaxSeeds = 1024;
 
 void read_env(Section& root, Settings& settings) {
   root.refuse_misspelt({"env"});
@@ -39,7 +40,7 @@ void read_seeds(Section& root, Settings& settings) {
                                     {0, std::numeric_limits<std::int64_t>::max()});
   const std::vector<int>& seeds = settings.seeds = root.integers(
       {"seeds", "Trains an independent run for each of these, in place of `seed`.", Key::kFree}, {}, {0, kMostInt});
-  root.require(seeds.size() <= kMaxSeeds, "seeds", "may list 1024 seeds");
+  root.require(seeds.size() <= kMaxSweepRuns, "seeds", "may list 1024 seeds");
   root.require(std::set(seeds.begin(), seeds.end()).size() == seeds.size(), "seeds", "lists a seed twice");
 }
 
@@ -69,6 +70,11 @@ void read_budget(Section& train, Settings& settings) {
       100, {0, kMostInt});
   settings.keep_checkpoints =
       train.integer({"keep_checkpoints", "How many of the latest checkpoints are kept.", Key::kFree}, 3, {1, kMostInt});
+  settings.weights_every = train.integer({"weights_every",
+                                          "The iterations between [copies of the "
+                                          "weights](experiments.md#earlier-weights), which are all kept; 0 for none.",
+                                          Key::kFree},
+                                         0, {0, kMostInt});
   settings.checking = static_cast<Settings::Checking>(
       train.choice({"check", "When [an environment is checked](authoring.md#checks-in-training).", Key::kFree}, 0,
                    {"start", "always", "never"}));
@@ -76,6 +82,37 @@ void read_budget(Section& train, Settings& settings) {
       {"accept_changed_env", "Lets one resume go on with a table, a pool or a plug-in that has changed.", Key::kFree},
       false);
   train.record("accept_changed_env", {});  // it holds for one command, and not for every resume from the run's config
+}
+
+void read_eval(Section& section, Settings& settings) {
+  EvalSettings& eval = settings.eval;
+  eval.every = section.integer(
+      {"every", "The iterations between [evaluations](experiments.md#evaluation-in-training); 0 for none.", Key::kFree},
+      0, {0, kMostInt});
+  eval.episodes = section.integer({"episodes", "The episodes of each evaluation.", Key::kFree}, 256, {1, 1'000'000});
+  eval.greedy = section.flag({"greedy", "Whether an evaluation takes the likeliest actions.", Key::kFree}, false);
+
+  std::vector<std::string> learners;
+  for (const PolicySettings& policy : settings.policies) {
+    if (policy.learns()) learners.push_back(policy.name);
+  }
+  std::vector<std::string> names = learners;
+  for (const MetricSpec& metric : settings.environment->spec.metrics) names.push_back(metric.name);
+  eval.metric = section.text(
+      Key("metric", "The score: a metric of the environment, or a policy's name for its return.", Key::kFree)
+          .by_default("the return, if one policy learns"),
+      "");
+  section.require(eval.metric.empty() || std::ranges::count(names, eval.metric) > 0, "metric",
+                  "is neither a metric of the environment nor a policy that learns; " + suggest(eval.metric, names));
+  eval.keeps_best = learners.size() == 1;
+  if (eval.metric.empty() && eval.keeps_best) eval.metric = learners.front();
+
+  const float target =
+      section.real({"target", "The run ends once an evaluation scores this much.", Key::kFree}, 0, {-1e30f, 1e30f});
+  if (!section.has("target")) return section.record("target", {});
+  eval.target = target;
+  section.require(eval.every > 0, "target", "needs evaluations; set eval.every");
+  section.require(!eval.metric.empty(), "target", "needs a score; set eval.metric to " + list_words(names));
 }
 
 void flatten(const Value& section, const std::string& prefix, std::map<std::string, std::string>& keys) {
@@ -100,6 +137,8 @@ void Settings::set_num_envs(int count) {
 }
 
 Settings read_settings(const Config& config, const std::vector<std::filesystem::path>& resumed) {
+  if (const std::vector<Variant> variants = variants_of(config); !variants.empty())
+    return read_settings(variants.front().config, resumed);
   Settings settings;
   settings.resolved = Section::read(&tree_of(config), "", [&](Section& root) {
     read_env(root, settings);
@@ -111,6 +150,10 @@ Settings read_settings(const Config& config, const std::vector<std::filesystem::
       settings.policies = read_policies(all, {settings.environment->spec, settings.schedule_steps(),
                                               settings.rollout_steps, run_of(config), resumed});
     });
+    root.section("eval", [&](Section& eval) { read_eval(eval, settings); });
+    root.declare({"sweep", "Trains a run for each [combination of values](experiments.md#sweeps) of the keys below it.",
+                  Key::kFree},
+                 "keys");
   });
   return settings;
 }

@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "engine/algorithms/weights_file.h"
 #include "engine/base/hash.h"
 #include "engine/base/json.h"
 #include "engine/base/scalars.h"
@@ -17,7 +18,6 @@ using kernels::IndexRange;
 using Item = StateDict::Item;
 using Json = nlohmann::json;
 
-constexpr const char* kFormat = "shoal-checkpoint";
 constexpr const char* kVersion = "2";
 constexpr const char* kChecksum = "~crc32c";  // a name and a type that put it last in the file
 constexpr std::int64_t kChecksumBytes = 4;
@@ -62,7 +62,8 @@ void write_checkpoint(const Folder& folder, const std::string& name, const Check
     }
   }
   SafetensorsWriter tensors;
-  tensors.metadata = {{"format", kFormat}, {"version", kVersion}, {"label", to_text(label)}};
+  tensors.metadata = {
+      {"format", kCheckpointFormat}, {"version", kVersion}, {"label", to_text(label)}, {"policies", label.networks}};
   for (const auto& [tensor, items] : parts) {
     const Item& first = *items.front();
     tensors.put(tensor, first.envs ? with_env_axis(label.envs, first.type) : first.type,
@@ -84,7 +85,7 @@ void write_checkpoint(const Folder& folder, const std::string& name, const Check
 CheckpointFile::CheckpointFile(const std::filesystem::path& path) : path_(path), file_(path) {
   try {
     tensors_ = Safetensors::parse(file_.bytes());
-    if (tensors_.metadata["format"] != kFormat) throw ConfigError("it is no checkpoint of shoal's");
+    if (tensors_.metadata["format"] != kCheckpointFormat) throw ConfigError("it is no checkpoint of shoal's");
     if (tensors_.metadata["version"] == "1" || tensors_.metadata["version"] == kVersion) {
       label_ = parse_label(tensors_.metadata["label"]);
       if (tensors_.metadata["version"] == "1") upgrade_config_from_version_1(label_.config);
@@ -101,9 +102,7 @@ CheckpointFile::CheckpointFile(const std::filesystem::path& path) : path_(path),
 }
 
 void CheckpointFile::verify() {
-  const std::string_view bytes = file_.bytes();
-  const std::size_t covered = bytes.size() - kChecksumBytes;  // the header alone is longer
-  verified_ = verified_ || crc32c(bytes.substr(0, covered)) == value_at<std::uint32_t>(bytes.substr(covered));
+  verified_ = verified_ || ends_with_checksum(file_.bytes());
   if (!verified_) fail("its checksum does not match");
 }
 

@@ -12,6 +12,7 @@ struct CheckpointLabel {
   std::map<std::string, std::string> config;             // its portable keys
   std::vector<kernels::IndexRange> envs;                 // in the order of the tensors' first axis
   std::map<std::string, std::string> fingerprints = {};  // of the files that the config names, by key
+  std::string networks = "{}";                           // as `describe_networks` gives them, for `load_weights` alone
 };
 
 /// `state_dicts` are by device, and hold just the label's environments.

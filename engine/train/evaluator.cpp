@@ -9,6 +9,8 @@ namespace shoal::engine {
 namespace {
 
 constexpr std::uint64_t kUnseenSeeds = std::uint64_t{1} << 63;  // no config's seed has this bit
+constexpr int kFirstHeldOutEnv = 1 << 30;                       // beyond the episodes of any `evaluate`
+constexpr std::int64_t kValuesAtOnce = 1 << 24;  // observation and state words of the episodes played side by side
 
 std::vector<AgentSet> agent_sets_of(const Settings& settings) {
   std::vector<AgentSet> agent_sets;
@@ -17,6 +19,12 @@ std::vector<AgentSet> agent_sets_of(const Settings& settings) {
 }
 
 }  // namespace
+
+int Evaluator::envs_for(const Settings& settings, int episodes) {
+  const detail::SimShape& shape = settings.environment->shape;
+  const std::int64_t values = std::int64_t{shape.agents} * shape.largest_observation + shape.state_words;
+  return static_cast<int>(std::min<std::int64_t>(episodes, kValuesAtOnce / values + 1));
+}
 
 Evaluator::Evaluator(const Settings& settings, kernels::Backend backend, int envs, bool greedy)
     : settings_(settings),
@@ -32,9 +40,24 @@ Evaluator::Evaluator(const Settings& settings, kernels::Backend backend, int env
   }
 }
 
+Evaluation Evaluator::play_held_out(const std::vector<const Model*>& models, int episodes) {
+  first_env_ = kFirstHeldOutEnv;
+  steps_ = 0;
+  metric_sums_.clear();
+  for (std::size_t policy = 0; policy < models.size(); ++policy) {
+    Player& player = players_[policy];
+    player.returns.clear();
+    player.exits = 0;
+    if (player.model) player.model->copy_from(*models[policy]);
+  }
+  const int envs = shard_.envs().size();
+  for (int first = 0; first < episodes; first += envs) play(first, std::min(envs, episodes - first));
+  return result();
+}
+
 void Evaluator::play(int first, int count, const Spectator& spectator) {
   kernels::Backend backend = shard_.backend();
-  shard_.restart(settings_.seed | kUnseenSeeds, first);
+  shard_.restart(settings_.seed | kUnseenSeeds, first_env_ + first);
   for (Player& player : players_) {
     player.returns.resize(first + count);
     player.actor->hidden_state().zero(backend);
@@ -119,7 +142,7 @@ void Evaluator::expect_finite_observations(int agent_set, int step, int count) {
 void Evaluator::refuse(const std::string& what, double value, int env, int step) const {
   throw std::runtime_error(fmt::format("{} is not finite ({}) {} of episode {}; look for the cause with `shoal check`",
                                        what, value, step < 0 ? "at the end" : fmt::format("after step {}", step),
-                                       shard_.envs().begin + env + 1));
+                                       shard_.envs().begin - first_env_ + env + 1));
 }
 
 }  // namespace shoal::engine

@@ -16,9 +16,14 @@ class Evaluator {
   /// Called before the first step and after each, with the steps taken. Returns whether to go on.
   using Spectator = std::function<bool(int steps)>;
 
+  /// How many episodes to play side by side, if memory allows.
+  static int envs_for(const Settings& settings, int episodes);
+
   /// The settings and the queue must outlive it.
   Evaluator(const Settings& settings, kernels::Backend backend, int envs, bool greedy);
 
+  /// Forgets the episodes so far, and plays `episodes` that `play` never does, with a copy of each policy's `models`.
+  Evaluation play_held_out(const std::vector<const Model*>& models, int episodes);
   /// Plays episodes [first, first + count).
   void play(int first, int count, const Spectator& spectator = {});
   Evaluation result() const;
@@ -41,6 +46,7 @@ class Evaluator {
 
   const Settings& settings_;
   bool greedy_;
+  int first_env_ = 0;  // of episode 0
   Shard shard_;
   std::deque<Player> players_;  // by policy
   kernels::Buffer<int> found_;

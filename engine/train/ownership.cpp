@@ -10,6 +10,7 @@
 #include "engine/base/scalars.h"
 #include "engine/base/wording.h"
 #include "engine/config/yaml.h"
+#include "engine/train/best_weights.h"
 #include "engine/train/run_folder.h"
 
 namespace shoal::engine {
@@ -52,6 +53,9 @@ bool is_config(const fs::path& file) {
 bool may_replace_output(const fs::path& file, const std::string& extension) {
   if (!fs::exists(file) || is_blank(file)) return true;
   if (extension == ".html") return mentions(file, "<title>shoal</title>");
+  if (extension == ".svg") return mentions(file, "<desc>shoal</desc>");
+  if (extension == ".csv") return mentions(file, "group,task,method,metric,runs,mean,iqm,");
+  if (extension == ".json" && mentions(file, "\"shoal-run-1\"")) return true;
   return head_of(file).starts_with(extension == ".gif" ? "GIF89a" : R"({"format":"shoal-replay")");
 }
 
@@ -77,6 +81,23 @@ std::string checked_extension(const fs::path& file, const std::vector<std::strin
   return extension;
 }
 
+bool is_evaluation_log(const fs::path& file) { return is_log(file, "episodes"); }
+
+bool is_weights_file(const fs::path& file) { return has_format(file, "shoal-policy"); }
+
+void expect_free_names(const fs::path& folder, const Settings& settings) {
+  const auto expect = [&](const fs::path& file, bool is_ours) {
+    if (!is_ours && fs::exists(file))
+      throw ConfigError(fmt::format("this run would write {}, which shoal did not write; move it", file.string()));
+  };
+  if (const fs::path log = folder / RunFolder::kEvaluations; settings.eval.every > 0) {
+    expect(log, is_blank(log) || is_evaluation_log(log));
+    expect(folder / RunFolder::kBestWeights, !settings.eval.keeps_best || BestWeights::is_at(folder));
+  }
+  if (settings.weights_every > 0)
+    expect(folder / RunFolder::kKeptWeights, fs::is_directory(folder / RunFolder::kKeptWeights));
+}
+
 FolderContents inspect_folder(const fs::path& folder) {
   const fs::path config = folder / RunFolder::kConfig;
   const fs::path metrics = folder / RunFolder::kMetrics;
@@ -89,17 +110,15 @@ FolderContents inspect_folder(const fs::path& folder) {
   const bool has_only_begun = is_blank(metrics) && mentions(config, "keep_checkpoints:");
 
   FolderContents contents;
-  contents.has_run =
-      has_checkpoint || has_only_begun || is_log(metrics, "agent_steps") || has_format(weights, "shoal-policy");
+  contents.has_run = has_checkpoint || has_only_begun || is_log(metrics, "agent_steps") || is_weights_file(weights);
   const auto check = [&](const std::string& name, bool is_ours) {
     if (!is_ours && contents.foreign_file.empty() && fs::exists(folder / name)) contents.foreign_file = name;
   };
   // Within a run, weights and checkpoints that are damaged beyond recognition are still its own.
-  check(RunFolder::kWeights,
-        has_format(weights, "shoal-policy") || (contents.has_run && !mentions(weights, "\"dtype\"")));
+  check(RunFolder::kWeights, is_weights_file(weights) || (contents.has_run && !mentions(weights, "\"dtype\"")));
   if (!checkpoints.empty())
-    check(kCheckpointsFolder / checkpoints.begin()->second.front().filename(), contents.has_run);
-  check(kCheckpointsFolder, fs::is_directory(folder / kCheckpointsFolder));
+    check(RunFolder::kCheckpoints / checkpoints.begin()->second.front().filename(), contents.has_run);
+  check(RunFolder::kCheckpoints, fs::is_directory(folder / RunFolder::kCheckpoints));
   check(RunFolder::kMetrics, is_blank(metrics) || is_log(metrics, "agent_steps"));
   check(RunFolder::kTiming, is_blank(folder / RunFolder::kTiming) || is_log(folder / RunFolder::kTiming, "seconds"));
   check(RunFolder::kConfig, contents.has_run && fs::is_regular_file(config) && is_config(config));

@@ -7,6 +7,7 @@
 #include <charconv>
 #include <limits>
 
+#include "engine/train/best_weights.h"
 #include "engine/train/event_file.h"
 #include "engine/train/ownership.h"
 
@@ -27,9 +28,9 @@ std::int64_t iteration_of(std::string_view name) {
   return name == checkpoint_name(iteration, dash != std::string_view::npos ? number_at(dash + 1) : 0) ? iteration : 0;
 }
 
-std::vector<fs::path> files_of(const fs::path& run) {
-  if (!fs::is_directory(run / kCheckpointsFolder)) return {};
-  std::vector<fs::path> files{fs::directory_iterator(run / kCheckpointsFolder), fs::directory_iterator()};
+std::vector<fs::path> files_of(const fs::path& run, const char* inner = RunFolder::kCheckpoints) {
+  if (!fs::is_directory(run / inner)) return {};
+  std::vector<fs::path> files{fs::directory_iterator(run / inner), fs::directory_iterator()};
   std::ranges::sort(files, std::greater());
   return files;
 }
@@ -39,7 +40,7 @@ void remove_before(const Folder& run, std::int64_t first_kept) {
   for (const fs::path& file : files_of(run.path())) {
     const std::int64_t iteration =
         iteration_of((file.extension() == kPartialSuffix ? file.stem() : file.filename()).string());
-    if (iteration > 0 && iteration < first_kept) run.remove(kCheckpointsFolder / file.filename());
+    if (iteration > 0 && iteration < first_kept) run.remove(RunFolder::kCheckpoints / file.filename());
   }
 }
 
@@ -65,6 +66,14 @@ void prune_checkpoints(const Folder& run, std::int64_t iteration, int count) {
 }
 
 void remove_checkpoints(const Folder& run) { remove_before(run, std::numeric_limits<std::int64_t>::max()); }
+
+std::vector<fs::path> kept_weights_after(const fs::path& run, std::int64_t iteration) {
+  std::vector<fs::path> files = files_of(run, RunFolder::kKeptWeights);
+  std::erase_if(files, [&](const fs::path& file) {
+    return iteration_of(file.filename().string()) <= iteration || !is_weights_file(file);
+  });
+  return files;
+}
 
 using IfTaken = RunOptions::IfTaken;
 
@@ -106,7 +115,10 @@ RunFolder::RunFolder(const fs::path& folder, IfTaken if_taken) {
 void RunFolder::clear() const {
   // In this order, what a killed process leaves can still be resumed.
   for (const char* name : {kWeights, kReport}) folder().remove(name);
+  if (BestWeights::is_at(folder().path())) folder().remove(kBestWeights);
+  for (const fs::path& file : kept_weights_after(folder().path(), 0)) folder().remove(kKeptWeights / file.filename());
   remove_checkpoints(folder());
+  if (is_evaluation_log(folder().path() / kEvaluations)) folder().remove(kEvaluations);
   EventFile::discard_after(folder(), 0);
   folder().remove(kTiming);
   if (fs::exists(folder().path() / kMetrics)) folder().replace(kMetrics, "");

@@ -12,8 +12,6 @@
 
 namespace shoal::engine {
 
-inline constexpr const char* kCheckpointsFolder = "checkpoints";
-
 /// By iteration, the latest first, and within one iteration rank 0's first.
 using CheckpointList = std::map<std::int64_t, std::vector<std::filesystem::path>, std::greater<>>;
 
@@ -26,6 +24,9 @@ CheckpointList list_checkpoints(const std::filesystem::path& run);
 void prune_checkpoints(const Folder& run, std::int64_t iteration, int count);
 
 void remove_checkpoints(const Folder& run);
+
+/// The files of `train.weights_every` from after that iteration.
+std::vector<std::filesystem::path> kept_weights_after(const std::filesystem::path& run, std::int64_t iteration);
 
 /// A claim on the folder of a run.
 class RunFolder : public RunFiles {

@@ -1,10 +1,12 @@
 #include "engine/train/run_log.h"
 
 #include <charconv>
+#include <cmath>
 #include <nlohmann/json.hpp>
 #include <sstream>
 #include <utility>
 
+#include "engine/train/ownership.h"
 #include "engine/train/run_folder.h"
 
 namespace shoal::engine {
@@ -54,7 +56,7 @@ std::string_view through(std::string_view text, std::int64_t last_iteration) {
   return text.substr(0, kept);
 }
 
-/// Returns a function that gives, by its key, a number of the last whole line up to that iteration.
+/// Returns a function that gives, by its JSON pointer, a number of the last whole line up to that iteration.
 auto last_line_of(const fs::path& path, std::optional<std::int64_t> last_iteration = {}) {
   constexpr std::size_t kTail = 1 << 16;
   Json last = Json::object();
@@ -66,7 +68,8 @@ auto last_line_of(const fs::path& path, std::optional<std::int64_t> last_iterati
       if (Json json = Json::parse(line, nullptr, false); json.is_object()) last = std::move(json);
     }
   }
-  return [last = std::move(last)]<class T>(const char* key, T otherwise) {
+  return [last = std::move(last)]<class T>(const std::string& pointer, T otherwise) {
+    const Json::json_pointer key("/" + pointer);
     return last.contains(key) && last[key].is_number() ? last[key].template get<T>() : otherwise;
   };
 }
@@ -74,7 +77,8 @@ auto last_line_of(const fs::path& path, std::optional<std::int64_t> last_iterati
 }  // namespace
 
 RunLog::RunLog(const Folder& folder, const Metrics& start)
-    : metrics_(folder, RunFolder::kMetrics, OutputFile::kAppend),
+    : folder_(folder),
+      metrics_(folder, RunFolder::kMetrics, OutputFile::kAppend),
       timing_(folder, RunFolder::kTiming, OutputFile::kAppend),
       events_(folder, start.env_steps),
       latest_(start),
@@ -85,6 +89,8 @@ RunLog::RunLog(const Folder& folder, const Metrics& start)
   };
   cut(metrics_, RunFolder::kMetrics);
   cut(timing_, RunFolder::kTiming);
+  if (is_evaluation_log(folder.path() / RunFolder::kEvaluations))
+    cut(evaluations_.emplace(folder, RunFolder::kEvaluations, OutputFile::kAppend), RunFolder::kEvaluations);
   checkpoint_seconds_ = last_line_of(folder.path() / RunFolder::kTiming)("checkpoint_seconds", 0.0);
 }
 
@@ -107,6 +113,24 @@ void RunLog::add(const Metrics& metrics) {
   if (Clock::now() - timed_at_ >= kTimingPeriod) add_timing();
 }
 
+void RunLog::add(const Evaluation& evaluation) {
+  Json line{{"iteration", latest_.iteration},
+            {"env_steps", latest_.env_steps},
+            {"episodes", evaluation.episodes},
+            {"episode_length", evaluation.episode_length},
+            {"environment", evaluation.environment}};
+  EventFile::Scalars scalars{{"eval/episode_length", evaluation.episode_length}};
+  for (const PolicyScore& policy : evaluation.policies) {
+    line["policies"][policy.name] = {
+        {"return_mean", policy.return_mean}, {"return_stderr", policy.return_stderr}, {"exit_rate", policy.exit_rate}};
+    scalars.emplace_back("eval/" + policy.name + "/return_mean", policy.return_mean);
+  }
+  for (const auto& [name, mean] : evaluation.environment) scalars.emplace_back("eval/environment/" + name, mean);
+  if (!evaluations_) evaluations_.emplace(folder_, RunFolder::kEvaluations, OutputFile::kAppend);
+  evaluations_->write(line.dump() + "\n");
+  events_.add(latest_.env_steps, scalars);
+}
+
 void RunLog::add_timing() {
   const std::int64_t steps = latest_.env_steps - std::exchange(timed_env_steps_, latest_.env_steps);
   if (steps == 0) return;
@@ -125,12 +149,24 @@ void RunLog::add_timing() {
 void RunLog::flush_to_disk() {
   add_timing();
   metrics_.flush_to_disk();
+  if (evaluations_) evaluations_->flush_to_disk();
 }
 
 Metrics latest_counts(const fs::path& folder) {
   const auto count = last_line_of(folder / RunFolder::kMetrics);
   constexpr std::int64_t kNone = 0;
   return {count("iteration", kNone), count("env_steps", kNone), count("agent_steps", kNone), {}, {}};
+}
+
+double score_of(const Evaluation& evaluation, const std::string& metric) {
+  if (evaluation.environment.contains(metric)) return evaluation.environment.at(metric);
+  return std::ranges::find(evaluation.policies, metric, &PolicyScore::name)->return_mean;
+}
+
+std::optional<double> logged_score(const fs::path& folder, std::int64_t iteration, const std::string& metric) {
+  const auto number = last_line_of(folder / RunFolder::kEvaluations, iteration);
+  const double score = number("environment/" + metric, number("policies/" + metric + "/return_mean", std::nan("")));
+  return number("iteration", std::int64_t{0}) == iteration && !std::isnan(score) ? std::optional(score) : std::nullopt;
 }
 
 std::optional<double> seconds_to_reach(const fs::path& folder, std::int64_t iteration) {

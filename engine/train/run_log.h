@@ -1,6 +1,7 @@
 #pragma once
 
 #include <shoal/benchmark.h>
+#include <shoal/evaluate.h>
 #include <shoal/metrics.h>
 
 #include <chrono>
@@ -9,7 +10,7 @@
 
 namespace shoal::engine {
 
-/// What a run appends to as it goes: its metrics, its timing and TensorBoard's events.
+/// What a run appends to as it goes: its metrics, its evaluations, its timing and TensorBoard's events.
 class RunLog {
  public:
   using Clock = std::chrono::steady_clock;
@@ -18,6 +19,8 @@ class RunLog {
   RunLog(const Folder& folder, const Metrics& start);
 
   void add(const Metrics& metrics);
+  /// Of the weights after the iteration that was added last.
+  void add(const Evaluation& evaluation);
   void set_stages(std::vector<StageShare> stages) { stages_ = std::move(stages); }
   void count_checkpoint(Clock::duration took) { checkpoint_seconds_ += std::chrono::duration<double>(took).count(); }
   /// A checkpoint must never be ahead of the log, so call this before saving a checkpoint.
@@ -29,7 +32,9 @@ class RunLog {
  private:
   void add_timing();
 
+  Folder folder_;
   OutputFile metrics_, timing_;
+  std::optional<OutputFile> evaluations_;
   EventFile events_;
   std::vector<StageShare> stages_;
   Metrics latest_;
@@ -42,6 +47,12 @@ class RunLog {
 
 /// The counts on the last whole line of a run's metrics, or zeros.
 Metrics latest_counts(const std::filesystem::path& folder);
+
+/// The metric of the environment with that name, or else the return of that policy.
+double score_of(const Evaluation& evaluation, const std::string& metric);
+/// The same, from the run's log. Empty unless that very iteration was evaluated.
+std::optional<double> logged_score(const std::filesystem::path& folder, std::int64_t iteration,
+                                   const std::string& metric);
 
 /// How long a run took to reach that iteration. Empty where its timing has no line for it.
 std::optional<double> seconds_to_reach(const std::filesystem::path& folder, std::int64_t iteration);

@@ -41,12 +41,20 @@ double checkpoint_staging(Worker& worker) {
   return state + largest;
 }
 
+std::unique_ptr<Evaluator> make_evaluator(const Settings& settings, kernels::Backend backend) {
+  if (settings.eval.every == 0) return nullptr;
+  const int episodes = settings.eval.episodes;
+  const int waves = kernels::divide_up(episodes, Evaluator::envs_for(settings, episodes));
+  return std::make_unique<Evaluator>(settings, backend, kernels::divide_up(episodes, waves), settings.eval.greedy);
+}
+
 Footprint footprint_of(const Settings& settings, Training::Checkpoints checkpoints) {
   return [&, checkpoints](DryRun& device, const std::vector<kernels::IndexRange>& shards, int num_envs) {
     Settings trial = settings;
     trial.num_envs = num_envs;
     Worker worker(trial, device.backend(), shards, device.reducer());
     for (const bool timed : {false, true}) device.add_graph([&] { worker.queue_iteration(timed); });
+    make_evaluator(trial, device.backend());
     if (device.backend().is_gpu()) return;
     constexpr double kCopiesOfWeights = 4;  // as they are initialised, or packed for a file
     const double weights = kCopiesOfWeights * weights_bytes(settings);
@@ -83,6 +91,7 @@ Training::Training(Settings settings, std::shared_ptr<World> world, Checkpoints 
     workers_[index] = std::make_unique<Worker>(settings_, job_.devices()[index], job_.shards(index, settings_.num_envs),
                                                ranks().reducer(index));
     workers_[index]->start(weights);
+    if (job_.rank() == 0 && index == 0) evaluator_ = make_evaluator(settings_, job_.first_backend());
   });
   ranks().on_each_device([&](int index) { workers_[index]->record(); });
 }
@@ -117,6 +126,19 @@ Metrics Training::iterate(bool timed) {
   counted.policies = std::move(metrics.policies);
   counted.environment = std::move(metrics.environment);
   return counted;
+}
+
+Evaluation Training::evaluate() {
+  Evaluation result;
+  const auto play = [&](int index) {
+    if (index == 0) result = evaluator_->play_held_out(workers_.front()->models(), settings_.eval.episodes);
+  };
+  job_.devices().threads().run(play, [] {});
+  for (std::size_t index = 0; index < result.policies.size(); ++index) {
+    if (settings_.policies[index].learns()) result.policies[index].source = fmt::format("iteration {}", iteration_);
+  }
+  result.device = job_.describe(1);
+  return result;
 }
 
 Metrics Training::counts() const {

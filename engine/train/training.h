@@ -3,6 +3,7 @@
 #include <shoal/trainer.h>
 
 #include "engine/cluster/memory_plan.h"
+#include "engine/train/evaluator.h"
 #include "engine/train/worker.h"
 
 namespace shoal::engine {
@@ -25,6 +26,8 @@ class Training {
 
   /// Throws Diverged on every rank at once, and then on every later call.
   Metrics iterate(bool timed = false);
+  /// Plays `eval.episodes` on the first device, and changes nothing in the training. Only rank 0 may call it.
+  Evaluation evaluate();
   /// Allows iterations that time their stages. Every rank must call it.
   void prepare_timing() {
     ranks().on_each_device([&](int index) { workers_[index]->record(true); });
@@ -54,6 +57,7 @@ class Training {
   std::shared_ptr<World> world_;
   Job job_;
   std::vector<std::unique_ptr<Worker>> workers_;  // by device
+  std::unique_ptr<Evaluator> evaluator_;
   std::int64_t iteration_ = 0;
   std::string divergence_;
 };

@@ -265,6 +265,12 @@ WeightsByName Worker::download_weights() const {
   return weights;
 }
 
+std::vector<const Model*> Worker::models() const {
+  std::vector<const Model*> all;
+  for (const Replica& policy : policies_) all.push_back(policy.model ? &*policy.model : nullptr);
+  return all;
+}
+
 std::string Worker::describe_policies() const {
   std::string text;
   for (const Replica& policy : policies_) {

@@ -38,6 +38,8 @@ class Worker {
   /// `fill` must write each item that it is given.
   void restore(std::int64_t iterations, const std::function<void(const StateDict::Item&)>& fill);
   WeightsByName download_weights() const;
+  /// By policy; null for a random one.
+  std::vector<const Model*> models() const;
   const Actor& actor(std::size_t policy, std::size_t shard) const { return policies_[policy].actors[shard]; }
   /// A line for each policy.
   std::string describe_policies() const;

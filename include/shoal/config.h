@@ -27,8 +27,9 @@ class Config {
   static Config load(const std::filesystem::path& path);
   static Config parse(const std::string& yaml);
   /// A run's config, with no tie to the machine that it ran on. Unless you set `mode` or `load`, each policy is frozen
-  /// at the run's latest weights, or random if it has none.
-  static Config from_run(const std::filesystem::path& folder);
+  /// at the run's latest weights, or random if it has none. `run` is its folder, or a checkpoint or other weights in
+  /// it.
+  static Config from_run(const std::filesystem::path& run);
 
   /// Sets a key, by its dotted path, to a value in YAML: `set("policies.agent.hidden", "[64, 64]")`.
   Config& set(const std::string& key, const std::string& yaml);
@@ -50,7 +51,7 @@ class Config {
   /// only if it lies outside that folder, belongs to you or to root, and is named by its real path.
   Config& trust_plugin();
 
-  /// Checks every key, and returns them all as YAML, the defaults included.
+  /// Checks every key, and returns them all as YAML, the defaults included unless it sweeps over keys.
   std::string resolved() const;
   /// The environment, as the `env` keys shape it.
   EnvSpec environment() const;
@@ -59,6 +60,7 @@ class Config {
 
  private:
   friend const engine::Value& tree_of(const Config& config);
+  friend Config with_value(Config config, const std::string& key, const engine::Value& value);
   friend const std::filesystem::path& run_of(const Config& config) { return config.run_; }
 
   explicit Config(engine::Value tree);

@@ -66,5 +66,6 @@ nb::object record(const Metrics& metrics);
 nb::object record(const Placement& placement);
 nb::object record(const ReplaySummary& replay);
 nb::object record(const Run& run);
+nb::object record(const Comparison& comparison);
 
 }  // namespace shoal::python

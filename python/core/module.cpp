@@ -68,8 +68,12 @@ void bind_commands(nb::module_& module) {
   module.def("write_replay", [](const Config& config, const fs::path& file, int episodes, bool greedy) {
     return record(without_gil([&] { return write_replay(config, file, {episodes, greedy}); }));
   });
-  module.def("write_report", [](const std::vector<fs::path>& folders, const fs::path& file, bool trust_plugin) {
-    without_gil([&] { write_report(folders, file, {trust_plugin}); });
+  module.def("write_report", [](const std::vector<fs::path>& folders, const fs::path& file, bool trust_plugin,
+                                const std::string& metric) {
+    without_gil([&] { write_report(folders, file, {trust_plugin, metric}); });
+  });
+  module.def("compare", [](const std::vector<fs::path>& folders, const std::string& metric) {
+    return record(without_gil([&] { return compare(folders, metric); }));
   });
 }
 

@@ -59,6 +59,19 @@ nb::object record(const Gpu& gpu) {
                      "left_out"_a = text_or_none(gpu.left_out));
 }
 
+nb::object record(const ScoreSummary& summary) {
+  return type("ScoreSummary")("scores"_a = tuple(summary.scores), "mean"_a = summary.mean, "iqm"_a = summary.iqm,
+                              "interval"_a = nb::make_tuple(summary.interval[0], summary.interval[1]));
+}
+
+nb::object record(const MethodSummary& method) { return record(method.summary); }
+
+nb::object record(const RunGroup& group) {
+  return type("RunGroup")("name"_a = group.name, "task"_a = group.task, "method"_a = group.method,
+                          "keys"_a = group.keys, "folders"_a = tuple(group.folders), "seeds"_a = tuple(group.seeds),
+                          "summary"_a = record(group.summary));
+}
+
 nb::dict by_name(const auto& items) {
   nb::dict records;
   for (const auto& item : items) records[item.name.c_str()] = record(item);
@@ -116,7 +129,20 @@ nb::object record(const Run& run) {
   return type("Run")("folder"_a = run.folder, "seed"_a = run.seed, "rank"_a = run.rank, "world_size"_a = run.world_size,
                      "replicas"_a = run.replicas, "metrics"_a = record(run.metrics),
                      "resumed_from_iteration"_a = run.resumed_from_iteration, "finished"_a = run.finished,
-                     "notes"_a = tuple(run.notes), "seconds"_a = run.seconds);
+                     "notes"_a = tuple(run.notes), "seconds"_a = run.seconds, "variant"_a = run.variant,
+                     "evaluation"_a = run.evaluation ? record(*run.evaluation) : nb::none());
+}
+
+nb::object record(const Comparison& comparison) {
+  nb::list improvements;
+  for (const Improvement& each : comparison.improvements) {
+    improvements.append(type("Improvement")("method"_a = each.method, "over"_a = each.over,
+                                            "probability"_a = each.probability,
+                                            "interval"_a = nb::make_tuple(each.interval[0], each.interval[1])));
+  }
+  return type("Comparison")("metric"_a = comparison.metric, "evaluated"_a = comparison.evaluated,
+                            "groups"_a = by_name(comparison.groups), "methods"_a = by_name(comparison.methods),
+                            "normalized"_a = comparison.normalized, "improvements"_a = nb::tuple(improvements));
 }
 
 }  // namespace shoal::python

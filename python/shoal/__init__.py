@@ -12,16 +12,18 @@ except ImportError as error:
 
 from ._array import Array
 from ._batch import Batch, Ending
-from ._commands import devices, environments, evaluate, features, write_replay, write_report
+from ._commands import devices, environments, evaluate, features, write_replay
 from ._config import Config
 from ._core import ConfigError
 from ._policy import Policy
 from ._records import (
     ActionSpace,
+    Comparison,
     EnvSpec,
     Evaluation,
     Gpu,
     GroupSpec,
+    Improvement,
     Metrics,
     MetricSpec,
     ParameterSpec,
@@ -30,9 +32,12 @@ from ._records import (
     PolicyScore,
     ReplaySummary,
     Run,
+    RunGroup,
+    ScoreSummary,
     StateSpec,
     UpdateMetrics,
 )
+from ._results import compare, load_metrics, write_report
 from ._training import Trainer, train
 
 __version__: str = _core.version()
@@ -41,6 +46,7 @@ __all__ = [
     "ActionSpace",
     "Array",
     "Batch",
+    "Comparison",
     "Config",
     "ConfigError",
     "Ending",
@@ -48,6 +54,7 @@ __all__ = [
     "Evaluation",
     "Gpu",
     "GroupSpec",
+    "Improvement",
     "MetricSpec",
     "Metrics",
     "ParameterSpec",
@@ -57,13 +64,17 @@ __all__ = [
     "PolicyScore",
     "ReplaySummary",
     "Run",
+    "RunGroup",
+    "ScoreSummary",
     "StateSpec",
     "Trainer",
     "UpdateMetrics",
+    "compare",
     "devices",
     "environments",
     "evaluate",
     "features",
+    "load_metrics",
     "train",
     "write_replay",
     "write_report",

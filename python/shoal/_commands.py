@@ -1,9 +1,8 @@
-"""What the commands other than `shoal train` do."""
+"""What the commands other than `shoal train` and `shoal report` do."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
 from pathlib import Path
 
 from . import _core, _inputs
@@ -14,7 +13,7 @@ from ._records import EnvSpec, Evaluation, Placement, ReplaySummary
 def evaluate(
     config: ConfigLike, overrides: Keys | None = None, *, episodes: int = 1000, greedy: bool = False
 ) -> Evaluation:
-    """Scores a run, given its folder, or plays a config's policies without training them."""
+    """Scores a run, given its folder or a checkpoint, or plays a config's policies without training them."""
     return _core.evaluate(_to_play(config, overrides), _inputs.whole_number("episodes", episodes, 31), bool(greedy))
 
 
@@ -24,11 +23,6 @@ def write_replay(
     """Writes the first episodes that `evaluate` plays as a player (.html), an animation (.gif) or data (.json)."""
     count = _inputs.whole_number("episodes", episodes, 31)
     return _core.write_replay(_to_play(config, overrides), out, count, bool(greedy))
-
-
-def write_report(folders: PathLike | Iterable[PathLike], *, out: PathLike, trust_plugin: bool = False) -> None:
-    """Writes one .html page that plots and compares runs, which may be under way."""
-    _core.write_report([folders] if isinstance(folders, str | os.PathLike) else list(folders), out, bool(trust_plugin))
 
 
 def devices(config: ConfigLike | None = None, overrides: Keys | None = None) -> Placement:
@@ -50,6 +44,6 @@ def features() -> tuple[str, ...]:
 
 
 def _to_play(config: ConfigLike, overrides: Keys | None) -> _core.Config:
-    if isinstance(config, str | os.PathLike) and Path(config).is_dir():
+    if isinstance(config, str | os.PathLike) and (Path(config).is_dir() or Path(config).suffix == ".safetensors"):
         config = Config.from_run(config)
     return Config(config, overrides)._native

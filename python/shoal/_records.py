@@ -119,7 +119,7 @@ class Metrics:
 
 @dataclass(frozen=True, kw_only=True)
 class Run:
-    """A run as of its latest iteration. It is `finished` once it has spent its budget.
+    """A run as of its latest iteration. It is `finished` once it has spent its budget, or reached `eval.target`.
 
     `seconds` is the time that it has trained for, over all resumes, as of the start or the end of `train`.
     """
@@ -134,6 +134,10 @@ class Run:
     finished: bool
     notes: tuple[str, ...]
     seconds: float | None
+    variant: str
+    """In a sweep over keys, the name of the folder that holds the runs with this one's values."""
+    evaluation: "Evaluation | None"
+    """Set if the latest iteration ended with an evaluation."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -195,3 +199,48 @@ class Placement:
     world_size: int
     local_rank: int
     threads: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoreSummary:
+    """The scores of the runs that have one yet, their interquartile mean, and its 95% bootstrap interval."""
+
+    scores: tuple[float, ...]
+    mean: float
+    iqm: float
+    interval: tuple[float, float]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunGroup:
+    """Runs that share all their `keys`. `task` stands for those under `env`, and `method` for the others."""
+
+    name: str
+    task: str
+    method: str
+    keys: dict[str, str]
+    folders: tuple[Path, ...]
+    seeds: tuple[int, ...]
+    summary: ScoreSummary
+
+
+@dataclass(frozen=True, kw_only=True)
+class Improvement:
+    """The probability that a run of `method` beats a run of `over`, with its 95% bootstrap interval."""
+
+    method: str
+    over: str
+    probability: float
+    interval: tuple[float, float]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison:
+    """A score is of a run's last evaluation if `evaluated`. `methods` are over all tasks, where there are several."""
+
+    metric: str
+    evaluated: bool
+    groups: dict[str, RunGroup]
+    methods: dict[str, ScoreSummary]
+    normalized: bool
+    improvements: tuple[Improvement, ...]

@@ -106,7 +106,7 @@ def test_every_learner_gives_the_same_weights_over_ranks_as_over_shards(shoal, m
 
 def test_all_ranks_stop_at_a_loss_that_is_not_finite(shoal, mpirun):
     (shoal.folder / "pool.json").write_text('[{"state": [0, 1e30]}]')
-    train = ["train", "configs/pendulum.yaml", "env.start_states=pool.json", "--out", "run"]
+    train = ["train", "configs/pendulum.yaml", "env.start_states=pool.json", "train.check=never", "--out", "run"]
     [(_, err, status)] = outcomes([mpirun(shoal, 2).start(*train)])
     assert status != 0
     assert "the policy agent is not finite in iteration 1" in err

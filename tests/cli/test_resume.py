@@ -212,7 +212,7 @@ def test_no_seed_trains_with_a_config_that_does_not_fit_another(shoal):
 def test_sweeps_and_single_runs_keep_out_of_each_others_folders(shoal):
     train(shoal, [*SPREAD, "seeds=[1]"], 1, "sweep")
     assert "holds a sweep" in train(shoal, SPREAD, 1, "sweep", "--resume", status=2).stderr
-    assert "such as sweep/seed-1" in shoal.run("eval", "sweep", status=2).stderr
+    assert "such as sweep/seed-1" in shoal.run("replay", "sweep", "--out", "a.html", status=2).stderr
     assert "holds a single run" in train(shoal, [*SPREAD, "seeds=[1]"], 1, "sweep/seed-1", status=2).stderr
 
 

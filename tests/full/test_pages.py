@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 from browser import Browser
-from pages import HOSTILE, make_run, write_timing
+from pages import HOSTILE, make_run, make_scored_runs, write_timing
 from PIL import Image, ImageChops, ImageSequence, ImageStat
 
 STILL = {"prefers_reduced_motion": "reduce"}  # the player then starts paused
@@ -158,3 +158,18 @@ def test_odd_runs_and_hostile_text_are_shown_as_they_are(browser, shoal, tmp_pat
     assert (browser.count("img"), browser.count("script")) == (0, 2)
     for text in ("No iteration has been logged", "No timing", "There is no replay"):
         assert text in browser.get("main")
+
+
+def test_a_report_of_200_runs(browser, shoal, tmp_path):
+    scores = {
+        (f"task{task}", f"method{method}"): [method + seed / 10 for seed in range(10)]
+        for task in range(4)
+        for method in range(5)
+    }
+    make_scored_runs(tmp_path / "sweep", scores)
+    shoal.run("report", "sweep", "--out", "page.html")
+    browser.open(tmp_path / "page.html")
+    text = browser.get("main", "innerText")
+    assert "200 runs" in text
+    assert "scenario=task3 algorithm=method4\t10\t4.45\t4.45" in text
+    assert "algorithm=method4\talgorithm=method3\t1\t" in text

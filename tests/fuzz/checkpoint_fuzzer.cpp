@@ -11,8 +11,8 @@ namespace fs = std::filesystem;
 /// A run's folder whose one checkpoint is a link to the input.
 struct Folder {
   explicit Folder(const fs::path& input) {
-    fs::create_directories(path / shoal::engine::kCheckpointsFolder);
-    fs::create_symlink(input, path / shoal::engine::kCheckpointsFolder / "0000000001.safetensors");
+    fs::create_directories(path / shoal::engine::RunFolder::kCheckpoints);
+    fs::create_symlink(input, path / shoal::engine::RunFolder::kCheckpoints / "0000000001.safetensors");
   }
   Folder(const Folder&) = delete;
   Folder& operator=(const Folder&) = delete;

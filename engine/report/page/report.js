@@ -15,7 +15,7 @@ const stageOrder = ["gradient", "act", "step", "advantages", "optimizer", "all_r
 const { variants } = pageData;
 const allRuns = variants.flatMap((variant) => variant.runs);
 const paths = [...new Set(variants.flatMap((variant) => Object.keys(variant.curves)))];
-const returnPaths = paths.filter((path) => path.endsWith(".return_mean"));
+const returnPaths = paths.filter((path) => path.startsWith("policies.") && path.endsWith(".return_mean"));
 const charts = [];
 const chartView = { axis: "env steps", smoothing: 0.03, zoom: null };
 
@@ -168,6 +168,44 @@ function learning() {
   );
 }
 
+function evaluation() {
+  const chart = (path) =>
+    path.startsWith("eval.policies.")
+      ? chartOf(path, "Return", path.split(".")[2])
+      : chartOf(path, metricOf(path), "in an episode");
+  const own = paths.filter((path) => path.startsWith("eval."));
+  return own.length > 0 && section("Evaluation", div("charts large", own.sort().reverse().map(chart)));
+}
+
+function statistics() {
+  const { metric, evaluated, normalized, groups, methods, improvements } = pageData.statistics;
+  const range = ([low, high]) => `${formatNumber(low)} to ${formatNumber(high)}`;
+  const row = ([name, runs, average, iqm, interval]) => [
+    name,
+    String(runs),
+    formatNumber(average),
+    formatNumber(iqm),
+    runs > 1 ? range(interval) : "–",
+  ];
+  const card = (headings, rows) => rows.length > 0 && div("card", table("figures", headings, rows));
+  const summaries = (title, rows) => card([title, "Runs", "Mean", "Interquartile mean", "95% interval"], rows.map(row));
+  const odds = improvements.map(([method, over, chance, interval]) => [method, over, formatNumber(chance), range(interval)]);
+  const when = evaluated ? "in a run's last evaluation" : "over the last tenth of a run's training";
+  return (
+    allRuns.length > 1 &&
+    section(
+      "Statistics",
+      html("p", { class: "muted small" }, `A score is ${metric}, ${when}.`),
+      div(
+        "stack",
+        summaries("Group", groups),
+        summaries(normalized ? "All tasks, each scaled to [0, 1]" : "All tasks", methods),
+        card(["A run of", "beats a run of", "with probability", "95% interval"], odds),
+      ),
+    )
+  );
+}
+
 function timeShares(variant) {
   const timed = variant.runs.map((run) => run.timeShares).filter((shares) => Object.keys(shares).length > 0);
   if (timed.length === 0) return null;
@@ -243,6 +281,8 @@ showPage(
   differences(),
   toolbar(),
   learning(),
+  evaluation(),
+  statistics(),
   replays(),
   speed(),
   otherMetrics(),
