@@ -1,0 +1,72 @@
+env:
+  name: overcooked
+  plugin: ~
+  layout: cramped_room
+  random_reset: false
+  max_steps: 400
+  start_states: ~
+num_envs: 3
+shards: auto
+seed: 0
+seeds: []
+device: auto
+threads: auto
+pin_threads: false
+precision: bf16
+cuda_graphs: true
+distributed:
+  transport: auto
+  timeout_seconds: 120
+train:
+  rollout_steps: 6
+  env_steps: 1000000
+  iterations: 3
+  shaping_weight: [[0, 1], [50%, 0]]
+  checkpoint_every: 100
+  keep_checkpoints: 3
+  weights_every: 0
+  check: start
+  accept_changed_env: ~
+policies:
+  agent:
+    groups: [agent]
+    mode: train
+    load: ~
+    load_policy: ~
+    algorithm: ppo
+    hidden: ~
+    gru_size: ~
+    network: [{conv: {channels: 2, kernel: 3, stride: 1}}, {dense: 4}]
+    critic_network: ~
+    activation: tanh
+    normalize_observations: false
+    agent_id: false
+    central_critic: false
+    state_only_critic: false
+    normalize_values: false
+    shared_layers: false
+    gamma: 0.99
+    learning_rate: 0.001
+    adam_beta1: 0.9
+    adam_beta2: 0.999
+    adam_epsilon: 1.0e-05
+    max_gradient_norm: 0.5
+    epochs: 2
+    minibatches: 1
+    clip: 0.2
+    value_clip: 0
+    bptt_steps: 0
+    separate_gradient_clips: false
+    gae_lambda: 0.95
+    entropy_weight: 0.01
+    value_weight: 0.5
+    normalize_advantages: true
+    failures_per_success: 0
+    bootstrap_time_limit: true
+eval:
+  every: 0
+  episodes: 256
+  greedy: false
+  metric: ~
+  target: ~
+sweep: ~
