@@ -34,7 +34,7 @@ def write_timing(folder, lines):
 
 
 def make_scored_runs(folder, scores):
-    """A sweep, from the final scores by scenario and algorithm. Returns in training are 1 lower, and win rates a hundredth."""
+    """A sweep of final scores by scenario and algorithm. Training returns are 1 lower, and win rates a hundredth."""
     for (scenario, algorithm), finals in scores.items():
         variant = folder / f"{scenario}={''.join(filter(str.isalnum, algorithm))}"
         for seed, final in enumerate(finals):

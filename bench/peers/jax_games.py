@@ -1,6 +1,7 @@
 """JaxMARL's SMAX, Overcooked and Hanabi over a batch of environments, with arrays of [env, agent, ...]."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -67,4 +68,5 @@ class CardTables(Games):
 
 def make(name: str, task: str, envs: int) -> Games:
     """`name` is shoal's."""
-    return {"smax": Battles, "overcooked": Kitchens, "hanabi": CardTables}[name](task, envs)
+    kinds: dict[str, Callable[[str, int], Games]] = {"smax": Battles, "overcooked": Kitchens, "hanabi": CardTables}
+    return kinds[name](task, envs)

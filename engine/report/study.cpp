@@ -178,7 +178,7 @@ void Study::score_groups() {
           all_evaluate && (has_curve(run, "eval.") || parse_integer(run.setting("eval.every")).value_or(0) > 0);
       meanings.insert(in_words(path_of(run)));
       for (const auto& [path, curve] : run.curves) {
-        if (path.starts_with("environment.")) known.insert(last_part(path));
+        if (path.starts_with("environment.") || path.starts_with("eval.environment.")) known.insert(last_part(path));
         if (path.ends_with(".return_mean")) known.insert(last_part(path.substr(0, path.rfind('.'))));
       }
     }

@@ -55,7 +55,7 @@ def train(
     overwrite: bool = False,
     on_iteration: Callable[[Run, Trainer], bool | None] | None = None,
 ) -> list[Run]:
-    """Trains to the budget into the folder `out`, by default a new one in `runs`. Returns each run of a sweep, or the one.
+    """Trains to the budget into the folder `out`, by default a new one in `runs`. Returns a list of its runs.
 
     `on_iteration` is called on this thread, and may read the trainer until it returns. It returns False to save and
     stop its run. Ctrl-C, or an exception in it, saves and stops every run, and is then raised.

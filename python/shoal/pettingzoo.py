@@ -189,7 +189,8 @@ class AECEnv(_episodes.Adapter, pettingzoo.AECEnv):
 
     def last(self, observe: bool = True) -> tuple[NDArray[Any] | None, float, bool, bool, dict[str, Any]]:
         self._expect_reset()
-        return super().last(observe)
+        observation, reward, terminated, truncated, info = super().last(observe)
+        return observation, reward, terminated, truncated, info
 
     def state(self) -> NDArray[np.float32]:
         return self._parallel.state()

@@ -34,7 +34,7 @@ class _Copy:
 
 
 class _Tracker(ABC):
-    """Pass it as `on_iteration`, within a `with` block. Each run becomes a run of the tracker, with its whole history."""
+    """Pass it as `on_iteration`, within a `with` block. The tracker gets each run's whole history."""
 
     def __init__(self) -> None:
         self._copies: dict[Path, _Copy] = {}

@@ -31,10 +31,8 @@ def run_script(tmp_path, monkeypatch):
 @pytest.fixture
 def win_rates(shoal):
     """[method][run][task], which are also the last evaluations of the sweep `s`."""
-    scores = np.random.default_rng(0).uniform(0, 70, (len(METHODS), SEEDS, len(TASKS))) + [
-        [[0, 10, 30]],
-        [[20, 10, 30]],
-    ]
+    offsets = np.array([[[0, 10, 30]], [[20, 10, 30]]])
+    scores = np.random.default_rng(0).uniform(0, 70, (len(METHODS), SEEDS, len(TASKS))) + offsets
     make_scored_runs(
         shoal.folder / "s",
         {(task, method): scores[m, :, t].tolist() for m, method in enumerate(METHODS) for t, task in enumerate(TASKS)},

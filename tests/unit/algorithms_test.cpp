@@ -22,8 +22,8 @@ std::vector<std::string> variants() {
       ("{algorithm: mappo, state_only_critic: true, network: [{lstm: 8}, {dense: 9}], epochs: 1, bptt_steps: 4, "
        "value_clip: 0.1, separate_gradient_clips: true}"),
       "{algorithm: ddpg, noise: ornstein_uhlenbeck, warmup_steps: 1, updates: 2, batch_size: 140, replay_size: 150}",
-      "{algorithm: maddpg, twin_critics: true, smoothing_std: 0.1, warmup_steps: 1, updates: 2, batch_size: 141, "
-      "replay_size: 150}",
+      ("{algorithm: maddpg, twin_critics: true, smoothing_std: 0.1, warmup_steps: 1, updates: 2, batch_size: 141, "
+       "replay_size: 150}"),
       "{algorithm: sac, central_critic: true, warmup_steps: 0, updates: 2, batch_size: 140, replay_size: 999}",
       "{algorithm: td3, agent_id: true, warmup_steps: 0, updates: 2, batch_size: 140}"};
 }
