@@ -46,7 +46,7 @@ TEST_P(Turns, EveryLearnerThatTakesThemValuesAnEndlessGameByItsDecisions) {
         configure("num_envs: 4\ntrain: {rollout_steps: 8}\nenv: {name: test_relay, turns: true, prize: 0, limit: 13}\n"
                   "policies: {agent: {hidden: [], gamma: 0.5, learning_rate: 0.05, " +
                   learner + "}}"),
-        on_gpu() ? 60 : 200);
+        200);
     const PolicyMetrics& agent = trained.metrics.policies[0];
     EXPECT_EQ(agent.update->samples, 4 * 8) << learner;
     EXPECT_NEAR(agent.update->value_target, 3 / (1 - 0.5), 0.25) << learner;
