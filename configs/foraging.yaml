@@ -5,7 +5,7 @@ env:
 num_envs: 256
 train:
   rollout_steps: 25
-  env_steps: 8M
+  env_steps: 16M
 policies:
   agent:
     activation: relu
