@@ -9,6 +9,7 @@ import time
 
 import pytest
 
+REPLAY = "warmup_steps: 0, updates: 2, batch_size: 64"
 SMALL = ["configs/mpe_spread.yaml", "train.rollout_steps=5", "train.iterations=2", "policies.agent.minibatches=2"]
 ENDLESS = [*SMALL, "train.iterations=1G", "--out", "run"]
 
@@ -88,18 +89,23 @@ def test_ranks_that_share_a_gpu_give_the_gradient_of_one(full_batch, gpus, mpiru
 
 
 @pytest.mark.parametrize(
-    "keys",
+    ("algorithm", "keys", "continuous"),
     [
-        "algorithm: a2c, shared_layers: true",
-        "algorithm: mappo, agent_id: true, gru_size: 8, epochs: 1",
-        "algorithm: td3, warmup_steps: 0, updates: 2, batch_size: 64",
+        ("a2c", "shared_layers: true", True),
+        ("mappo", "agent_id: true, gru_size: 8, epochs: 1", True),
+        *((name, REPLAY, True) for name in ("td3", "maddpg", "sac")),
+        *((name, f"{REPLAY}, sequence_steps: 5", False) for name in ("iql", "vdn", "qmix")),
+        ("pqn", "epochs: 1, minibatches: 1", False),
     ],
-    ids=["a2c", "recurrent_mappo", "td3"],
 )
-def test_every_learner_gives_the_same_weights_over_ranks_as_over_shards(shoal, mpirun, gpus, keys):
-    train = ["train", *SMALL, "env.continuous_actions=true", "num_envs=7", "shards=2", f"policies.agent={{{keys}}}"]
+def test_every_learner_gives_the_same_weights_over_ranks_as_over_shards(
+    shoal, mpirun, gpus, algorithm, keys, continuous
+):
+    train = ["train", *SMALL, f"env.continuous_actions={continuous}", "num_envs=7", "shards=2"]
+    train.append(f"policies.agent={{algorithm: {algorithm}, {keys}}}")
     for name, program in {"cpu": shoal, "mpi": mpirun(shoal, 2), "gpu": gpus(1), "nccl": gpus(2)}.items():
         program.run(*train, "--out", name)
+    assert shoal.metrics("mpi")[-1]["policies"]["agent"]["gradient_norm"] > 0
     assert shoal.weights("mpi") == shoal.weights("cpu")
     assert shoal.weights("nccl") == shoal.weights("gpu")
 
