@@ -33,7 +33,8 @@ struct Arguments {
   bool resume = false;
   EvalOptions eval;
   ReplayOptions replay;
-  std::vector<std::string> folders;
+  PlayOptions play;
+  std::vector<std::string> folders;  // or a tournament's players
   std::string metric;
   std::string mode = "train";
   double seconds = BenchmarkOptions().seconds;
@@ -45,6 +46,8 @@ int run_train(const Arguments& arguments);
 int run_eval(const Arguments& arguments);
 int run_replay(const Arguments& arguments);
 int run_report(const Arguments& arguments);
+int run_tournament(const Arguments& arguments);
+int run_play(const Arguments& arguments);
 int run_bench(const Arguments& arguments);
 int run_check(const Arguments& arguments);
 int run_envs(const Arguments& arguments);

@@ -55,6 +55,22 @@ class CommandLine {
                      "The score: a metric of the environment, or a policy's name for its return")
         ->type_name("NAME");
 
+    CLI::App* tournament = add("tournament", "Play runs against each other, and rate them", run_tournament, "DIR", "");
+    for (const char* option : {"DIR", "OVERRIDES"}) tournament->remove_option(tournament->get_option(option));
+    tournament
+        ->add_option("PLAYER", arguments_.folders, "Runs, sweeps, weights, checkpoints or `random`; and any KEY=VALUE")
+        ->required();
+    tournament->add_option("--episodes", arguments_.eval.episodes, "Episodes of each pair, on each side")
+        ->capture_default_str();
+    tournament->add_flag("--greedy", arguments_.eval.greedy, eval->get_option("--greedy")->get_description());
+    tournament->add_option("--out", arguments_.out, "A page (.html) with a heat map")->type_name("FILE");
+
+    CLI::App* play =
+        add("play", "Play a game of turns against a run", run_play, "DIR", "A run's folder, or a checkpoint");
+    play->remove_option(play->get_option("--json"));
+    play->add_option("--agent", arguments_.play.agent, "The id of your agent")->capture_default_str();
+    play->add_flag("--greedy", arguments_.play.greedy, eval->get_option("--greedy")->get_description());
+
     CLI::App* bench = add("bench", "Measure throughput", run_bench, "CONFIG", "A YAML file");
     bench->add_option("--mode", arguments_.mode, "Random actions alone, or training")
         ->check(CLI::IsMember({"sim", "train"}))

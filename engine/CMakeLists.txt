@@ -21,7 +21,7 @@ shoal_add_folder(settings)
 shoal_add_folder(cluster LEAVE_OUT ${left_out} LINK $<$<BOOL:${SHOAL_WITH_MPI}>:MPI::MPI_CXX>)
 shoal_add_folder(train LINK ${json})
 shoal_add_folder(report LINK ${json} GIF::GIF shoal_cairo)
-shoal_add_folder(api LINK ${json})
+shoal_add_folder(api LINK ${json} Boost::headers)
 
 foreach(feature CUDA NCCL MPI)
   if(SHOAL_WITH_${feature})
@@ -43,4 +43,5 @@ file(GLOB page_files CONFIGURE_DEPENDS report/page/*.html report/page/*.css repo
 shoal_embed(shoal_engine_report ${page_files})
 # These work on every pixel, byte or resample.
 set_source_files_properties(report/image.cpp report/gif_encoder.cpp report/log_reader.cpp report/statistics.cpp
+  train/ratings.cpp
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)

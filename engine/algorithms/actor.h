@@ -64,9 +64,10 @@ class Actor {
   int agent_set() const { return agent_set_; }
   const Shard& shard() const { return shard_; }
   const AgentArrays& arrays() const { return shard_.agent_sets()[agent_set_]; }
-  /// Whether agents can leave, or wait.
+  /// Whether agents can leave, wait, or be played by a stand-in.
   bool has_inactive() const {
-    return shard_.environment().shape.fields.present.count > 0 || arrays().agent_set.takes_turns;
+    return shard_.environment().shape.fields.present.count > 0 || arrays().agent_set.takes_turns ||
+           arrays().agent_set.has_stand_ins;
   }
   /// The latest rollout, where the agent set keeps its history.
   const kernels::Experience& experience() const { return experience_; }

@@ -94,6 +94,7 @@ struct Algorithm {
   const char* (*unmet_need)(const Architecture& network) = [](const Architecture&) -> const char* { return nullptr; };
   bool normalizes_hidden_layers = false;  // whether each layer of `hidden` is followed by a layer_norm
   bool takes_turns = false;               // whether it can learn for agents that wait between their decisions
+  bool learns_as_team = false;            // whether it combines the values of all its policy's agents
 };
 
 /// The algorithms that registry.cpp lists. The first is the default.

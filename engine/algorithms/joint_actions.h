@@ -142,6 +142,7 @@ class JointActions {
     device_.for_each(draws_, FindJointTransitions{transitions, own_.ring.agents, own_.ring.rows, joint_.data()});
     device_.for_each(draws_ * own_.ring.agents, PutStoredJointActions{own_, {-1, 1}, stored()});
     const int own_group = draws.first_group;
+    const std::uint64_t own_seed = draws.seed;
     for (const Other& other : others_) {
       const AgentSet& agents = other.actor.arrays().agent_set;
       const int rows = draws_ * agents.agents;
@@ -149,6 +150,7 @@ class JointActions {
       device_.for_each(rows, CopyNextObservations{other.columns, other.observations.data(), other.active.data(),
                                                   other.masks.data()});
       draws.first_group = (own_group + 1) * detail::kMaxGroups + agents.groups.front();  // no policy's own streams
+      draws.seed = agents.seed_for(own_seed);
       const kernels::ActBatch batch{.envs = draws_,
                                     .agents = agents.agents,
                                     .action_size = agents.actions.size,
@@ -192,6 +194,7 @@ class JointActions {
         first.push_back(joint_action_size(env, group) +
                         static_cast<int>(agent) * encoded_size(env.groups[group].actions));
     }
+    if (const auto& part = actor.arrays().agent_set.part) first = {first[part->member]};
     return {ring, joint_.data(), first_columns_.emplace_back(device_.backend(), first).data(), width_};
   }
 

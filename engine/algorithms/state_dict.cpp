@@ -62,6 +62,15 @@ void StateDict::add_frames(const std::string& name, const TensorType& type, char
        }});
 }
 
+void StateDict::add_from_host(const std::string& name, std::span<double> values) {
+  char* bytes = reinterpret_cast<char*>(values.data());
+  items_.push_back({name,
+                    TensorType::of<double>({std::ssize(values)}),
+                    {},
+                    [=] { return std::string(bytes, values.size_bytes()); },
+                    [=](std::string_view saved) { saved.copy(bytes, values.size_bytes()); }});
+}
+
 void StateDict::add_state(Shard& shard) {
   const auto downloaded = std::make_shared<std::vector<int>>();  // once for all fields
   const std::vector<StateSpec>& fields = shard.environment().spec.state;

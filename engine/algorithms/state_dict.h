@@ -44,6 +44,9 @@ class StateDict {
     add_per_env(name, buffer.data(), envs, 1, std::ssize(buffer) / envs.size());
   }
 
+  /// For values that the host keeps, and all devices alike.
+  void add_from_host(const std::string& name, std::span<double> values);
+
   void add_state(Shard& shard);
 
   const std::vector<Item>& items() const { return items_; }

@@ -210,7 +210,9 @@ WeightsByName get_policies(const std::filesystem::path& path, std::string_view b
   try {
     const Json descriptions = parse_json(file.metadata["policies"]);
     for (const auto& [name, description] : descriptions.items()) {
-      if (!is_name(name)) throw ConfigError(fmt::format("{} is not a policy's name", quote(name)));
+      if (!is_name(policy_of(name)) ||
+          name.find_first_not_of("0123456789", policy_of(name).size() + 1) != std::string::npos)
+        throw ConfigError(fmt::format("{} is not a policy's name", quote(name)));
       policies[name] = (is_checkpoint ? get_checkpoint_policy : get_policy)(file, name, get_architecture(description));
     }
   } catch (const Json::exception&) {
@@ -248,9 +250,9 @@ std::string serialize_weights(const WeightsByName& policies, const std::map<std:
   // A file takes the earliest version that can describe it, so that other readers of that version keep working.
   const bool fits_version_1 = std::ranges::all_of(policies, [](const auto& policy) {
     const Architecture& network = policy.second.architecture;
-    return kernels::short_form_of(network) && network.activation <= kernels::Activation::kRelu &&
-           network.critic_ids == 0 && network.joint_actions == 0 && !network.maximum_entropy &&
-           !network.action_values && (network.q_critics == 0 || network.choices.empty());
+    return policy.first == policy_of(policy.first) && kernels::short_form_of(network) &&
+           network.activation <= kernels::Activation::kRelu && network.critic_ids == 0 && network.joint_actions == 0 &&
+           !network.maximum_entropy && !network.action_values && (network.q_critics == 0 || network.choices.empty());
   });
   tensors.metadata = {{"format", kFormat}, {"version", fits_version_1 ? "1" : "2"}, {"policies", descriptions.dump()}};
   tensors.metadata.insert(remarks.begin(), remarks.end());

@@ -24,6 +24,11 @@ std::filesystem::path weights_file(const std::filesystem::path& path);
 /// `path` is the file, a checkpoint, or a run's folder. Throws a ConfigError where it is missing or damaged.
 WeightsByName load_weights(const std::filesystem::path& path);
 
+/// The name of one agent's weights, in a policy that has a network for each.
+inline std::string name_of_agent(const std::string& policy, int slot) { return policy + "." + std::to_string(slot); }
+/// The reverse: the policy that some weights belong to.
+inline std::string policy_of(const std::string& name) { return name.substr(0, name.find('.')); }
+
 /// An empty name picks the only policy. Throws a ConfigError that lists the names.
 const PolicyWeights& pick_weights(const WeightsByName& policies, const std::string& name);
 

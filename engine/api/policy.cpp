@@ -35,7 +35,8 @@ struct Policy::Impl {
   explicit Impl(const engine::PolicyWeights& weights) : model(queue, weights.architecture) { model.upload(weights); }
 
   template <class T>
-  void act(std::span<const float> observations, std::span<T> actions, const ActOptions& options);
+  void act(std::span<const float> observations, std::span<T> actions, const ActOptions& options,
+           float* probabilities = nullptr);
 
   kernels::cpu::CpuQueue queue{1};
   engine::Model model;
@@ -74,7 +75,8 @@ void Policy::reseed(std::uint64_t seed) {
 }
 
 template <class T>
-void Policy::Impl::act(std::span<const float> observations, std::span<T> actions, const ActOptions& options) {
+void Policy::Impl::act(std::span<const float> observations, std::span<T> actions, const ActOptions& options,
+                       float* probabilities) {
   const kernels::NetworkShape& shape = model.shape();
   const std::size_t agents = observations.size() / shape.observation_size;
   const auto expect_size = [&](const char* what, std::size_t given, int each) {
@@ -108,14 +110,15 @@ void Policy::Impl::act(std::span<const float> observations, std::span<T> actions
                 .heads = shape.heads,
                 .bounds = {shape.low, shape.high},
                 .greedy = options.greedy,
-                .noise = {seed, 0, 0, nullptr, calls++},
+                .noise = {seed, 0, 0, nullptr, probabilities != nullptr ? calls : calls++},
                 .observations = observations.data(),
                 .active = active.data(),
                 .masks = options.masks.empty() ? nullptr : options.masks.data(),
                 .actions = actions.data(),
                 .log_probs = log_probs.data(),
                 .raw_actions = draws.data(),
-                .hidden_state = options.memory.data()});
+                .hidden_state = options.memory.data(),
+                .probabilities = probabilities});
   if (!are_finite(log_probs) || !are_finite(draws))
     throw std::invalid_argument("the network's outputs are not finite, since an observed value is too large for it");
 }
@@ -126,6 +129,18 @@ void Policy::act(std::span<const float> observations, std::span<int> actions, co
 
 void Policy::act(std::span<const float> observations, std::span<float> actions, const ActOptions& options) {
   impl_->act(observations, actions, options);
+}
+
+void Policy::probabilities(std::span<const float> observations, std::span<float> chances, const ActOptions& options) {
+  const kernels::NetworkShape& shape = impl_->model.shape();
+  if (shape.choices.empty()) throw std::invalid_argument("the policy's actions are continuous, and have no choices");
+  const std::size_t agents = observations.size() / shape.observation_size;
+  if (chances.size() != agents * shape.heads.total) {
+    throw std::invalid_argument(
+        fmt::format("{} agents have {} choices, not {}", agents, agents * shape.heads.total, chances.size()));
+  }
+  std::vector<int> actions(agents * shape.heads.count);
+  impl_->act<int>(observations, actions, options, chances.data());
 }
 
 }  // namespace shoal

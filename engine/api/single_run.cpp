@@ -38,7 +38,8 @@ bool is_result_of(const fs::path& folder, const fs::path& source) {
 std::string networks_of(const Settings& settings) {
   std::map<std::string, Architecture> networks;
   for (const PolicySettings& policy : settings.policies) {
-    if (policy.has_network()) networks[policy.name] = policy.architecture;
+    for (int set = 0; set < policy.sets() && policy.has_network(); ++set)
+      networks[policy.name_of(set)] = policy.architecture;
   }
   return describe_networks(networks);
 }
@@ -53,6 +54,10 @@ bool has_reached_target(const Settings& settings, const fs::path& folder, std::i
 
 void expect_sources(const Settings& settings, const fs::path& folder, bool has_checkpoint) {
   expect_free_names(folder, settings);
+  for (const SavedOpponent& opponent : settings.league.saved) {
+    if (is_result_of(folder, opponent.path))
+      throw ConfigError("the run would replace weights that league.opponents names; choose another folder with --out");
+  }
   for (const PolicySettings& policy : settings.policies) {
     if (is_result_of(folder, policy.loaded_from)) {
       throw ConfigError(fmt::format(
@@ -75,7 +80,7 @@ SingleRun::SingleRun(Settings settings, Fingerprints fingerprints, RunOptions op
       options_.if_taken == IfTaken::kResume && resumption.emplace(options_.folder).adapt(settings, fingerprints_);
   if (claim_) expect_sources(settings, folder_->path(), has_checkpoint);
   training_ = std::make_shared<Training>(std::move(settings), std::move(world), Training::Checkpoints::kYes);
-  training_->prepare_timing();
+  if (training_->can_time_stages()) training_->prepare_timing();
   if (resumption) resumption->restore(*training_);
 
   const Job& job = training_->job();
@@ -190,7 +195,8 @@ void SingleRun::set_aside_later_files() {
 }
 
 void SingleRun::iterate() {
-  const bool timed = (training_->iteration() - run_.resumed_from_iteration) % kTimedEvery == 0;
+  const bool timed =
+      training_->can_time_stages() && (training_->iteration() - run_.resumed_from_iteration) % kTimedEvery == 0;
   try {
     run_.metrics = training_->iterate(timed);
   } catch (const Diverged&) {

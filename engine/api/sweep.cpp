@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <deque>
 #include <future>
 #include <mutex>
 #include <set>
@@ -12,6 +13,7 @@
 #include "engine/base/wording.h"
 #include "engine/train/ownership.h"
 #include "engine/train/resumption.h"
+#include "kernels/device/cuda/launch_group.h"
 
 namespace shoal::engine {
 namespace {
@@ -21,7 +23,9 @@ using Transport = MachineSettings::Transport;
 using IfTaken = RunOptions::IfTaken;
 using Json = nlohmann::json;
 
-constexpr int kRunsPerGpu = 8;  // at once; more would add nothing to a card's use
+// How many runs a GPU trains at once. With `num_envs: auto` each of them would fill it alone.
+constexpr int kRunsPerGpu = 128, kAutomaticRunsPerGpu = 8;
+constexpr int kFilesPerRun = 8;  // that it may have open
 
 /// What a rank tells rank 0 of one of its runs.
 Json summarize(const Run& run) {
@@ -115,18 +119,27 @@ class Sweep {
     std::vector<Run> runs(own_.size());
     std::vector<std::exception_ptr> errors(own_.size());
     std::vector<std::atomic<int>> taken(devices_.size());  // by device, how many of its runs
+    const int per_device = concurrent_runs_ / devices_.size();
+    std::deque<kernels::cuda::LaunchGroup> groups;  // by device
+    while (std::ssize(groups) < devices_.size()) groups.emplace_back(per_device);
     std::vector<std::future<void>> workers;
+    // A worker leaves its group when it ends, or if it never starts.
+    std::vector<std::shared_ptr<kernels::cuda::LaunchGroup>> places(concurrent_runs_);
+    for (int worker = 0; worker < concurrent_runs_ && per_device > 1 && devices_.for_index(0) >= 0; ++worker)
+      places[worker].reset(&groups[worker % devices_.size()], std::mem_fn(&kernels::cuda::LaunchGroup::leave));
     for (int worker = 0; worker < concurrent_runs_; ++worker) {
-      workers.push_back(std::async(std::launch::async, [&, device = worker % devices_.size()] {
-        const auto next = [&] { return device + taken[device]++ * devices_.size(); };
-        for (int index = next(); index < std::ssize(own_); index = next()) {
-          try {
-            runs[index] = train_one(index);
-          } catch (...) {
-            errors[index] = std::current_exception();  // the other runs go on
-          }
-        }
-      }));
+      workers.push_back(std::async(std::launch::async,
+                                   [&, device = worker % devices_.size(), place = std::move(places[worker])]() mutable {
+                                     const auto held = std::move(place);
+                                     const auto next = [&] { return device + taken[device]++ * devices_.size(); };
+                                     for (int index = next(); index < std::ssize(own_); index = next()) {
+                                       try {
+                                         runs[index] = train_one(index, held.get());
+                                       } catch (...) {
+                                         errors[index] = std::current_exception();  // the other runs go on
+                                       }
+                                     }
+                                   }));
     }
     for (std::future<void>& worker : workers) worker.get();
     // Before any error is thrown, since a launcher ends all ranks once one has failed.
@@ -174,7 +187,13 @@ class Sweep {
     for (std::size_t i = launch_.rank; i < all_.size(); i += launch_.world_size) own_.push_back(all_[i]);
     threads_ = placement.threads;
     if (options_.if_taken != IfTaken::kRenumber) check_every_run();
-    if (!own_.empty()) plan_concurrency(placement.devices.empty() ? threads_ : kRunsPerGpu);
+    if (!own_.empty()) plan_concurrency(placement.devices.empty() ? threads_ : most_runs_per_gpu());
+  }
+
+  int most_runs_per_gpu() const {
+    const auto is_automatic = [](const SweepVariant& variant) { return variant.settings.num_envs == 0; };
+    return std::clamp(open_files_left() / kFilesPerRun / devices_.size(), 1,
+                      std::ranges::any_of(variants_, is_automatic) ? kAutomaticRunsPerGpu : kRunsPerGpu);
   }
 
   /// Throws any error that a run would at its start. On a resume, takes `num_envs: auto` from the checkpoints.
@@ -207,7 +226,8 @@ class Sweep {
   /// Settles one `num_envs` for each variant, with as many runs on a device at once as fit.
   void plan_concurrency(int most_per_device) {
     const auto count = static_cast<int>(own_.size());
-    for (int per_device = std::min(most_per_device, kernels::divide_up(count, devices_.size()));; --per_device) {
+    for (int per_device = std::min(most_per_device, kernels::divide_up(count, devices_.size()));;
+         per_device -= kernels::divide_up(per_device, 8)) {
       concurrent_runs_ = per_device * devices_.size();
       try {
         std::map<SweepVariant*, int> num_envs;
@@ -288,7 +308,7 @@ class Sweep {
     return in_launch(run, member);
   }
 
-  Run train_one(int index) {
+  Run train_one(int index, kernels::cuda::LaunchGroup* group) {
     const Member& member = own_[index];
     if (const std::scoped_lock lock(calling_); must_stop()) return as_logged(member);
     RunOptions options{.folder = folder_of(member), .if_taken = options_.if_taken};
@@ -301,7 +321,8 @@ class Sweep {
       const bool goes_on = !options_.on_iteration || options_.on_iteration(in_launch(run, member), trainer);
       return !must_stop() && goes_on;
     };
-    const Settings settings = settings_of(index);
+    Settings settings = settings_of(index);
+    settings.machine.cuda.group = group;
     const auto alone = std::make_shared<World>(settings.machine, options.folder);
     SingleRun run(settings, member.variant->fingerprints, options, alone);
     // A run's folder is locked only from its turn on, since a sweep may have more runs than a process may open files.

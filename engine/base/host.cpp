@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <array>
+#include <climits>
 #include <cmath>
 #include <fstream>
 #include <set>
@@ -156,6 +157,12 @@ double available_host_memory() {
   tighten(bytes, read_cgroup_limits("/").memory_bytes);
   tighten(bytes, read_kilobytes("/proc/meminfo", "MemAvailable:"));
   return *bytes;
+}
+
+int open_files_left() {
+  std::error_code unreadable;
+  const auto open = std::distance(std::filesystem::directory_iterator("/proc/self/fd", unreadable), {});
+  return static_cast<int>(std::min<long>(sysconf(_SC_OPEN_MAX), INT_MAX) - open);
 }
 
 std::optional<double> address_space_left() {

@@ -59,6 +59,9 @@ double available_host_memory();
 /// reserved, and so does each thread's whole stack.
 std::optional<double> address_space_left();
 
+/// How many more files `ulimit -n` lets this process open.
+int open_files_left();
+
 /// The address space that a new thread's stack takes, at most.
 double thread_stack_bytes();
 

@@ -36,8 +36,12 @@ std::map<std::string, std::string> what_must_agree(const Settings& settings) {
   keys["the environment's tables"] = fmt::format("of hash {:x}", hash_values<int>(settings.environment->constants));
   for (const PolicySettings& policy : settings.policies) {
     keys["the order of the policies"] += policy.name + " ";
-    if (!policy.loaded) continue;
-    keys["policies." + policy.name + ".load"] = fmt::format("weights with hash {:x}", hash_of(*policy.loaded));
+    for (const auto& set : policy.loaded)
+      keys["policies." + policy.name + ".load"] += fmt::format("weights with hash {:x}", hash_of(*set));
+  }
+  for (const SavedOpponent& opponent : settings.league.saved) {
+    for (const auto& [policy, weights] : opponent.weights)
+      keys["the league's saved weights"] += fmt::format("{:x} ", hash_of(*weights));
   }
   return keys;
 }

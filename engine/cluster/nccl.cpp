@@ -181,7 +181,7 @@ class Communicator {
 class NcclReducer final : public Reducer {
  public:
   NcclReducer(kernels::Backend backend, const NcclMember& member)
-      : stream_(static_cast<cudaStream_t>(backend.queue.stream())),
+      : queue_(kernels::cuda::CudaQueue::of(backend)),
         member_(member),
         progress_(backend),
         communicator_(std::make_shared<Communicator>(backend.queue.ordinal(), member)) {
@@ -219,11 +219,13 @@ class NcclReducer final : public Reducer {
 
  private:
   void sum(void* values, int size, ncclDataType_t type) {
-    progress_.queue_mark(/*waiting=*/true);
-    keep_in_step();
-    communicator_->sum(values, size, type, stream_);
-    keep_in_step();
-    progress_.queue_mark(/*waiting=*/false);
+    queue_.submit({[=, this](const kernels::cuda::Command::Table&) {
+      progress_.queue_mark(/*waiting=*/true);
+      keep_in_step();
+      communicator_->sum(values, size, type, queue_.handle());
+      keep_in_step();
+      progress_.queue_mark(/*waiting=*/false);
+    }});
   }
 
   void keep_in_step() {
@@ -240,7 +242,7 @@ class NcclReducer final : public Reducer {
     return state;
   }
 
-  cudaStream_t stream_;
+  const kernels::cuda::CudaQueue& queue_;
   NcclMember member_;
   GpuProgress progress_;
   std::int64_t awaited_arrivals_ = 0;

@@ -261,7 +261,7 @@ Schedule Section::schedule(const Key& declared, float fallback, Range<float> ran
     const std::int64_t steps = is_share ? std::llround(percent / 100 * static_cast<double>(budget))
                                         : to_integer(key, point.items[0], {0, std::int64_t{1} << 53});
     const float level = to_real(key, point.items[1], range);
-    require(curve.points.empty() || steps >= curve.points.back().env_steps, key, form);
+    require(curve.points.empty() || budget == 0 || steps >= curve.points.back().env_steps, key, form);
     curve.points.push_back({steps, level, is_share ? std::optional(percent) : std::nullopt});
     resolved.items.push_back(Value::list({is_share ? Value::plain(when) : to_value(steps), to_value(level)}));
   }

@@ -31,7 +31,7 @@ class Section {
   /// The index of the option.
   int choice(const Key& declared, int fallback, const std::vector<std::string>& options);
   /// A number, or a list of [env steps, value] points, where the steps may be a percentage of `budget`. A resume may
-  /// change it.
+  /// change it. With a budget of 0, for one that is not known, the order of the points goes unchecked.
   Schedule schedule(const Key& declared, float fallback, Range<float> range, std::int64_t budget);
   Schedule schedule(const Key& declared, const Schedule& fallback, Range<float> range, std::int64_t budget);
 

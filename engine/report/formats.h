@@ -14,6 +14,7 @@ Json player_data(const Recording& recording);
 /// Self-contained HTML: the files of page/, and the data that their scripts show.
 std::string replay_page(const Recording& recording);
 std::string report_page(const Json& data);
+std::string tournament_page(const Json& data);
 
 /// Rounded so that it prints short.
 Json with_digits(double value, int digits);

@@ -47,6 +47,19 @@ FrameRenderer::FrameRenderer(const Environment& env) : env_(env), words_(env.sha
 }
 
 Drawing FrameRenderer::draw(const StateWords& state, Box& view) {
+  return with_canvas(state, view, [&](const void* object, Canvas& canvas) { env_.hooks.draw(object, canvas); });
+}
+
+std::string FrameRenderer::describe(const StateWords& state, int agent) {
+  std::string text;
+  Box view;
+  with_canvas(state, view,
+              [&](const void* object, Canvas& canvas) { text = env_.hooks.describe(object, canvas, agent); });
+  return text;
+}
+
+Drawing FrameRenderer::with_canvas(const StateWords& state, Box& view,
+                                   const std::function<void(const void*, Canvas&)>& visit) {
   for (std::size_t part = 0; part < state.size(); ++part) {
     const StateSpec& spec = env_.spec.state[part];
     for (int word = 0; word < std::ssize(state[part]); ++word) {
@@ -62,7 +75,8 @@ Drawing FrameRenderer::draw(const StateWords& state, Box& view) {
   detail::Misread misread;
   Drawing drawing;
   CollectingCanvas canvas({args, kept_.data(), misread}, drawing, view);
-  env_.draw(env_.object.get(), canvas);
+  const detail::Variants& variants = env_.shape.variants;
+  visit(env_.variant(variants.count > 1 ? words_[variants.chosen.field.offset] : 0), canvas);
   if (misread.happened) refuse(misread);
   has_dropped_shapes_ |= canvas.has_dropped_shapes();
   return drawing;

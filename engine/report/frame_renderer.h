@@ -8,19 +8,22 @@ namespace shoal::engine {
 /// One environment's state: for each of `spec.state`, [count][components] words.
 using StateWords = std::vector<std::vector<int>>;
 
-/// Runs an environment's `draw` on copies of its state.
+/// Runs an environment's `draw` and `describe` on copies of its state.
 class FrameRenderer {
  public:
   static constexpr int kMaxShapes = 100'000;  // in one drawing
 
-  /// The environment has a `draw`, and must outlive this.
+  /// The environment must have the hooks that are used, and outlive this.
   explicit FrameRenderer(const Environment& env);
 
   /// Widens `view` as the environment asks. Throws a ConfigError where it reads what it may not.
   Drawing draw(const StateWords& state, Box& view);
+  std::string describe(const StateWords& state, int agent);
   bool has_dropped_shapes() const { return has_dropped_shapes_; }
 
  private:
+  /// Calls `visit(object, canvas)`, and returns what it has drawn.
+  Drawing with_canvas(const StateWords& state, Box& view, const std::function<void(const void*, Canvas&)>& visit);
   [[noreturn]] void refuse(const detail::Misread& misread) const;
 
   const Environment& env_;

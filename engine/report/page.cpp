@@ -104,6 +104,8 @@ std::string replay_page(const Recording& recording) {
   return assemble(player_data(recording), {common_js, picture_js, player_js, replay_js});
 }
 
+std::string tournament_page(const Json& data) { return assemble(data, {common_js, tournament_js}); }
+
 std::string report_page(const Json& data) {
   return assemble(data, {common_js, picture_js, player_js, chart_js, report_js});
 }

@@ -35,7 +35,7 @@ std::vector<Track> choose_tracks(const Environment& env, RecordingPlan::Purpose 
   if (keeps_all) return tracks;
 
   for (Track& track : tracks) {
-    track.rows = std::min(track.rows, env.draw != nullptr ? kRowsBesideDrawing : kRowsWithoutDrawing);
+    track.rows = std::min(track.rows, env.hooks.draw != nullptr ? kRowsBesideDrawing : kRowsWithoutDrawing);
     track.columns = std::min(track.columns, kWatchedColumns);
   }
   return tracks;
@@ -65,7 +65,7 @@ class Recorder {
       }
       recording_.policies.push_back({policy.name, policy.source});
     }
-    if (is_for_watching() && env_.draw != nullptr) renderer_.emplace(env_);
+    if (is_for_watching() && env_.hooks.draw != nullptr) renderer_.emplace(env_);
     expect_room_for_a_step();
   }
 

@@ -36,8 +36,8 @@ double operations_per_step(const Settings& settings) {
   constexpr int kFewestRows = 16;  // a network is no quicker for fewer
   double operations = kOperationsPerValue * settings.environment->shape.state_words;
   for (const PolicySettings& policy : settings.policies) {
-    const double weights = policy.loaded ? static_cast<double>(policy.loaded->parameters.size()) : 0;
-    operations += std::max(policy.agent_set.agents, kFewestRows) *
+    const double weights = policy.loaded.empty() ? 0 : static_cast<double>(policy.loaded.front()->parameters.size());
+    operations += policy.sets() * std::max(policy.agents_per_set(), kFewestRows) *
                   (weights + kOperationsPerValue * policy.agent_set.observation_size);
   }
   return operations;

@@ -82,7 +82,7 @@ std::string describe_spaces(const Architecture& network) {
 /// `wanted` is the architecture that the policy would have without loaded weights.
 void expect_loaded_fits(const Section& section, const PolicySettings& policy, const Architecture& wanted,
                         const EnvSpec& env) {
-  const Architecture& found = policy.loaded->architecture;
+  const Architecture& found = policy.loaded.front()->architecture;
   const auto expect_equal = [&](const std::string& theirs, const std::string& ours) {
     section.require(
         theirs == ours, "load",
@@ -98,7 +98,7 @@ void expect_loaded_fits(const Section& section, const PolicySettings& policy, co
                   "holds a policy that attends to other entities than these agents observe; use the env keys that it "
                   "was trained with");
   for (const int ids : {found.agent_ids, policy.learns() ? found.critic_ids : 0}) {
-    if (ids > 0) expect_equal(fmt::format("{} ids", ids), fmt::format("{} ids", policy.agent_set.agents));
+    if (ids > 0) expect_equal(fmt::format("{} ids", ids), fmt::format("{} ids", policy.agents_per_set()));
   }
   if (!policy.learns()) return;
   if (found.state_size > 0)
@@ -108,7 +108,7 @@ void expect_loaded_fits(const Section& section, const PolicySettings& policy, co
     expect_equal(fmt::format("{} values of joint actions", found.joint_actions),
                  fmt::format("{} values of joint actions", joint_action_size(env, env.groups.size())));
   if (found.mixer_agents > 0)
-    expect_equal(fmt::format("a team of {}", found.mixer_agents), fmt::format("a team of {}", policy.agent_set.agents));
+    expect_equal(fmt::format("a team of {}", found.mixer_agents), fmt::format("a team of {}", policy.agents_per_set()));
   const auto fits = [&](const Algorithm& algorithm) { return can_train(algorithm, found); };
   section.require(fits(*policy.algorithm), "algorithm",
                   "cannot go on training the loaded policy; choose " + list_words(algorithm_names(fits), "or"));
@@ -157,12 +157,14 @@ void ignore_keys_of_others(Section& section, const PolicySettings& policy) {
 }  // namespace
 
 void read_algorithm(Section& section, const PolicyContext& context, PolicySettings& policy) {
+  const bool is_loaded = !policy.loaded.empty();
   const Key key{"algorithm",
                 "One of the [learners](learners.md). With `load`, the default is the one that has those networks."};
-  policy.algorithm = &algorithms()[section.choice(key, default_algorithm(policy.loaded.get()),
-                                                  algorithm_names([](const Algorithm&) { return true; }))];
-  if (policy.loaded && policy.learns() && !section.has("algorithm")) {
-    const Architecture& loaded = policy.loaded->architecture;
+  policy.algorithm =
+      &algorithms()[section.choice(key, default_algorithm(is_loaded ? policy.loaded.front().get() : nullptr),
+                                   algorithm_names([](const Algorithm&) { return true; }))];
+  if (is_loaded && policy.learns() && !section.has("algorithm")) {
+    const Architecture& loaded = policy.loaded.front()->architecture;
     const auto fits = [&](const Algorithm& algorithm) { return can_train(algorithm, loaded); };
     section.require(!loaded.action_values || loaded.mixer_width > 0, "load",
                     "holds action values, which may be an agent's own or its share of a team's; set `algorithm` to " +
@@ -171,17 +173,23 @@ void read_algorithm(Section& section, const PolicyContext& context, PolicySettin
   const int state_size = central_state_size(context.env);
   policy.architecture = default_network(*policy.algorithm, policy.agent_set, state_size);
   if (policy.learns()) expect_actions_fit(section, policy);
-  if (policy.loaded) {
-    if (std::optional<PolicyWeights> resized = with_entities(*policy.loaded, policy.architecture, policy.learns()))
-      policy.loaded = std::make_shared<PolicyWeights>(std::move(*resized));
+  section.require(!policy.learns() || !policy.has_network_per_agent || !policy.algorithm->learns_as_team,
+                  "network_per_agent",
+                  fmt::format("does not work with {}, which learns for a whole team; choose {}", policy.algorithm->name,
+                              list_words(algorithm_names(std::not_fn(&Algorithm::learns_as_team)), "or")));
+  if (is_loaded) {
+    for (std::shared_ptr<const PolicyWeights>& set : policy.loaded) {
+      if (std::optional<PolicyWeights> resized = with_entities(*set, policy.architecture, policy.learns()))
+        set = std::make_shared<PolicyWeights>(std::move(*resized));
+    }
     expect_loaded_fits(section, policy, policy.architecture, context.env);
-    policy.architecture = policy.loaded->architecture;
+    policy.architecture = policy.loaded.front()->architecture;
   }
   const PolicyKeys keys{.section = section,
                         .network = policy.architecture,
-                        .is_loaded = policy.loaded != nullptr,
+                        .is_loaded = is_loaded,
                         .learns = policy.learns(),
-                        .agents = policy.agent_set.agents,
+                        .agents = policy.agents_per_set(),
                         .central_state_size = state_size,
                         .joint_action_size = joint_action_size(context.env, context.env.groups.size()),
                         .rollout_steps = context.rollout_steps,

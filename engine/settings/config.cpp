@@ -142,11 +142,11 @@ Config Config::from_run(const fs::path& run) {
   Value tree = tree_of(load(folder / engine::RunFiles::kConfig));
   screen_plugin(tree, folder);
   for (const std::string& key : engine::local_keys()) tree.put(key, {});
-  for (const char* key : {"shards", "eval", "sweep"}) tree.put(key, {});
+  for (const char* key : {"shards", "league", "eval", "sweep"}) tree.put(key, {});
   const Value* policies = tree.find("policies");
   for (const Value& policy : policies != nullptr ? std::vector(policies->items) : std::vector<Value>{}) {
     const auto forget = [&](const std::string& key) { tree.put_at("policies." + policy.key + "." + key, {}); };
-    std::ranges::for_each(std::array{"mode", "load", "load_policy"}, forget);
+    std::ranges::for_each(std::array{"mode", "load", "load_policy", "network_per_agent"}, forget);
     std::ranges::for_each(engine::keys_in_weights(), forget);  // the weights may yet be swapped for another run's
   }
   Config config(std::move(tree));

@@ -3,11 +3,14 @@
 #include <fmt/format.h>
 #include <shoal/error.h>
 
-#include "engine/algorithms/weights_file.h"
+#include <set>
+
 #include "engine/base/wording.h"
 
 namespace shoal::engine {
 namespace {
+
+constexpr int kMaxNetworks = 256;  // in one policy
 
 std::vector<std::string> group_names(const EnvSpec& env) {
   std::vector<std::string> names;
@@ -47,17 +50,50 @@ AgentSet read_agent_set(Section& policy, const std::string& name, const EnvSpec&
   return {env, groups};
 }
 
+std::set<std::string> policies_in(const WeightsByName& file) {
+  std::set<std::string> names;
+  for (const auto& entry : file) names.insert(policy_of(entry.first));
+  return names;
+}
+
 /// Picks the policy to load. A file's only policy serves under any name, unless its own name is one of `sides`.
 std::string default_source(const WeightsByName& file, const std::string& name, const std::vector<std::string>& sides) {
-  return file.size() == 1 && std::ranges::count(sides, file.begin()->first) == 0 ? file.begin()->first : name;
+  const std::set<std::string> names = policies_in(file);
+  return names.size() == 1 && std::ranges::count(sides, *names.begin()) == 0 ? *names.begin() : name;
+}
+
+std::vector<std::shared_ptr<const PolicyWeights>> sets_in(const WeightsByName& file, const std::string& name) {
+  std::vector<std::shared_ptr<const PolicyWeights>> sets;
+  for (int slot = 0; file.contains(name_of_agent(name, slot)); ++slot) {
+    sets.push_back(std::make_shared<PolicyWeights>(file.at(name_of_agent(name, slot))));
+    if (sets.back()->architecture != sets.front()->architecture)
+      throw ConfigError("the networks of the policy " + quote(name) + " differ from each other");
+  }
+  return sets.empty() ? decltype(sets){std::make_shared<PolicyWeights>(pick_weights(file, name))} : sets;
+}
+
+void read_sharing(Section& section, PolicySettings& policy) {
+  const int agents = policy.agent_set.agents;
+  const bool loads_several = policy.loaded.size() > 1;
+  const char* key = "network_per_agent";
+  const bool is_asked = section.flag(
+      {key, "Gives [each agent a network of its own](experiments.md#a-network-for-each-agent)."}, loads_several);
+  policy.has_network_per_agent = is_asked && policy.has_network() && agents > 1;
+  section.require(is_asked || !loads_several, key, "differs from the loaded policy's; leave it out");
+  section.require(
+      !loads_several || std::ssize(policy.loaded) == agents, "load",
+      fmt::format("holds networks for {} agents, but there are {}; use the env keys that it was trained with",
+                  policy.loaded.size(), agents));
+  section.require(policy.sets() <= kMaxNetworks, key,
+                  fmt::format("takes up to {} agents, not {}; try agent_id in its place", kMaxNetworks, agents));
 }
 
 /// Reads `mode`, `load` and `load_policy`. `sides` names the config's policies and the environment's groups.
 void read_source(Section& section, const PolicyContext& context, const std::vector<std::string>& sides,
                  PolicySettings& policy) {
   using Mode = PolicySettings::Mode;
-  const bool in_run =
-      !context.run.empty() && (section.has("load_policy") || load_weights(context.run).contains(policy.name));
+  const bool in_run = !context.run.empty() &&
+                      (section.has("load_policy") || policies_in(load_weights(context.run)).contains(policy.name));
   const Mode fallback = context.run.empty()             ? Mode::kTrain
                         : in_run || section.has("load") ? Mode::kFrozen
                                                         : Mode::kRandom;
@@ -87,11 +123,11 @@ void read_source(Section& section, const PolicyContext& context, const std::vect
   try {
     const WeightsByName file = load_weights(source);
     if (name.empty()) name = default_source(file, policy.name, sides);
-    if (!file.empty() && !file.contains(name)) {
+    if (!file.empty() && !file.contains(name) && !policies_in(file).contains(name)) {
       throw ConfigError(fmt::format("{} has no policy {}; set load_policy to one that it has, such as {}", source,
-                                    quote(name), file.begin()->first));
+                                    quote(name), policy_of(file.begin()->first)));
     }
-    policy.loaded = std::make_shared<PolicyWeights>(pick_weights(file, name));
+    policy.loaded = sets_in(file, name);
   } catch (const ConfigError& error) {
     section.refuse("load", std::string("failed: ") + error.what());
   }
@@ -115,6 +151,7 @@ std::vector<PolicySettings> read_policies(Section& section, const PolicyContext&
       policy.name = name;
       policy.agent_set = read_agent_set(keys, name, env, drivers);
       read_source(keys, context, sides, policy);
+      read_sharing(keys, policy);
       read_algorithm(keys, context, policy);
     });
   };
@@ -127,6 +164,25 @@ std::vector<PolicySettings> read_policies(Section& section, const PolicyContext&
     read(name);
   }
   return policies;
+}
+
+PolicySettings saved_in(const std::filesystem::path& path, const PolicySettings& policy,
+                        const std::vector<PolicySettings>& policies, const EnvSpec& env) {
+  std::vector<std::string> sides = group_names(env);
+  for (const PolicySettings& each : policies) sides.push_back(each.name);
+  Value keys = Value::map();
+  keys.put("mode", Value::quoted("frozen"));
+  keys.put("load", Value::quoted(path.string()));
+  PolicySettings saved;
+  saved.name = policy.name;
+  saved.agent_set = policy.agent_set;
+  Section::read(&keys, "policies." + policy.name, [&](Section& section) {
+    const PolicyContext context{env, 1, 1, {}, {}};
+    read_source(section, context, sides, saved);
+    read_sharing(section, saved);
+    read_algorithm(section, context, saved);
+  });
+  return saved;
 }
 
 }  // namespace shoal::engine

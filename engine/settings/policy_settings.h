@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/algorithms/algorithm.h"
+#include "engine/algorithms/weights_file.h"
 
 namespace shoal::engine {
 
@@ -13,16 +14,23 @@ struct PolicySettings {
   const Algorithm* algorithm = nullptr;
   std::shared_ptr<const LearnerSettings> learner;
   Architecture architecture;
-  std::shared_ptr<const PolicyWeights> loaded;  // null starts from seeded random weights
+  bool has_network_per_agent = false;
+  std::vector<std::shared_ptr<const PolicyWeights>> loaded;  // none, one, or one for each agent
   std::filesystem::path loaded_from;
   bool source_is_gone = false;  // the `load` path no longer exists, so `loaded` is the resumed run's own weights
   std::string source;           // where its actions come from, for people to read
 
   bool learns() const { return mode == Mode::kTrain; }
   bool has_network() const { return mode != Mode::kRandom; }
+  /// How many sets of weights it has, or would have if it were not random.
+  int sets() const { return has_network_per_agent ? agent_set.agents : 1; }
+  int agents_per_set() const { return agent_set.agents / sets(); }
+  std::string name_of(int set) const { return has_network_per_agent ? name_of_agent(name, set) : name; }
   /// The loaded weights, or else seeded ones.
-  PolicyWeights starting_weights(std::uint64_t seed) const {
-    return loaded ? *loaded : initial_weights(architecture, seed, agent_set.groups.front(), learner->initial_constant);
+  PolicyWeights starting_weights(std::uint64_t seed, int set) const {
+    if (!loaded.empty()) return *loaded[set % loaded.size()];
+    return initial_weights(architecture, has_network_per_agent ? seed_of_agent(seed, set) : seed,
+                           agent_set.groups.front(), learner->initial_constant);
   }
 };
 
@@ -36,6 +44,11 @@ struct PolicyContext {
 
 /// The section's policies, then a policy with the default settings for each group that they leave out.
 std::vector<PolicySettings> read_policies(Section& section, const PolicyContext& context);
+
+/// A frozen policy for the same agents as one of `policies`, with its weights from a run's folder or a file. Throws a
+/// ConfigError where they do not fit.
+PolicySettings saved_in(const std::filesystem::path& path, const PolicySettings& policy,
+                        const std::vector<PolicySettings>& policies, const EnvSpec& env);
 
 /// The keys of a policy whose values saved weights fix, for any algorithm.
 std::vector<std::string> keys_in_weights();

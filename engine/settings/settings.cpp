@@ -16,10 +16,9 @@ namespace {
 constexpr int kMostInt = std::numeric_limits<int>::max();
 
 void read_env(Section& root, Settings& settings) {
-  root.refuse_misspelt({"env"});
   root.section("env", [&](Section& env) {
     env.refuse_misspelt({"name", "plugin"});
-    settings.environment = read_environment(env);
+    settings.environment = read_environment(env, settings.schedule_steps());
   });
 }
 
@@ -104,8 +103,8 @@ void read_eval(Section& section, Settings& settings) {
       "");
   section.require(eval.metric.empty() || std::ranges::count(names, eval.metric) > 0, "metric",
                   "is neither a metric of the environment nor a policy that learns; " + suggest(eval.metric, names));
-  eval.keeps_best = learners.size() == 1;
-  if (eval.metric.empty() && eval.keeps_best) eval.metric = learners.front();
+  eval.keeps_best = learners.size() == 1 && settings.league.snapshots == 0;
+  if (eval.metric.empty() && learners.size() == 1) eval.metric = learners.front();
 
   const float target =
       section.real({"target", "The run ends once an evaluation scores this much.", Key::kFree}, 0, {-1e30f, 1e30f});
@@ -141,15 +140,17 @@ Settings read_settings(const Config& config, const std::vector<std::filesystem::
     return read_settings(variants.front().config, resumed);
   Settings settings;
   settings.resolved = Section::read(&tree_of(config), "", [&](Section& root) {
-    read_env(root, settings);
+    root.refuse_misspelt({"env"});
+    root.declare("env", "");  // it is listed first, but its schedules need the budget
     read_sizes(root, settings);
     read_seeds(root, settings);
     read_machine(root, settings);
     root.section("train", [&](Section& train) { read_budget(train, settings); });
-    root.section("policies", [&](Section& all) {
-      settings.policies = read_policies(all, {settings.environment->spec, settings.schedule_steps(),
-                                              settings.rollout_steps, run_of(config), resumed});
-    });
+    read_env(root, settings);
+    const PolicyContext context{settings.environment->spec, settings.schedule_steps(), settings.rollout_steps,
+                                run_of(config), resumed};
+    root.section("policies", [&](Section& all) { settings.policies = read_policies(all, context); });
+    root.section("league", [&](Section& league) { settings.league = read_league(league, context, settings.policies); });
     root.section("eval", [&](Section& eval) { read_eval(eval, settings); });
     root.declare({"sweep", "Trains a run for each [combination of values](experiments.md#sweeps) of the keys below it.",
                   Key::kFree},

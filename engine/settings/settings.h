@@ -4,7 +4,7 @@
 #include <shoal/config.h>
 
 #include "engine/placement/machine_settings.h"
-#include "engine/settings/policy_settings.h"
+#include "engine/settings/league_settings.h"
 #include "engine/sim/environment.h"
 
 namespace shoal::engine {
@@ -44,6 +44,7 @@ struct Settings : RunPlan {
   Checking checking = Checking::kAtStart;
   bool accept_changed_env = false;
   std::vector<PolicySettings> policies;
+  LeagueSettings league;
   EvalSettings eval;
 
   Value resolved;

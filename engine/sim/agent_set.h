@@ -2,6 +2,9 @@
 
 #include <shoal/spec.h>
 
+#include <algorithm>
+#include <optional>
+
 #include "kernels/sim/actions.h"
 
 namespace shoal::engine {
@@ -28,6 +31,9 @@ inline int joint_action_size(const EnvSpec& env, std::size_t groups) {
   return static_cast<int>(shoal::min(size, 1 << 30));
 }
 
+/// Keeps apart the random streams of agents that have networks of their own.
+inline std::uint64_t seed_of_agent(std::uint64_t seed, int slot) { return seed + 0x9E3779B97F4A7C15 * (slot + 1); }
+
 /// Groups with the same spaces whose agents share one set of arrays, ordered by group within each environment.
 struct AgentSet {
   AgentSet() = default;
@@ -49,10 +55,30 @@ struct AgentSet {
     }
   }
 
+  /// The agent in `slot` as a set of its own. This set is number `whole` of its shard.
+  AgentSet single(const EnvSpec& env, int whole, int slot) const {
+    const auto place = std::ranges::upper_bound(first_slots, slot) - first_slots.begin() - 1;
+    AgentSet own(env, {groups[place]});
+    own.agents = own.deciders = 1;
+    own.takes_turns = takes_turns;
+    own.keeps_history = keeps_history;
+    own.part = {whole, slot, slot - first_slots[place]};
+    return own;
+  }
+
+  /// The run's seed, as this set's random streams take it.
+  std::uint64_t seed_for(std::uint64_t seed) const { return part ? seed_of_agent(seed, part->slot) : seed; }
+
   kernels::Bounds bounds() const {
     return actions.is_continuous() ? kernels::Bounds{actions.low.front(), actions.high.front()} : kernels::Bounds{0, 0};
   }
   int mask_size() const { return actions.masked ? heads_of(actions.choices).total : 0; }
+
+  /// A single agent's arrays are copies of its rows in a larger set, which the environment reads and writes.
+  struct Part {
+    int whole, slot;
+    int member;  // its index within its group
+  };
 
   std::vector<int> groups;
   std::vector<int> first_slots;  // for each of `groups`, the slot of its first agent
@@ -66,6 +92,8 @@ struct AgentSet {
   ActionSpace actions;
   bool has_shaped_rewards = false;
   bool keeps_history = false;  // whether a whole rollout's observations are kept, for a learner
+  bool has_stand_ins = false;  // whether a league's opponents may take some of its rows
+  std::optional<Part> part;
 };
 
 inline std::vector<AgentSet> agent_set_per_group(const EnvSpec& env) {

@@ -21,10 +21,21 @@ struct Environment {
   /// The index in `spec.state`. Throws `std::invalid_argument` for an unknown name.
   int state_index(const std::string& name) const;
 
+  const void* variant(int index) const {
+    return static_cast<const std::byte*>(object.get()) + index * kernels.object_bytes;
+  }
+  int last_level() const { return shape.variants.count / shape.variants.draws - 1; }
+  /// Of the parameters' schedules.
+  int level_at(std::int64_t env_steps, std::int64_t budget) const {
+    return std::min(static_cast<int>(levels.at(env_steps, budget)), last_level());
+  }
+
   EnvSpec spec;
   detail::EnvKernels kernels{};
-  detail::DrawHook* draw = nullptr;
-  std::shared_ptr<const void> object;
+  detail::EnvHooks hooks;
+  std::shared_ptr<const void> object;  // an array of `shape.variants.count`
+  Schedule levels{{{0, 0}}};
+  int shortest_time_limit = 0;  // of any variant; `spec` has the longest
   detail::SimShape shape;
   std::vector<int> constants;
   std::vector<int> state_offsets;                    // by `spec.state`
@@ -35,10 +46,11 @@ struct Environment {
   std::function<std::vector<std::string>()> problems;
 };
 
-/// Reads `name` and `plugin`, then the parameters that the environment declares.
-std::shared_ptr<const Environment> read_environment(Section& section);
+/// Reads `name` and `plugin`, then the parameters that the environment declares. `budget` is the env steps that 100%
+/// stands for in their schedules. Without it, each parameter has one value, which serves to describe the environment.
+std::shared_ptr<const Environment> read_environment(Section& section, std::int64_t budget = 0);
 
 /// Reads `start_states`: a JSON list of states, each an object with the same names of state as its keys.
-void read_start_pool(Section& section, Environment& env, Setup& setup);
+void read_start_pool(Section& section, Environment& env);
 
 }  // namespace shoal::engine

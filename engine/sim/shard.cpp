@@ -14,7 +14,7 @@ namespace {
 const Shard::Options& within_limits(const Environment& env, const std::vector<AgentSet>& agent_sets,
                                     const Shard::Options& options) {
   constexpr std::int64_t kMostItems = std::numeric_limits<int>::max() - (1 << 24);  // with room to round up
-  const auto frames = kernels::Frames::of_rollout(options.steps, env.spec.time_limit);
+  const auto frames = kernels::Frames::of_rollout(options.steps, env.shortest_time_limit);
   std::int64_t per_env = env.shape.state_words;
   for (const AgentSet& agent_set : agent_sets) {
     const int packed = agent_set.observation_type == ObservationType::kBit ? agent_set.observation_size / 8 + 1 : 0;
@@ -35,19 +35,20 @@ Shard::Shard(kernels::Backend backend, std::shared_ptr<const Environment> env, c
     : backend_(backend),
       env_(std::move(env)),
       options_(within_limits(*env_, agent_sets, options)),
-      simulator_(
-          SHOAL_DISPATCH(backend, kernels::make_simulator)(backend, env_->kernels, env_->shape, options.envs.size())) {
+      simulator_(SHOAL_DISPATCH(backend, kernels::make_simulator)(backend, env_->kernels, env_->object.get(),
+                                                                  env_->shape, options.envs.size())),
+      whole_sets_(std::ranges::count_if(agent_sets, [](const AgentSet& set) { return !set.part; })) {
   const std::size_t envs = options.envs.size();
   state_ = {backend, kernels::round_up(envs, simulator_->tile()) * env_->shape.state_words};
   constants_ = {backend, env_->constants};
+  if (env_->shape.variants.count > 1) level_ = {backend, std::vector{options.level.value_or(env_->last_level())}};
   terminated_ = {backend, envs * options.steps};
   truncated_ = {backend, envs * options.steps};
   metrics_ = {backend, envs * options.steps * env_->spec.metrics.size()};
-  const auto frames = kernels::Frames::of_rollout(options.steps, env_->spec.time_limit);
+  const auto frames = kernels::Frames::of_rollout(options.steps, env_->shortest_time_limit);
   // The observations of a lone agent set are already joined, if its groups are in order and its rows unpadded.
   const bool is_joined =
-      env_->spec.global_state_size == 0 && agent_sets.size() == 1 &&
-      std::ranges::is_sorted(agent_sets.front().groups) &&
+      env_->spec.global_state_size == 0 && whole_sets_ == 1 && std::ranges::is_sorted(agent_sets.front().groups) &&
       (agent_sets.front().observation_type != ObservationType::kBit || agent_sets.front().observation_size % 8 == 0);
   if (options.keeps_states && !is_joined)
     global_state_ = {backend, frames.count() * envs * central_state_size(env_->spec)};
@@ -74,7 +75,7 @@ void Shard::restart(std::uint64_t seed, int first_env) {
 }
 
 void Shard::observe() {
-  for (const AgentArrays& agent_set : agent_sets_) {
+  for (const AgentArrays& agent_set : wholes()) {
     const std::size_t first = agent_set.final_frame(0) * agent_set.rows;
     if (agent_set.agent_set.keeps_history)
       backend_.queue.zero(agent_set.active.data() + first, agent_set.active.size() - first);
@@ -83,13 +84,57 @@ void Shard::observe() {
 }
 
 void Shard::finish_rollout() const {
-  for (const AgentArrays& arrays : agent_sets_) {
-    if (!arrays.agent_set.keeps_history || !arrays.agent_set.takes_turns || options_.steps == 1) continue;
-    const auto inner_rows = static_cast<int>((options_.steps - 1) * arrays.rows);
-    kernels::apply(backend_, kernels::IntersectFlags{arrays.active.data() + arrays.rows,
-                                                     arrays.deciding.data() + arrays.rows, inner_rows});
-  }
+  const kernels::Frames& frames = agent_sets_.front().frames;
+  hand_out(frames.final_frame(0), frames.finals, std::nullopt);
+  const auto keep_deciders = [&](const AgentArrays& arrays) {
+    if (!arrays.agent_set.keeps_history || !arrays.agent_set.takes_turns || options_.steps == 1) return;
+    std::uint8_t* active = arrays.active.data() + arrays.rows;
+    kernels::apply(backend_, kernels::IntersectFlags{active, active, arrays.deciding.data() + arrays.rows,
+                                                     static_cast<int>((options_.steps - 1) * arrays.rows)});
+  };
+  std::ranges::for_each(wholes(), keep_deciders);
+  for_parts([&](const AgentArrays& part, const AgentArrays&, int) { keep_deciders(part); });
   join_observations();
+}
+
+void Shard::for_parts(const std::function<void(const AgentArrays&, const AgentArrays&, int)>& visit) const {
+  backend_.queue.share_launches(static_cast<int>(agent_sets_.size() - whole_sets_), [&](int index) {
+    const AgentArrays& part = agent_sets_[whole_sets_ + index];
+    if (const auto& place = part.agent_set.part) visit(part, agent_sets_[place->whole], place->slot);
+  });
+}
+
+void Shard::collect_actions(int step) const {
+  for_parts([&](const AgentArrays& part, const AgentArrays& whole, int slot) {
+    const int size = part.agent_set.actions.size;
+    kernels::CopyAgentRows copy{options_.envs.size(), whole.agent_set.agents, 1};
+    copy.add(whole.actions.data() + (step * whole.rows + slot) * size, part.actions.data() + step * part.rows * size,
+             size * static_cast<int>(sizeof(int)));
+    kernels::apply(backend_, copy);
+  });
+}
+
+void Shard::hand_out(int first_frame, int frames, std::optional<int> step) const {
+  for_parts([&](const AgentArrays& part, const AgentArrays& whole, int slot) {
+    const AgentSet& agents = whole.agent_set;
+    kernels::CopyAgentRows copy{(agents.keeps_history ? frames : 1) * options_.envs.size(), 1, agents.agents};
+    const auto add = [&]<class T>(kernels::Buffer<T> AgentArrays::*array, std::size_t time, int size) {
+      if ((part.*array).size() == 0) return;
+      copy.add((part.*array).data() + time * part.rows * size,
+               (whole.*array).data() + (time * whole.rows + slot) * size, size * static_cast<int>(sizeof(T)));
+    };
+    const std::size_t frame = part.frame(first_frame);
+    add(&AgentArrays::observations, frame, kernels::EncodedRows::row_bytes(part.type, agents.observation_size));
+    add(&AgentArrays::masks, frame, agents.mask_size());
+    add(&AgentArrays::active, frame, 1);
+    add(&AgentArrays::deciding, frame, 1);
+    if (step) {
+      add(&AgentArrays::rewards, *step, 1);
+      add(&AgentArrays::shaped_rewards, *step, 1);
+      add(&AgentArrays::outcomes, *step, 1);
+    }
+    kernels::apply(backend_, copy);
+  });
 }
 
 void Shard::join_observations() const {
@@ -97,7 +142,7 @@ void Shard::join_observations() const {
   const std::size_t size = central_state_size(env_->spec);
   float* to = global_state_.data();
   for (int group = 0; group < std::ssize(env_->spec.groups); ++group) {
-    for (const AgentArrays& arrays : agent_sets_) {
+    for (const AgentArrays& arrays : wholes()) {
       const AgentSet& agent_set = arrays.agent_set;
       const auto place = std::ranges::find(agent_set.groups, group) - agent_set.groups.begin();
       if (place == std::ssize(agent_set.groups)) continue;
@@ -127,7 +172,7 @@ void Shard::run(detail::Operation operation, int step, const std::uint8_t* reset
                        options_.seed,     env_->shape, state_.data(),
                        constants_.data(), reset_mask,  {}};
   const int next_step = operation == detail::Operation::kStep ? step + 1 : 0;
-  for (const AgentArrays& agent_set : agent_sets_) agent_set.connect(args.io, step, next_step);
+  for (const AgentArrays& agent_set : wholes()) agent_set.connect(args.io, step, next_step);
   args.io.terminated = terminated_.data() + static_cast<std::size_t>(step) * envs;
   args.io.truncated = truncated_.data() + static_cast<std::size_t>(step) * envs;
   args.io.metrics = metrics_.size() > 0 ? metrics_.data() + static_cast<std::size_t>(step) * envs : nullptr;
@@ -140,12 +185,15 @@ void Shard::run(detail::Operation operation, int step, const std::uint8_t* reset
   }
   args.io.auto_reset = options_.auto_reset;
   args.io.final_only_if_truncated = options_.for_training;
-  simulator_->run(env_->object.get(), args);
-  for (const AgentArrays& arrays : agent_sets_) {
+  args.level = level_.data();
+  const bool steps = operation == detail::Operation::kStep;
+  if (steps) collect_actions(step);
+  simulator_->run(args);
+  for (const AgentArrays& arrays : wholes()) {
     pack_bits(arrays, detail::kCurrent, next_step, nullptr);
-    if (operation == detail::Operation::kStep)
-      pack_bits(arrays, detail::kFinal, arrays.frames.final_frame(step), args.io.truncated);
+    if (steps) pack_bits(arrays, detail::kFinal, arrays.frames.final_frame(step), args.io.truncated);
   }
+  hand_out(next_step, 1, steps ? std::optional(step) : std::nullopt);
 }
 
 void Shard::pack_bits(const AgentArrays& arrays, detail::Moment moment, int frame, const std::uint8_t* wanted) const {
@@ -160,7 +208,8 @@ void Shard::pack_bits(const AgentArrays& arrays, detail::Moment moment, int fram
 }
 
 kernels::ActionNoise Shard::noise(int agent_set, const std::uint32_t* first_step, std::uint32_t step) const {
-  return {options_.seed, options_.envs.begin, agent_sets_[agent_set].agent_set.groups.front(), first_step, step};
+  const AgentSet& agents = agent_sets_[agent_set].agent_set;
+  return {agents.seed_for(options_.seed), options_.envs.begin, agents.groups.front(), first_step, step};
 }
 
 void Shard::act_uniformly(int agent_set, std::uint32_t time) {
@@ -169,22 +218,22 @@ void Shard::act_uniformly(int agent_set, std::uint32_t time) {
 
 kernels::Experience Shard::experience(int agent_set) const {
   const AgentArrays& arrays = agent_sets_[agent_set];
-  return {
-      .frames = arrays.frames,
-      .rows = static_cast<int>(arrays.rows),
-      .agents = arrays.agent_set.agents,
-      .observation_size = arrays.agent_set.observation_size,
-      .state_size = options_.keeps_states ? central_state_size(env_->spec) : 0,
-      .action_size = arrays.agent_set.actions.size,
-      .heads = heads_of(arrays.agent_set.actions.choices),
-      .observations = arrays.observations_from(0),
-      .states = options_.keeps_states && global_state_.size() == 0 ? arrays.observations_from(0) : global_state_.data(),
-      .active = arrays.active.data(),
-      .masks = arrays.masks.data(),
-      .actions = arrays.actions.data(),
-      .rewards = arrays.rewards.data(),
-      .outcomes = arrays.outcomes.data(),
-      .deciding = arrays.deciding.data()};
+  return {.frames = arrays.frames,
+          .rows = static_cast<int>(arrays.rows),
+          .agents = arrays.agent_set.agents,
+          .observation_size = arrays.agent_set.observation_size,
+          .state_size = options_.keeps_states ? central_state_size(env_->spec) : 0,
+          .action_size = arrays.agent_set.actions.size,
+          .heads = heads_of(arrays.agent_set.actions.choices),
+          .observations = arrays.observations_from(0),
+          .states = options_.keeps_states && global_state_.size() == 0 ? agent_sets_.front().observations_from(0)
+                                                                       : global_state_.data(),
+          .active = arrays.active.data(),
+          .masks = arrays.masks.data(),
+          .actions = arrays.actions.data(),
+          .rewards = arrays.rewards.data(),
+          .outcomes = arrays.outcomes.data(),
+          .deciding = arrays.deciding.data()};
 }
 
 void Shard::for_each_word(int index, int envs, const auto& visit) const {

@@ -23,11 +23,12 @@ class Shard {
     std::uint64_t seed = 0;
     int steps = 1;  // how many steps the arrays hold
     bool auto_reset = true;
-    bool for_training = false;  // leaves out the outputs that no learner reads
-    bool keeps_states = false;  // keeps a rollout's global states, for central critics
+    bool for_training = false;      // leaves out the outputs that no learner reads
+    bool keeps_states = false;      // keeps a rollout's global states, for central critics
+    std::optional<int> level = {};  // of the parameters' schedules, for the first episodes; by default the last
   };
 
-  /// Starts the first episodes. The queue must outlive the shard.
+  /// Starts the first episodes. The queue must outlive the shard. Sets that are parts of others come last.
   Shard(kernels::Backend backend, std::shared_ptr<const Environment> env, const std::vector<AgentSet>& agent_sets,
         const Options& options);
 
@@ -38,6 +39,10 @@ class Shard {
   /// Recomputes the observations for step 0, and marks the previous rollout's final observations inactive.
   void observe();
   void step(int step = 0) { run(detail::Operation::kStep, step); }
+  /// Sets the level of the parameters' schedules, for the episodes that start from now on.
+  void set_level(int level) const {
+    if (level_.size() > 0) level_.upload(backend_, level);
+  }
   /// Makes each `experience` whole, after a rollout's last step.
   void finish_rollout() const;
 
@@ -70,6 +75,12 @@ class Shard {
 
  private:
   void run(detail::Operation operation, int step, const std::uint8_t* reset_mask = nullptr);
+  std::span<const AgentArrays> wholes() const { return std::span(agent_sets_).first(whole_sets_); }
+  /// Calls `visit(part, whole, slot)` for each single agent's arrays, in shared launches.
+  void for_parts(const std::function<void(const AgentArrays&, const AgentArrays&, int)>& visit) const;
+  void collect_actions(int step) const;
+  /// Copies some frames to the single agents' arrays, and with a `step` also its rewards and outcomes.
+  void hand_out(int first_frame, int frames, std::optional<int> step) const;
   /// `wanted` is [env], or null for all.
   void pack_bits(const AgentArrays& arrays, detail::Moment moment, int frame, const std::uint8_t* wanted) const;
   /// Without a global state, fills a rollout's states by concatenating observations. Every agent set must keep history.
@@ -90,10 +101,12 @@ class Shard {
   std::unique_ptr<kernels::Simulator> simulator_;
   kernels::Buffer<int> state_;
   kernels::Buffer<int> constants_;
+  kernels::Buffer<int> level_;                            // empty without variants
   kernels::Buffer<std::uint8_t> terminated_, truncated_;  // [step][env]
   kernels::Buffer<float> metrics_;                        // [metric][step][env]
   kernels::Buffer<float> global_state_;  // [moment][env][global_state_size], or [frame][env][central_state_size]
   std::vector<AgentArrays> agent_sets_;
+  std::size_t whole_sets_;
   std::map<int, WordIndices> word_indices_;  // by field, made on first use
 };
 

@@ -32,7 +32,13 @@ std::vector<int> words_of(const Json& values, const StateSpec& spec) {
   return words;
 }
 
-detail::StartPool make_pool(const Json& states, const Environment& env, Setup& setup) {
+Table<int> add_table(Environment& env, const std::vector<int>& words) {
+  const Table<int> table{static_cast<int>(env.constants.size()), static_cast<int>(words.size())};
+  env.constants.insert(env.constants.end(), words.begin(), words.end());
+  return table;
+}
+
+detail::StartPool make_pool(const Json& states, Environment& env) {
   if (!states.is_array() || states.empty() || states.size() > kMaxStates || !states[0].is_object() ||
       states[0].empty()) {
     throw ConfigError(R"(it must hold a list of up to 2^24 states, as in [{"pos": [[0, 1], [2, 3]]}, ...])");
@@ -62,13 +68,13 @@ detail::StartPool make_pool(const Json& states, const Environment& env, Setup& s
       values.insert(values.end(), words.begin(), words.end());
     }
   }
-  return {static_cast<int>(states.size()), static_cast<int>(addresses.size() / 3), setup.table(addresses),
-          setup.table(values)};
+  return {static_cast<int>(states.size()), static_cast<int>(addresses.size() / 3), add_table(env, addresses),
+          add_table(env, values)};
 }
 
 }  // namespace
 
-void read_start_pool(Section& section, Environment& env, Setup& setup) {
+void read_start_pool(Section& section, Environment& env) {
   const std::filesystem::path file =
       section.path({"start_states", "[A pool of states](authoring.md#a-pool-of-start-states) to start episodes from."});
   if (file.empty()) return;
@@ -76,7 +82,7 @@ void read_start_pool(Section& section, Environment& env, Setup& setup) {
     section.refuse("start_states", fmt::format("cannot be {}: {}", file.string(), error.what()));
   };
   try {
-    env.shape.pool = make_pool(parse_json(read_file(file, kMaxFileBytes)), env, setup);
+    env.shape.pool = make_pool(parse_json(read_file(file, kMaxFileBytes)), env);
   } catch (const std::invalid_argument& error) {
     refuse(error);
   } catch (const Json::exception& error) {

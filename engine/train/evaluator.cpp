@@ -5,6 +5,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "kernels/sim/frames.h"
+
 namespace shoal::engine {
 namespace {
 
@@ -20,67 +22,129 @@ std::vector<AgentSet> agent_sets_of(const Settings& settings) {
 
 }  // namespace
 
+Estimate estimate_of(std::span<const double> samples) {
+  const auto count = static_cast<double>(samples.size());
+  const double mean = std::accumulate(samples.begin(), samples.end(), 0.0) / count;
+  double squares = 0;
+  for (const double value : samples) squares += (value - mean) * (value - mean);
+  return {mean, count > 1 ? std::sqrt(squares / (count - 1) / count) : std::nan("")};
+}
+
+std::vector<Seat> seats_of(Side agents, const PolicySettings* player) {
+  if (player == nullptr || !player->has_network()) return {{agents, nullptr}};
+  if (!player->has_network_per_agent) return {{agents, player}};
+  std::vector<Seat> seats;
+  for (int slot = agents.slots.begin; slot < agents.slots.end; ++slot)
+    seats.push_back({{agents.policy, {slot, slot + 1}}, player, slot});
+  return seats;
+}
+
 int Evaluator::envs_for(const Settings& settings, int episodes) {
   const detail::SimShape& shape = settings.environment->shape;
   const std::int64_t values = std::int64_t{shape.agents} * shape.largest_observation + shape.state_words;
   return static_cast<int>(std::min<std::int64_t>(episodes, kValuesAtOnce / values + 1));
 }
 
-Evaluator::Evaluator(const Settings& settings, kernels::Backend backend, int envs, bool greedy)
+Evaluator::Evaluator(const Settings& settings, kernels::Backend backend, int envs, bool greedy, std::vector<Seat> seats)
     : settings_(settings),
       greedy_(greedy),
       shard_(backend, settings.environment, agent_sets_of(settings), {.envs = {0, envs}, .auto_reset = false}),
+      exits_(settings.policies.size()),
       found_(backend, 1) {
-  for (const PolicySettings& policy : settings.policies) {
-    const auto agent_set = static_cast<int>(players_.size());
-    Player& player = players_.emplace_back();
-    Model* model = policy.has_network() ? &player.model.emplace(backend, policy.architecture) : nullptr;
-    player.actor.emplace(shard_, agent_set, model, acting_load(policy.agent_set, envs));
-    if (model != nullptr && !backend.allocator.only_counts()) model->upload(policy.starting_weights(settings.seed));
+  for (int policy = 0, count = seats.empty() ? static_cast<int>(exits_.size()) : 0; policy < count; ++policy)
+    std::ranges::copy(seats_of({policy, {0, agents_of(policy)}}, &settings.policies[policy]),
+                      std::back_inserter(seats));
+  for (const Seat& seat : seats) add_player(seat);
+}
+
+void Evaluator::add_player(const Seat& seat) {
+  const kernels::Backend backend = shard_.backend();
+  Player& player = players_.emplace_back();
+  player.seat = seat;
+  if (seat.player == nullptr) return;
+  const auto [policy, slots] = seat.agents;
+  Model& model = player.model.emplace(backend, seat.player->architecture);
+  player.network.emplace(shard_, policy, model);
+  if (!backend.allocator.only_counts()) model.upload(seat.player->starting_weights(settings_.seed, seat.set));
+  if (slots.size() == agents_of(policy)) return;
+  std::vector<std::uint8_t> playing(shard_.agent_sets()[policy].rows);
+  for (std::size_t first = 0; first < playing.size(); first += agents_of(policy))
+    std::fill_n(&playing[first + slots.begin], slots.size(), 1);
+  player.playing = {backend, playing};
+  player.acting = {backend, playing.size()};
+}
+
+void Evaluator::act(int policy, int step) const {
+  kernels::ActBatch batch = shard_.agent_sets()[policy].act_batch(0, shard_.noise(policy, nullptr, step));
+  batch.greedy = greedy_;
+  const auto is_random = [&](const Player& player) { return player.seat.agents.policy == policy && !player.network; };
+  if (std::ranges::any_of(players_, is_random)) shard_.simulator().act_uniformly(batch);  // for all rows, so first
+  for (const Player& player : players_) {
+    if (player.seat.agents.policy != policy || !player.network) continue;
+    if (player.playing.size() == 0) return player.network->act(batch);
+    kernels::apply(shard_.backend(),
+                   kernels::IntersectFlags{player.acting.data(), player.playing.data(), batch.active, batch.rows()});
+    player.network->act(batch, player.playing.data(), player.acting.data());
   }
+}
+
+void Evaluator::add_rewards(int policy, int step, int first, int count) {
+  const int agents = agents_of(policy);
+  const std::vector<float> rewards = shard_.agent_sets()[policy].rewards.download(shard_.backend());
+  for (Player& player : players_) {
+    const kernels::IndexRange slots = player.seat.agents.slots;
+    for (int env = 0; env < count && player.seat.agents.policy == policy; ++env) {
+      for (int row = env * agents + slots.begin; row < env * agents + slots.end; ++row) {
+        if (!std::isfinite(rewards[row]))
+          refuse("a reward of the policy " + settings_.policies[policy].name, rewards[row], env, step + 1);
+        player.returns[first + env] += static_cast<double>(rewards[row]) / agents;
+      }
+    }
+  }
+}
+
+double Evaluator::return_so_far(Side agents, int episode) const {
+  double share = 0;
+  for (const Player& player : players_) {
+    const Side& own = player.seat.agents;
+    if (own.policy == agents.policy && own.slots.begin >= agents.slots.begin && own.slots.end <= agents.slots.end)
+      share += player.returns[episode];
+  }
+  return share * (static_cast<double>(agents_of(agents.policy)) / agents.slots.size());
 }
 
 Evaluation Evaluator::play_held_out(const std::vector<const Model*>& models, int episodes) {
   first_env_ = kFirstHeldOutEnv;
   steps_ = 0;
   metric_sums_.clear();
-  for (std::size_t policy = 0; policy < models.size(); ++policy) {
-    Player& player = players_[policy];
+  std::ranges::fill(exits_, 0);
+  for (std::size_t seat = 0; seat < models.size(); ++seat) {
+    Player& player = players_[seat];
     player.returns.clear();
-    player.exits = 0;
-    if (player.model) player.model->copy_from(*models[policy]);
+    if (player.model) player.model->copy_from(*models[seat]);
   }
   const int envs = shard_.envs().size();
   for (int first = 0; first < episodes; first += envs) play(first, std::min(envs, episodes - first));
   return result();
 }
 
-void Evaluator::play(int first, int count, const Spectator& spectator) {
+void Evaluator::play(int first, int count, const Spectator& spectator, const std::function<void()>& overrule) {
   kernels::Backend backend = shard_.backend();
   shard_.restart(settings_.seed | kUnseenSeeds, first_env_ + first);
   for (Player& player : players_) {
     player.returns.resize(first + count);
-    player.actor->hidden_state().zero(backend);
+    if (player.network) player.network->hidden_state().zero(backend);
   }
+  const auto policies = static_cast<int>(exits_.size());
   for (int step = 0, playing = count; (!spectator || spectator(step)) && playing > 0; ++step) {
-    for (int agent_set = 0; agent_set < std::ssize(players_); ++agent_set) {
-      expect_finite_observations(agent_set, step, count);
-      const Actor& actor = *players_[agent_set].actor;
-      kernels::ActBatch batch = actor.batch(0, nullptr, step);
-      batch.greedy = greedy_;
-      actor.act(batch);
+    for (int policy = 0; policy < policies; ++policy) {
+      expect_finite_observations(policy, step, count);
+      act(policy, step);
     }
+    if (overrule) overrule();
     shard_.step();
     steps_ += playing;
-    for (int agent_set = 0; agent_set < std::ssize(players_); ++agent_set) {
-      const int agents = settings_.policies[agent_set].agent_set.agents;
-      const std::vector<float> rewards = shard_.agent_sets()[agent_set].rewards.download(backend);
-      for (int row = 0; row < count * agents; ++row) {
-        if (!std::isfinite(rewards[row]))
-          refuse("a reward of the policy " + settings_.policies[agent_set].name, rewards[row], row / agents, step + 1);
-        players_[agent_set].returns[first + row / agents] += static_cast<double>(rewards[row]) / agents;
-      }
-    }
+    for (int policy = 0; policy < policies; ++policy) add_rewards(policy, step, first, count);
     const auto terminated = shard_.terminated().download(backend);
     const auto truncated = shard_.truncated().download(backend);
     playing = 0;
@@ -95,10 +159,9 @@ void Evaluator::play(int first, int count, const Spectator& spectator) {
     metric_sums_[metric.name] += std::accumulate(total, total + count, 0.0);
     total += shard_.envs().size();
   }
-  for (int agent_set = 0; agent_set < std::ssize(players_); ++agent_set) {
-    const auto active = shard_.agent_sets()[agent_set].active.download(backend);
-    const int rows = count * settings_.policies[agent_set].agent_set.agents;
-    players_[agent_set].exits += std::count(active.begin(), active.begin() + rows, 0);
+  for (int policy = 0; policy < policies; ++policy) {
+    const auto active = shard_.agent_sets()[policy].active.download(backend);
+    exits_[policy] += std::count(active.begin(), active.begin() + std::ptrdiff_t{count} * agents_of(policy), 0);
   }
 }
 
@@ -108,14 +171,13 @@ Evaluation Evaluator::result() const {
   const double count = result.episodes;
   result.episode_length = static_cast<double>(steps_) / count;
   for (const auto& [name, sum] : metric_sums_) result.environment[name] = sum / count;
-  for (const Player& player : players_) {
-    const PolicySettings& policy = settings_.policies[result.policies.size()];
-    const double mean = std::accumulate(player.returns.begin(), player.returns.end(), 0.0) / count;
-    double squares = 0;
-    for (const double value : player.returns) squares += (value - mean) * (value - mean);
-    result.policies.push_back({policy.name, policy.source, mean,
-                               count > 1 ? std::sqrt(squares / (count - 1) / count) : std::nan(""),
-                               static_cast<double>(player.exits) / count / policy.agent_set.agents});
+  std::vector<double> returns(result.episodes);
+  for (int index = 0; index < std::ssize(exits_); ++index) {
+    const PolicySettings& policy = settings_.policies[index];
+    for (int episode = 0; episode < result.episodes; ++episode) returns[episode] = return_so_far(index, episode);
+    const Estimate estimate = estimate_of(returns);
+    result.policies.push_back({policy.name, policy.source, estimate.mean, estimate.error,
+                               static_cast<double>(exits_[index]) / count / policy.agent_set.agents});
   }
   return result;
 }
@@ -126,7 +188,8 @@ void Evaluator::expect_finite_observations(int agent_set, int step, int count) {
   const std::size_t size = arrays.agent_set.observation_size;
   const int rows = count * arrays.agent_set.agents;
   found_.zero(backend);
-  players_[agent_set].actor->find_bad_observations(0, rows, found_.data());
+  kernels::find_not_finite(backend, {rows, static_cast<int>(size), arrays.observations_from(0), arrays.acting().data()},
+                           found_.data());
   if (found_.download(backend).front() == 0) return;
 
   const auto observations = arrays.download_observations(backend);

@@ -75,7 +75,8 @@ Work work_of(const Settings& settings) {
 double weights_bytes(const Settings& settings) {
   double bytes = 0;
   for (const PolicySettings& policy : settings.policies) {
-    if (policy.has_network()) bytes += 1.0 * sizeof(float) * kernels::NetworkShape(policy.architecture).parameters();
+    if (policy.has_network())
+      bytes += 1.0 * sizeof(float) * policy.sets() * kernels::NetworkShape(policy.architecture).parameters();
   }
   return bytes;
 }

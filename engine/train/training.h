@@ -28,6 +28,8 @@ class Training {
   Metrics iterate(bool timed = false);
   /// Plays `eval.episodes` on the first device, and changes nothing in the training. Only rank 0 may call it.
   Evaluation evaluate();
+  /// Runs that share their launches would have to agree on which iterations to time.
+  bool can_time_stages() const { return settings_.machine.cuda.group == nullptr; }
   /// Allows iterations that time their stages. Every rank must call it.
   void prepare_timing() {
     ranks().on_each_device([&](int index) { workers_[index]->record(true); });

@@ -17,12 +17,39 @@ std::string describe(const PolicySettings& policy) {
     text += ", network " + kernels::describe(network.actor);
     if (policy.learns() && network.critic != network.actor) text += ", critic " + kernels::describe(network.critic);
   }
+  if (policy.has_network_per_agent) text += ", for each agent";
   return policy.learns() ? text + policy.learner->describe(network) : text;
 }
 
 std::string not_finite(const std::string& what, std::int64_t iteration) {
   return fmt::format("{} is not finite in iteration {}; look for the cause with `shoal check` or train.check=always",
                      what, iteration + 1);
+}
+
+std::size_t replica_count(const Settings& settings) {
+  std::size_t count = 0;
+  for (const PolicySettings& policy : settings.policies) count += policy.sets();
+  return count;
+}
+
+/// Over the agents of a policy that has a network for each.
+UpdateMetrics mean_of(const std::vector<UpdateMetrics>& all) {
+  UpdateMetrics mean = all.front();
+  const auto count = static_cast<double>(all.size());
+  for (const UpdateMetrics& each : std::span(all).subspan(1)) {
+    const auto add = [&](double& total, double first, double value) { total += (value - first) / count; };
+    using M = UpdateMetrics;
+    mean.samples += each.samples;
+    for (const auto field :
+         {&M::policy_loss, &M::value_loss, &M::value_target, &M::explained_variance, &M::gradient_norm})
+      add(mean.*field, all.front().*field, each.*field);
+    for (const auto field : {&M::entropy, &M::approx_kl, &M::clip_fraction}) {
+      if (std::optional<double>& total = mean.*field)
+        add(*total, (all.front().*field).value_or(0), (each.*field).value_or(0));
+    }
+    for (auto& [name, total] : mean.others) add(total, all.front().others.at(name), each.others.at(name));
+  }
+  return mean;
 }
 
 }  // namespace
@@ -35,60 +62,90 @@ Worker::Worker(const Settings& settings, kernels::Backend backend, const std::ve
       stages_(backend),
       first_step_(backend, 1),
       shaping_weight_(backend, settings.environment->spec.has_shaped_rewards ? 1 : 0),
-      reports_(backend, settings.policies.size() + settings.environment->spec.metrics.size()),
+      reports_(backend, replica_count(settings) + settings.environment->spec.metrics.size()),
       sum_episodes_({backend, static_cast<int>(shards.size()), reducer, stages_}) {
   const Peers peers{backend, static_cast<int>(shards.size()), reducer, stages_};
   idle_episodes_ = {backend, static_cast<std::size_t>(std::ranges::max(shards, {}, &kernels::IndexRange::size).size())};
-  const bool keeps_states = std::ranges::any_of(settings.policies, [](const PolicySettings& policy) {
-    return policy.learns() && policy.architecture.state_size > 0;
-  });
-  const bool joins_observations = keeps_states && settings.environment->spec.global_state_size == 0;
-  const bool joins_actions = std::ranges::any_of(settings.policies, [](const PolicySettings& policy) {
-    return policy.learns() && policy.architecture.joint_actions > 0;
-  });
-  std::vector<AgentSet> agent_sets;
-  for (const PolicySettings& policy : settings.policies) {
-    agent_sets.emplace_back(policy.agent_set).keeps_history = policy.learns() || joins_observations || joins_actions;
+  add_shards(shards);
+  const auto count = static_cast<int>(settings.policies.size());
+  for (int index = 0, next_part = count; index < count; ++index) {
+    const PolicySettings& policy = settings.policies[index];
+    const auto first = static_cast<int>(replicas_.size());
+    policies_.push_back({{first, first + policy.sets()}, {}});
+    for (const Shard& shard : shards_) policies_.back().episodes.emplace_back(backend, shard.agent_sets()[index].rows);
+    for (int set = 0; set < policy.sets(); ++set)
+      add_replica(index, set, policy.has_network_per_agent ? next_part++ : index);
   }
-  for (const kernels::IndexRange envs : shards) {
-    shards_.emplace_back(backend, settings.environment, agent_sets,
-                         Shard::Options{.envs = envs,
-                                        .seed = settings.seed,
-                                        .steps = settings.rollout_steps,
-                                        .for_training = true,
-                                        .keeps_states = keeps_states});
-  }
-  for (int agent_set = 0; agent_set < std::ssize(agent_sets); ++agent_set) {
-    const PolicySettings& policy = settings.policies[agent_set];
-    Replica& replica = policies_.emplace_back(policy);
-    Model* model = policy.has_network() ? &replica.model.emplace(backend, policy.architecture) : nullptr;
-    for (const Shard& shard : shards_) {
-      const int rows = shard.envs().size() * policy.agent_set.agents;
-      kernels::NetworkLoad load = acting_load(policy.agent_set, shard.envs().size());
-      if (policy.learns()) policy.learner->add_load(model->shape(), shard.agent_sets()[agent_set].frames, load);
-      replica.actors.emplace_back(shard, agent_set, model, load);
-      replica.episodes.emplace_back(backend, rows);
-    }
-    views_.push_back({policy.name, policy.learns(), model, replica.actors});
-  }
-  for (Replica& replica : policies_) {
+  for (Replica& replica : replicas_) {
     const PolicySettings& policy = replica.settings;
     if (!policy.learns() || !replica.model) continue;
     replica.learner = policy.learner->make_learner(
-        {.run = settings, .model = *replica.model, .actors = replica.actors, .peers = peers, .policies = views_});
+        {.run = replica.run, .model = *replica.model, .actors = replica.actors, .peers = peers, .policies = views_});
     replica.before_update.emplace(backend, policy.architecture);
     replica.last_good.emplace(backend, policy.architecture);
   }
+  if (settings.league.is_on()) league_.emplace(settings, peers, shards_, first_step_.data());
+}
+
+void Worker::add_shards(const std::vector<kernels::IndexRange>& shards) {
+  const Environment& env = *settings_.environment;
+  const bool keeps_states = std::ranges::any_of(settings_.policies, [](const PolicySettings& policy) {
+    return policy.learns() && policy.architecture.state_size > 0;
+  });
+  const bool joins_observations = keeps_states && env.spec.global_state_size == 0;
+  const bool joins_actions = std::ranges::any_of(settings_.policies, [](const PolicySettings& policy) {
+    return policy.learns() && policy.architecture.joint_actions > 0;
+  });
+  std::vector<AgentSet> agent_sets;
+  for (const PolicySettings& policy : settings_.policies) {
+    agent_sets.emplace_back(policy.agent_set).keeps_history = policy.learns() || joins_observations || joins_actions;
+    agent_sets.back().has_stand_ins = settings_.league.is_on();
+  }
+  for (int whole = 0; whole < std::ssize(settings_.policies); ++whole) {
+    const PolicySettings& policy = settings_.policies[whole];
+    for (int slot = 0; slot < policy.sets() && policy.has_network_per_agent; ++slot)
+      agent_sets.push_back(agent_sets[whole].single(env.spec, whole, slot));
+  }
+  for (const kernels::IndexRange envs : shards) {
+    shards_.emplace_back(backend_, settings_.environment, agent_sets,
+                         Shard::Options{.envs = envs,
+                                        .seed = settings_.seed,
+                                        .steps = settings_.rollout_steps,
+                                        .for_training = true,
+                                        .keeps_states = keeps_states,
+                                        .level = 0});
+  }
+}
+
+void Worker::add_replica(int policy, int set, int agent_set) {
+  const PolicySettings& settings = settings_.policies[policy];
+  Replica& replica = replicas_.emplace_back(settings, settings.name_of(set), settings_);
+  Model* model = settings.has_network() ? &replica.model.emplace(backend_, settings.architecture) : nullptr;
+  for (const Shard& shard : shards_) {
+    const AgentArrays& arrays = shard.agent_sets()[agent_set];
+    kernels::NetworkLoad load = acting_load(arrays.agent_set, shard.envs().size());
+    if (settings.learns()) settings.learner->add_load(model->shape(), arrays.frames, load);
+    replica.actors.emplace_back(shard, agent_set, model, load);
+    replica.run.seed = arrays.agent_set.seed_for(settings_.seed);
+  }
+  views_.push_back({replica.name, settings.learns(), model, replica.actors});
 }
 
 void Worker::start(const WeightsByName& weights) {
-  for (const Replica& policy : policies_) {
-    if (policy.model) policy.model->upload(weights.at(policy.settings.name));
-    if (!policy.learner) continue;
-    policy.before_update->copy_from(*policy.model);
-    policy.last_good->copy_from(*policy.model);
-    policy.learner->start();
+  for (const Replica& replica : replicas_) {
+    if (replica.model) replica.model->upload(weights.at(replica.name));
+    if (!replica.learner) continue;
+    replica.before_update->copy_from(*replica.model);
+    replica.last_good->copy_from(*replica.model);
+    replica.learner->start();
   }
+  if (league_) league_->start();
+}
+
+void Worker::for_replicas(const Policy& policy, const std::function<void(const Replica&, Report&)>& work) const {
+  backend_.queue.share_launches(policy.replicas.size(), [&](int set) {
+    work(replicas_[policy.replicas.begin + set], reports_.data()[policy.replicas.begin + set]);
+  });
 }
 
 void Worker::collect_rollout(int shard) {
@@ -96,35 +153,37 @@ void Worker::collect_rollout(int shard) {
   shards_[shard].observe();
   for (int step = 0; step < settings_.rollout_steps; ++step) {
     stages_.enter(kernels::kActing);
-    for (Report* report = reports_.data(); const Replica& policy : policies_) {
-      const Actor& actor = policy.actors[shard];
-      const kernels::ActBatch batch = actor.batch(step, first_step_.data(), step);
-      // A network can hide a value that is not finite. A learner detects it for free, in its normaliser's variance or
-      // else in the first layer's gradient over the rollout. Other policies need an explicit check.
-      const bool is_watched = policy.learner && (policy.settings.architecture.normalize_observations ||
-                                                 actor.network().exposes_bad_observations());
-      if (policy.model && !is_watched) actor.find_bad_observations(step, batch.rows(), &report->has_bad_observation);
-      ++report;
-      policy.learner ? policy.learner->act(shard, batch) : actor.act(batch);
+    if (league_) league_->seat(shard, step);
+    for (int index = 0; index < std::ssize(policies_); ++index) {
+      int* has_bad_observation = &reports_.data()[policies_[index].replicas.begin].has_bad_observation;
+      for_replicas(policies_[index], [&](const Replica& replica, Report&) {
+        const Actor& actor = replica.actors[shard];
+        const kernels::ActBatch batch = actor.batch(step, first_step_.data(), step);
+        // A network can hide a value that is not finite. A learner detects it for free, in its normaliser's variance or
+        // else in the first layer's gradient over the rollout. Other policies need an explicit check.
+        const bool is_watched = replica.learner && (replica.settings.architecture.normalize_observations ||
+                                                    actor.network().exposes_bad_observations());
+        if (replica.model && !is_watched) actor.find_bad_observations(step, batch.rows(), has_bad_observation);
+        replica.learner ? replica.learner->act(shard, batch) : actor.act(batch);
+      });
+      if (league_) league_->act(shard, index, actor(index, shard).batch(step, first_step_.data(), step));
     }
     stages_.enter(kernels::kSimulating);
     shards_[shard].step(step);
+    if (league_) league_->settle(shard, step);
   }
   stages_.enter(kernels::kOtherWork);
   shards_[shard].finish_rollout();
 }
 
-void Worker::sum_episodes(int shard, int agents, const float* rewards, kernels::RunningEpisode* running,
-                          const Report& report, kernels::EpisodeSums* sums) const {
+void Worker::sum_episodes(int shard, kernels::SumEpisodes scan, const Report& report,
+                          kernels::EpisodeSums* sums) const {
   const Shard& own = shards_[shard];
-  const kernels::SumEpisodes scan{.steps = settings_.rollout_steps,
-                                  .envs = own.envs().size(),
-                                  .agents = agents,
-                                  .rewards = rewards,
-                                  .terminated = own.terminated().data(),
-                                  .truncated = own.truncated().data(),
-                                  .running = running,
-                                  .has_bad_observation = &report.has_bad_observation};
+  scan.steps = settings_.rollout_steps;
+  scan.envs = own.envs().size();
+  scan.terminated = own.terminated().data();
+  scan.truncated = own.truncated().data();
+  scan.has_bad_observation = &report.has_bad_observation;
   SHOAL_DISPATCH(backend_, kernels::sum_episodes)(backend_, scan, sums);
 }
 
@@ -136,28 +195,35 @@ void Worker::add_shaped_rewards(const AgentArrays& arrays) const {
 }
 
 void Worker::learn() {
-  Report* report = reports_.data();
-  for (const Replica& policy : policies_) {
-    sum_episodes_(&report->episodes, [&](int shard, kernels::EpisodeSums* part) {
-      const kernels::Experience& rollout = policy.actors[shard].experience();
-      sum_episodes(shard, rollout.agents, rollout.rewards, policy.episodes[shard].data(), *report, part);
+  if (league_) league_->tally();
+  for (int index = 0; index < std::ssize(policies_); ++index) {
+    const Policy& policy = policies_[index];
+    Report& first = reports_.data()[policy.replicas.begin];
+    sum_episodes_(&first.episodes, [&](int shard, kernels::EpisodeSums* part) {
+      const AgentArrays& arrays = shards_[shard].agent_sets()[index];
+      sum_episodes(shard,
+                   {.agents = arrays.agent_set.agents,
+                    .rewards = arrays.rewards.data(),
+                    .running = policy.episodes[shard].data(),
+                    .weights = league_ ? league_->episode_weights(shard, index) : nullptr},
+                   first, part);
     });
-    if (policy.learner) {
-      for (const Actor& actor : policy.actors) add_shaped_rewards(actor.arrays());  // once the returns are summed
-      policy.last_good->copy_from(*policy.before_update);
-      policy.before_update->copy_from(*policy.model);
-      policy.learner->update(report->learning);
+    for_replicas(policy, [&](const Replica& replica, Report& report) {
+      if (!replica.learner) return;
+      for (const Actor& actor : replica.actors) add_shaped_rewards(actor.arrays());  // once the returns are summed
+      replica.last_good->copy_from(*replica.before_update);
+      replica.before_update->copy_from(*replica.model);
+      replica.learner->update(report.learning);
       stages_.enter(kernels::kOtherWork);
-      policy.model->find_not_finite(&report->has_bad_weight);
-    }
-    ++report;
+      replica.model->find_not_finite(&report.has_bad_weight);
+    });
   }
+  Report* report = reports_.data() + replicas_.size();
   for (std::size_t metric = 0; metric < settings_.environment->spec.metrics.size(); ++metric, ++report) {
     // A metric is summed like the reward of a single agent that is paid only on the last step.
     sum_episodes_(&report->episodes, [&](int shard, kernels::EpisodeSums* part) {
-      const Shard& own = shards_[shard];
-      sum_episodes(shard, 1, own.metrics().data() + metric * own.terminated().size(), idle_episodes_.data(), *report,
-                   part);
+      const float* totals = shards_[shard].metrics().data() + metric * shards_[shard].terminated().size();
+      sum_episodes(shard, {.agents = 1, .rewards = totals, .running = idle_episodes_.data()}, *report, part);
     });
   }
 }
@@ -180,52 +246,67 @@ Metrics Worker::iterate(std::int64_t iteration, bool timed) {
   first_step_.upload(backend_, first_step);
   if (shaping_weight_.size() > 0)
     shaping_weight_.upload(backend_, settings_.scheduled(settings_.shaping_weight, iteration));
-  for (Replica& policy : policies_) {
-    if (policy.learner) policy.learner->prepare(iteration);
+  const int level =
+      settings_.environment->level_at(iteration * settings_.env_steps_per_iteration(), settings_.schedule_steps());
+  for (const Shard& shard : shards_) shard.set_level(level);
+  for (Replica& replica : replicas_) {
+    if (replica.learner) replica.learner->prepare(iteration);
   }
+  if (league_) league_->prepare(iteration, models());
 
   if (reducer_ != nullptr) reducer_->expect_start();
   timed ? timed_replay_() : replay_();
 
   const std::vector<Report> reports = reports_.download(backend_);
   Metrics all;
-  for (std::size_t index = policies_.size(); index < reports.size(); ++index) {
+  for (std::size_t index = replicas_.size(); index < reports.size(); ++index) {
     const kernels::EpisodeSums& sums = reports[index].episodes;
-    const std::string& name = settings_.environment->spec.metrics[index - policies_.size()].name;
+    const std::string& name = settings_.environment->spec.metrics[index - replicas_.size()].name;
     if (!std::isfinite(sums.reward)) give_up(not_finite("the metric " + name, iteration));
     if (sums.count > 0) all.environment[name] = sums.reward / sums.count;
   }
-  for (const Replica& policy : policies_) {
-    const Report& report = reports[all.policies.size()];
-    PolicyMetrics& metrics = all.policies.emplace_back();
-    metrics.name = policy.settings.name;
-    metrics.episodes = static_cast<std::int64_t>(report.episodes.count) / policy.settings.agent_set.agents;
-    if (metrics.episodes > 0) {
-      metrics.return_mean = report.episodes.reward / report.episodes.count;
-      metrics.episode_length = report.episodes.steps / report.episodes.count;
-    }
-    if (report.episodes.bad_observations > 0)
-      give_up(not_finite("an observation of the policy " + metrics.name, iteration));
-    if (policy.learner) expect_finite(policy, report, iteration);
-    if (!std::isfinite(report.episodes.reward))
-      give_up(not_finite("a reward of the policy " + metrics.name, iteration));
-    if (policy.learner) metrics.update = policy.learner->metrics(report.learning);
+  for (int policy = 0; policy < std::ssize(policies_); ++policy)
+    all.policies.push_back(metrics_of(policy, reports, iteration));
+  const std::optional<double> rating = league_ ? league_->finish_iteration() : std::nullopt;
+  for (PolicyMetrics& policy : all.policies) {
+    if (rating && policy.update) policy.update->others["rating"] = *rating;
   }
   return all;
 }
 
-void Worker::expect_finite(const Replica& policy, const Report& report, std::int64_t iteration) const {
-  const UpdateMetrics update = policy.learner->metrics(report.learning);
+PolicyMetrics Worker::metrics_of(int policy, std::span<const Report> reports, std::int64_t iteration) const {
+  const kernels::IndexRange own = policies_[policy].replicas;
+  const kernels::EpisodeSums& episodes = reports[own.begin].episodes;
+  PolicyMetrics metrics;
+  metrics.name = settings_.policies[policy].name;
+  metrics.episodes = static_cast<std::int64_t>(std::ceil(episodes.count / settings_.policies[policy].agent_set.agents));
+  if (metrics.episodes > 0) {
+    metrics.return_mean = episodes.reward / episodes.count;
+    metrics.episode_length = episodes.steps / episodes.count;
+  }
+  if (episodes.bad_observations > 0) give_up(not_finite("an observation of the policy " + metrics.name, iteration));
+  std::vector<UpdateMetrics> updates;
+  for (int index = own.begin; index < own.end && replicas_[index].learner; ++index) {
+    expect_finite(replicas_[index], reports[index], iteration);
+    updates.push_back(replicas_[index].learner->metrics(reports[index].learning));
+  }
+  if (!std::isfinite(episodes.reward)) give_up(not_finite("a reward of the policy " + metrics.name, iteration));
+  if (!updates.empty()) metrics.update = mean_of(updates);
+  return metrics;
+}
+
+void Worker::expect_finite(const Replica& replica, const Report& report, std::int64_t iteration) const {
+  const UpdateMetrics update = replica.learner->metrics(report.learning);
   const bool has_bad_loss = !std::isfinite(update.policy_loss + update.value_loss + update.gradient_norm);
   if (!has_bad_loss && report.has_bad_weight == 0) return;
   give_up(
       fmt::format("{} of the policy {} is not finite in iteration {}; the last good weights are kept; lower its "
                   "learning_rate or the rewards, or look for NaN with `shoal check`",
-                  has_bad_loss ? "the loss" : "a weight or an input's variance", policy.settings.name, iteration + 1));
+                  has_bad_loss ? "the loss" : "a weight or an input's variance", replica.name, iteration + 1));
 }
 
 void Worker::give_up(const std::string& reason) const {
-  for (const Replica& each : policies_) {
+  for (const Replica& each : replicas_) {
     if (each.learner) each.model->copy_from(*each.last_good);
   }
   throw Diverged(reason);
@@ -234,58 +315,69 @@ void Worker::give_up(const std::string& reason) const {
 StateDict Worker::state_dict(std::int64_t iterations) {
   StateDict state_dict(backend_);
   for (Shard& shard : shards_) state_dict.add_state(shard);
-  for (const Replica& policy : policies_) {
-    const std::string name = "policies." + policy.settings.name;
+  for (std::size_t index = 0; index < policies_.size(); ++index) {
+    const PolicySettings& policy = settings_.policies[index];
     for (std::size_t shard = 0; shard < shards_.size(); ++shard) {
-      policy.actors[shard].add_to(state_dict, name);
-      state_dict.add_per_env(name + ".episodes", reinterpret_cast<double*>(policy.episodes[shard].data()),
-                             shards_[shard].envs(), 1,
-                             std::int64_t{kernels::kTerms<kernels::RunningEpisode>} * policy.settings.agent_set.agents);
+      state_dict.add_per_env("policies." + policy.name + ".episodes",
+                             reinterpret_cast<double*>(policies_[index].episodes[shard].data()), shards_[shard].envs(),
+                             1, std::int64_t{kernels::kTerms<kernels::RunningEpisode>} * policy.agent_set.agents);
     }
-    if (policy.model) policy.model->add_to(state_dict, name);
-    if (!policy.learner) continue;
-    policy.before_update->add_to(state_dict, name + ".previous");
-    policy.learner->add_to(state_dict, name, iterations);
   }
+  for (const Replica& replica : replicas_) {
+    const std::string name = "policies." + replica.name;
+    for (const Actor& actor : replica.actors) actor.add_to(state_dict, name);
+    if (replica.model) replica.model->add_to(state_dict, name);
+    if (!replica.learner) continue;
+    replica.before_update->add_to(state_dict, name + ".previous");
+    replica.learner->add_to(state_dict, name, iterations);
+  }
+  if (league_) league_->add_to(state_dict);
   return state_dict;
 }
 
 void Worker::restore(std::int64_t iterations, const std::function<void(const StateDict::Item&)>& fill) {
   std::ranges::for_each(state_dict(iterations).items(), fill);
-  for (const Replica& policy : policies_) {
-    if (policy.model) policy.model->refresh();
+  for (const Replica& replica : replicas_) {
+    if (replica.model) replica.model->refresh();
   }
+  if (league_) league_->refresh();
 }
 
 WeightsByName Worker::download_weights() const {
   WeightsByName weights;
-  for (const Replica& policy : policies_) {
-    if (policy.model) weights[policy.settings.name] = policy.model->download();
+  for (const Replica& replica : replicas_) {
+    if (replica.model) weights[replica.name] = replica.model->download();
   }
   return weights;
 }
 
 std::vector<const Model*> Worker::models() const {
   std::vector<const Model*> all;
-  for (const Replica& policy : policies_) all.push_back(policy.model ? &*policy.model : nullptr);
+  for (const Replica& replica : replicas_) all.push_back(replica.model ? &*replica.model : nullptr);
   return all;
 }
 
 std::string Worker::describe_policies() const {
   std::string text;
-  for (const Replica& policy : policies_) {
-    const PolicySettings& settings = policy.settings;
-    text += fmt::format("\n  {} ({} of {} agents): ", settings.name, settings.agent_set.agents,
+  for (std::size_t index = 0; index < policies_.size(); ++index) {
+    const PolicySettings& policy = settings_.policies[index];
+    text += fmt::format("\n  {} ({} of {} agents): ", policy.name, policy.agent_set.agents,
                         settings_.environment->spec.agents);
-    text += !policy.model ? "random" : describe(settings) + ", " + policy.actors.front().network().description();
+    text += policy.has_network()
+                ? describe(policy) + ", " + actor(policies_[index].replicas.begin, 0).network().description()
+                : "random";
   }
+  if (const LeagueSettings& league = settings_.league; league.is_on())
+    text += fmt::format("\n  league: {} sides, {} snapshots, {} saved opponents", league.sides.size(), league.snapshots,
+                        league.saved.size());
   return text;
 }
 
 WeightsByName starting_weights(const Settings& settings) {
   WeightsByName weights;
   for (const PolicySettings& policy : settings.policies) {
-    if (policy.has_network()) weights[policy.name] = policy.starting_weights(settings.seed);
+    for (int set = 0; set < policy.sets() && policy.has_network(); ++set)
+      weights[policy.name_of(set)] = policy.starting_weights(settings.seed, set);
   }
   return weights;
 }

@@ -2,8 +2,7 @@
 
 #include <deque>
 
-#include "engine/algorithms/weights_file.h"
-#include "engine/settings/settings.h"
+#include "engine/train/league.h"
 #include "kernels/sim/episodes.h"
 
 namespace shoal::engine {
@@ -38,47 +37,62 @@ class Worker {
   /// `fill` must write each item that it is given.
   void restore(std::int64_t iterations, const std::function<void(const StateDict::Item&)>& fill);
   WeightsByName download_weights() const;
-  /// By policy; null for a random one.
+  /// Each set of weights of each policy; null for a random one.
   std::vector<const Model*> models() const;
-  const Actor& actor(std::size_t policy, std::size_t shard) const { return policies_[policy].actors[shard]; }
+  const Actor& actor(std::size_t replica, std::size_t shard) const { return replicas_[replica].actors[shard]; }
   /// A line for each policy.
   std::string describe_policies() const;
 
  private:
+  /// One set of weights: a policy's, or one agent's where each has a network.
   struct Replica {
-    explicit Replica(const PolicySettings& settings) : settings(settings) {}
+    Replica(const PolicySettings& settings, std::string name, const RunPlan& run)
+        : settings(settings), name(std::move(name)), run(run) {}
 
     const PolicySettings& settings;
+    std::string name;
+    RunPlan run;  // with the seed of its agent set
     std::optional<Model> model;
-    std::vector<Actor> actors;                                       // by shard
-    std::vector<kernels::Buffer<kernels::RunningEpisode>> episodes;  // by shard
+    std::vector<Actor> actors;  // by shard
     std::unique_ptr<Learner> learner;
     std::optional<Model> before_update;
     std::optional<Model> last_good;  // an iteration older than `before_update`: it has acted, and given a finite loss
   };
 
-  /// What an iteration downloads. There is a Report for each policy, and then for each of the environment's metrics.
+  struct Policy {
+    kernels::IndexRange replicas;
+    std::vector<kernels::Buffer<kernels::RunningEpisode>> episodes;  // by shard
+  };
+
+  /// What an iteration downloads. There is a Report for each replica, and then for each of the environment's metrics.
+  /// A policy's first also has its episodes and its observations' flag.
   struct Report {
     kernels::EpisodeSums episodes;
     UpdateReport learning;
     int has_bad_weight, has_bad_observation;
   };
 
+  void add_shards(const std::vector<kernels::IndexRange>& shards);
+  void add_replica(int policy, int set, int agent_set);
+  /// Calls `work(replica, its report)` for each of a policy's replicas, in shared launches.
+  void for_replicas(const Policy& policy, const std::function<void(const Replica&, Report&)>& work) const;
   void collect_rollout(int shard);
-  /// `rewards` are [step][env][agent].
-  void sum_episodes(int shard, int agents, const float* rewards, kernels::RunningEpisode* running, const Report& report,
-                    kernels::EpisodeSums* sums) const;
+  /// `scan` has the fields that the shard and the report do not give.
+  void sum_episodes(int shard, kernels::SumEpisodes scan, const Report& report, kernels::EpisodeSums* sums) const;
   void add_shaped_rewards(const AgentArrays& arrays) const;
   void learn();
+  PolicyMetrics metrics_of(int policy, std::span<const Report> reports, std::int64_t iteration) const;
   [[noreturn]] void give_up(const std::string& reason) const;
-  void expect_finite(const Replica& policy, const Report& report, std::int64_t iteration) const;
+  void expect_finite(const Replica& replica, const Report& report, std::int64_t iteration) const;
 
   const Settings& settings_;
   kernels::Backend backend_;
   Reducer* reducer_;  // null where this is the only device
   StageTimer stages_;
   std::deque<Shard> shards_;
-  std::deque<Replica> policies_;
+  std::deque<Replica> replicas_;
+  std::vector<Policy> policies_;
+  std::optional<League> league_;
   std::vector<PolicyView> views_;
   kernels::Buffer<std::uint32_t> first_step_;
   kernels::Buffer<float> shaping_weight_;  // empty without shaped rewards

@@ -1,5 +1,6 @@
 // Hanabi (Bard et al., 2020), by the rules of JaxMARL 0.2.0.
 #include <array>
+#include <sstream>
 
 #include "observation.h"
 
@@ -70,7 +71,47 @@ class Hanabi {
     for (int seat = 0; seat < table_.players; ++seat) draw_hand(canvas, seat);
   }
 
+  std::string describe(const Canvas& canvas, int agent) const {
+    std::ostringstream text;
+    text << "Piles:";
+    for (int colour = 0; colour < table_.colours; ++colour)
+      text << ' ' << colour_name(colour) << canvas.get(table_.fireworks, colour);
+    text << ". Hints " << canvas.get(table_.info) << ", lives " << canvas.get(table_.lives) << ", deck "
+         << table_.cards - canvas.get(table_.dealt) << ".\nDiscards:";
+    for (int card = 0; card < table_.ids(); ++card) {
+      for (int copy = 0; copy < canvas.get(table_.discards, card); ++copy)
+        text << ' ' << card_name(card / table_.ranks, card % table_.ranks);
+    }
+    int own_seat = 0;
+    while (canvas.get(table_.agent_at, own_seat) != agent) ++own_seat;
+    for (int offset = 0; offset < table_.players; ++offset) {
+      offset == 0 ? text << "\nYou have been told:" : text << "\nPlayer +" << offset << " holds (and was told):";
+      for (int place = 0; place < table_.hand_size; ++place) {
+        const int slot = table_.after(own_seat, offset) * table_.hand_size + place,
+                  card = canvas.get(table_.hand, slot);
+        if (card == kNone) continue;
+        const std::string told = card_name(canvas.get(table_.colour.told, slot), canvas.get(table_.rank.told, slot));
+        offset == 0 ? text << ' ' << told
+                    : text << ' ' << card_name(card / table_.ranks, card % table_.ranks) << '(' << told << ')';
+      }
+    }
+    return text.str();
+  }
+
+  std::string action_name(int choice) const {
+    const Move move = table_.move_of(choice);
+    std::ostringstream text;
+    move.is_hint() ? text << "tell +" << move.offset : text << (move.kind == Move::kPlay ? "play" : "discard");
+    text << ' ' << (move.kind == Move::kHintColour ? colour_name(move.value) : std::to_string(move.value + 1));
+    return text.str();
+  }
+
  private:
+  static std::string colour_name(int colour) { return {"RYGWBPSTUVXZACDE"[colour]}; }
+  static std::string card_name(int colour, int rank) {
+    return (colour != kNone ? colour_name(colour) : "?") + (rank != kNone ? std::to_string(rank + 1) : "?");
+  }
+
   static Rules seat_players(Setup& setup) {
     const Rules rules(setup);
     const int group =

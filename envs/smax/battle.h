@@ -26,6 +26,7 @@ struct Battle {
   Battle(Setup& setup, const Scenario& scenario)
       : allies(scenario.allies),
         units(static_cast<int>(scenario.types.size())),
+        agents(scenario.has_script ? allies : units),
         size{setup.real("map_width", 32, {1, 1e4f}, "The map's extent along x."),
              setup.real("map_height", 32, {1, 1e4f}, "The map's extent along y.")},
         ticks(setup.integer("world_steps_per_env_step", 8, {1, 1000}, "The ticks for which an action is held.")),
@@ -51,6 +52,7 @@ struct Battle {
         unpushed(setup.per_entity<Vec2>("unpushed", units, kScratch)),
         radius(setup.per_entity<float>("radius", units, kScratch)) {}
 
+  SHOAL_FN bool has_script() const { return agents < units; }
   SHOAL_FN int enemies() const { return units - allies; }
   SHOAL_FN auto is_alive(const auto& entity, auto id) const { return entity.get(health, id) > 0.f; }
   SHOAL_FN auto trait(const auto& entity, auto table, int id) const { return entity.get(table, entity.get(type, id)); }
@@ -131,6 +133,7 @@ struct Battle {
   SHOAL_FN auto draw_jitter(auto& entity) const { return entity.uniform(-tick_time, 2 * tick_time); }
 
   int allies, units;
+  int agents;  // the first units
   Vec2 size;
   int ticks;
   float tick_time;
@@ -146,7 +149,7 @@ struct Battle {
   // Scratch.
   Field<Vec2> velocity;
   Field<int> victim;
-  Field<float> range;  // in a step, 0 unless the unit attacks; while observing, 0 for a dead ally
+  Field<float> range;  // in a step, 0 unless the unit attacks; while observing, 0 for a dead agent
   Field<int> damage_taken;
   Field<Vec2> unpushed;
   Field<float> radius;

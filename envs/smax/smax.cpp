@@ -11,7 +11,7 @@ class Smax {
   static constexpr const char* summary = "A squad of StarCraft's units fights a scripted enemy.";
   static constexpr bool lockstep = true;
 
-  explicit Smax(Setup& setup) : Smax(setup, add_allies(setup)) {}
+  explicit Smax(Setup& setup) : Smax(setup, add_agents(setup)) {}
 
   SHOAL_FN void reset(auto& world) const {
     deployment_.deploy(world, battle_);
@@ -19,10 +19,11 @@ class Smax {
   }
 
   SHOAL_FN void step(auto& world) const {
-    world.each_agent([&](auto& ally) { battle_.order(ally, ally.id(), ally.action()); });
-    world.each(battle_.enemies(), [&](auto& enemy) {
-      enemy.set(health_before_, enemy.get(battle_.health, battle_.allies + enemy.id()));
-      script_.act(enemy, battle_);
+    world.each_agent([&](auto& unit) { battle_.order(unit, unit.id(), unit.action()); });
+    const int first_hurt = battle_.units - health_before_.count;
+    world.each(health_before_.count, [&](auto& unit) {
+      unit.set(health_before_, unit.get(battle_.health, first_hurt + unit.id()));
+      if (battle_.has_script()) script_.act(unit, battle_);
     });
     SHOAL_KEEP_LOOP
     for (int tick = 0; tick < battle_.ticks; ++tick) {
@@ -31,7 +32,7 @@ class Smax {
       world.each(battle_.units, [&](auto& unit) { battle_.push(unit); });
     }
     world.once([&](auto& env) { score(env); });
-    world.each_agent([&](auto& ally) { ally.reward(ally.get(team_reward_)); });
+    world.each_agent([&](auto& unit) { unit.reward(unit.get(team_reward_, unit.id() < battle_.allies ? 0 : 1)); });
   }
 
   SHOAL_FN void before_observe(auto& world) const {
@@ -47,15 +48,22 @@ class Smax {
   }
 
  private:
-  static Scenario add_allies(Setup& setup) {
-    Scenario scenario = read_scenario(setup);
-    const auto units = static_cast<int>(scenario.types.size());
-    const ActionSpace actions = ActionSpace::discrete(kFirstAttack + units - scenario.allies).with_mask();
-    const int group = setup.group("agent", Observation::size(units), actions);
-    setup.add_agents(group, scenario.allies);
+  static void add_team(Setup& setup, const std::string& name, int own, int others) {
     constexpr int kValues = Observation::kOtherValues, kHealth = 0;
-    setup.entity_set(group, {0, scenario.allies - 1, kValues, kHealth});
-    setup.entity_set(group, {(scenario.allies - 1) * kValues, units - scenario.allies, kValues, kHealth});
+    const ActionSpace actions = ActionSpace::discrete(kFirstAttack + others).with_mask();
+    const int group = setup.group(name, Observation::size(own + others), actions);
+    setup.add_agents(group, own);
+    setup.entity_set(group, {0, own - 1, kValues, kHealth});
+    setup.entity_set(group, {(own - 1) * kValues, others, kValues, kHealth});
+  }
+
+  static Scenario add_agents(Setup& setup) {
+    Scenario scenario = read_scenario(setup);
+    const int enemies = static_cast<int>(scenario.types.size()) - scenario.allies;
+    scenario.has_script =
+        setup.choice("enemy", 0, {"script", "agents"}, "With `agents`, the enemies are a second group, `enemy`.") == 0;
+    add_team(setup, "agent", scenario.allies, enemies);
+    if (!scenario.has_script) add_team(setup, "enemy", enemies, scenario.allies);
     setup.time_limit(setup.integer("max_steps", 100, {1, 1'000'000}, "An episode lasts at most one step more.") + 1);
     return scenario;
   }
@@ -68,8 +76,9 @@ class Smax {
         observation_(setup, battle_),
         bonus_(setup.real("won_battle_bonus", 1, {0, 1e6f}, "Paid for a win.")),
         is_zero_sum_(setup.flag("use_self_play_reward", false, "Damage pays nothing, and a loss costs the bonus.")),
-        health_before_(setup.per_entity<float>("health_before", battle_.enemies(), kScratch)),
-        team_reward_(setup.per_env<float>("team_reward", kScratch)) {}
+        health_before_(setup.per_entity<float>("health_before",
+                                               battle_.has_script() ? battle_.enemies() : battle_.units, kScratch)),
+        team_reward_(setup.per_entity<float>("team_reward", battle_.has_script() ? 1 : 2, kScratch)) {}
 
   SHOAL_FN void score(auto& env) const {
     const auto total_health = [&](int first, int last) {
@@ -82,13 +91,17 @@ class Smax {
     const auto wins = allies_live && !enemies_live ? env.real(1) : env.real(0);
     const auto losses = enemies_live && !allies_live ? env.real(1) : env.real(0);
 
-    auto damage = env.real(0);
-    for (int enemy = 0; enemy < battle_.enemies(); ++enemy) {
-      const int unit = battle_.allies + enemy;
-      damage += (env.get(health_before_, enemy) - env.get(battle_.health, unit)) /
-                battle_.trait(env, battle_.full_health_of, unit);
-    }
-    env.set(team_reward_, bonus_ * wins + (is_zero_sum_ ? -bonus_ * losses : damage / to_float(battle_.enemies())));
+    const auto reward = [&](auto won, auto lost, int first_victim, int victims) {
+      auto damage = env.real(0);
+      for (int unit = first_victim; unit < first_victim + victims; ++unit) {
+        damage +=
+            (env.get(health_before_, unit - (battle_.units - health_before_.count)) - env.get(battle_.health, unit)) /
+            battle_.trait(env, battle_.full_health_of, unit);
+      }
+      return bonus_ * won + (is_zero_sum_ ? -bonus_ * lost : damage / to_float(victims));
+    };
+    env.set(team_reward_, 0, reward(wins, losses, battle_.allies, battle_.enemies()));
+    if (!battle_.has_script()) env.set(team_reward_, 1, reward(losses, wins, 0, battle_.allies));
     env.add(win_rate_, wins);
     env.terminate(!allies_live || !enemies_live);
   }
@@ -125,8 +138,8 @@ class Smax {
   Observation observation_;
   float bonus_;
   bool is_zero_sum_;
-  Field<float> health_before_;  // by enemy
-  Variable<float> team_reward_;
+  Field<float> health_before_;  // of the last units: those whose damage pays an agent
+  Field<float> team_reward_;    // by group
 };
 
 }  // namespace

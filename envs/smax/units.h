@@ -37,6 +37,7 @@ struct Scenario {
   std::vector<int> types;  // of the allies, and then of the enemies
   int allies;
   bool is_random = false;  // SMACv2's scenarios draw the types and the layout for each episode
+  bool has_script = true;  // for the enemies
 };
 
 /// The type of each unit in an army such as "2s3z".

@@ -45,6 +45,9 @@ class Policy {
   /// policy with `agent_id` needs the rows in [env][agent] order, with all its agents present.
   void act(std::span<const float> observations, std::span<int> actions, const ActOptions& options = {});
   void act(std::span<const float> observations, std::span<float> actions, const ActOptions& options = {});
+  /// As `act`, but writes [agent][choices of all heads]: the chance that `act` would make each choice. It draws
+  /// nothing.
+  void probabilities(std::span<const float> observations, std::span<float> chances, const ActOptions& options = {});
 
  private:
   friend class Trainer;

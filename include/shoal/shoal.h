@@ -11,5 +11,6 @@
 #include <shoal/replay.h>
 #include <shoal/report.h>
 #include <shoal/run.h>
+#include <shoal/tournament.h>
 #include <shoal/trainer.h>
 #include <shoal/version.h>

@@ -43,6 +43,8 @@ struct EntitySet {
 
 /// Agents that share their spaces.
 struct GroupSpec {
+  bool operator==(const GroupSpec&) const = default;
+
   std::string name;
   std::vector<int> agents;  ///< Their ids, ascending. Arrays of the group follow this order.
   int observation_size = 0;
@@ -55,6 +57,8 @@ struct GroupSpec {
 
 /// A named part of an environment's state: [count][components] values.
 struct StateSpec {
+  bool operator==(const StateSpec&) const = default;
+
   std::string name;
   int count = 0;
   int components = 1;

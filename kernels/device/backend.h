@@ -72,7 +72,13 @@ class Queue {
   /// Returns a function that queues what `work` does, the same way each time. `work` must not allocate, upload or
   /// download.
   virtual std::function<void()> record(std::function<void()> work) = 0;
-  /// How many nodes a CUDA graph of `work` would have. It queues nothing, and the CPU does not even call `work`.
+  /// Calls `work(index)` for each index below `count`. Within a GPU's graph, calls that queue the same kernels at the
+  /// same sizes share their launches, so none may write what another reads or writes in the same launch.
+  virtual void share_launches(int count, const std::function<void(int)>& work) {
+    for (int index = 0; index < count; ++index) work(index);
+  }
+  /// At most how many nodes a CUDA graph of `work` would have. It queues nothing, and the CPU does not even call
+  /// `work`.
   virtual std::int64_t count_launches(const std::function<void()>& /*work*/) { return 0; }
   /// Names the work that follows for a profiler, and times it on `clock` unless that is null. kStages ends the stage.
   virtual void switch_stage(Stage stage, StageClock* clock) = 0;

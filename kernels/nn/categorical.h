@@ -66,6 +66,21 @@ SHOAL_FN Softmax<F> softmax_of(Outputs<F, kStride> logits, int size) {
   return {largest + log_total, log_total - weighted / total};
 }
 
+/// Calls `store(choice, probability)` for the choices of all heads. A greedy policy is sure of its likeliest.
+template <class F, int kStride>
+SHOAL_FN void for_probabilities(Outputs<F, kStride> logits, const Heads& heads, bool greedy, const auto& store) {
+  for (int head = 0, first = 0; head < heads.count; first += heads.sizes[head++]) {
+    const F shift = softmax_of(logits.from(first), heads.sizes[head]).shift;
+    F highest = logits[first] - shift, left = splat<F>(1.f);
+    for (int k = first; k < first + heads.sizes[head]; ++k) highest = shoal::max(highest, logits[k] - shift);
+    for (int k = first; k < first + heads.sizes[head]; ++k) {
+      const F sure = logits[k] - shift == highest ? left : F{};
+      left -= sure;
+      store(k, greedy ? sure : logits[k] > kIllegalLogit ? fast_exp(logits[k] - shift) : F{});
+    }
+  }
+}
+
 /// Draws each head's choice, or takes the likeliest, and calls `choose(head, choice)`. Returns their log-probability.
 template <class F, int kStride, class Choose>
 SHOAL_FN F choose_action(Outputs<F, kStride> logits, const Heads& heads, bool greedy, RandomStream<IntOf<F>>& random,

@@ -21,14 +21,21 @@ __device__ float4& quad(float* values, int index) { return reinterpret_cast<floa
 __device__ float4 quad(const float* values, int index) { return reinterpret_cast<const float4*>(values)[index]; }
 __device__ float squares(float4 v) { return (v.x * v.x + v.y * v.y) + (v.z * v.z + v.w * v.w); }
 
-__global__ void __launch_bounds__(kThreads)
-    gradient_squares_kernel(const float* gradient, int size, float* block_squares) {
-  __shared__ Reduce::TempStorage storage;
-  float sum = 0;
-  for_each_index(size / 4, [&](int i) { sum += squares(quad(gradient, i)); });
-  sum = Reduce(storage).Sum(sum);
-  if (threadIdx.x == 0) block_squares[blockIdx.x] = sum;
-}
+struct GradientSquaresKernel {
+  static constexpr LaunchBounds kBounds{kThreads};
+
+  const float* gradient;
+  int size;
+  float* block_squares;
+
+  __device__ __forceinline__ void operator()() const {
+    __shared__ Reduce::TempStorage storage;
+    float sum = 0;
+    for_each_index(size / 4, [&](int i) { sum += squares(quad(gradient, i)); });
+    sum = Reduce(storage).Sum(sum);
+    if (threadIdx.x == 0) block_squares[blockIdx.x] = sum;
+  }
+};
 
 /// The whole block calls this, each thread with its part of the gradient's squared norm.
 __device__ Adam coefficients_of(const AdamStep& step, float squares) {
@@ -59,31 +66,45 @@ __device__ void update_quad(const AdamStep& step, const Adam& adam, int index, f
   if (rounded != nullptr) store_rounded(rounded, index, parameter);
 }
 
-__global__ void __launch_bounds__(kThreads)
-    adam_kernel(const AdamStep step, const float* block_squares, std::uint16_t* rounded) {
-  if (step.samples() == 0) return;
-  const Adam adam = coefficients_of(step, threadIdx.x < kNormBlocks ? block_squares[threadIdx.x] : 0);
-  for_each_index(step.size / 4, [&](int i) { update_quad(step, adam, i, quad(step.gradient, i), rounded); });
-}
+struct AdamKernel {
+  static constexpr LaunchBounds kBounds{kThreads};
+
+  AdamStep step;
+  const float* block_squares;
+  std::uint16_t* rounded;
+
+  __device__ __forceinline__ void operator()() const {
+    if (step.samples() == 0) return;
+    const Adam adam = coefficients_of(step, threadIdx.x < kNormBlocks ? block_squares[threadIdx.x] : 0);
+    for_each_index(step.size / 4, [&](int i) { update_quad(step, adam, i, quad(step.gradient, i), rounded); });
+  }
+};
 
 /// Each block computes the whole gradient's norm itself, which saves a kernel, and then updates its share.
-__global__ void __launch_bounds__(kThreads) small_adam_kernel(const AdamStep step, std::uint16_t* rounded) {
-  if (step.samples() == 0) return;
-  float4 held[kHeldQuads];
-  float sum = 0;
+struct SmallAdamKernel {
+  static constexpr LaunchBounds kBounds{kThreads};
+
+  AdamStep step;
+  std::uint16_t* rounded;
+
+  __device__ __forceinline__ void operator()() const {
+    if (step.samples() == 0) return;
+    float4 held[kHeldQuads];
+    float sum = 0;
 #pragma unroll
-  for (int part = 0; part < kHeldQuads; ++part) {
-    const int index = part * kThreads + threadIdx.x;
-    held[part] = index < step.size / 4 ? quad(step.gradient, index) : float4{};
-    sum += squares(held[part]);
-  }
-  const Adam adam = coefficients_of(step, sum);
+    for (int part = 0; part < kHeldQuads; ++part) {
+      const int index = part * kThreads + threadIdx.x;
+      held[part] = index < step.size / 4 ? quad(step.gradient, index) : float4{};
+      sum += squares(held[part]);
+    }
+    const Adam adam = coefficients_of(step, sum);
 #pragma unroll
-  for (int part = 0; part < kHeldQuads; ++part) {
-    const int index = part * kThreads + threadIdx.x;
-    if (part % gridDim.x == blockIdx.x && index < step.size / 4) update_quad(step, adam, index, held[part], rounded);
+    for (int part = 0; part < kHeldQuads; ++part) {
+      const int index = part * kThreads + threadIdx.x;
+      if (part % gridDim.x == blockIdx.x && index < step.size / 4) update_quad(step, adam, index, held[part], rounded);
+    }
   }
-}
+};
 
 }  // namespace
 
@@ -93,10 +114,10 @@ void take_adam_step<CudaDevice<float>>(Backend backend, const AdamStep& step, co
   const bool is_small = step.size <= kSmallNetwork;
   const Grid grid{dim3(plan_blocks(step.size, 4 * kThreads, queue.multiprocessors(), is_small ? 1 : 2)), kThreads};
   std::uint16_t* rounded = all.rounded.size() > 0 ? all.rounded.data() + (step.parameters - all.values) : nullptr;
-  if (is_small) return launch(queue, small_adam_kernel, grid, step, rounded);
+  if (is_small) return launch(queue, grid, SmallAdamKernel{step, rounded});
   auto* block_squares = reinterpret_cast<float*>(queue.scratch());
-  launch(queue, gradient_squares_kernel, {kNormBlocks, kThreads}, step.gradient, step.size, block_squares);
-  launch(queue, adam_kernel, grid, step, block_squares, rounded);
+  launch(queue, {kNormBlocks, kThreads}, GradientSquaresKernel{step.gradient, step.size, block_squares});
+  launch(queue, grid, AdamKernel{step, block_squares, rounded});
 }
 
 }  // namespace shoal::kernels

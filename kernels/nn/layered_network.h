@@ -52,6 +52,9 @@ class LayeredNetwork : public Network {
   std::string description() const override { return device_.description(); }
 
   void act(const ActBatch& batch) override {
+    if constexpr (D::kRunsOnHost) {
+      if (batch.playing != nullptr) return act_for_some(batch);
+    }
     if (deciding_) {
       const Minibatch listed = deciding_->list(batch.active);
       return device_.for_chunks(load_.deciding_rows, act_chunk_, [&](int worker, int first, int rows) {
@@ -122,6 +125,24 @@ class LayeredNetwork : public Network {
     device_.gather(Inputs(shape_, kActor, model_.normalizer, batch.observations), source, rows, actor.inputs());
     device_.each_output(actor.forward({.parameters = &model_.parameters, .rows = rows, .is_for_gradient = false}), rows,
                         ChooseActions<Source>{batch, source, shape_.first_action_output(), shape_.action_rule()});
+  }
+
+  /// On the host, which knows how many rows there are.
+  void act_for_some(const ActBatch& batch) {
+    const std::ptrdiff_t stride = shape_.nets[kActor].hidden_state_size;
+    const std::vector<int> listed = flagged_rows(stride > 0 ? batch.playing : batch.active, batch.rows());
+    device_.for_chunks(static_cast<int>(listed.size()), act_chunk_, [&](int worker, int first, int rows) {
+      Sequential<D>& actor = workspaces_[worker].nets[kActor];
+      const RowsListed source{listed.data() + first};
+      load_state(actor, rows, batch.hidden_state, source, batch.ended);
+      choose_actions(actor, batch, source, rows);
+      float* to = batch.hidden_state;
+      for (const StateArrays& part : actor.states()) {
+        for (int row = 0; row < rows; ++row)
+          std::copy_n(part.after + std::ptrdiff_t{row} * part.size, part.size, to + source(row) * stride);
+        to += part.size;
+      }
+    });
   }
 
   /// Sets the net's initial hidden state from rows of `from`, which is [row][hidden_state_size].

@@ -1,6 +1,7 @@
 // One step's observations, and where their actions go.
 #pragma once
 
+#include <cstring>
 #include <vector>
 
 #include "kernels/device/encoded.h"
@@ -39,6 +40,14 @@ inline Heads heads_of(const std::vector<int>& choices) {
   return heads;
 }
 
+/// On the host. Quick where few of the flags, each 0 or 1, are set.
+inline std::vector<int> flagged_rows(const std::uint8_t* flags, int rows) {
+  std::vector<int> found;
+  for (int row = 0; const void* next = std::memchr(flags + row, 1, rows - row); row = found.back() + 1)
+    found.push_back(static_cast<int>(static_cast<const std::uint8_t*>(next) - flags));
+  return found;
+}
+
 /// The keys of the random streams that actions are sampled from.
 struct ActionNoise {
   std::uint64_t seed;
@@ -64,7 +73,7 @@ struct ActBatch {
   bool greedy;
   ActionNoise noise;
   EncodedRows observations;             // [row][observation_size]
-  const std::uint8_t* active;           // [row]: who decides; the other rows' actions are left unspecified
+  const std::uint8_t* active;           // [row]: who decides. A network leaves the other rows' actions alone.
   const std::uint8_t* masks;            // [row][heads.total], or null
   void* actions;                        // [row][action_size] of int or float
   float* log_probs = nullptr;           // [row]
@@ -73,6 +82,9 @@ struct ActBatch {
   const std::uint8_t* ended = nullptr;  // [row]: whether the step before ended the agent's episode
   float* values = nullptr;              // [row], in a rollout to learn from: see `Network::estimate_values`
   int step = 0;                         // within that rollout
+  // [row], where other networks play the rest. The hidden state of those other rows is left unspecified.
+  const std::uint8_t* playing = nullptr;
+  float* probabilities = nullptr;  // [row][heads.total], on the CPU only
 
   SHOAL_FN int rows() const { return envs * agents; }
 

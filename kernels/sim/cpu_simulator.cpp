@@ -7,9 +7,10 @@ namespace {
 /// State is [chunk][word][lane], where a chunk is one environment or a vector of them.
 class CpuSimulator final : public Simulator {
  public:
-  CpuSimulator(Backend backend, const detail::EnvKernels& kernels, const detail::SimShape& shape)
+  CpuSimulator(Backend backend, const detail::EnvKernels& kernels, const void* objects, const detail::SimShape& shape)
       : threads_(cpu::threads_of(backend)),
         kernels_(kernels),
+        objects_(objects),
         state_words_(shape.state_words),
         workspace_(round_up(detail::workspace_words(shape, kernels.lanes), cpu::kCacheLine / sizeof(float))),
         workspaces_(backend, workspace_ * threads_) {}
@@ -21,10 +22,10 @@ class CpuSimulator final : public Simulator {
     return (chunk * state_words_ + at.offset + at.index) * tile() + at.env % tile();
   }
 
-  void run(const void* env, const detail::SimArgs& args) const override {
+  void run(const detail::SimArgs& args) const override {
     const int grain = divide_up(64, args.shape.agents);  // the fewest chunks that are worth waking a thread for
     cpu::parallel_ranges(threads_, divide_up(args.envs, tile()), grain, [&](IndexRange chunks, int thread) {
-      kernels_.cpu(env, args, chunks.begin, chunks.end, workspaces_.data() + thread * workspace_);
+      kernels_.cpu(objects_, args, chunks.begin, chunks.end, workspaces_.data() + thread * workspace_);
     });
   }
 
@@ -35,6 +36,7 @@ class CpuSimulator final : public Simulator {
  private:
   int threads_;
   detail::EnvKernels kernels_;
+  const void* objects_;
   int state_words_;
   std::size_t workspace_;
   Buffer<float> workspaces_;  // by thread
@@ -44,8 +46,8 @@ class CpuSimulator final : public Simulator {
 
 template <>
 std::unique_ptr<Simulator> make_simulator<CpuDevice>(Backend backend, const detail::EnvKernels& kernels,
-                                                     const detail::SimShape& shape, int /*envs*/) {
-  return std::make_unique<CpuSimulator>(backend, kernels, shape);
+                                                     const void* objects, const detail::SimShape& shape, int /*envs*/) {
+  return std::make_unique<CpuSimulator>(backend, kernels, objects, shape);
 }
 
 }  // namespace shoal::kernels

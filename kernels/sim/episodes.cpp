@@ -1,6 +1,7 @@
 #include "kernels/sim/episodes.h"
 
 #include "kernels/device/compiled.h"
+#include "kernels/sim/matches.h"
 
 namespace shoal::kernels {
 
@@ -10,5 +11,15 @@ void sum_episodes(Backend backend, const SumEpisodes& scan, EpisodeSums* sums) {
 }
 
 template void sum_episodes<CompiledDevice>(Backend, const SumEpisodes&, EpisodeSums*);
+
+template <class D>
+void tally_games(Backend backend, const TallyGames& scan, Tally* tally) {
+  D(backend).sum(divide_up(scan.env_steps, TallyGames::kRun), scan, tally);
+}
+
+template void tally_games<CompiledDevice>(Backend, const TallyGames&, Tally*);
+
+SHOAL_APPLIED(SeatPlayers)
+SHOAL_APPLIED(SettleMatches)
 
 }  // namespace shoal::kernels

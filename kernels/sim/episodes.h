@@ -17,12 +17,14 @@ struct EpisodeSums {
 
 /// Scans one row of a rollout, and totals the episodes that end in it.
 struct SumEpisodes {
-  int steps, envs, agents;
-  const float* rewards;                      // [step][env][agent]
-  const std::uint8_t* terminated;            // [step][env]
-  const std::uint8_t* truncated;             // [step][env]
-  RunningEpisode* running;                   // [env][agent]
+  int steps = 0, envs = 0, agents = 0;
+  const float* rewards = nullptr;            // [step][env][agent]
+  const std::uint8_t* terminated = nullptr;  // [step][env]
+  const std::uint8_t* truncated = nullptr;   // [step][env]
+  RunningEpisode* running = nullptr;         // [env][agent]
   const int* has_bad_observation = nullptr;  // a flag that travels with the sums, so that every rank learns of it
+  // [step][env][agent], in a league: 0 for an opponent's rows, and enough for the rest to stand for all agents.
+  const std::uint8_t* weights = nullptr;
 
   SHOAL_FN EpisodeSums operator()(int row) const {
     const int env = row / agents;
@@ -31,7 +33,8 @@ struct SumEpisodes {
     for (int step = 0; step < steps; ++step) {
       episode = {episode.reward + rewards[step * envs * agents + row], episode.steps + 1};
       if ((terminated[step * envs + env] | truncated[step * envs + env]) != 0) {
-        sums = {sums.count + 1, sums.reward + episode.reward, sums.steps + episode.steps, 0};
+        const double weight = weights != nullptr ? weights[step * envs * agents + row] : 1;
+        sums = {sums.count + weight, sums.reward + weight * episode.reward, sums.steps + weight * episode.steps, 0};
         episode = {};
       }
     }

@@ -7,5 +7,6 @@ namespace shoal::kernels {
 SHOAL_APPLIED(PackBits)
 SHOAL_APPLIED(JoinObservations)
 SHOAL_APPLIED(IntersectFlags)
+SHOAL_APPLIED(CopyAgentRows)
 
 }  // namespace shoal::kernels

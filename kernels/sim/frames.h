@@ -39,13 +39,52 @@ struct JoinObservations {
   }
 };
 
-/// Keeps the flags that are also set in `others`.
 struct IntersectFlags {
-  std::uint8_t* flags;
-  const std::uint8_t* others;
+  std::uint8_t* both;
+  const std::uint8_t *first, *second;
   int count;
 
-  SHOAL_FN void operator()(int index) const { flags[index] &= others[index]; }
+  SHOAL_FN void operator()(int index) const { both[index] = first[index] & second[index]; }
+};
+
+/// Copies rows of several arrays at once, between one agent's arrays and those of its whole set. An index is one piece
+/// of a row.
+struct CopyAgentRows {
+  static constexpr int kMostArrays = 7, kPieceBytes = 32;
+
+  struct Array {
+    std::uint8_t* to;
+    const std::uint8_t* from;
+    int row_bytes;
+  };
+
+  /// Call it once for each array, in place of setting `arrays` and what follows.
+  void add(void* to, const void* from, int row_bytes) {
+    arrays[array_count++] = {static_cast<std::uint8_t*>(to), static_cast<const std::uint8_t*>(from), row_bytes};
+    pieces = shoal::max(pieces, divide_up(row_bytes, kPieceBytes));
+    count = rows * pieces;
+  }
+
+  SHOAL_FN void operator()(int index) const {
+    const std::size_t row = index / pieces;
+    const int first = index % pieces * kPieceBytes;
+    SHOAL_KEEP_LOOP
+    for (int array = 0; array < array_count; ++array) {
+      const int size = arrays[array].row_bytes, last = shoal::min(first + kPieceBytes, size);
+      std::uint8_t* to = arrays[array].to + row * to_stride * size;
+      const std::uint8_t* from = arrays[array].from + row * from_stride * size;
+      if (size % 4 == 0) {
+        for (int i = first / 4; i < last / 4; ++i)
+          reinterpret_cast<int*>(to)[i] = reinterpret_cast<const int*>(from)[i];
+      } else {
+        for (int i = first; i < last; ++i) to[i] = from[i];
+      }
+    }
+  }
+
+  int rows, to_stride, from_stride;  // the strides count rows
+  Array arrays[kMostArrays] = {};
+  int array_count = 0, pieces = 0, count = 0;
 };
 
 }  // namespace shoal::kernels

@@ -46,7 +46,7 @@ inline detail::SimLaunch plan_simulation(int envs, const detail::SimShape& shape
   const std::int64_t state_stride = conflict_free_stride(shape.state_words, env_threads);
   const auto plan = [&](int threads) {
     constexpr std::int64_t kRoom = detail::kMaxSimSharedBytes / sizeof(float);
-    const int per_block = threads / env_threads;
+    const int per_block = shape.variants.share_phases ? threads / env_threads : 1;
     detail::SimLaunch launch{divide_up(envs, per_block), threads, env_threads, per_block, 0, 0};
     if (const detail::SimLaunch staged = with_staging(launch, shape); staged.shared_words() <= kRoom) launch = staged;
     const std::int64_t state = per_block * state_stride;

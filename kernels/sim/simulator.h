@@ -19,7 +19,7 @@ class Simulator {
   /// How many environments are interleaved in one tile of the state. The state holds a whole number of tiles.
   virtual int tile() const = 0;
   virtual std::size_t state_index(const StateAddress& address) const = 0;
-  virtual void run(const void* env, const detail::SimArgs& args) const = 0;
+  virtual void run(const detail::SimArgs& args) const = 0;
   virtual void act_uniformly(const ActBatch& batch) const = 0;
 };
 
@@ -28,8 +28,9 @@ namespace cpu {
 void act_uniformly(const ActBatch& batch, IndexRange rows);
 }  // namespace cpu
 
+/// `objects` are the environment's variants, on the host, and must outlive the simulator.
 template <class D>
-std::unique_ptr<Simulator> make_simulator(Backend backend, const detail::EnvKernels& kernels,
+std::unique_ptr<Simulator> make_simulator(Backend backend, const detail::EnvKernels& kernels, const void* objects,
                                           const detail::SimShape& shape, int envs);
 
 }  // namespace shoal::kernels

@@ -59,6 +59,13 @@ void act(PyPolicy& self, const HostArray<const float>& observations, const HostA
   });
 }
 
+void probabilities(PyPolicy& self, const HostArray<const float>& observations, const HostArray<float>& chances,
+                   bool greedy, const HostArray<const std::uint8_t>& masks, const HostArray<float>& memory) {
+  self.use([&](Policy& policy) {
+    policy.probabilities(span_of(observations), span_of(chances), {greedy, span_of(masks), span_of(memory)});
+  });
+}
+
 void bind_policy(nb::module_& module) {
   nb::class_<PyPolicy>(module, "Policy")
       .def_static("load",
@@ -71,7 +78,8 @@ void bind_policy(nb::module_& module) {
       .def("memory_size", [](const PyPolicy& self) { return self->memory_size(); })
       .def("reseed", [](PyPolicy& self, std::uint64_t seed) { self.use([&](Policy& policy) { policy.reseed(seed); }); })
       .def("act_discrete", &act<int>)
-      .def("act_continuous", &act<float>);
+      .def("act_continuous", &act<float>)
+      .def("probabilities", &probabilities);
 }
 
 /// Binds a const method of `Trainer` as a method of `PyTrainer`.

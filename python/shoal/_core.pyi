@@ -85,6 +85,9 @@ class Policy:
     def act_continuous(
         self, observations: _Reals, actions: _Reals, greedy: bool, masks: _Flags, memory: _Reals, /
     ) -> None: ...
+    def probabilities(
+        self, observations: _Reals, chances: _Reals, greedy: bool, masks: _Flags, memory: _Reals, /
+    ) -> None: ...
 
 class Trainer:
     @staticmethod

@@ -60,6 +60,25 @@ class Policy:
         of all heads], true where legal. A recurrent policy updates its hidden state `memory`, [..., memory size]: zero
         it when an episode starts. A policy with `agent_id` needs all its agents, in [env, agent] order.
         """
+        seen, legal, state = self._checked(observations, masks, memory)
+        continuous = self._actions.is_continuous
+        actions: NDArray[Any] = np.empty((*seen.shape[:-1], self._actions.size), np.float32 if continuous else np.int32)
+        act = self._native.act_continuous if continuous else self._native.act_discrete
+        act(seen, actions, bool(greedy), legal, state)
+        return actions
+
+    def probabilities(
+        self, observations: Values, masks: Values = None, *, memory: NDArray[np.float32] | None = None
+    ) -> NDArray[np.float32]:
+        """As `act`, but gives [..., choices of all heads]: the chance that `act` would make each choice."""
+        seen, legal, state = self._checked(observations, masks, memory)
+        chances = np.empty((*seen.shape[:-1], sum(self._actions.choices)), np.float32)
+        self._native.probabilities(seen, chances, False, legal, state)
+        return chances
+
+    def _checked(
+        self, observations: Values, masks: Values, memory: NDArray[np.float32] | None
+    ) -> tuple[NDArray[Any], NDArray[Any], NDArray[np.float32]]:
         seen = _inputs.on_host(observations)
         seen = _inputs.reals("observations", seen.view(np.uint8) if seen.dtype == np.bool_ else seen)
         if seen.shape[-len(shape := self.observation_shape) :] == shape:
@@ -73,11 +92,7 @@ class Policy:
             legal = _inputs.flags("masks", _inputs.shaped("masks", legal, (*agents, sum(self._actions.choices))))
         else:
             legal = np.empty(0, np.uint8)
-        continuous = self._actions.is_continuous
-        actions: NDArray[Any] = np.empty((*agents, self._actions.size), np.float32 if continuous else np.int32)
-        act = self._native.act_continuous if continuous else self._native.act_discrete
-        act(seen, actions, bool(greedy), legal, self._checked_memory(memory, (*agents, self.memory_size)))
-        return actions
+        return seen, legal, self._checked_memory(memory, (*agents, self.memory_size))
 
     def _checked_memory(self, memory: NDArray[np.float32] | None, shape: tuple[int, ...]) -> NDArray[np.float32]:
         if memory is None and self.memory_size == 0:

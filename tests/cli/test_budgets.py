@@ -61,7 +61,7 @@ def test_stock_ippo_is_within_its_budgets(one_more):
     assert 0 < total(kernels, "sector_bytes") <= 1000 * agent_steps
     assert "cublas_calls" not in process
     assert total(kernels, "stack_bytes") == 0
-    (gradient,) = (kernel for kernel in process["kernels"] if "fused_gradient" in kernel["name"])
+    (gradient,) = (kernel for kernel in process["kernels"] if "FusedGradient" in kernel["name"])
     assert gradient["machine_moves"] <= 0.8 * gradient["machine_products"]
 
     (environment,) = (kernel for name, kernel in kernels.items() if "environment_kernel" in name)
@@ -101,7 +101,7 @@ def test_a_longer_rollout_adds_only_a_step_and_an_action_for_each_step(nodes):
 
 def test_the_kernels_of_recurrent_mappo_do_not_spill(train):
     kernels = train(SMAX, "num_envs=1", "train.rollout_steps=2", "policies.agent.epochs=1")["kernels"]
-    for wanted in ["recurrence_kernel", "recurrence_backward_kernel", "recurrent_act_kernel"]:
+    for wanted in ["RecurrenceKernel", "RecurrenceBackwardKernel", "RecurrentActKernel"]:
         assert any(wanted in kernel["name"] for kernel in kernels)
     assert [kernel["name"] for kernel in kernels if kernel["stack_bytes"] > 0] == []
 
@@ -113,6 +113,29 @@ def test_an_update_of_q_learning_takes_few_nodes_at_any_length(nodes, algorithm,
     config = ["configs/smax.yaml", f"train.rollout_steps={steps}"]
     one, two = (nodes(*config, f"policies.agent={{{keys}, updates: {updates}}}") for updates in (1, 2))
     assert 0 < two - one <= 60
+
+
+@pytest.mark.parametrize(("config", "runs"), [(IPPO[0], 64), (SMAX, 8)])
+def test_the_seeds_of_a_sweep_share_their_launches(nodes, config, runs):
+    assert 0 < nodes(config, f"seeds={list(range(runs))}") <= nodes(config)
+
+
+def test_runs_that_differ_in_numbers_share_their_launches(nodes):
+    numbers = ["sweep.policies.agent.learning_rate=[0.1, 0.2]", "sweep.env.local_ratio=[0.1, 0.2]"]
+    assert nodes(*IPPO, *numbers) == nodes(*IPPO)
+    assert nodes(*IPPO, *numbers, "sweep.policies.agent.activation=[tanh, gelu]") == nodes(*IPPO) + nodes(
+        *IPPO, "policies.agent.activation=gelu"
+    )
+
+
+def test_the_networks_of_all_agents_share_their_launches(nodes):
+    few, many = (nodes(IPPO[0], "policies.agent.network_per_agent=true", f"env.N={count}") for count in (2, 5))
+    assert few == many <= 2 * nodes(IPPO[0])
+
+
+@pytest.mark.parametrize("config", ["configs/connect_four.yaml", "configs/tag_continuous.yaml"])
+def test_a_leagues_opponents_share_their_launches(nodes, config):
+    assert nodes(config, "league.snapshots=16") == nodes(config, "league.snapshots=1")
 
 
 def test_a_central_critic_is_fused(nodes, one_more):

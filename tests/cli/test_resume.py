@@ -28,6 +28,13 @@ LEARNERS = {
     ],
     "iql": [*TAG, "policies.tagger.mode=random", f"policies.runner={{algorithm: iql, {FEW}}}"],
     "recurrent_pqn": [*SMAX, "policies.agent={algorithm: pqn, hidden: [8], gru_size: 8, epochs: 1, minibatches: 2}"],
+    "maddpg_for_each_agent": [*SMOOTH, f"policies.agent={{algorithm: maddpg, network_per_agent: true, {FEW}}}"],
+    "curriculum": [*SPREAD, "env.max_cycles={integers: [2, 6]}", "env.local_ratio=[[0, 0], [100, 1]]"],
+    "recurrent_league": [
+        *["configs/leduc_poker.yaml", "num_envs=6", "train.rollout_steps=3", "train.env_steps=1M"],
+        "policies.agent={hidden: [8], gru_size: 8, epochs: 1, minibatches: 1}",
+        "league={snapshots: 2, snapshot_every: 1, sampling: prioritized}",
+    ],
     "agents_that_leave": [*TAG, "policies.tagger.mode=random"],
 }
 each_learner = pytest.mark.parametrize("config", LEARNERS.values(), ids=LEARNERS)
@@ -51,7 +58,7 @@ def test_a_resumed_run_has_the_same_bits_on_a_gpu(emulated, config):
     expect_an_exact_resume(emulated(), config)
 
 
-@pytest.mark.parametrize("name", ["td3", "masac", "recurrent_qmix", "recurrent_pqn"])
+@pytest.mark.parametrize("name", ["td3", "masac", "recurrent_qmix", "recurrent_pqn", "recurrent_league"])
 def test_a_resumed_run_has_the_same_bits_over_ranks(shoal, mpirun, name):
     expect_an_exact_resume(mpirun(shoal, 2), [*LEARNERS[name], "shards=3"])
 
@@ -66,7 +73,7 @@ def test_a_run_that_saves_no_replay_buffer_refills_it(shoal, name):
     assert learned == [False, True, True, False, True]
 
 
-@pytest.mark.parametrize("name", ["recurrent_mappo", "recurrent_qmix"])
+@pytest.mark.parametrize("name", ["recurrent_mappo", "recurrent_qmix", "recurrent_league", "maddpg_for_each_agent"])
 def test_a_resumed_run_has_the_same_bits_over_gpus(gpus, name):
     expect_an_exact_resume(gpus(2), LEARNERS[name])
 

@@ -198,6 +198,26 @@ def test_a_policy_acts_within_its_masks(trained):
         policy.act(np.zeros((4, 2)))
 
 
+@pytest.mark.parametrize("keys", [{}, {"gru_size": 8}, {"algorithm": "iql"}], ids=["tiles", "recurrent", "greedy"])
+def test_probabilities_are_how_often_a_policy_makes_each_choice(keys):
+    trainer = shoal.Trainer(
+        {**SMALL, "env": {"name": "mpe_spread"}, "policies": {"agent": {"learning_rate": 0.03, **keys}}}
+    )
+    trainer.iterate()
+    policy, draws = trainer.policy(), 20_000
+    seen = np.random.default_rng(0).normal(size=(3, policy.observation_size))
+    masks = np.array([[1, 1, 1, 1, 1], [0, 1, 0, 1, 1], [0, 0, 1, 0, 0]], bool)
+    chances = policy.probabilities(seen, masks=masks, memory=np.zeros((3, policy.memory_size), np.float32))
+    assert chances.sum(1) == pytest.approx(1, abs=1e-5)
+    assert not chances[~masks].any()
+    memory = np.zeros((draws, 3, policy.memory_size), np.float32)
+    actions = policy.act(np.tile(seen, (draws, 1, 1)), masks=np.tile(masks, (draws, 1, 1)), memory=memory)
+    assert (actions == np.arange(5)).mean(0) == pytest.approx(chances, abs=0.015)
+
+    with pytest.raises(ValueError, match="continuous"):
+        shoal.Trainer("pendulum", SMALL).policy().probabilities([0, 0, 0])
+
+
 def test_a_recurrent_policy_updates_its_memory():
     policy = shoal.Trainer("pendulum", {**SMALL, "policies.agent.gru_size": 16}).policy()
     memory = np.zeros((5, 16), np.float32)

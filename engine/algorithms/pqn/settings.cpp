@@ -17,7 +17,8 @@ const Algorithm kPqn{.name = "pqn",
                      .set_defaults = &TeamQSettings::set_defaults,
                      .read = &read,
                      .unmet_need = &TeamQSettings::unmet_need,
-                     .normalizes_hidden_layers = true};
+                     .normalizes_hidden_layers = true,
+                     .learns_as_team = true};
 
 std::unique_ptr<Learner> Settings::make_learner(const LearnerContext& context) const {
   return SHOAL_DISPATCH(context.peers.backend, make_learner_on)(context, *this);

@@ -46,8 +46,16 @@ void add_mixer(Architecture& network, int central_state_size) {
 }  // namespace
 
 const Algorithm kIql{"iql", &TeamQSettings::set_defaults, &read<kIndependent>, &TeamQSettings::unmet_need};
-const Algorithm kVdn{"vdn", &TeamQSettings::set_defaults, &read<kSummed>, &TeamQSettings::unmet_need};
-const Algorithm kQmix{"qmix", &add_mixer, &read<kMixed>, &TeamQSettings::unmet_need};
+const Algorithm kVdn{.name = "vdn",
+                     .set_defaults = &TeamQSettings::set_defaults,
+                     .read = &read<kSummed>,
+                     .unmet_need = &TeamQSettings::unmet_need,
+                     .learns_as_team = true};
+const Algorithm kQmix{.name = "qmix",
+                      .set_defaults = &add_mixer,
+                      .read = &read<kMixed>,
+                      .unmet_need = &TeamQSettings::unmet_need,
+                      .learns_as_team = true};
 
 std::unique_ptr<Learner> Settings::make_learner(const LearnerContext& context) const {
   return SHOAL_DISPATCH(context.peers.backend, make_learner_on)(context, *this);

@@ -1,4 +1,4 @@
-// What both pages use. Text enters a page only through text nodes and attributes, never as markup.
+// What all pages use. Text enters a page only through text nodes and attributes, never as markup.
 
 const pageData = JSON.parse(document.getElementById("data").textContent);
 
@@ -32,11 +32,20 @@ function showPage(title, subtitle, ...sections) {
 
 const div = (classes, ...children) => html("div", { class: classes }, children);
 const span = (classes, ...children) => html("span", { class: classes }, children);
+const section = (title, ...content) => html("section", {}, html("h2", {}, title), content);
 const note = (text) => html("p", { class: "note" }, text);
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 const mean = (values) => values.reduce((sum, value) => sum + value, 0) / values.length;
 const plural = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 const pathThrough = (points) => "M" + points.map(([x, y]) => `${x.toFixed(1)} ${y.toFixed(1)}`).join("L");
+
+function table(kind, headings, rows) {
+  const header = (text) => html("th", { class: "key" }, text);
+  const cell = (content) => html("td", {}, content);
+  const head = html("thead", {}, html("tr", {}, headings.map(header)));
+  const body = rows.map(([name, ...cells]) => html("tr", {}, header(name), cells.map(cell)));
+  return div("scrolls", html("table", { class: kind }, head, html("tbody", {}, body)));
+}
 
 /** The least and the greatest, of more values than a call could take. */
 function extent(values) {

@@ -23,7 +23,6 @@ const policyOf = (path) => path.split(".")[1];
 const metricOf = (path) => path.split(".").at(-1);
 const inWords = (name) => name.replaceAll("_", " ");
 const nameOf = (variant) => [swatch(variant.colour), variant.name];
-const section = (title, ...content) => html("section", {}, html("h2", {}, title), content);
 const rankIn = (order, name) => (order.includes(name) ? order.indexOf(name) : order.length);
 
 /** A sweep is named by its folder, and a variant by no more of its path than tells it from the others. */
@@ -47,14 +46,6 @@ function nameVariants() {
 function formatDuration(seconds) {
   if (seconds < 120) return `${formatNumber(seconds, 3)} s`;
   return seconds < 7200 ? `${formatNumber(seconds / 60, 3)} min` : `${formatNumber(seconds / 3600, 3)} h`;
-}
-
-function table(kind, headings, rows) {
-  const header = (text) => html("th", { class: "key" }, text);
-  const cell = (content) => html("td", {}, content);
-  const head = html("thead", {}, html("tr", {}, headings.map(header)));
-  const body = rows.map(([name, ...cells]) => html("tr", {}, header(name), cells.map(cell)));
-  return div("scrolls", html("table", { class: kind }, head, html("tbody", {}, body)));
 }
 
 function summary() {
@@ -157,6 +148,7 @@ function learning() {
   const own = paths
     .filter((path) => path.startsWith("environment."))
     .map((path) => chartOf(path, metricOf(path), "in an episode"));
+  const rating = paths.find((path) => path.startsWith("policies.") && path.endsWith(".rating"));
   const meaning =
     "A return is one agent's sum of rewards over an episode, and a final one is the mean over the last tenth of training.";
   const band = " A line is the mean over seeds, and its band runs from the lowest to the highest.";
@@ -164,7 +156,7 @@ function learning() {
     "Learning",
     html("p", { class: "muted small" }, allRuns.length > variants.length ? meaning + band : meaning),
     returns.length === 0 && note("No episode has ended yet, so there are no returns."),
-    div("charts large", returns, own),
+    div("charts large", rating && chartOf(rating, "Rating", "Elo, against its own snapshots"), returns, own),
   );
 }
 
@@ -232,7 +224,7 @@ function speed() {
 }
 
 function otherMetrics() {
-  const others = paths.filter((path) => path.startsWith("policies.") && !returnPaths.includes(path));
+  const others = paths.filter((path) => path.startsWith("policies.") && !/\.(return_mean|rating)$/.test(path));
   others.sort((a, b) => rankIn(metricOrder, metricOf(a)) - rankIn(metricOrder, metricOf(b)));
   const chart = (path) => chartOf(path, inWords(metricOf(path)));
   const policies = [...new Set(others.map(policyOf))].map((policy, index) => {

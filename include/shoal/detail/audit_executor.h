@@ -70,6 +70,7 @@ class AuditExecutor {
 
   bool select(const auto& test) const { return plain_.select(test); }
   void select_all() const {}
+  int of_own_env(const auto& read) const { return plain_.of_own_env(read); }
 
   void for_each(int count, const auto& phase) const {
     do {
@@ -103,7 +104,7 @@ template <class Env>
 __attribute__((cold)) void run_audited(const void* env, const SimArgs& args, int index, void* workspace,
                                        Auditor& auditor) {
   AuditExecutor executor(args, index, workspace, auditor);
-  run_operation(*static_cast<const Env*>(env), executor);
+  run_operation(EnvVariants<Env>{static_cast<const Env*>(env)}, executor);
 }
 
 }  // namespace shoal::detail

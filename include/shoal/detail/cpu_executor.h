@@ -44,6 +44,7 @@ class SerialExecutor {
   // Phases run only after a selection that chose something, which here is the one environment.
   bool select(const auto& test) const { return test(view_); }
   void select_all() const {}
+  int of_own_env(const auto& read) const { return read(view_); }
 
   void for_each(int count, const auto& phase) const {
     for (int index = 0; index < count; ++index) phase(view_, index);
@@ -272,9 +273,18 @@ void run_on_cpu(const void* env_bytes, const SimArgs& shared_args, int first, in
     const SimArgs args = shared_args;
     for (int chunk = first; chunk < last; ++chunk) {
       std::conditional_t<Lockstep<Env>, LockstepExecutor, SerialExecutor> executor(args, chunk, workspace);
-      run_operation(env, executor);
+      run_operation(FixedEnv<Env>{env}, executor);
     }
   });
+}
+
+/// Lanes share their parameters, so with variants even a lockstep environment takes one at a time.
+template <class Env>
+void run_variants_on_cpu(const void* variants, const SimArgs& args, int first, int last, void* workspace) {
+  for (int env = first; env < last; ++env) {
+    SerialExecutor executor(args, env, workspace);
+    run_operation(EnvVariants<Env>{static_cast<const Env*>(variants)}, executor);
+  }
 }
 
 }  // namespace shoal::detail

@@ -56,8 +56,9 @@ class CudaExecutor {
 
   __device__ CudaExecutor(const SimArgs& args, const SimLaunch& launch, int* shared)
       : local_env_(threadIdx.x / launch.env_threads),
+        first_state_(kStagesState ? shared + launch.row_words : args.state),
         view_(args, blockIdx.x * launch.envs_per_block + local_env_,
-              kStagesState ? shared + launch.row_words + local_env_ * launch.state_stride : args.state),
+              first_state_ + (kStagesState ? local_env_ * launch.state_stride : 0)),
         launch_(launch),
         env_threads_(launch.env_threads),
         rank_(threadIdx.x % launch.env_threads),
@@ -74,6 +75,11 @@ class CudaExecutor {
     return __syncthreads_or(selected_) != 0;
   }
   __device__ void select_all() { selected_ = has_env_; }
+
+  /// A thread that has no environment follows the block's first through its barriers.
+  __device__ int of_own_env(const auto& read) const {
+    return read(has_env_ ? view_ : StateView(args(), view_.env() - local_env_, first_state_));
+  }
 
   __device__ void for_each(int count, const auto& phase) const {
     if (selected_) {
@@ -316,6 +322,7 @@ class CudaExecutor {
   }
 
   int local_env_;
+  int* first_state_;
   StateView view_;
   const SimLaunch& launch_;
   int env_threads_;
@@ -345,10 +352,8 @@ __device__ __forceinline__ void for_kept_words(const SimArgs& args, const SimLau
   }
 }
 
-template <class Env, bool kStagesState>
-__global__ void __launch_bounds__(kMaxSimThreads, 2)
-    environment_kernel(const __grid_constant__ Env env, const __grid_constant__ SimArgs args,
-                       const __grid_constant__ SimLaunch launch) {
+template <bool kStagesState>
+__device__ __forceinline__ void run_block(const auto& envs, const SimArgs& args, const SimLaunch& launch) {
   extern __shared__ __align__(alignof(StagedRow)) int environment_staging[];
   int* staged = environment_staging + launch.row_words;
   CudaExecutor<kStagesState> executor(args, launch, environment_staging);
@@ -359,20 +364,40 @@ __global__ void __launch_bounds__(kMaxSimThreads, 2)
       StateAccess(view, id).set(args.shape.fields.reward, 0.f);  // as it is between steps
     });
   }
-  run_operation(env, executor);
+  run_operation(envs, executor);
   if constexpr (kStagesState) for_kept_words(args, launch, [&](int* kept, int index) { *kept = staged[index]; });
 }
 
+template <class Env, bool kStagesState>
+__global__ void __launch_bounds__(kMaxSimThreads, 2)
+    environment_kernel(const __grid_constant__ Env env, const __grid_constant__ SimArgs args,
+                       const __grid_constant__ SimLaunch launch) {
+  run_block<kStagesState>(FixedEnv<Env>{env}, args, launch);
+}
+
+template <class Env, bool kStagesState>
+__global__ void __launch_bounds__(kMaxSimThreads, 2) environment_copies_kernel(const SimCall* __restrict__ calls) {
+  const SimCall& call = calls[blockIdx.z];
+  __builtin_assume(__isGlobal(call.variants));
+  run_block<kStagesState>(EnvVariants<Env>{static_cast<const Env*>(call.variants)}, call.args, call.launch);
+}
+
 template <class Env>
-int run_on_cuda(const void* env, const SimArgs& args, const SimLaunch& launch, void* stream) {
-  const auto kernel = launch.staged_words > 0 ? environment_kernel<Env, true> : environment_kernel<Env, false>;
-  const cudaError_t status =
-      cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, kMaxSimSharedBytes);
-  if (status != cudaSuccess) return status;
-  const std::size_t shared_bytes = sizeof(int) * launch.shared_words();
-  kernel<<<launch.blocks, launch.threads, shared_bytes, static_cast<cudaStream_t>(stream)>>>(
-      *static_cast<const Env*>(env), args, launch);
-  return cudaGetLastError();
+int run_on_cuda(const void* env, const SimCall& first, const SimCall* calls, int copies, void* stream) {
+  const SimLaunch& launch = first.launch;
+  const auto run = [&](auto kernel, const auto&... arguments) {
+    const cudaError_t status =
+        cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, kMaxSimSharedBytes);
+    if (status != cudaSuccess) return status;
+    kernel<<<dim3(launch.blocks, 1, copies), launch.threads, sizeof(int) * launch.shared_words(),
+             static_cast<cudaStream_t>(stream)>>>(arguments...);
+    return cudaGetLastError();
+  };
+  const bool stages = launch.staged_words > 0;
+  if (calls != nullptr)
+    return run(stages ? environment_copies_kernel<Env, true> : environment_copies_kernel<Env, false>, calls);
+  return run(stages ? environment_kernel<Env, true> : environment_kernel<Env, false>, *static_cast<const Env*>(env),
+             first.args, launch);
 }
 
 }  // namespace shoal::detail

@@ -26,14 +26,52 @@
 
 namespace shoal::detail {
 
+/// Stands in for a World, and lists the types of its phases.
+struct PhaseList {
+  template <class Phase>
+  static inline char identity = 0;
+
+  template <class Phase>
+  void once(const Phase& /*phase*/) {
+    phases.push_back(&identity<Phase>);
+  }
+  void each_agent(const auto& phase) { once(phase); }
+  void each(int /*count*/, const auto& phase) { once(phase); }
+  void find_neighbours(const Neighbours& list) { once(list); }
+  int phases_run() const { return static_cast<int>(phases.size()); }
+
+  std::vector<const void*> phases;
+};
+
 template <class Env>
-DrawHook* draw_hook() {
+EnvHooks make_hooks() {
+  EnvHooks hooks;
   if constexpr (requires(Env writable, Canvas & canvas) { writable.draw(canvas); }) {
     static_assert(
         requires(const Env env, Canvas& canvas) { env.draw(canvas); }, "declare draw const");
-    return [](const void* env, Canvas& canvas) { static_cast<const Env*>(env)->draw(canvas); };
+    hooks.draw = [](const void* env, Canvas& canvas) { static_cast<const Env*>(env)->draw(canvas); };
   }
-  return nullptr;
+  if constexpr (requires(const Env env, const Canvas& canvas) { std::string(env.describe(canvas, 0)); }) {
+    hooks.describe = [](const void* env, const Canvas& canvas, int agent) -> std::string {
+      return static_cast<const Env*>(env)->describe(canvas, agent);
+    };
+  }
+  if constexpr (requires(const Env env) { std::string(env.action_name(0)); }) {
+    hooks.action_name = [](const void* env, int choice) -> std::string {
+      return static_cast<const Env*>(env)->action_name(choice);
+    };
+  }
+  hooks.list_phases = [](const void* object) {
+    const Env& env = *static_cast<const Env*>(object);
+    PhaseList world;
+    env.reset(world);
+    world.phases.push_back(nullptr);
+    env.step(world);
+    world.phases.push_back(nullptr);
+    if constexpr (requires { env.before_observe(world); }) env.before_observe(world);
+    return world.phases;
+  };
+  return hooks;
 }
 
 template <class Env>
@@ -49,8 +87,9 @@ EnvEntry make_entry(const char* name, CudaKernel* cuda) {
                            .observing = kObserving<Env, Observer<AuditExecutor::StateView, float>>,
                            .observation_type = std::is_same_v<Value, float>  ? ObservationType::kFloat
                                                : std::is_same_v<Value, bool> ? ObservationType::kBit
-                                                                             : ObservationType::kByte};
-  return {name, Env::summary, construct, kernels, draw_hook<Env>()};
+                                                                             : ObservationType::kByte,
+                           .object_bytes = sizeof(Env)};
+  return {name, Env::summary, construct, kernels, &run_variants_on_cpu<Env>, make_hooks<Env>()};
 }
 
 }  // namespace shoal::detail

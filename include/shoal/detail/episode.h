@@ -3,6 +3,7 @@
 //   for_each(count, phase)       phase(view, index), then a barrier
 //   observe_each<T>(moment, phase)  phase(view, agent, row), then stores each row as values of T
 //   observe_together(moment, parts)  optional: shares out the `ObservationParts` of each row among threads
+//   of_own_env(read)             read(view), outside any phase; only for an environment with variants
 #pragma once
 
 #include <shoal/detail/state_view.h>
@@ -11,6 +12,46 @@
 namespace shoal::detail {
 
 SHOAL_FN Sum metric_sum(const EngineFields& fields, int metric) { return {fields.metrics[metric], 1}; }
+
+template <class Env>
+struct FixedEnv {
+  SHOAL_FN const Env& current(const auto& /*executor*/) const { return env; }
+  SHOAL_FN void choose(const auto& /*state*/, const auto& /*view*/) const {}
+  SHOAL_FN int time_limit(const auto& /*state*/, const SimShape& shape) const { return shape.time_limit; }
+
+  const Env& env;
+};
+
+/// For executors of one environment at a time. See Variants.
+template <class Env>
+struct EnvVariants {
+  SHOAL_FN const Env& current(const auto& executor) const {
+    const Variants& variants = executor.args().shape.variants;
+    if (variants.count == 1) return *all;
+    return all[executor.of_own_env([&](const auto& view) { return index_in(StateAccess(view, 0), variants); })];
+  }
+
+  SHOAL_FN void choose(const auto& state, const auto& view) const {
+    const SimArgs& args = view.args();
+    const Variants& variants = args.shape.variants;
+    if (variants.count == 1) return;
+    RandomStream random(args.seed, Purpose::kVariant, 0, view.env() + args.first_env, 0,
+                        state.get(args.shape.fields.episode));
+    state.set(variants.chosen, *args.level * variants.draws + random.below(variants.draws));
+  }
+
+  SHOAL_FN int time_limit(const auto& state, const SimShape& shape) const {
+    return shape.variants.count == 1 ? shape.time_limit
+                                     : state.get(shape.variants.time_limits, index_in(state, shape.variants));
+  }
+
+  /// Clamped, since state can be set from outside.
+  SHOAL_FN static int index_in(const auto& state, const Variants& variants) {
+    return shoal::clamp(state.get(variants.chosen), 0, variants.count - 1);
+  }
+
+  const Env* all;
+};
 
 SHOAL_FN void start_from_pool(auto& executor) {
   const SimArgs& args = executor.args();
@@ -33,7 +74,7 @@ SHOAL_FN void clear_shaped_rewards(auto& executor) {
     executor.for_each(shaped.count, [&](const auto& view, int id) { StateAccess(view, id).set(shaped, 0.f); });
 }
 
-SHOAL_FN void start_episode(const auto& env, auto& executor) {
+SHOAL_FN void start_episode(const auto& envs, auto& executor) {
   clear_shaped_rewards(executor);
   const EngineFields& fields = executor.args().shape.fields;
   executor.for_each(shoal::max(fields.present.count, 1), [&](const auto& view, int id) {
@@ -41,17 +82,18 @@ SHOAL_FN void start_episode(const auto& env, auto& executor) {
     if (fields.present.count > 0) state.set(fields.present, 1);
     if (id != 0) return;
     state.set(fields.episode, state.get(fields.episode) + 1);
+    envs.choose(state, view);
     state.set(fields.episode_step, 0);
     state.set(fields.episode_end, 0);
     SHOAL_KEEP_LOOP
     for (int metric = 0; metric < fields.metric_count; ++metric) state.clear(metric_sum(fields, metric), 0);
   });
   World world(executor, Purpose::kReset);
-  env.reset(world);
+  envs.current(executor).reset(world);
   if (executor.args().shape.pool.states > 0) start_from_pool(executor);
 }
 
-SHOAL_FN void advance(const auto& env, auto& executor) {
+SHOAL_FN void advance(const auto& envs, auto& executor) {
   const SimShape& shape = executor.args().shape;
   const EngineFields& fields = shape.fields;
   if (fields.present.count > 0) {
@@ -61,14 +103,14 @@ SHOAL_FN void advance(const auto& env, auto& executor) {
     });
   }
   World world(executor, Purpose::kStep);
-  env.step(world);
+  envs.current(executor).step(world);
   executor.for_each(1, [&](const auto& view, int) {
     const StateAccess state(view, 0);
     const auto step = state.get(fields.episode_step) + 1;
     const auto end = state.get(fields.episode_end);
     state.set(fields.episode_step, step);
     state.set(fields.total_steps, (state.get(fields.total_steps) & 0x3fffffff) + 1);  // wraps, never overflows
-    state.set(fields.episode_end, step >= shape.time_limit ? end | kTruncated : end);
+    state.set(fields.episode_end, step >= envs.time_limit(state, shape) ? end | kTruncated : end);
   });
 }
 
@@ -206,7 +248,8 @@ SHOAL_FN void observe(const Env& env, Executor& executor, Moment moment) {
   }
 }
 
-SHOAL_FN void run_operation(const auto& env, auto& executor) {
+/// `envs` is a FixedEnv or EnvVariants.
+SHOAL_FN void run_operation(const auto& envs, auto& executor) {
   const SimArgs& args = executor.args();
   const auto end_of = [&](const auto& view) { return StateAccess(view, 0).get(args.shape.fields.episode_end); };
   const auto has_ended = [&](const auto& view) { return end_of(view) != 0; };
@@ -216,14 +259,14 @@ SHOAL_FN void run_operation(const auto& env, auto& executor) {
     clear_shaped_rewards(executor);
     // Without automatic reset, an environment that has ended stands still.
     if (args.io.auto_reset || executor.select([&](const auto& view) { return end_of(view) == 0; })) {
-      advance(env, executor);
+      advance(envs, executor);
     }
     executor.select_all();
     report_step(executor);
     if (executor.select(has_ended)) {
       if (!args.io.final_only_if_truncated ||
           executor.select([&](const auto& view) { return end_of(view) == kTruncated; })) {
-        observe(env, executor, kFinal);
+        observe(envs.current(executor), executor, kFinal);
       }
       restart = args.io.auto_reset && executor.select(has_ended);
     }
@@ -231,9 +274,9 @@ SHOAL_FN void run_operation(const auto& env, auto& executor) {
     restart = args.reset_mask == nullptr ||
               executor.select([&](const auto& view) { return view.read(args.reset_mask, 1) != 0; });
   }
-  if (restart) start_episode(env, executor);
+  if (restart) start_episode(envs, executor);
   executor.select_all();
-  observe(env, executor, kCurrent);
+  observe(envs.current(executor), executor, kCurrent);
 }
 
 }  // namespace shoal::detail

@@ -88,7 +88,9 @@ enum class Purpose {
   kReplay,
   kSmoothing,
   kThinning,
-  kActorSample
+  kActorSample,
+  kVariant,
+  kOpponent
 };
 
 /// The draws of one item (an agent or entity, under 2^24) of one environment at one time, for one purpose.

@@ -89,6 +89,16 @@ struct KeptWords {
   int begin[kMostRuns] = {}, end[kMostRuns] = {};
 };
 
+/// Parameters that vary make an environment an array of objects, [level of the schedules][draw from the ranges]. Each
+/// episode picks one as it starts.
+struct Variants {
+  int count = 1;
+  int draws = 1;
+  Variable<int> chosen = {};
+  Table<int> time_limits = {};
+  bool share_phases = true;  // whether all run the same phases, and so meet the same barriers on a GPU
+};
+
 struct SimShape {
   int agents = 0;
   int groups = 0;
@@ -103,6 +113,7 @@ struct SimShape {
   EngineFields fields{};
   StartPool pool;
   KeptWords kept;
+  Variants variants;
 };
 
 enum class Operation { kStep, kReset, kObserve };
@@ -117,6 +128,7 @@ struct SimArgs {
   const int* constants;
   const std::uint8_t* reset_mask;  // [env]; null resets all
   SimIo io;
+  const int* level = nullptr;  // of the schedules, for the episodes that start; null without variants
 };
 
 /// `env_threads` threads step each of a block's `envs_per_block` environments.
@@ -138,6 +150,13 @@ struct SimLaunch {
   std::int64_t shared_words() const {
     return std::int64_t{threads} * staging_stride + row_words + staged_words + mask_words + global_words;
   }
+};
+
+/// The arguments of one copy in a launch that several share.
+struct SimCall {
+  const void* variants;  // on the device
+  SimArgs args;
+  SimLaunch launch;
 };
 
 /// How many of an environment's sparse observations its threads write at the same time.
@@ -163,8 +182,9 @@ class Auditor;
 
 /// Runs chunks [first, last) of `lanes` environments. `workspace` is aligned for lanes.
 using CpuKernel = void(const void* env, const SimArgs& args, int first, int last, void* workspace);
-/// Queues the whole batch on `stream`, and returns CUDA's status.
-using CudaKernel = int(const void* env, const SimArgs& args, const SimLaunch& launch, void* stream);
+/// Queues the whole batch on `stream`, and returns CUDA's status. It runs `copies` of `calls`, which are on the device,
+/// or if those are null, `env` with the arguments of `first`. An environment with variants needs `calls`.
+using CudaKernel = int(const void* env, const SimCall& first, const SimCall* calls, int copies, void* stream);
 
 /// Runs one environment, with `lanes` of 1, telling the auditor of all that it does.
 using AuditKernel = void(const void* env, const SimArgs& args, int index, void* workspace, Auditor& auditor);
@@ -179,6 +199,7 @@ struct EnvKernels {
   AuditKernel* audit;
   Observing observing;
   ObservationType observation_type;
+  std::size_t object_bytes = 0;
 };
 
 }  // namespace shoal::detail

@@ -64,42 +64,62 @@ __device__ inline Vec8<float> sum_down_columns(Vec8<float> own) {
 }
 
 template <class T, class Inputs, class Source>
-__global__ void gather_kernel(const __grid_constant__ Inputs inputs, Source shared_source, int rows,
-                              T* __restrict__ to) {
-  if (own_column() >= inputs.stride) return;
-  const auto column = inputs.column(own_column());
-  const auto source = resolved(shared_source);
-  for_own_rows(rows, [&](int row) {
-    const int from = source(row);
-    to[row * inputs.stride + own_column()] = static_cast<T>(from >= 0 ? column(from) : 0);
-  });
-}
+struct GatherKernel {
+  Inputs inputs;
+  Source shared_source;
+  int rows;
+  T* to;
+
+  __device__ __forceinline__ void operator()() const {
+    if (own_column() >= inputs.stride) return;
+    const auto column = inputs.column(own_column());
+    const auto source = resolved(shared_source);
+    for_own_rows(rows, [&](int row) {
+      const int from = source(row);
+      to[row * inputs.stride + own_column()] = static_cast<T>(from >= 0 ? column(from) : 0);
+    });
+  }
+};
 
 template <class T, class Function>
-__global__ void activate_kernel(T* sums, const float* biases, int rows, int vectors) {
-  if (own_column() >= vectors) return;
-  const Vec8<float> bias = load_vec8(biases, own_column());
-  for_own_rows(rows, [&](int row) {
-    Vec8<float> values = load_vec8(sums, row * vectors + own_column());
-    activate<T>(Function{}, bias, values);
-    store_vec8(sums, row * vectors + own_column(), [&](int i) { return values.values[i]; });
-  });
-}
+struct ActivateKernel {
+  T* sums;
+  const float* biases;
+  int rows;
+  int vectors;
+
+  __device__ __forceinline__ void operator()() const {
+    if (own_column() >= vectors) return;
+    const Vec8<float> bias = load_vec8(biases, own_column());
+    for_own_rows(rows, [&](int row) {
+      Vec8<float> values = load_vec8(sums, row * vectors + own_column());
+      activate<T>(Function{}, bias, values);
+      store_vec8(sums, row * vectors + own_column(), [&](int i) { return values.values[i]; });
+    });
+  }
+};
 
 /// `block_sums`, [blockIdx.x][vectors], gets the sums of the new gradient over the rows, unless it is null.
 template <class T, class Function>
-__global__ void activation_backward_kernel(T* grad_y, const T* outputs, int rows, int vectors,
-                                           Vec8<float>* block_sums) {
-  Vec8<float> sums{};
-  for_own_rows(own_column() < vectors ? rows : 0, [&](int row) {
-    const int index = row * vectors + own_column();
-    Vec8<float> values = load_vec8(grad_y, index);
-    chain(Function{}, load_vec8(outputs, index), values, sums);
-    store_vec8(grad_y, index, [&](int i) { return values.values[i]; });
-  });
-  if (block_sums == nullptr) return;
-  sums = sum_down_columns(sums);
-  if (threadIdx.y == 0 && own_column() < vectors) block_sums[blockIdx.x * vectors + own_column()] = sums;
-}
+struct ActivationBackwardKernel {
+  T* grad_y;
+  const T* outputs;
+  int rows;
+  int vectors;
+  Vec8<float>* block_sums;
+
+  __device__ __forceinline__ void operator()() const {
+    Vec8<float> sums{};
+    for_own_rows(own_column() < vectors ? rows : 0, [&](int row) {
+      const int index = row * vectors + own_column();
+      Vec8<float> values = load_vec8(grad_y, index);
+      chain(Function{}, load_vec8(outputs, index), values, sums);
+      store_vec8(grad_y, index, [&](int i) { return values.values[i]; });
+    });
+    if (block_sums == nullptr) return;
+    sums = sum_down_columns(sums);
+    if (threadIdx.y == 0 && own_column() < vectors) block_sums[blockIdx.x * vectors + own_column()] = sums;
+  }
+};
 
 }  // namespace shoal::kernels::cuda

@@ -24,7 +24,7 @@ class CudaDevice {
   template <class Function>
   void for_each(int count, const Function& function) const {
     constexpr int kPerThread = kResolves<Function> ? 4 : 1;  // spreads the cost of resolving
-    launch(queue_, cuda::each_kernel<Function>, grid_for(queue_, divide_up(count, kPerThread)), count, function);
+    launch(queue_, grid_for(queue_, divide_up(count, kPerThread)), cuda::EachKernel<Function>{count, function});
   }
 
   template <class Function, class Sums>
@@ -32,8 +32,9 @@ class CudaDevice {
     static_assert(kTerms<Sums> <= cuda::CudaQueue::kScratchTerms);
     const cuda::Grid grid = grid_for(queue_, count);
     const auto blocks = static_cast<int>(grid.blocks.x);
-    launch(queue_, cuda::sum_kernel<Function, Sums>, grid, count, function,
-           blocks > 1 ? reinterpret_cast<Sums*>(queue_.scratch()) : total);
+    launch(queue_, grid,
+           cuda::SumKernel<Function, Sums>{count, function,
+                                           blocks > 1 ? reinterpret_cast<Sums*>(queue_.scratch()) : total});
     if (blocks > 1) sum_partials(queue_, queue_.scratch(), blocks, kTerms<Sums>, reinterpret_cast<double*>(total));
   }
 
@@ -82,32 +83,32 @@ class CudaDevice {
 
   template <class Function>
   void each_value(int rows, int width, const Function& function) const {
-    launch(queue_, cuda::each_value_kernel<Function>, grid_for(queue_, rows * width), rows, width, function);
+    launch(queue_, grid_for(queue_, rows * width), cuda::EachValueKernel<Function>{rows, width, function});
   }
 
   template <class Function>
   void each_row(int rows, int width, const Function& function) const {
-    launch(queue_, cuda::each_row_kernel<Function>, grid_for(queue_, rows * cuda::kWarp), rows, width, function);
+    launch(queue_, grid_for(queue_, rows * cuda::kWarp), cuda::EachRowKernel<Function>{rows, width, function});
   }
 
   template <class Inputs, class Source>
   void gather(const Inputs& inputs, Source source, int rows, T* to) const {
-    launch(queue_, cuda::gather_kernel<T, Inputs, Source>, grid_of_columns(rows, inputs.stride), inputs, source, rows,
-           to);
+    launch(queue_, grid_of_columns(rows, inputs.stride),
+           cuda::GatherKernel<T, Inputs, Source>{inputs, source, rows, to});
   }
 
   template <class Function>
   void each_output(const OutputRows& outputs, int rows, const Function& function) const {
     const int stride = cuda::output_stride(outputs.linear);
-    launch(queue_, cuda::each_output_kernel<Function>, grid_of_rows(rows, stride), outputs, rows, stride, function);
+    launch(queue_, grid_of_rows(rows, stride), cuda::EachOutputKernel<Function>{outputs, rows, stride, function});
   }
 
   template <class Function>
   void differentiate(const OutputRows& outputs, int rows, const Function& function, T* grad_y,
                      const Gradient& /*gradient*/) const {
     const int stride = cuda::output_stride(outputs.linear);
-    launch(queue_, cuda::differentiate_kernel<T, Function>, grid_of_rows(rows, stride), outputs, rows, stride, function,
-           grad_y, block_losses());
+    launch(queue_, grid_of_rows(rows, stride),
+           cuda::DifferentiateKernel<T, Function>{outputs, rows, stride, function, grad_y, block_losses()});
   }
 
   /// Leaves the padding of `y` alone.
@@ -136,15 +137,16 @@ class CudaDevice {
   template <class Function>
   void activate(Function /*function*/, const float* biases, int rows, int width, T* y) const {
     const int vectors = width / kRowPadding;
-    launch(queue_, cuda::activate_kernel<T, Function>, grid_of_columns(rows, vectors), y, biases, rows, vectors);
+    launch(queue_, grid_of_columns(rows, vectors), cuda::ActivateKernel<T, Function>{y, biases, rows, vectors});
   }
 
   template <class Function>
   void activation_backward(Function /*function*/, int rows, int width, const T* y, T* grad_y, float* sums) const {
     const int vectors = width / kRowPadding;
     const cuda::Grid grid = grid_of_columns(rows, vectors);
-    launch(queue_, cuda::activation_backward_kernel<T, Function>, grid, grad_y, y, rows, vectors,
-           sums != nullptr ? block_sums() : nullptr);
+    launch(queue_, grid,
+           cuda::ActivationBackwardKernel<T, Function>{grad_y, y, rows, vectors,
+                                                       sums != nullptr ? block_sums() : nullptr});
     if (sums != nullptr) add_block_sums(grid, vectors, sums);
   }
 

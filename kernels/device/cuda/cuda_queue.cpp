@@ -11,6 +11,7 @@
 #endif
 
 #include "kernels/device/cuda/elementwise.h"
+#include "kernels/device/cuda/launch_group.h"
 
 namespace shoal::kernels::cuda {
 
@@ -23,7 +24,7 @@ std::shared_mutex& capture_mutex(int ordinal) {
   return mutexes[ordinal];
 }
 
-CudaQueue::CudaQueue(int ordinal, const Options& options) : ordinal_(ordinal), options_(options) {
+CudaQueue::CudaQueue(int ordinal, const Options& options) : ordinal_(ordinal), options_(options), scratch_(1) {
   const DeviceScope scope(ordinal);
   multiprocessors_ = attribute(cudaDevAttrMultiProcessorCount);
   capability_ = 10 * attribute(cudaDevAttrComputeCapabilityMajor) + attribute(cudaDevAttrComputeCapabilityMinor);
@@ -49,11 +50,16 @@ int CudaQueue::attribute(cudaDeviceAttr name) const {
   return value;
 }
 
-std::shared_ptr<void> CudaQueue::allocate(std::size_t bytes, const void* contents) {
-  if (!std::exchange(has_allocated_, true)) {  // not before, so that a job that is refused takes no memory
-    scratch_ = {*this,
-                std::size_t{kBranches} * kScratchTerms * kBlocksPerMultiprocessor * std::max(multiprocessors_, 4)};
+void CudaQueue::reserve_scratch(int copies) {
+  const std::size_t blocks = std::size_t{kBlocksPerMultiprocessor} * std::max(multiprocessors_, 4);
+  scratch_.resize(std::max<std::size_t>(scratch_.size(), copies));
+  for (Buffer<double>& scratch : scratch_) {
+    if (scratch.size() == 0) scratch = {*this, blocks * kBranches * kScratchTerms};
   }
+}
+
+std::shared_ptr<void> CudaQueue::allocate(std::size_t bytes, const void* contents) {
+  if (!std::exchange(has_allocated_, true)) reserve_scratch(1);  // not before, so a job that is refused takes no memory
   const DeviceScope scope(ordinal_);
   void* start = nullptr;
   const cudaError_t status = cudaMalloc(&start, bytes);
@@ -65,7 +71,8 @@ std::shared_ptr<void> CudaQueue::allocate(std::size_t bytes, const void* content
   }
   check(status, "allocate memory");
   std::shared_ptr<void> memory = own(start, cudaFree, kBetweenCaptures);
-  contents != nullptr ? upload(start, contents, bytes) : zero(start, bytes);
+  contents != nullptr ? upload(start, contents, bytes)
+                      : check(cudaMemsetAsync(start, 0, bytes, handle()), "clear memory");
   return memory;
 }
 
@@ -98,10 +105,19 @@ std::int64_t CudaQueue::count_launches(const std::function<void()>& work) {
   return counted_.value_or(0);
 }
 
-void CudaQueue::zero(void* memory, std::size_t bytes) {
-  if (skips_launch()) return;
-  const DeviceScope scope(ordinal_);
-  check(cudaMemsetAsync(memory, 0, bytes, handle()), "clear memory");
+void CudaQueue::zero(void* memory, std::size_t bytes) { clear_bytes(*this, memory, bytes); }
+
+void CudaQueue::submit(Command command) const {
+  if (counted_) {
+    ++*counted_;
+  } else if (script_ != nullptr) {
+    command.fork = fork_;
+    command.branch = branch_;
+    script_->emplace_back().push_back(std::move(command));
+  } else {
+    const DeviceScope scope(ordinal_);
+    command.issue({command.arguments.data(), nullptr, 1});
+  }
 }
 
 void CudaQueue::wait() {
@@ -110,7 +126,7 @@ void CudaQueue::wait() {
 }
 
 void CudaQueue::order(cudaStream_t earlier, cudaStream_t later) const {
-  if (earlier == later || counted_) return;
+  if (earlier == later || counted_ || script_ != nullptr) return;
   const DeviceScope scope(ordinal_);
   cudaEvent_t created = nullptr;
   check(cudaEventCreateWithFlags(&created, cudaEventDisableTiming), "create an event");
@@ -122,17 +138,37 @@ void CudaQueue::order(cudaStream_t earlier, cudaStream_t later) const {
 
 void CudaQueue::hand_over(void* other) { order(handle(), static_cast<cudaStream_t>(other)); }
 
+void CudaQueue::enter(int fork, int branch) {
+  if (fork != fork_ && fork_ != 0) order(side_stream_.get(), stream_.get());
+  if (fork != fork_ && fork != 0) order(stream_.get(), side_stream_.get());
+  fork_ = fork;
+  branch_ = branch;
+}
+
 void CudaQueue::side_by_side(const std::function<void()>& first, const std::function<void()>& second) {
-  const std::shared_ptr<void> back_to_main_branch(nullptr, [this](void*) {
-    is_forked_ = false;
-    branch_ = 0;
-  });
-  order(stream_.get(), side_stream_.get());
-  is_forked_ = true;
+  const std::shared_ptr<void> back_to_main_branch(nullptr, [this](void*) { fork_ = branch_ = 0; });
+  enter(++forks_, 0);
   first();
-  branch_ = 1;
+  enter(fork_, 1);
   second();
-  order(side_stream_.get(), stream_.get());
+  enter(0, 0);
+}
+
+Script CudaQueue::write_down(const std::function<void()>& work) {
+  Script script;
+  const std::shared_ptr<void> resume(nullptr,
+                                     [this, outer = std::exchange(script_, &script)](void*) { script_ = outer; });
+  work();
+  return script;
+}
+
+void CudaQueue::share_launches(int count, const std::function<void(int)>& work) {
+  if (script_ == nullptr || count < 2) return Queue::share_launches(count, work);
+  reserve_scratch(count);
+  const std::shared_ptr<void> back_to_first_copy(nullptr, [this](void*) { copy_ = 0; });
+  std::vector<Script> scripts(count);
+  for (copy_ = 0; copy_ < count; ++copy_) scripts[copy_] = write_down([&] { work(copy_); });
+  for (MergedScript& merged : merge(std::move(scripts))) std::ranges::move(merged.script, std::back_inserter(*script_));
 }
 
 std::shared_ptr<void> CudaQueue::allocate_pinned(std::size_t bytes) const {
@@ -175,8 +211,46 @@ std::function<void()> CudaQueue::capture(const std::function<void()>& work) {
   };
 }
 
+std::function<void()> CudaQueue::compile(const Script& script) {
+  const auto has_table = [](const std::vector<Command>& copies) {
+    return !copies.front().arguments.empty() && (copies.size() > 1 || copies.front().needs_table);
+  };
+  std::vector<std::byte> tables;
+  std::vector<std::size_t> starts;  // by node
+  for (const std::vector<Command>& copies : script) {
+    starts.push_back(tables.size());
+    if (has_table(copies)) std::ranges::copy(table_of(copies), std::back_inserter(tables));
+    tables.resize(round_up(tables.size(), alignof(std::max_align_t)));
+  }
+  const Buffer<std::byte> on_device(*this, tables);
+  const auto launch = capture([&] {
+    const std::shared_ptr<void> back_to_main_branch(nullptr, [this](void*) { fork_ = branch_ = 0; });
+    for (std::size_t node = 0; node < script.size(); ++node) {
+      const std::vector<Command>& copies = script[node];
+      const Command& first = copies.front();
+      enter(first.fork, first.branch);
+      if (first.signature.empty()) {
+        for (const Command& copy : copies) copy.issue({copy.arguments.data(), nullptr, 1});
+      } else {
+        first.issue({first.arguments.data(), has_table(copies) ? on_device.data() + starts[node] : nullptr,
+                     static_cast<int>(copies.size())});
+      }
+    }
+    enter(0, 0);
+  });
+  return [launch, on_device] { launch(); };
+}
+
 std::function<void()> CudaQueue::record(std::function<void()> work) {
-  return [replay = options_.graphs ? capture(work) : work] {
+  std::function<void()> replay = work;
+  if (options_.graphs && options_.group != nullptr) {
+    replay = [this, script = std::make_shared<const Script>(write_down(work))] {
+      options_.group->replay(*this, script);
+    };
+  } else if (options_.graphs) {
+    replay = compile(write_down(work));
+  }
+  return [replay] {
 #ifdef NVTX_VERSION
     const std::shared_ptr<void> label(nullptr, [range = nvtxRangeStartA("iteration")](void*) { nvtxRangeEnd(range); });
 #endif

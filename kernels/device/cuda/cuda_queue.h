@@ -7,6 +7,7 @@
 #include "kernels/device/cuda/blas.h"
 #include "kernels/device/cuda/gpus.h"
 #include "kernels/device/cuda/launch_shapes.h"
+#include "kernels/device/cuda/script.h"
 #include "kernels/device/cuda/status.h"
 
 namespace shoal::kernels::cuda {
@@ -32,15 +33,21 @@ class CudaQueue final : public Queue, private Allocator {
   void wait() override;
   void hand_over(void* other) override;
   std::function<void()> record(std::function<void()> work) override;
+  void share_launches(int count, const std::function<void(int)>& work) override;
   std::int64_t count_launches(const std::function<void()>& work) override;
   void switch_stage(Stage stage, StageClock* clock) override;
+
+  /// Everything that becomes a graph's node goes through here.
+  void submit(Command command) const;
+  /// Returns the function that launches the script as a graph. The first copy of each node is this queue's own.
+  std::function<void()> compile(const Script& script);
 
   /// Queues the work of `second` on another stream, to overlap with that of `first`. Later work waits for both.
   void side_by_side(const std::function<void()>& first, const std::function<void()>& second);
   /// 1 within that `second`, which needs scratch memory of its own, and otherwise 0.
   int branch() const { return branch_; }
   /// How many streams share the card now.
-  int branches() const { return is_forked_ ? kBranches : 1; }
+  int branches() const { return fork_ != 0 ? kBranches : 1; }
   int multiprocessors_for_branch() const { return divide_up(multiprocessors_, branches()); }
 
   cudaStream_t handle() const { return branch_ == 0 ? stream_.get() : side_stream_.get(); }
@@ -50,8 +57,6 @@ class CudaQueue final : public Queue, private Allocator {
   std::size_t shared_bytes() const { return attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin); }
   /// Whether products may round their inputs for the tensor cores.
   bool may_round() const { return options_.bf16 && capability_ >= 80; }
-  /// True within `count_launches`, where each call counts one launch. Call it before anything that adds a graph node.
-  bool skips_launch() const { return counted_ && ++*counted_ > 0; }
 
   /// Page-locked host memory, which this GPU's kernels can reach.
   std::shared_ptr<void> allocate_pinned(std::size_t bytes) const;
@@ -59,7 +64,7 @@ class CudaQueue final : public Queue, private Allocator {
   const Blas& blas() { return blas_ ? *blas_ : blas_.emplace(*this); }
   /// Room for the partial sums of one reduction at a time: kScratchTerms doubles for each block that `grid_for` can
   /// give, and at least 256 doubles.
-  double* scratch() const { return scratch_.data() + scratch_.size() / kBranches * branch_; }
+  double* scratch() const { return scratch_[copy_].data() + scratch_[copy_].size() / kBranches * branch_; }
 
   static constexpr int kScratchTerms = 8;
 
@@ -83,7 +88,11 @@ class CudaQueue final : public Queue, private Allocator {
   std::shared_ptr<CUstream_st> create_stream() const;
   /// Makes what is queued on `later` from now on wait for what has been queued on `earlier`.
   void order(cudaStream_t earlier, cudaStream_t later) const;
+  /// Moves to a branch of a `side_by_side`, or with a fork of 0 out of any.
+  void enter(int fork, int branch);
   int attribute(cudaDeviceAttr name) const;
+  void reserve_scratch(int copies);
+  Script write_down(const std::function<void()>& work);
   /// Captures what `work` queues as a graph, and returns the function that launches it. `work` must free nothing.
   std::function<void()> capture(const std::function<void()>& work);
 
@@ -94,11 +103,13 @@ class CudaQueue final : public Queue, private Allocator {
   bool has_label_ = false;
   bool has_allocated_ = false;
   mutable std::optional<std::int64_t> counted_;
-  bool is_forked_ = false;
-  int branch_ = 0;
+  Script* script_ = nullptr;  // that is being written
+  int copy_ = 0;              // the index within `share_launches`
+  int forks_ = 0;             // how many calls `side_by_side` has had
+  int fork_ = 0, branch_ = 0;
   std::shared_ptr<CUstream_st> stream_, side_stream_;
-  std::shared_ptr<void> staging_;  // pinned, so that a download blocks once
-  Buffer<double> scratch_;
+  std::shared_ptr<void> staging_;        // pinned, so that a download blocks once
+  std::vector<Buffer<double>> scratch_;  // by copy
   std::optional<Blas> blas_;
 };
 

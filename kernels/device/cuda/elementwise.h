@@ -6,6 +6,7 @@
 
 namespace shoal::kernels::cuda {
 
+void clear_bytes(const CudaQueue& queue, void* memory, std::size_t bytes);
 void copy_rows(const CudaQueue& queue, const RowCopy& copy);
 void switch_stage(const CudaQueue& queue, StageClock* clock, Stage stage);
 /// Whether products may round, and the build has the instructions for it: code for 7.5 also runs on later cards.

@@ -17,16 +17,16 @@ class FusedRecurrence {
       : queue_(queue), arrays_(arrays), packed_{packed, Cell::kGates, arrays.size} {}
 
   void forward(const float* weights) const {
-    launch(queue_, pack_weights_kernel<>, grid_for(queue_, packed_.pairs()), packed_, weights);
+    launch(queue_, grid_for(queue_, packed_.pairs()), PackWeightsKernel{packed_, weights});
     with_tiling(1, [&]<class Tiling>(Tiling, const Grid& grid, int block_rows) {
-      launch(queue_, recurrence_kernel<Tiling, Cell, T>, grid, arrays_, packed_, block_rows);
+      launch(queue_, grid, RecurrenceKernel<Tiling, Cell, T>{arrays_, packed_, block_rows});
     });
   }
 
   void backward(const RecurrenceGradients<T>& gradients) const {
     with_tiling(Cell::kGates, [&]<class Tiling>(Tiling, const Grid& grid, int block_rows) {
-      launch(queue_, recurrence_backward_kernel<Tiling, Cell, T>, grid, arrays_, packed_, block_rows, gradients.y,
-             gradients.scratch);
+      launch(queue_, grid,
+             RecurrenceBackwardKernel<Tiling, Cell, T>{arrays_, packed_, block_rows, gradients.y, gradients.scratch});
       if (gradients.input_biases == nullptr) return;
       const int blocks = static_cast<int>(grid.blocks.x), size = Cell::kGates * arrays_.size;
       sum_partials(queue_, gradients.scratch, blocks, size, gradients.input_biases, true);

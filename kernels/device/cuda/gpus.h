@@ -11,10 +11,13 @@ namespace shoal::kernels::cuda {
 /// The device memory of a node in an instantiated graph. CUDA does not say; this is the estimate of NVIDIA's CUDASTF.
 inline constexpr double kGraphNodeBytes = 10 << 10;
 
+class LaunchGroup;
+
 struct Options {
   bool bf16 = true;  // for matrix products, where the card has it
   bool graphs = true;
   std::optional<void*> stream = {};  // a cudaStream_t to borrow
+  LaunchGroup* group = nullptr;      // that replays the queue's graphs
 };
 
 struct Gpu {

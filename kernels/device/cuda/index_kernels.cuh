@@ -9,14 +9,23 @@
 namespace shoal::kernels::cuda {
 
 template <class Function>
-__global__ void each_kernel(int count, const __grid_constant__ Function function) {
-  for_each_index(count, resolved(function));
-}
+struct EachKernel {
+  int count;
+  Function function;
+
+  __device__ __forceinline__ void operator()() const { for_each_index(count, resolved(function)); }
+};
 
 template <class Function>
-__global__ void each_value_kernel(int rows, int width, const __grid_constant__ Function function) {
-  for_each_index(rows * width, [&](int index) { function(index / width, index % width, 0.f); });
-}
+struct EachValueKernel {
+  int rows;
+  int width;
+  Function function;
+
+  __device__ __forceinline__ void operator()() const {
+    for_each_index(rows * width, [&](int index) { function(index / width, index % width, 0.f); });
+  }
+};
 
 /// The columns of one row, shared out among a warp.
 struct WarpColumns {
@@ -39,19 +48,32 @@ struct WarpColumns {
 };
 
 template <class Function>
-__global__ void each_row_kernel(int rows, int width, const __grid_constant__ Function function) {
-  for_each_index(rows * kWarp, [&](int thread) { function(thread / kWarp, WarpColumns{width}); });
-}
+struct EachRowKernel {
+  int rows;
+  int width;
+  Function function;
+
+  __device__ __forceinline__ void operator()() const {
+    for_each_index(rows * kWarp, [&](int thread) { function(thread / kWarp, WarpColumns{width}); });
+  }
+};
 
 template <class Function, class Sums>
-__global__ void __launch_bounds__(kBlockThreads, 4)
-    sum_kernel(int count, const __grid_constant__ Function function, Sums* block_sums) {
-  using Reduce = cub::BlockReduce<Sums, kBlockThreads>;
-  __shared__ typename Reduce::TempStorage storage;
-  Sums sums{};
-  for_each_index(count, [&](int index) { sums = add_sums(sums, function(index)); });
-  sums = Reduce(storage).Reduce(sums, [](const Sums& a, const Sums& b) { return add_sums(a, b); });
-  if (threadIdx.x == 0) block_sums[blockIdx.x] = sums;
-}
+struct SumKernel {
+  static constexpr LaunchBounds kBounds{kBlockThreads, 4};
+
+  int count;
+  Function function;
+  Sums* block_sums;
+
+  __device__ __forceinline__ void operator()() const {
+    using Reduce = cub::BlockReduce<Sums, kBlockThreads>;
+    __shared__ typename Reduce::TempStorage storage;
+    Sums sums{};
+    for_each_index(count, [&](int index) { sums = add_sums(sums, function(index)); });
+    sums = Reduce(storage).Reduce(sums, [](const Sums& a, const Sums& b) { return add_sums(a, b); });
+    if (threadIdx.x == 0) block_sums[blockIdx.x] = sums;
+  }
+};
 
 }  // namespace shoal::kernels::cuda

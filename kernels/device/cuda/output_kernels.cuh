@@ -65,18 +65,35 @@ __device__ void for_output_rows(const OutputRows& outputs, int rows, int stride,
 }
 
 template <class Function>
-__global__ void __launch_bounds__(kOutputThreads)
-    each_output_kernel(const OutputRows outputs, int rows, int stride, const __grid_constant__ Function function) {
-  for_output_rows(outputs, rows, stride, static_cast<float*>(nullptr), function);
-}
+struct EachOutputKernel {
+  static constexpr LaunchBounds kBounds{kOutputThreads, 4};
+
+  OutputRows outputs;
+  int rows;
+  int stride;
+  Function function;
+
+  __device__ __forceinline__ void operator()() const {
+    for_output_rows(outputs, rows, stride, static_cast<float*>(nullptr), function);
+  }
+};
 
 template <class T, class Function>
-__global__ void __launch_bounds__(kOutputThreads)
-    differentiate_kernel(const OutputRows outputs, int rows, int stride, const __grid_constant__ Function function,
-                         T* grad_y, LossSums<float>* block_sums) {
-  LossSums<float> sums;
-  for_output_rows(outputs, rows, stride, grad_y, [&](int row, Outputs<float> own) { function(row, own, sums); });
-  add_to_block_losses(sums, block_sums[blockIdx.x]);
-}
+struct DifferentiateKernel {
+  static constexpr LaunchBounds kBounds{kOutputThreads, 4};
+
+  OutputRows outputs;
+  int rows;
+  int stride;
+  Function function;
+  T* grad_y;
+  LossSums<float>* block_sums;
+
+  __device__ __forceinline__ void operator()() const {
+    LossSums<float> sums;
+    for_output_rows(outputs, rows, stride, grad_y, [&](int row, Outputs<float> own) { function(row, own, sums); });
+    add_to_block_losses(sums, block_sums[blockIdx.x]);
+  }
+};
 
 }  // namespace shoal::kernels::cuda

@@ -49,11 +49,15 @@ struct PackedWeights {
   int gates, size;
 };
 
-template <class = void>
-__global__ void pack_weights_kernel(const PackedWeights packed, const float* weights) {
-  for_each_index(packed.pairs(),
-                 [&](int i) { packed.pack(weights, i / (kWarp * kPairs), i / kPairs % kWarp, i % kPairs); });
-}
+struct PackWeightsKernel {
+  PackedWeights packed;
+  const float* weights;
+
+  __device__ __forceinline__ void operator()() const {
+    for_each_index(packed.pairs(),
+                   [&](int i) { packed.pack(weights, i / (kWarp * kPairs), i / kPairs % kWarp, i % kPairs); });
+  }
+};
 
 /// Two neighbouring values of a matrix, as loaded. They are widened on use, so that nothing waits for the load before.
 template <class T>
@@ -172,159 +176,174 @@ class RecurrentProduct {
 };
 
 template <class Tiling, class Cell, class T>
-__global__ void __launch_bounds__(Tiling::kMostThreads, 1)
-    recurrence_kernel(const __grid_constant__ Recurrence<Cell, T> arrays, const PackedWeights packed, int block_rows) {
+struct RecurrenceKernel {
+  static constexpr LaunchBounds kBounds{Tiling::kMostThreads, 1};
+
+  Recurrence<Cell, T> arrays;
+  PackedWeights packed;
+  int block_rows;
+
+  __device__ __forceinline__ void operator()() const {
 #if __CUDA_ARCH__ >= 800
-  constexpr int kQuads = Tiling::kQuads, kGates = Cell::kGates, kStates = Cell::kStates;
-  RecurrentProduct<Tiling, kGates, false> product(packed, block_rows, arrays.rows);
-  const int unit = product.unit();
-  StoredPair<float> input_biases[kGates], hidden_biases[kGates];
-  repeat<kGates>([&](int gate) {
-    input_biases[gate] = pair_at(arrays.input_biases + gate * arrays.size + unit % arrays.size);
-    hidden_biases[gate] = pair_at(arrays.hidden_biases + gate * arrays.size + unit % arrays.size);
-  });
-
-  struct Loaded {
-    StoredPair<T> x[kGates];
-    int carries;
-  } ahead[kQuads] = {};
-  const auto load_step = [&](int step) {
-    repeat<kQuads>([&](int quad) {
-      if (!product.has(quad) || step == arrays.steps) return;
-      const int row = product.row(quad);
-      repeat<kGates>([&](int gate) { ahead[quad].x[gate] = pair_at(arrays.x + arrays.gate(step, row, gate, unit)); });
-      ahead[quad].carries = step + 1 < arrays.steps ? arrays.continues[step * arrays.rows + row] : 0;
+    constexpr int kQuads = Tiling::kQuads, kGates = Cell::kGates, kStates = Cell::kStates;
+    RecurrentProduct<Tiling, kGates, false> product(packed, block_rows, arrays.rows);
+    const int unit = product.unit();
+    StoredPair<float> input_biases[kGates], hidden_biases[kGates];
+    repeat<kGates>([&](int gate) {
+      input_biases[gate] = pair_at(arrays.input_biases + gate * arrays.size + unit % arrays.size);
+      hidden_biases[gate] = pair_at(arrays.hidden_biases + gate * arrays.size + unit % arrays.size);
     });
-  };
-  load_step(0);
 
-  float state[kQuads][2][kStates] = {};
-  repeat<kQuads * kStates>([&](int index) {
-    const int quad = index / kStates, part = index % kStates;
-    if (!product.has(quad)) return;
-    const StoredPair<float> first = pair_at(arrays.before[part] + arrays.unit(0, product.row(quad), unit));
-    repeat<2>([&](int side) { state[quad][side][part] = first[side]; });
-  });
+    struct Loaded {
+      StoredPair<T> x[kGates];
+      int carries;
+    } ahead[kQuads] = {};
+    const auto load_step = [&](int step) {
+      repeat<kQuads>([&](int quad) {
+        if (!product.has(quad) || step == arrays.steps) return;
+        const int row = product.row(quad);
+        repeat<kGates>([&](int gate) { ahead[quad].x[gate] = pair_at(arrays.x + arrays.gate(step, row, gate, unit)); });
+        ahead[quad].carries = step + 1 < arrays.steps ? arrays.continues[step * arrays.rows + row] : 0;
+      });
+    };
+    load_step(0);
+
+    float state[kQuads][2][kStates] = {};
+    repeat<kQuads * kStates>([&](int index) {
+      const int quad = index / kStates, part = index % kStates;
+      if (!product.has(quad)) return;
+      const StoredPair<float> first = pair_at(arrays.before[part] + arrays.unit(0, product.row(quad), unit));
+      repeat<2>([&](int side) { state[quad][side][part] = first[side]; });
+    });
 
 #pragma unroll 1
-  for (int step = 0; step < arrays.steps; ++step) {
-    Loaded loaded[kQuads];
-    repeat<kQuads>([&](int quad) {
-      loaded[quad] = ahead[quad];
-      product.set(quad, 0, state[quad][0][0], state[quad][1][0]);
-    });
-    load_step(step + 1);
-    float h[kQuads][2][kGates];
-    product.multiply(h);
-
-    float after[kQuads][2][kStates], saved[kQuads][2][Cell::kSaved];
-    repeat<kQuads * 2>([&](int index) {
-      const int quad = index / 2, side = index % 2;
-      float x[kGates];
-      repeat<kGates>([&](int gate) {
-        x[gate] = loaded[quad].x[gate][side] + input_biases[gate][side];
-        h[quad][side][gate] += hidden_biases[gate][side];
+    for (int step = 0; step < arrays.steps; ++step) {
+      Loaded loaded[kQuads];
+      repeat<kQuads>([&](int quad) {
+        loaded[quad] = ahead[quad];
+        product.set(quad, 0, state[quad][0][0], state[quad][1][0]);
       });
-      Cell::template forward<QuickGates>(x, h[quad][side], state[quad][side], after[quad][side], saved[quad][side]);
-    });
+      load_step(step + 1);
+      float h[kQuads][2][kGates];
+      product.multiply(h);
 
-    repeat<kQuads>([&](int quad) {
-      if (!product.has(quad)) return;
-      const int row = product.row(quad), at = arrays.unit(step, row, unit);
-      const auto store = [&](auto* to, const auto& values, int index) {
-        pair_at(to).set(values[quad][0][index], values[quad][1][index]);
-      };
-      store(arrays.y + at, after, 0);
-      if (arrays.is_for_gradient) {
-        repeat<Cell::kSaved>([&](int index) { store(arrays.saved(step, row, index, unit), saved, index); });
-        repeat<kStates>([&](int part) { store(arrays.saved_before[part] + at, state, part); });
-      } else {
-        repeat<kStates>([&](int part) { store(arrays.before[part] + at, state, part); });
-        repeat<kStates>([&](int part) { store(arrays.after[part] + at, after, part); });
-      }
-    });
-    repeat<kQuads * 2 * kStates>([&](int index) {
-      const int quad = index / (2 * kStates), side = index / kStates % 2, part = index % kStates;
-      state[quad][side][part] = loaded[quad].carries != 0 ? after[quad][side][part] : 0;
-    });
-  }
+      float after[kQuads][2][kStates], saved[kQuads][2][Cell::kSaved];
+      repeat<kQuads * 2>([&](int index) {
+        const int quad = index / 2, side = index % 2;
+        float x[kGates];
+        repeat<kGates>([&](int gate) {
+          x[gate] = loaded[quad].x[gate][side] + input_biases[gate][side];
+          h[quad][side][gate] += hidden_biases[gate][side];
+        });
+        Cell::template forward<QuickGates>(x, h[quad][side], state[quad][side], after[quad][side], saved[quad][side]);
+      });
+
+      repeat<kQuads>([&](int quad) {
+        if (!product.has(quad)) return;
+        const int row = product.row(quad), at = arrays.unit(step, row, unit);
+        const auto store = [&](auto* to, const auto& values, int index) {
+          pair_at(to).set(values[quad][0][index], values[quad][1][index]);
+        };
+        store(arrays.y + at, after, 0);
+        if (arrays.is_for_gradient) {
+          repeat<Cell::kSaved>([&](int index) { store(arrays.saved(step, row, index, unit), saved, index); });
+          repeat<kStates>([&](int part) { store(arrays.saved_before[part] + at, state, part); });
+        } else {
+          repeat<kStates>([&](int part) { store(arrays.before[part] + at, state, part); });
+          repeat<kStates>([&](int part) { store(arrays.after[part] + at, after, part); });
+        }
+      });
+      repeat<kQuads * 2 * kStates>([&](int index) {
+        const int quad = index / (2 * kStates), side = index / kStates % 2, part = index % kStates;
+        state[quad][side][part] = loaded[quad].carries != 0 ? after[quad][side][part] : 0;
+      });
+    }
 #endif
-}
+  }
+};
 
 /// `block_sums` is [input, hidden][blockIdx.x][gate][size], for the biases' gradients.
 template <class Tiling, class Cell, class T>
-__global__ void __launch_bounds__(Tiling::kMostThreads, 1)
-    recurrence_backward_kernel(const __grid_constant__ Recurrence<Cell, T> arrays, const PackedWeights packed,
-                               int block_rows, const T* grad_y, float* block_sums) {
+struct RecurrenceBackwardKernel {
+  static constexpr LaunchBounds kBounds{Tiling::kMostThreads, 1};
+
+  Recurrence<Cell, T> arrays;
+  PackedWeights packed;
+  int block_rows;
+  const T* grad_y;
+  float* block_sums;
+
+  __device__ __forceinline__ void operator()() const {
 #if __CUDA_ARCH__ >= 800
-  constexpr int kQuads = Tiling::kQuads, kGates = Cell::kGates, kStates = Cell::kStates;
-  RecurrentProduct<Tiling, kGates, true> product(packed, block_rows, arrays.rows);
-  const int unit = product.unit();
+    constexpr int kQuads = Tiling::kQuads, kGates = Cell::kGates, kStates = Cell::kStates;
+    RecurrentProduct<Tiling, kGates, true> product(packed, block_rows, arrays.rows);
+    const int unit = product.unit();
 
-  struct Loaded {
-    StoredPair<T> saved[Cell::kSaved], before[kStates], grad_y;
-    int carries;
-  } ahead[kQuads] = {};
-  const auto load_step = [&](int step) {
-    repeat<kQuads>([&](int quad) {
-      if (!product.has(quad) || step < 0) return;
-      const int row = product.row(quad), at = arrays.unit(step, row, unit);
-      Loaded& own = ahead[quad];
-      repeat<Cell::kSaved>([&](int index) { own.saved[index] = pair_at(arrays.saved(step, row, index, unit)); });
-      repeat<kStates>([&](int part) { own.before[part] = pair_at(arrays.saved_before[part] + at); });
-      own.grad_y = pair_at(grad_y + at);
-      own.carries = step + 1 < arrays.steps ? arrays.continues[step * arrays.rows + row] : 0;
-    });
-  };
-  load_step(arrays.steps - 1);
+    struct Loaded {
+      StoredPair<T> saved[Cell::kSaved], before[kStates], grad_y;
+      int carries;
+    } ahead[kQuads] = {};
+    const auto load_step = [&](int step) {
+      repeat<kQuads>([&](int quad) {
+        if (!product.has(quad) || step < 0) return;
+        const int row = product.row(quad), at = arrays.unit(step, row, unit);
+        Loaded& own = ahead[quad];
+        repeat<Cell::kSaved>([&](int index) { own.saved[index] = pair_at(arrays.saved(step, row, index, unit)); });
+        repeat<kStates>([&](int part) { own.before[part] = pair_at(arrays.saved_before[part] + at); });
+        own.grad_y = pair_at(grad_y + at);
+        own.carries = step + 1 < arrays.steps ? arrays.continues[step * arrays.rows + row] : 0;
+      });
+    };
+    load_step(arrays.steps - 1);
 
-  float grad_state[kQuads][2][kStates] = {};
-  float bias_sums[2][2][kGates] = {};  // [input, hidden][unit][gate]
+    float grad_state[kQuads][2][kStates] = {};
+    float bias_sums[2][2][kGates] = {};  // [input, hidden][unit][gate]
 #pragma unroll 1
-  for (int step = arrays.steps - 1; step >= 0; --step) {
-    Loaded loaded[kQuads];
-    repeat<kQuads>([&](int quad) { loaded[quad] = ahead[quad]; });
-    if constexpr (Tiling::kResident) load_step(step - 1);  // other blocks have no registers to spare until later
-    float through_h[kQuads][2][kGates];
-    product.multiply(through_h);
+    for (int step = arrays.steps - 1; step >= 0; --step) {
+      Loaded loaded[kQuads];
+      repeat<kQuads>([&](int quad) { loaded[quad] = ahead[quad]; });
+      if constexpr (Tiling::kResident) load_step(step - 1);  // other blocks have no registers to spare until later
+      float through_h[kQuads][2][kGates];
+      product.multiply(through_h);
 
-    repeat<kQuads>([&](int quad) {
-      const Loaded& own = loaded[quad];
-      float grad_x[2][kGates], grad_h[2][kGates];
-      repeat<2>([&](int side) {
-        float saved[Cell::kSaved], before[kStates], grad_after[kStates];
-        repeat<Cell::kSaved>([&](int index) { saved[index] = own.saved[index][side]; });
-        repeat<kGates>([&](int gate) { grad_state[quad][side][0] += through_h[quad][side][gate]; });
-        repeat<kStates>([&](int part) {
-          before[part] = own.before[part][side];
-          grad_after[part] = own.carries != 0 ? grad_state[quad][side][part] : 0;
+      repeat<kQuads>([&](int quad) {
+        const Loaded& own = loaded[quad];
+        float grad_x[2][kGates], grad_h[2][kGates];
+        repeat<2>([&](int side) {
+          float saved[Cell::kSaved], before[kStates], grad_after[kStates];
+          repeat<Cell::kSaved>([&](int index) { saved[index] = own.saved[index][side]; });
+          repeat<kGates>([&](int gate) { grad_state[quad][side][0] += through_h[quad][side][gate]; });
+          repeat<kStates>([&](int part) {
+            before[part] = own.before[part][side];
+            grad_after[part] = own.carries != 0 ? grad_state[quad][side][part] : 0;
+          });
+          grad_after[0] += own.grad_y[side];
+          Cell::backward(saved, before, grad_after, grad_x[side], grad_h[side], grad_state[quad][side]);
+          repeat<kGates>([&](int gate) {
+            bias_sums[0][side][gate] += grad_x[side][gate];
+            bias_sums[1][side][gate] += grad_h[side][gate];
+          });
         });
-        grad_after[0] += own.grad_y[side];
-        Cell::backward(saved, before, grad_after, grad_x[side], grad_h[side], grad_state[quad][side]);
+        repeat<kGates>([&](int gate) { product.set(quad, gate, grad_h[0][gate], grad_h[1][gate]); });
+        if (!product.has(quad)) return;
         repeat<kGates>([&](int gate) {
-          bias_sums[0][side][gate] += grad_x[side][gate];
-          bias_sums[1][side][gate] += grad_h[side][gate];
+          const int at = arrays.gate(step, product.row(quad), gate, unit);
+          pair_at(arrays.x + at).set(grad_x[0][gate], grad_x[1][gate]);
+          pair_at(arrays.h + at).set(grad_h[0][gate], grad_h[1][gate]);
         });
       });
-      repeat<kGates>([&](int gate) { product.set(quad, gate, grad_h[0][gate], grad_h[1][gate]); });
-      if (!product.has(quad)) return;
-      repeat<kGates>([&](int gate) {
-        const int at = arrays.gate(step, product.row(quad), gate, unit);
-        pair_at(arrays.x + at).set(grad_x[0][gate], grad_x[1][gate]);
-        pair_at(arrays.h + at).set(grad_h[0][gate], grad_h[1][gate]);
-      });
-    });
-    if constexpr (!Tiling::kResident) load_step(step - 1);
-  }
+      if constexpr (!Tiling::kResident) load_step(step - 1);
+    }
 
-  repeat<2 * 2 * kGates>([&](int index) {
-    const int source = index / (2 * kGates), side = index / kGates % 2, gate = index % kGates;
-    float sum = bias_sums[source][side][gate];
-    for (int gap = 1; gap < 4; gap *= 2) sum += __shfl_xor_sync(kAllLanes, sum, gap);
-    if (lane_index() % 4 == 0 && unit < arrays.size)
-      block_sums[((source * gridDim.x + blockIdx.x) * kGates + gate) * arrays.size + unit + side] = sum;
-  });
+    repeat<2 * 2 * kGates>([&](int index) {
+      const int source = index / (2 * kGates), side = index / kGates % 2, gate = index % kGates;
+      float sum = bias_sums[source][side][gate];
+      for (int gap = 1; gap < 4; gap *= 2) sum += __shfl_xor_sync(kAllLanes, sum, gap);
+      if (lane_index() % 4 == 0 && unit < arrays.size)
+        block_sums[((source * gridDim.x + blockIdx.x) * kGates + gate) * arrays.size + unit + side] = sum;
+    });
 #endif
-}
+  }
+};
 
 }  // namespace shoal::kernels::cuda

@@ -75,9 +75,14 @@ class TileNetwork final : public Network {
 
   void act(const ActBatch& batch) override {
     const Inputs inputs(shape_, kActor, model_.normalizer, batch.observations);
-    parallel_ranges(threads_, batch.rows(), kTileSamples / 2, [&](IndexRange range, int thread) {
+    const bool is_listed = batch.playing != nullptr;
+    const std::vector<int> listed = flagged_rows(batch.active, is_listed ? batch.rows() : 0);
+    const int count = is_listed ? static_cast<int>(listed.size()) : batch.rows();
+    if (count == 0) return;
+    parallel_ranges(threads_, count, kTileSamples / 2, [&](IndexRange range, int thread) {
+      const auto row_at = [&](int index) { return is_listed ? listed[index] : index; };
       const auto is_active = [&](int row) { return batch.active[row] != 0; };
-      for_outputs(kActor, tiles_[thread], inputs, range, std::identity{}, is_active, batch.masks,
+      for_outputs(kActor, tiles_[thread], inputs, range, row_at, is_active, batch.masks,
                   [&](float* outputs, std::span<const int> rows, bool) {
                     if (shape_.shared_layers && batch.values != nullptr) store_values(outputs, rows, batch.values);
                     for_lanes(masked_logits(outputs, rows, batch.masks), rows, [&](const TileLanes& lanes) {

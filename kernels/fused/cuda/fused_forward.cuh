@@ -102,52 +102,58 @@ struct ForwardShared {
 };
 
 template <class Size>
-__global__ void __launch_bounds__(kBlockThreads, Size::kNets)
-    fused_forward_kernel(const __grid_constant__ ForwardArgs args) {
-#if __CUDA_ARCH__ >= 800
-  auto& shared = dynamic_shared<ForwardShared<Size>>();
-  const int first_net = args.wanted.begin + blockIdx.y;
-  const int nets = Size::kNets == 1 ? 1 : args.wanted.size();
-#pragma unroll 1
-  for (int index = 0; index < nets; ++index) shared.nets[index].start_copy(args.nets[first_net + index]);
-  if (const Normalizer& normalizer = args.inputs.normalizer;
-      threadIdx.x < args.inputs.observation_size + args.inputs.state_size) {
-    shared.mean_and_scale[threadIdx.x] = {normalizer.mean[threadIdx.x], normalizer.scale[threadIdx.x]};
-  }
-  ForwardRows<Size>& own = shared.rows();
-  own.clear();
-  finish_copies();
+struct FusedForwardKernel {
+  static constexpr LaunchBounds kBounds{kBlockThreads, Size::kNets};
 
-  for (int first = blockIdx.x * blockDim.x + warp_index() * kWarp; first < args.rows; first += gridDim.x * blockDim.x) {
-    const int row = first + lane_index();
-    const bool active = row < args.rows && args.active[row] != 0;
-    if (!__any_sync(kAllLanes, active)) continue;
-    const int count = min(kWarp, args.rows - first);
-    own.read(args, shared.mean_and_scale, first, count);
-    __syncwarp();
+  ForwardArgs args;
+
+  __device__ __forceinline__ void operator()() const {
+#if __CUDA_ARCH__ >= 800
+    auto& shared = dynamic_shared<ForwardShared<Size>>();
+    const int first_net = args.wanted.begin + blockIdx.y;
+    const int nets = Size::kNets == 1 ? 1 : args.wanted.size();
 #pragma unroll 1
-    for (int index = 0; index < nets; ++index) {
-      const SharedMlp<Size>& mlp = shared.nets[index];
-      const MlpView& view = args.nets[first_net + index];
-#pragma unroll 1
-      for (int half = 0; half < 2; ++half) {
-        HiddenOutputs<Size> hidden;
-        mlp.forward(own.inputs, half, view.activation, hidden);
-        own.outputs.store(half, 0, mlp.last.forward(hidden.second, 0));
-        if (view.output_blocks() > 1) own.outputs.store(half, 1, mlp.last.forward(hidden.second, 1));
-      }
-      __syncwarp();
-      const Outputs<float> outputs{own.outputs.rows[lane_index()]};
-      if (first_net + index == kActor) {
-        if (active) choose(args.batch, row, outputs, args.rule);
-      } else {
-        if (active) args.values[row] = outputs[0];
-        if (args.records.first != nullptr) own.record(args, first, count);
-      }
-      __syncwarp();
+    for (int index = 0; index < nets; ++index) shared.nets[index].start_copy(args.nets[first_net + index]);
+    if (const Normalizer& normalizer = args.inputs.normalizer;
+        threadIdx.x < args.inputs.observation_size + args.inputs.state_size) {
+      shared.mean_and_scale[threadIdx.x] = {normalizer.mean[threadIdx.x], normalizer.scale[threadIdx.x]};
     }
-  }
+    ForwardRows<Size>& own = shared.rows();
+    own.clear();
+    finish_copies();
+
+    for (int first = blockIdx.x * blockDim.x + warp_index() * kWarp; first < args.rows;
+         first += gridDim.x * blockDim.x) {
+      const int row = first + lane_index();
+      const bool active = row < args.rows && args.active[row] != 0;
+      if (!__any_sync(kAllLanes, active)) continue;
+      const int count = min(kWarp, args.rows - first);
+      own.read(args, shared.mean_and_scale, first, count);
+      __syncwarp();
+#pragma unroll 1
+      for (int index = 0; index < nets; ++index) {
+        const SharedMlp<Size>& mlp = shared.nets[index];
+        const MlpView& view = args.nets[first_net + index];
+#pragma unroll 1
+        for (int half = 0; half < 2; ++half) {
+          HiddenOutputs<Size> hidden;
+          mlp.forward(own.inputs, half, view.activation, hidden);
+          own.outputs.store(half, 0, mlp.last.forward(hidden.second, 0));
+          if (view.output_blocks() > 1) own.outputs.store(half, 1, mlp.last.forward(hidden.second, 1));
+        }
+        __syncwarp();
+        const Outputs<float> outputs{own.outputs.rows[lane_index()]};
+        if (first_net + index == kActor) {
+          if (active) choose(args.batch, row, outputs, args.rule);
+        } else {
+          if (active) args.values[row] = outputs[0];
+          if (args.records.first != nullptr) own.record(args, first, count);
+        }
+        __syncwarp();
+      }
+    }
 #endif
-}
+  }
+};
 
 }  // namespace shoal::kernels::cuda

@@ -40,7 +40,7 @@ FusedNetwork::FusedNetwork(Backend backend, ModelView model, NetworkLoad load, i
     const auto bytes = [](int warps) { return sizeof(ForwardShared<Size>) + warps * sizeof(ForwardRows<Size>); };
     static_assert(4 * sizeof(ForwardRows<Size>) <= sizeof(SharedTiles<Size>), "four fit wherever the gradient does");
     const int warps = bytes(kBlockThreads / kWarp) <= queue.shared_bytes() ? kBlockThreads / kWarp : 4;
-    forward_.emplace(queue, fused_forward_kernel<Size>, warps * kWarp, bytes(warps));
+    forward_.emplace(queue, std::type_identity<FusedForwardKernel<Size>>{}, warps * kWarp, bytes(warps));
     nets_per_block_ = Size::kNets;
   });
 }

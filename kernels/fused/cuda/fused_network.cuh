@@ -7,16 +7,25 @@
 
 namespace shoal::kernels::cuda {
 
-/// A kernel whose blocks stay resident and loop, so that each loads the weights once.
+/// A kernel whose blocks stay resident and loop, so that each loads the weights once. `Args` is its only member.
 template <class Args>
 class ResidentKernel {
  public:
-  ResidentKernel(const CudaQueue& queue, void (*kernel)(Args), int threads, std::size_t shared_bytes)
-      : queue_(queue), kernel_(kernel), threads_(threads), shared_bytes_(shared_bytes) {
+  template <class Kernel>
+  ResidentKernel(const CudaQueue& queue, std::type_identity<Kernel>, int threads, std::size_t shared_bytes)
+      : queue_(queue),
+        launch_([](const CudaQueue& on, Grid grid, const Args& args) { launch(on, grid, Kernel{args}); }),
+        threads_(threads),
+        shared_bytes_(shared_bytes) {
     const DeviceScope scope(queue.ordinal());
-    check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, static_cast<int>(shared_bytes)),
-          "reserve shared memory");
-    check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident_, kernel, threads, shared_bytes), "size a launch");
+    const auto reserve = [&](auto* function) {
+      check(cudaFuncSetAttribute(function, cudaFuncAttributeMaxDynamicSharedMemorySize, static_cast<int>(shared_bytes)),
+            "reserve shared memory");
+    };
+    reserve(&run_alone<Kernel>);
+    reserve(&run_copies<Kernel>);
+    check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident_, run_alone<Kernel>, threads, shared_bytes),
+          "size a launch");
   }
 
   int threads() const { return threads_; }
@@ -26,12 +35,12 @@ class ResidentKernel {
     return dim3(plan_resident_blocks(items, per_block, queue_.multiprocessors(), resident_, copies), copies);
   }
   void operator()(dim3 blocks, const Args& args) const {
-    launch(queue_, kernel_, {blocks, dim3(threads_), shared_bytes_}, args);
+    launch_(queue_, {blocks, dim3(threads_), shared_bytes_}, args);
   }
 
  private:
   const CudaQueue& queue_;
-  void (*kernel_)(Args);
+  void (*launch_)(const CudaQueue&, Grid, const Args&);
   int threads_;
   std::size_t shared_bytes_;
   int resident_ = 0;

@@ -123,37 +123,43 @@ class ActorBlock {
 };
 #endif
 
-__global__ void __launch_bounds__(kBlockThreads, 2) recurrent_act_kernel(const __grid_constant__ ActArgs args) {
-#if __CUDA_ARCH__ >= 800
-  extern __shared__ uint4 actor_rows[];
-  const StreamedActor& actor = args.actor;
-  SharedRows x{reinterpret_cast<Bf16*>(actor_rows), actor.input_stride};
-  SharedRows y{x.values + kRows * x.stride, actor.stride};
-  const SharedRows hidden{y.values + kRows * y.stride, actor.stride};
-  clear_shared(x.values, shared_values(actor));
-  __syncthreads();
+struct RecurrentActKernel {
+  static constexpr LaunchBounds kBounds{kBlockThreads, 2};
 
-  const ActorBlock block(args);
-  block.gather(x);
+  ActArgs args;
+
+  __device__ __forceinline__ void operator()() const {
+#if __CUDA_ARCH__ >= 800
+    extern __shared__ uint4 actor_rows[];
+    const StreamedActor& actor = args.actor;
+    SharedRows x{reinterpret_cast<Bf16*>(actor_rows), actor.input_stride};
+    SharedRows y{x.values + kRows * x.stride, actor.stride};
+    const SharedRows hidden{y.values + kRows * y.stride, actor.stride};
+    clear_shared(x.values, shared_values(actor));
+    __syncthreads();
+
+    const ActorBlock block(args);
+    block.gather(x);
 #pragma unroll 1
-  for (int index = 0; index < actor.depth; ++index) {
-    const StreamedActor::Layer& layer = actor.layers[index];
-    if (layer.kind == StreamedActor::kGru) {
-      block.step<GruCell>(layer, x, hidden, y);
-    } else if (layer.kind == StreamedActor::kLstm) {
-      block.step<LstmCell>(layer, x, hidden, y);
-    } else {
-      block.multiply(x, layer.linear, [&](int row, int output, float sum) {
-        y.set(row, output, layer.activation == FastActivation::kTanh ? Tanh::of(sum) : Relu::of(sum));
-      });
+    for (int index = 0; index < actor.depth; ++index) {
+      const StreamedActor::Layer& layer = actor.layers[index];
+      if (layer.kind == StreamedActor::kGru) {
+        block.step<GruCell>(layer, x, hidden, y);
+      } else if (layer.kind == StreamedActor::kLstm) {
+        block.step<LstmCell>(layer, x, hidden, y);
+      } else {
+        block.multiply(x, layer.linear, [&](int row, int output, float sum) {
+          y.set(row, output, layer.activation == FastActivation::kTanh ? Tanh::of(sum) : Relu::of(sum));
+        });
+      }
+      const SharedRows used = x;
+      x = y;
+      y = used;
     }
-    const SharedRows used = x;
-    x = y;
-    y = used;
-  }
-  block.choose_actions(x, reinterpret_cast<float*>(hidden.values));
+    block.choose_actions(x, reinterpret_cast<float*>(hidden.values));
 #endif
-}
+  }
+};
 
 }  // namespace
 
@@ -186,14 +192,14 @@ std::optional<StreamedActor> StreamedActor::plan(const NetworkShape& shape) {
 
 void StreamedActor::act(const CudaQueue& queue, const ModelView& model, const ActBatch& batch) const {
   const Grid grid{dim3(divide_up(batch.rows(), kRows)), kBlockThreads, sizeof(Bf16) * shared_values(*this)};
-  launch(queue, recurrent_act_kernel, grid,
-         ActArgs{.actor = *this,
-                 .inputs = Inputs(model.shape, kActor, model.normalizer, batch.observations),
-                 .parameters = model.parameters.values,
-                 .rounded = reinterpret_cast<const Bf16*>(model.parameters.rounded.data()),
-                 .batch = batch,
-                 .first_output = model.shape.first_action_output(),
-                 .rule = model.shape.action_rule()});
+  launch(queue, grid,
+         RecurrentActKernel{ActArgs{.actor = *this,
+                                    .inputs = Inputs(model.shape, kActor, model.normalizer, batch.observations),
+                                    .parameters = model.parameters.values,
+                                    .rounded = reinterpret_cast<const Bf16*>(model.parameters.rounded.data()),
+                                    .batch = batch,
+                                    .first_output = model.shape.first_action_output(),
+                                    .rule = model.shape.action_rule()}});
 }
 
 }  // namespace shoal::kernels::cuda

@@ -15,7 +15,7 @@ inline constexpr int kWidestValueHead = kWarp * kRowPadding;
 
 template <class T>
 struct ValueHeadArgs {
-  /// How many Vec8s of gradient `value_gradient_kernel` sums: the consecutive parameters that `parameters` points to.
+  /// How many Vec8s of gradient ValueGradientKernel sums: the consecutive parameters that `parameters` points to.
   __host__ __device__ int summed_vectors() const { return 2 * vectors + 1; }
 
   __device__ void with_function(const auto& visit) const {
@@ -52,54 +52,64 @@ __device__ void for_values(const ValueHeadArgs<T>& head, const Visit& visit) {
 }
 
 template <class T, class Source>
-__global__ void __launch_bounds__(kBlockThreads)
-    values_kernel(const ValueHeadArgs<T> head, const StoreValues<Source> store) {
-  for_values(head, [&](int row, float value, const auto&, const auto&) {
-    if (threadIdx.x == 0) store(row, {&value});
-  });
-}
+struct ValuesKernel {
+  ValueHeadArgs<T> head;
+  StoreValues<Source> store;
+
+  __device__ __forceinline__ void operator()() const {
+    for_values(head, [&](int row, float value, const auto&, const auto&) {
+      if (threadIdx.x == 0) store(row, {&value});
+    });
+  }
+};
 
 /// Replaces the hidden layer's products by the loss's gradient with respect to them. `block_sums` is
 /// [blockIdx.x][summed_vectors]. A minibatch lists only active samples, but the list of a sequence has any.
 template <class T, class Source, class Loss>
-__global__ void __launch_bounds__(kBlockThreads)
-    value_gradient_kernel(const ValueHeadArgs<T> head, const Source shared_source,
-                          const __grid_constant__ Rollout rollout, const Loss shared_loss, Vec8<float>* block_sums,
-                          LossSums<float>* block_losses) {
-  const auto source = resolved(shared_source);
-  const auto loss = shared_loss.resolved();
-  LossSums<float> terms;
-  Vec8<float> grad_biases{};
-  Vec8<float> grad_weights{};
-  float grad_last_bias = 0;
-  for_values(head, [&](int row, float value, const Vec8<float>& features, Vec8<float> grad_sums) {
-    using Record = typename Loss::Record;
-    const int index = source(row);
-    const bool is_live = index >= 0 && (!std::is_same_v<Source, RowsListed> || rollout.active[index] != 0);
-    const float grad_value =
-        is_live ? loss.critic(value, OneSample<Record>{rollout, index, rollout.records.at<Record>(index)}, terms) : 0;
-    grad_last_bias += grad_value;
-#pragma unroll
-    for (int i = 0; i < kRowPadding; ++i) {
-      grad_weights.values[i] += grad_value * features.values[i];
-      grad_sums.values[i] *= grad_value;
-    }
-    head.with_function([&](auto function) { chain(function, features, grad_sums, grad_biases); });
-    if (threadIdx.x < head.vectors)
-      store_vec8(head.sums, row * head.vectors + threadIdx.x, [&](int i) { return grad_sums.values[i]; });
-  });
+struct ValueGradientKernel {
+  ValueHeadArgs<T> head;
+  Source shared_source;
+  Rollout rollout;
+  Loss shared_loss;
+  Vec8<float>* block_sums;
+  LossSums<float>* block_losses;
 
-  grad_biases = sum_down_columns(grad_biases);
-  grad_weights = sum_down_columns(grad_weights);
-  const Vec8<float> scalars = sum_down_columns({{grad_last_bias, terms.terms[kCriticTerm]}});
-  if (threadIdx.y != 0 || threadIdx.x >= head.vectors) return;
-  Vec8<float>* own = block_sums + blockIdx.x * head.summed_vectors();
-  own[threadIdx.x] = grad_biases;
-  own[head.vectors + threadIdx.x] = grad_weights;
-  if (threadIdx.x != 0) return;
-  own[2 * head.vectors] = {{scalars.values[0]}};
-  block_losses[blockIdx.x].terms[kCriticTerm] += scalars.values[1];
-}
+  __device__ __forceinline__ void operator()() const {
+    const auto source = resolved(shared_source);
+    const auto loss = shared_loss.resolved();
+    LossSums<float> terms;
+    Vec8<float> grad_biases{};
+    Vec8<float> grad_weights{};
+    float grad_last_bias = 0;
+    for_values(head, [&](int row, float value, const Vec8<float>& features, Vec8<float> grad_sums) {
+      using Record = typename Loss::Record;
+      const int index = source(row);
+      const bool is_live = index >= 0 && (!std::is_same_v<Source, RowsListed> || rollout.active[index] != 0);
+      const float grad_value =
+          is_live ? loss.critic(value, OneSample<Record>{rollout, index, rollout.records.at<Record>(index)}, terms) : 0;
+      grad_last_bias += grad_value;
+#pragma unroll
+      for (int i = 0; i < kRowPadding; ++i) {
+        grad_weights.values[i] += grad_value * features.values[i];
+        grad_sums.values[i] *= grad_value;
+      }
+      head.with_function([&](auto function) { chain(function, features, grad_sums, grad_biases); });
+      if (threadIdx.x < head.vectors)
+        store_vec8(head.sums, row * head.vectors + threadIdx.x, [&](int i) { return grad_sums.values[i]; });
+    });
+
+    grad_biases = sum_down_columns(grad_biases);
+    grad_weights = sum_down_columns(grad_weights);
+    const Vec8<float> scalars = sum_down_columns({{grad_last_bias, terms.terms[kCriticTerm]}});
+    if (threadIdx.y != 0 || threadIdx.x >= head.vectors) return;
+    Vec8<float>* own = block_sums + blockIdx.x * head.summed_vectors();
+    own[threadIdx.x] = grad_biases;
+    own[head.vectors + threadIdx.x] = grad_weights;
+    if (threadIdx.x != 0) return;
+    own[2 * head.vectors] = {{scalars.values[0]}};
+    block_losses[blockIdx.x].terms[kCriticTerm] += scalars.values[1];
+  }
+};
 
 /// Runs a critic up to the products of its last hidden layer, for `store_values` or `add_gradient` to finish.
 template <class T>
@@ -125,13 +135,14 @@ class ValueHead {
 
   template <class Source>
   void store_values(const StoreValues<Source>& store) const {
-    launch(device_.queue(), values_kernel<T, Source>, grid_, args_, store);
+    launch(device_.queue(), grid_, ValuesKernel<T, Source>{args_, store});
   }
 
   template <class Source, class Loss>
   void add_gradient(const Rollout& rollout, const Source& source, const Loss& loss, const Gradient& gradient) const {
-    launch(device_.queue(), value_gradient_kernel<T, Source, Loss>, grid_, args_, source, rollout, loss,
-           device_.block_sums(), device_.block_losses());
+    launch(device_.queue(), grid_,
+           ValueGradientKernel<T, Source, Loss>{args_, source, rollout, loss, device_.block_sums(),
+                                                device_.block_losses()});
     device_.add_block_sums(grid_, args_.summed_vectors(), gradient.at(linear_.biases));
     critic_.backward_from(depth_, linear_, args_.sums, &gradient);
   }
