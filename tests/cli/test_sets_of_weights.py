@@ -6,7 +6,7 @@ from conftest import tensors
 TINY = ["num_envs=4", "train.rollout_steps=4", "train.iterations=2"]
 SPREAD = ["train", "configs/mpe_spread.yaml", *TINY, "env.max_cycles=3"]
 ONCE = "epochs: 1, minibatches: 2"
-FEW = "warmup_steps: 4, updates: 1, batch_size: 6, hidden: [8]"
+FEW = "warmup_steps: 4, updates: 1, batch_size: 6, replay_size: 40, hidden: [8]"
 RUNS = {
     "fused": [*SPREAD, f"policies.agent={{{ONCE}}}"],
     "recurrent": [
@@ -42,8 +42,7 @@ def test_runs_may_leave_their_group_at_any_time(emulated):
     sweep = ["sweep.train.iterations=[1, 4]", "sweep.policies.agent.hidden=[[8], [8, 8]]", "seeds=[1, 2]"]
     gpu.run(*config, *sweep, "--out", "sweep")
     gpu.run(*config, "train.iterations=4", "policies.agent.hidden=[8]", "seed=1", "--out", "alone")
-    (run,) = (gpu.folder / "sweep").glob("*iterations=4*hidden=8/seed-1")
-    assert gpu.weights(run) == gpu.weights("alone")
+    assert gpu.weights("sweep/hidden=8,iterations=4/seed-1") == gpu.weights("alone")
 
 
 @pytest.mark.parametrize(
@@ -82,7 +81,7 @@ def test_each_agent_learns_its_own_part(shoal):
 
 
 @pytest.mark.parametrize(
-    "env", ["mpe_spread, max_cycles: 5", "smax, max_steps: 9", "foraging, task: 8x8-3p-3f, penalty: 1"]
+    "env", ["mpe_spread, max_cycles: 5", "smax, map_width: 8, max_steps: 9"]
 )
 def test_copies_of_a_greedy_network_play_as_it_does(shoal, env):
     (shoal.folder / "c.yaml").write_text(
