@@ -34,13 +34,14 @@ struct PolyakUpdate {
 
   template <class F>
   SHOAL_FN void operator()(int /*row*/, int index, F /*lanes*/) const {
-    if (!*is_due) return;
+    if (is_due != nullptr && !*is_due) return;
     const F target = kernels::load<F>(targets + index), learned = kernels::load<F>(parameters + index);
     kernels::store(targets + index, tau == 1 ? learned : target + tau * (learned - target));
   }
 };
 
-/// Moves the model's target networks a share `tau` of the way to the learned ones, if `*is_due` on the device.
+/// Moves the model's target networks a share `tau` of the way to the learned ones, unless `*is_due`, on the device, is
+/// false.
 void polyak_update(const auto& device, Model& model, float tau, const bool* is_due) {
   const kernels::Parameters& target = model.target();
   device.each_value(1, target.size, PolyakUpdate{target.values, model.parameters().values, tau, is_due});

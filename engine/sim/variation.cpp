@@ -107,7 +107,8 @@ std::vector<ParameterValues> Variation::variants() const {
   for (std::size_t corner = 0; corner + 1 < corners.size(); ++corner) {
     const auto parts = static_cast<int>(corners[corner + 1].value - corners[corner].value);
     const std::int64_t begin = corners[corner].time(budget_), span = corners[corner + 1].time(budget_) - begin;
-    for (int part = 0; part < parts; ++part) times.push_back(begin + kernels::divide_up<std::int64_t>(span * part, parts));
+    for (int part = 0; part < parts; ++part)
+      times.push_back(begin + kernels::divide_up<std::int64_t>(span * part, parts));
   }
   times.push_back(corners.back().time(budget_));
 

@@ -22,12 +22,10 @@ SHOAL_FN void choose(const ActBatch& batch, IntOf<F> row, Outputs<F, kStride> ou
   F log_prob{};
   if (batch.heads.count > 0) {
     const bool greedy = batch.greedy || rule == ActionRule::kDeterministic;
-#ifndef __CUDACC__
     if (batch.probabilities != nullptr) {
       for_probabilities(outputs, batch.heads, greedy,
                         [&](int choice, F chance) { store(batch.probabilities + choice, batch.heads.total, chance); });
     }
-#endif
     log_prob = choose_action(outputs, batch.heads, greedy, random, [&](int head, IntOf<F> choice) {
       store(static_cast<int*>(batch.actions) + head, size, choice);
     });

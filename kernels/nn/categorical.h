@@ -72,7 +72,9 @@ SHOAL_FN void for_probabilities(Outputs<F, kStride> logits, const Heads& heads, 
   for (int head = 0, first = 0; head < heads.count; first += heads.sizes[head++]) {
     const F shift = softmax_of(logits.from(first), heads.sizes[head]).shift;
     F highest = logits[first] - shift, left = splat<F>(1.f);
+    SHOAL_KEEP_LOOP
     for (int k = first; k < first + heads.sizes[head]; ++k) highest = shoal::max(highest, logits[k] - shift);
+    SHOAL_KEEP_LOOP
     for (int k = first; k < first + heads.sizes[head]; ++k) {
       const F sure = logits[k] - shift == highest ? left : F{};
       left -= sure;

@@ -84,7 +84,7 @@ struct ActBatch {
   int step = 0;                         // within that rollout
   // [row], where other networks play the rest. The hidden state of those other rows is left unspecified.
   const std::uint8_t* playing = nullptr;
-  float* probabilities = nullptr;  // [row][heads.total], on the CPU only
+  float* probabilities = nullptr;  // [row][heads.total]
 
   SHOAL_FN int rows() const { return envs * agents; }
 

@@ -32,7 +32,7 @@ LEARNERS = {
     "curriculum": [*SPREAD, "env.max_cycles={integers: [2, 6]}", "env.local_ratio=[[0, 0], [100, 1]]"],
     "recurrent_league": [
         *["configs/leduc_poker.yaml", "num_envs=6", "train.rollout_steps=3", "train.env_steps=1M"],
-        "policies.agent={hidden: [8], gru_size: 8, epochs: 1, minibatches: 1}",
+        "policies.agent={hidden: [8], gru_size: 8, epochs: 1, minibatches: 1, magnet_weight: 1}",
         "league={snapshots: 2, snapshot_every: 1, sampling: prioritized}",
     ],
     "agents_that_leave": [*TAG, "policies.tagger.mode=random"],

@@ -80,9 +80,7 @@ def test_each_agent_learns_its_own_part(shoal):
     shoal.run("replay", "run", "--out", "run.html")
 
 
-@pytest.mark.parametrize(
-    "env", ["mpe_spread, max_cycles: 5", "smax, map_width: 8, max_steps: 9"]
-)
+@pytest.mark.parametrize("env", ["mpe_spread, max_cycles: 5", "smax, map_width: 8, max_steps: 9"])
 def test_copies_of_a_greedy_network_play_as_it_does(shoal, env):
     (shoal.folder / "c.yaml").write_text(
         f"env: {{name: {env}}}\nnum_envs: 32\ntrain: {{rollout_steps: 32, iterations: 2}}\n"

@@ -114,6 +114,24 @@ TEST_P(Leagues, ATournamentPlaysBothSeats) {
   EXPECT_GT(result.ratings[2], result.ratings[0]);
 }
 
+TEST_P(Leagues, AMagnetThatStandsStillHoldsThePolicyAtItsSoftOptimum) {
+  // Each agent's second choice adds 1 to the return. Against a uniform magnet, the best policy makes it with odds of
+  // exp(1 / weight). A magnet that follows lets it go all the way.
+  for (const auto& [rate, chance] : {std::pair{0.0, 1 / (1 + std::exp(-1.0))}, {0.5, 1.0}}) {
+    Trainer trainer(
+        configure("num_envs: 256\ntrain: {rollout_steps: 2}\nenv: {name: matrix_game, payoffs: [[0, 1], [1, 2]]}\n"
+                  "policies: {agent: {hidden: [], epochs: 1, minibatches: 1, learning_rate: 0.05, "
+                  "entropy_weight: 0, magnet_weight: 1}}")
+            .set("policies.agent.magnet_rate", rate));
+    double mean = 0;
+    for (int iteration = 0; iteration < 50; ++iteration) {
+      const double latest = *trainer.iterate().policies[0].return_mean;
+      mean += iteration >= 40 ? latest / 10 : 0;
+    }
+    EXPECT_NEAR(mean, 2 * chance, 0.06) << rate;
+  }
+}
+
 SHOAL_TEST_ON(Leagues, "cpu", "cuda");
 
 TEST(Ratings, AreThoseThatTheGamesFollowFrom) {

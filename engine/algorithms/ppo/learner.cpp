@@ -1,6 +1,8 @@
 // Proximal policy optimisation. MAPPO differs only in its networks. A2C is its case of one update on the whole rollout,
 // where every probability ratio is 1.
+#include "engine/algorithms/off_policy.h"
 #include "engine/algorithms/ppo/advantages.h"
+#include "engine/algorithms/ppo/magnet.h"
 #include "engine/algorithms/ppo/settings.h"
 #include "engine/algorithms/ppo/successes.h"
 #include "kernels/fused/gradient.h"
@@ -70,6 +72,13 @@ class Ppo final : public Learner {
         successes_(device_.backend(), 1) {
     for (const Actor& actor : context.actors)
       shards_.emplace_back(actor, model_.shape(), actor.has_inactive() || settings.failures_per_success > 0);
+    for (const Actor& actor : context.actors) {
+      if (settings.magnet_weight > 0) magnets_.emplace_back(actor, model_, settings.magnet_weight);
+    }
+  }
+
+  void start() override {
+    if (!magnets_.empty()) model_.reset_target();
   }
 
   void prepare(std::int64_t iterations) override {
@@ -94,11 +103,13 @@ class Ppo final : public Learner {
     batch.log_probs = shard.log_probs.data() + first;
     batch.values = shard.values.data() + first;
     shard.actor.act(batch);
+    if (!magnets_.empty()) magnets_[index].compare(batch);
   }
 
   void update(UpdateReport& storage) override {
     Report& report = storage.as<Report>();
     context_.peers.stages.enter(kAdvantages);
+    for (const Magnet<D>& magnet : magnets_) magnet.charge();
     if (settings_.failures_per_success > 0) drop_failures();
     estimate_advantages(report.advantages);
     if (model_.shape().normalize_values) rescale_values(report.advantages);
@@ -106,6 +117,7 @@ class Ppo final : public Learner {
       shuffle(epoch);
       for (int minibatch = 0; minibatch < settings_.minibatches; ++minibatch) take_step(epoch, minibatch, report);
     }
+    if (!magnets_.empty()) polyak_update(device_, model_, settings_.magnet_rate, nullptr);
     inputs_.update();
   }
 
@@ -125,6 +137,8 @@ class Ppo final : public Learner {
 
   void add_to(StateDict& state_dict, const std::string& name, std::int64_t /*iterations*/) const override {
     optimizer_.add_to(state_dict, name);
+    if (!magnets_.empty()) model_.add_target_to(state_dict, name);
+    for (const Magnet<D>& magnet : magnets_) magnet.add_to(state_dict, name);
     for (const ShardRollout<D>& shard : shards_)
       state_dict.add_per_env(name + ".critic.hidden_state", shard.hidden_state[kCritic], shard.actor.shard().envs());
   }
@@ -206,6 +220,7 @@ class Ppo final : public Learner {
   Buffer<Scheduled> scheduled_;
   Buffer<SuccessSums> successes_;
   std::vector<ShardRollout<D>> shards_;
+  std::vector<Magnet<D>> magnets_;  // by shard, or none
 };
 
 }  // namespace

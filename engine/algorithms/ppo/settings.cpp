@@ -62,6 +62,13 @@ std::shared_ptr<const LearnerSettings> read(const PolicyKeys& keys) {
   } else {
     section.rule_out("initial_std", "is for continuous actions");
   }
+  ppo.magnet_weight = section.real(
+      {"magnet_weight",
+       "The reward that a decision loses for each nat of divergence from the [magnet](self-play.md#the-magnet)."},
+      0, {0, 1e6f});
+  section.require(ppo.magnet_weight == 0 || !continuous, "magnet_weight", "needs discrete actions");
+  ppo.magnet_rate = section.real(
+      {"magnet_rate", "How far the magnet moves towards the policy in each iteration.", Key::kNoted}, 0.01f, {0, 1});
   ppo.failures_per_success =
       section.real({"failures_per_success",
                     "[Thins out](learners.md#ppo-mappo-and-a2c) the environments that reach no goal; 0 keeps all."},

@@ -20,6 +20,7 @@ struct Settings final : LearnerSettings {
   bool separate_gradient_clips = false;
   bool normalize_advantages = false;
   float failures_per_success = 0;
+  float magnet_weight = 0, magnet_rate = 0;
   bool bootstrap_time_limit = true;
 };
 

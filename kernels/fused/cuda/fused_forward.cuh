@@ -17,6 +17,7 @@ struct ForwardArgs {
   Records records;             // [row], for the critic's inputs; may be null
   ActBatch batch;              // for the actor
   ActionRule rule;
+  const int *listed = nullptr, *listed_count = nullptr;  // the active rows, where they are few and scattered
 };
 
 /// One warp's part of shared memory.
@@ -30,7 +31,7 @@ struct ForwardRows {
   /// The rows are contiguous, so the warp reads them as one run, whatever their length.
   __device__ void read(const ForwardArgs& args, const float2* mean_and_scale, int first, int count) {
     const int size = args.inputs.observation_size;
-    if (!args.inputs.observations.are_floats()) return read_encoded(args.inputs, first, count);
+    if (!args.inputs.observations.are_floats()) return read_each(args.inputs, RowsInOrder{first}, count);
     const float* run = args.inputs.observations.floats() + static_cast<std::size_t>(first) * size;
     const unsigned reciprocal = divide_up(1 << 20, size);  // exact for the indices of a run
 #pragma unroll 6
@@ -43,12 +44,12 @@ struct ForwardRows {
     if (args.inputs.ids + args.inputs.state_size > 0) read_ids_and_states(args.inputs, mean_and_scale, first, count);
   }
 
-  __device__ void read_encoded(const Inputs& from, int first, int count) {
+  __device__ void read_each(const Inputs& from, auto source, int count) {
 #pragma unroll 1
     for (int index = lane_index(); index < from.stride; index += kWarp) {
       const InputColumn column = from.column(index);
 #pragma unroll 1
-      for (int row = 0; row < count; ++row) inputs.values[row][index] = __float2bfloat16(column(first + row));
+      for (int row = 0; row < count; ++row) inputs.values[row][index] = __float2bfloat16(column(source(row)));
     }
   }
 
@@ -122,13 +123,15 @@ struct FusedForwardKernel {
     own.clear();
     finish_copies();
 
-    for (int first = blockIdx.x * blockDim.x + warp_index() * kWarp; first < args.rows;
-         first += gridDim.x * blockDim.x) {
-      const int row = first + lane_index();
-      const bool active = row < args.rows && args.active[row] != 0;
+    const int rows = args.listed != nullptr ? *args.listed_count : args.rows;
+    for (int first = blockIdx.x * blockDim.x + warp_index() * kWarp; first < rows; first += gridDim.x * blockDim.x) {
+      const int position = first + lane_index();
+      const int row = args.listed != nullptr && position < rows ? args.listed[position] : position;
+      const bool active = position < rows && args.active[row] != 0;
       if (!__any_sync(kAllLanes, active)) continue;
-      const int count = min(kWarp, args.rows - first);
-      own.read(args, shared.mean_and_scale, first, count);
+      const int count = min(kWarp, rows - first);
+      args.listed != nullptr ? own.read_each(args.inputs, RowsListed{args.listed + first}, count)
+                             : own.read(args, shared.mean_and_scale, first, count);
       __syncwarp();
 #pragma unroll 1
       for (int index = 0; index < nets; ++index) {

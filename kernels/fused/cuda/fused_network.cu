@@ -11,7 +11,7 @@ int most_inputs(const NetworkShape& shape, NetworkLoad load) {
 }  // namespace
 
 std::optional<int> FusedNetwork::size_for(Backend backend, const NetworkShape& shape, NetworkLoad load) {
-  if (load.has_turns()) return {};  // these kernels would also run for the agents that wait
+  if (load.has_turns() && load.steps > 0) return {};  // these kernels would also value the agents that wait
   if (shape.shared_layers || (shape.critic_ids > 0 && load.steps > 0)) return {};
   int widest = 0;
   for (const Net& net : std::span(shape.nets).first(load.steps > 0 ? 2 : 1)) {
@@ -35,6 +35,10 @@ FusedNetwork::FusedNetwork(Backend backend, ModelView model, NetworkLoad load, i
               round_up(1 + padded(most_inputs(model.shape, load)) / kRowPadding, 2)),  // whole 32-byte sectors
       size_(size) {
   model.parameters.keep_rounded(backend);
+  if (load.steps == 0) {
+    select_ = make_selector(backend, load.act_rows);
+    listed_ = {backend, static_cast<std::size_t>(load.act_rows) + 1};
+  }
   with_size([&]<class Size>(Size) {
     const CudaQueue& queue = CudaQueue::of(backend);
     const auto bytes = [](int warps) { return sizeof(ForwardShared<Size>) + warps * sizeof(ForwardRows<Size>); };
@@ -49,6 +53,11 @@ void FusedNetwork::act(const ActBatch& batch) {
   ForwardArgs args = forward_args(kActor, Inputs(shape_, kActor, model_.normalizer, batch.observations), batch.rows(),
                                   batch.active, batch.values);
   args.batch = batch;
+  if (batch.playing != nullptr || load_.has_turns()) {
+    select_(batch.active, listed_.data() + 1, listed_.data());
+    args.listed_count = listed_.data();
+    args.listed = listed_.data() + 1;
+  }
   if (batch.values != nullptr && values_while_acting()) {
     args.wanted.end = kCritic + 1;
     args.records = {&records().at(static_cast<std::size_t>(batch.step) * batch.rows()), records().size};

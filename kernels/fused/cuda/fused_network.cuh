@@ -69,13 +69,15 @@ class FusedNetwork final : public Network {
   int parameters() const { return shape_.parameters(); }
 
  private:
-  /// Joined observations are ready only after the rollout, and some agents that wait need a value too.
-  bool values_while_acting() const { return shape_.state_size == 0 && !load_.has_turns(); }
+  /// Joined observations are ready only after the rollout.
+  bool values_while_acting() const { return shape_.state_size == 0; }
   ForwardArgs forward_args(int net, const Inputs& inputs, int rows, const std::uint8_t* active, float* values) const;
   void forward(const ForwardArgs& args) const;
 
   int size_;
   int nets_per_block_ = 0;
+  Selector select_;     // in a network that only acts
+  Buffer<int> listed_;  // the count of the active rows, and then those
   std::optional<ResidentKernel<ForwardArgs>> forward_;
 };
 

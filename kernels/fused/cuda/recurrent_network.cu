@@ -131,6 +131,10 @@ struct RecurrentActKernel {
   __device__ __forceinline__ void operator()() const {
 #if __CUDA_ARCH__ >= 800
     extern __shared__ uint4 actor_rows[];
+    if (const std::uint8_t* playing = args.batch.playing) {
+      const int row = blockIdx.x * kRows + threadIdx.x;
+      if (__syncthreads_or(threadIdx.x < kRows && row < args.batch.rows() && playing[row] != 0) == 0) return;
+    }
     const StreamedActor& actor = args.actor;
     SharedRows x{reinterpret_cast<Bf16*>(actor_rows), actor.input_stride};
     SharedRows y{x.values + kRows * x.stride, actor.stride};
