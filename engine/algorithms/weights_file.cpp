@@ -240,6 +240,20 @@ std::string describe_networks(const std::map<std::string, Architecture>& network
   return descriptions.dump();
 }
 
+std::map<std::string, Architecture> load_opponents(const std::filesystem::path& run) {
+  std::map<std::string, Architecture> networks;
+  std::error_code unreadable;
+  if (!std::filesystem::is_regular_file(weights_file(run), unreadable)) return networks;
+  const std::string remark = Safetensors::parse(MappedFile(weights_file(run)).bytes()).metadata[kOpponentsRemark];
+  try {
+    const Json descriptions = remark.empty() ? Json::object() : parse_json(remark);
+    for (const auto& [name, description] : descriptions.items()) networks[name] = get_architecture(description);
+  } catch (const Json::exception&) {
+    throw ConfigError(weights_file(run).string() + " has a damaged description of its league");
+  }
+  return networks;
+}
+
 std::string serialize_weights(const WeightsByName& policies, const std::map<std::string, std::string>& remarks) {
   SafetensorsWriter tensors;
   Json descriptions = Json::object();

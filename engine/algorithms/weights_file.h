@@ -15,6 +15,11 @@ inline constexpr const char* kCheckpointFormat = "shoal-checkpoint";
 /// The metadata `policies`, which a checkpoint has too.
 std::string describe_networks(const std::map<std::string, Architecture>& networks);
 
+/// The metadata in which a run's weights describe the saved opponents of its league, whose weights are in checkpoints.
+inline constexpr const char* kOpponentsRemark = "opponents";
+/// The reverse of `describe_networks`, for that remark of a run's weights. Empty where it has none.
+std::map<std::string, Architecture> load_opponents(const std::filesystem::path& run);
+
 /// `remarks` are further metadata.
 std::string serialize_weights(const WeightsByName& policies, const std::map<std::string, std::string>& remarks = {});
 

@@ -57,6 +57,10 @@ void expect_sources(const Settings& settings, const fs::path& folder, bool has_c
   for (const SavedOpponent& opponent : settings.league.saved) {
     if (is_result_of(folder, opponent.path))
       throw ConfigError("the run would replace weights that league.opponents names; choose another folder with --out");
+    if (opponent.is_gone && !has_checkpoint) {
+      throw ConfigError(fmt::format("{} has no checkpoint, so it needs the opponent {} as it was; put that back",
+                                    folder.string(), opponent.path.string()));
+    }
   }
   for (const PolicySettings& policy : settings.policies) {
     if (is_result_of(folder, policy.loaded_from)) {
@@ -267,7 +271,10 @@ void SingleRun::save_checkpoint() {
 void SingleRun::save_weights() const {
   if (!claim_) return;
   claim_->lock().expect_held();
-  folder_->replace(RunFolder::kWeights, serialize_weights(training_->weights()));
+  std::map<std::string, std::string> remarks;
+  if (const auto opponents = opponents_of(training_->settings().league); !opponents.empty())
+    remarks[kOpponentsRemark] = describe_networks(opponents);
+  folder_->replace(RunFolder::kWeights, serialize_weights(training_->weights(), remarks));
 }
 
 void SingleRun::write_report() {

@@ -31,7 +31,7 @@ std::string inline_yaml(const Value& value) {
 
 void flatten(const Value& map, const std::string& prefix, RunHistory& run) {
   for (const Value& item : map.items) {
-    if (item.kind == Value::Kind::kMap) {
+    if (item.kind == Value::Kind::kMap && prefix != "env.") {  // where a map is a range
       flatten(item, prefix + item.key + ".", run);
     } else {
       run.config.emplace_back(prefix + item.key, inline_yaml(item));

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "engine/base/run_files.h"
 #include "kernels/sim/matches.h"
 
 namespace shoal::engine {
@@ -10,17 +11,21 @@ namespace {
 constexpr int kMaxOpponents = 256;  // of each kind
 
 std::vector<std::filesystem::path> read_paths(Section& section) {
-  const Key key = Key("opponents", "Runs, weights files or checkpoints that stay in the pool.").taking("paths");
+  const Key key = Key("opponents", "Runs, sweeps, weights files or checkpoints that stay in the pool.").taking("paths");
   const std::size_t count = section.texts(key, {}).size();
-  section.require(count <= kMaxOpponents, key.name, fmt::format("may list {} opponents", kMaxOpponents));
   std::vector<std::filesystem::path> paths;
-  std::vector<std::string> resolved;
   for (std::size_t index = 0; index < count; ++index) {
-    const Value& given = *section.find(key.name);
-    paths.push_back(
-        std::filesystem::absolute((given.is_scalar() ? given : given.items[index]).path()).lexically_normal());
-    resolved.push_back(paths.back());
+    const Value& given =
+        section.find(key.name)->is_scalar() ? *section.find(key.name) : section.find(key.name)->items[index];
+    section.require(given.text != "random", key.name,
+                    "takes only saved weights; for random play, set a policy's mode to random");
+    const std::filesystem::path path = std::filesystem::absolute(given.path()).lexically_normal();
+    const auto runs = RunFiles::holds_results(path) ? decltype(paths)() : RunFiles::runs_of_sweep(path);
+    if (runs.empty()) paths.push_back(path);
+    paths.insert(paths.end(), runs.begin(), runs.end());
   }
+  section.require(paths.size() <= kMaxOpponents, key.name, fmt::format("may list {} opponents", kMaxOpponents));
+  const std::vector<std::string> resolved(paths.begin(), paths.end());
   section.record(key.name, to_value(resolved));
   return paths;
 }
@@ -49,6 +54,24 @@ SavedOpponent load_opponent(const std::filesystem::path& path, const std::vector
   return opponent;
 }
 
+std::string label_of(std::size_t opponent, int policy) { return fmt::format("{}.{}", opponent, policy); }
+
+/// A resumed run gets its opponents' weights from the checkpoint, so it needs only the networks that it had.
+SavedOpponent recall_opponent(std::size_t index, const std::map<std::string, Architecture>& recorded, int policies,
+                              const std::filesystem::path& path, const std::function<SavedOpponent()>& load) {
+  SavedOpponent recalled{path, {}, /*is_gone=*/true};
+  for (int policy = 0; policy < policies; ++policy) {
+    if (const auto found = recorded.find(label_of(index, policy)); found != recorded.end())
+      recalled.weights[policy] = std::make_shared<PolicyWeights>(initial_weights(found->second, 0, 0));
+  }
+  if (recalled.weights.empty()) return load();
+  std::error_code unreadable;
+  if (!std::filesystem::exists(weights_file(path), unreadable)) return recalled;
+  const SavedOpponent loaded = load();
+  const auto network = [](const auto& entry) { return std::tie(entry.first, entry.second->architecture); };
+  return std::ranges::equal(loaded.weights, recalled.weights, {}, network, network) ? loaded : recalled;
+}
+
 }  // namespace
 
 std::vector<Side> sides_of(const std::vector<PolicySettings>& policies, const std::string& subject) {
@@ -68,6 +91,15 @@ std::vector<Side> sides_of(const std::vector<PolicySettings>& policies, const st
   if (sides.size() > 1) return sides;
   throw ConfigError(fmt::format("{} needs a game of several groups, or of 2 to {} agents; this one has a group of {}",
                                 subject, kernels::kMaxSides, first.agents));
+}
+
+std::map<std::string, Architecture> opponents_of(const LeagueSettings& league) {
+  std::map<std::string, Architecture> networks;
+  for (std::size_t index = 0; index < league.saved.size(); ++index) {
+    for (const auto& [policy, weights] : league.saved[index].weights)
+      networks[label_of(index, policy)] = weights->architecture;
+  }
+  return networks;
 }
 
 LeagueSettings read_league(Section& section, const PolicyContext& context,
@@ -96,9 +128,13 @@ LeagueSettings read_league(Section& section, const PolicyContext& context,
   section.require(league.sampling != LeagueSettings::Sampling::kLatest || paths.empty(), "sampling",
                   "is latest, which would never draw league.opponents; choose uniform or prioritized");
   expect_fit_learners(section, key, policies);
+  std::map<std::string, Architecture> recorded;
+  for (std::size_t run = 0; run < context.resumed.size() && recorded.empty() && !paths.empty(); ++run)
+    recorded = load_opponents(context.resumed[run]);
   for (const std::filesystem::path& path : paths) {
     try {
-      league.saved.push_back(load_opponent(path, policies, context.env, learning > 1));
+      league.saved.push_back(recall_opponent(league.saved.size(), recorded, static_cast<int>(policies.size()), path,
+                                             [&] { return load_opponent(path, policies, context.env, learning > 1); }));
     } catch (const ConfigError& error) {
       section.refuse("opponents", fmt::format("cannot have {}: {}", path.string(), error.what()));
     }

@@ -17,6 +17,7 @@ std::vector<Side> sides_of(const std::vector<PolicySettings>& policies, const st
 struct SavedOpponent {
   std::filesystem::path path;
   std::map<int, std::shared_ptr<const PolicyWeights>> weights;  // by policy, for those that a learner can meet
+  bool is_gone = false;  // a resumed run's file is no longer what it was, so `weights` have only the right shapes
 };
 
 struct LeagueSettings {
@@ -31,6 +32,9 @@ struct LeagueSettings {
   float self_play = 0;
   std::vector<Side> sides;
 };
+
+/// The networks of the saved opponents, for kOpponentsRemark.
+std::map<std::string, Architecture> opponents_of(const LeagueSettings& league);
 
 LeagueSettings read_league(Section& section, const PolicyContext& context, const std::vector<PolicySettings>& policies);
 

@@ -18,14 +18,28 @@ std::vector<std::string> group_names(const EnvSpec& env) {
   return names;
 }
 
+/// A run may be played with fewer groups than it was trained with, as when a script takes over an enemy. Returns the
+/// groups that the run's own config gives a policy, less those that are gone; or nothing in any other case.
+std::optional<std::vector<std::string>> remaining_groups(const Value* policy, const PolicyContext& context) {
+  const Value* given = policy != nullptr ? policy->find("groups") : nullptr;
+  if (context.run.empty() || given == nullptr || given->origin.empty() || given->items.empty()) return {};
+  const std::vector<std::string> known = group_names(context.env);
+  std::vector<std::string> names;
+  for (const Value& group : given->items) {
+    if (group.text == "*" || std::ranges::count(known, group.text) > 0) names.push_back(group.text);
+  }
+  return names;
+}
+
 /// `drivers` holds, by group, the policy that has claimed it.
 AgentSet read_agent_set(Section& policy, const std::string& name, const EnvSpec& env,
-                        std::vector<std::string>& drivers) {
+                        const std::vector<std::string>& remaining, std::vector<std::string>& drivers) {
   const std::vector<std::string> known = group_names(env);
   const Key key =
       Key("groups", "The groups of agents that it drives, which must have the same spaces; `\"*\"` is all of them.")
           .by_default("the policy's name, or the only group");
   std::vector<std::string> names = policy.texts(key, known.size() == 1 ? known : std::vector{name});
+  if (!remaining.empty()) names = remaining;
   if (names == std::vector<std::string>{"*"}) policy.record("groups", to_value(names = known));
   policy.require(!names.empty(), "groups", "must name at least one of " + list_words(known));
   std::vector<int> groups;
@@ -146,10 +160,12 @@ std::vector<PolicySettings> read_policies(Section& section, const PolicyContext&
   std::vector<std::string> drivers(env.groups.size());
   const auto read = [&](const std::string& name) {
     section.require_name(name);
+    const auto remaining = remaining_groups(section.find(name), context);
+    if (remaining && remaining->empty() && !policies.empty()) return section.ignore(name);
     section.section(name, [&](Section& keys) {
       PolicySettings& policy = policies.emplace_back();
       policy.name = name;
-      policy.agent_set = read_agent_set(keys, name, env, drivers);
+      policy.agent_set = read_agent_set(keys, name, env, remaining.value_or(std::vector<std::string>()), drivers);
       read_source(keys, context, sides, policy);
       read_sharing(keys, policy);
       read_algorithm(keys, context, policy);
@@ -170,6 +186,10 @@ PolicySettings saved_in(const std::filesystem::path& path, const PolicySettings&
                         const std::vector<PolicySettings>& policies, const EnvSpec& env) {
   std::vector<std::string> sides = group_names(env);
   for (const PolicySettings& each : policies) sides.push_back(each.name);
+  const WeightsByName file = load_weights(path);
+  if (!policies_in(file).contains(default_source(file, policy.name, sides)))
+    throw ConfigError(
+        fmt::format("it has no weights for the policy {}, whose side it would have to play", policy.name));
   Value keys = Value::map();
   keys.put("mode", Value::quoted("frozen"));
   keys.put("load", Value::quoted(path.string()));

@@ -103,8 +103,8 @@ void read_eval(Section& section, Settings& settings) {
       "");
   section.require(eval.metric.empty() || std::ranges::count(names, eval.metric) > 0, "metric",
                   "is neither a metric of the environment nor a policy that learns; " + suggest(eval.metric, names));
-  eval.keeps_best = learners.size() == 1 && settings.league.snapshots == 0;
-  if (eval.metric.empty() && learners.size() == 1) eval.metric = learners.front();
+  eval.keeps_best = learners.size() == 1 && !settings.league.is_on();  // an evaluation does not play the pool
+  if (eval.metric.empty() && eval.keeps_best) eval.metric = learners.front();
 
   const float target =
       section.real({"target", "The run ends once an evaluation scores this much.", Key::kFree}, 0, {-1e30f, 1e30f});

@@ -117,6 +117,10 @@ std::string short_hash(const std::string& text) { return fmt::format("{:06x}", h
 std::string word_for(const Value& value) {
   const auto is_safe = [](char c) { return is_name({&c, 1}) || c == '.' || c == '+'; };
   if (value.kind == Kind::kNull) return "null";
+  if (is_range(value) && value.items.front().items.size() == 2) {
+    const Value& range = value.items.front();
+    return fmt::format("{}_{}_{}", range.key, word_for(range.items[0]), word_for(range.items[1]));
+  }
   const Value* first = value.find("algorithm") != nullptr ? value.find("algorithm") : &value;
   while (!first->items.empty()) first = &first->items.front();
   std::string word = first->text;
@@ -140,10 +144,11 @@ std::string name_of(const std::vector<Axis>& axes, const std::vector<Value>& val
   return name.size() <= kLongestName ? name : name.substr(0, kLongestName) + "-" + short_hash(name);
 }
 
-/// A section's keys join those that the config has there.
+/// A section's keys join those that the config has there. A parameter's range is one value.
 void assign(Config& config, const std::string& key, const Value& value) {
-  if (value.kind != Kind::kMap) config = with_value(config, key, value);
-  for (const Value& item : value.kind == Kind::kMap ? std::span(value.items) : std::span<const Value>())
+  const bool is_section = value.kind == Kind::kMap && !key.starts_with("env.");
+  if (!is_section) config = with_value(config, key, value);
+  for (const Value& item : is_section ? std::span(value.items) : std::span<const Value>())
     assign(config, key + "." + item.key, item);
 }
 

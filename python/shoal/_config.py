@@ -111,7 +111,10 @@ def _checked_key(key: object) -> str:
 def _leaves(keys: Keys, prefix: str = "") -> Iterator[tuple[str, object]]:
     for key, value in keys.items():
         path = prefix + _checked_key(key)
-        yield from _leaves(value, f"{path}.") if isinstance(value, Mapping) else [(path, value)]
+        if isinstance(value, Mapping) and not path.startswith("env."):  # there, a mapping is a range
+            yield from _leaves(value, f"{path}.")
+        else:
+            yield path, value
 
 
 def _to_yaml(key: str, value: object) -> str:

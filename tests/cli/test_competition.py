@@ -55,6 +55,15 @@ def test_players_that_do_not_fit_are_refused(shoal):
     assert "shoal replay" in shoal.run("play", "a", status=2).stderr
 
 
+@pytest.mark.parametrize("sharing", [[], ['policies.agent.groups="*"']], ids=["two policies", "one"])
+def test_an_army_from_self_play_is_scored_against_the_script(shoal, sharing):
+    small = ["train", "configs/smax.yaml", "env.scenario=3m", "num_envs=2", "train.iterations=1"]
+    shoal.run(*small, "env.enemy=agents", *sharing, "league.snapshots=1", "--out", "both")
+    shoal.run(*small, "--out", "scripted")
+    scores = shoal.json("eval", "both", "env.enemy=script", "--episodes", 20)
+    assert scores == shoal.json("eval", "scripted", "policies.agent.load=both", "--episodes", 20)
+
+
 def test_a_person_plays_their_own_moves(shoal):
     shoal.run("train", "configs/connect_four.yaml", "train.iterations=1", "--out", "four")
     told = play(shoal, "four", "seven\n 6 \r\nquit\n", "seed=1")

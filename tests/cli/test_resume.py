@@ -97,6 +97,19 @@ def test_a_run_goes_on_once_the_weights_that_it_loaded_are_gone(shoal, config):
     assert "first" in train(shoal, config, 5, "parts", "--overwrite", status=2).stderr
 
 
+@pytest.mark.parametrize("change", ["removed", "replaced"])
+def test_a_league_goes_on_without_the_files_of_its_opponents(shoal, change):
+    train(shoal, [*TAG, "policies.tagger.hidden=[24]", "policies.runner.gru_size=8", "seeds=[1, 2]"], 1, "pool")
+    config = [*TAG, "league={opponents: [pool], sampling: prioritized}"]
+    train(shoal, config, 5, "whole")
+    train(shoal, config, 3, "parts")
+    shutil.rmtree(shoal.folder / "pool/seed-1")
+    if change == "replaced":
+        train(shoal, [*TAG, "policies.tagger={hidden: [24], activation: relu}"], 1, "pool/seed-1")
+    train(shoal, ["parts/config.yaml"], 5, "parts", "--resume")
+    assert results(shoal, "parts") == results(shoal, "whole")
+
+
 def expect_a_move(origin, destination, config, *there):
     """Without learning, the rollouts after a move are those of a run that stayed."""
     config = [*config, "policies.agent.learning_rate=0", "precision=fp32"]

@@ -80,6 +80,14 @@ def test_sections_join_the_configs_keys_and_overrides_end_an_axis(shoal):
     assert all(line in config for line in ("hidden: [24]", "epochs: 3", "rollout_steps: 5"))
 
 
+def test_a_range_is_one_value(shoal):
+    ranges = "sweep.env.local_ratio=[{uniform: [0.4, 0.6]}, {log_uniform: [0.1, 1]}, 0.5]"
+    shoal.run("train", "configs/mpe_spread.yaml", *SMALL[2:], "env.local_ratio=0.2", ranges, "--out", "s")
+    assert runs_in(shoal.folder / "s")[-1] == "local_ratio=uniform_0.4_0.6/seed-0"
+    names = [group["name"].removeprefix("local_ratio=") for group in shoal.json("report", "s")["groups"]]
+    assert names == ["0.5", "{log_uniform: [0.1, 1]}", "{uniform: [0.4, 0.6]}"]
+
+
 def test_a_random_search_fills_its_ranges_and_extends(shoal):
     search = [*SMALL, "train.iterations=1", "policies.agent.hidden=[8]", "--out", "s", "--resume"]
     search += [

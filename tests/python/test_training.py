@@ -45,6 +45,11 @@ def test_a_dict_says_what_yaml_does():
     assert shoal.Config(keys).resolved() == shoal.Config.parse(yaml % "[[0, 0.00001], [100%, 0]]").resolved()
 
 
+def test_a_range_replaces_a_parameter_whole():
+    ranged = shoal.Config("tag_continuous", {"env": {"max_speed": {"uniform": [0.4, 0.6]}}})
+    assert shoal.Config(ranged, {"env.max_speed": {"log_uniform": [1, 2]}}).resolved().count("_uniform: [1, 2]") == 1
+
+
 def test_overrides_merge_into_a_copy():
     config = shoal.Config("mpe_spread")
     assert shoal.Config(config, {"env": {"N": 5}}).environment().agents == 5
