@@ -3,7 +3,6 @@
 
 import argparse
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyspiel
@@ -13,7 +12,7 @@ from open_spiel.python import policy as spiel_policy
 from open_spiel.python.algorithms import exploitability as spiel_exploitability
 
 
-def tabulate(name: str, policy: shoal.Policy) -> Any:
+def tabulate(name: str, policy: shoal.Policy) -> spiel_policy.TabularPolicy:
     """The policy of a poker game as a table over OpenSpiel's information states."""
     table = spiel_policy.TabularPolicy(pyspiel.load_game(name))
     chances = policy.probabilities(table.state_in.astype(np.float32), masks=table.legal_actions_mask).astype(float)
@@ -25,7 +24,7 @@ def exploitability(name: str, policy: shoal.Policy) -> float:
     return float(spiel_exploitability.exploitability(pyspiel.load_game(name), tabulate(name, policy)))
 
 
-def board_of(state: Any, player: int) -> NDArray[np.float32]:
+def board_of(state: pyspiel.State, player: int) -> NDArray[np.float32]:
     """Connect four as shoal observes it, from the picture that OpenSpiel prints."""
     cells = np.array([list(row) for row in reversed(str(state).split())])
     return np.stack([cells == "xo"[player], cells == "xo"[1 - player]], -1).astype(np.float32)

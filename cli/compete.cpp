@@ -24,17 +24,17 @@ void print_table(const Tournament& result) {
 
 }  // namespace
 
-int run_tournament(const Arguments& given) {
-  Arguments arguments = given;
+int run_tournament(const Arguments& arguments) {
+  Arguments game = arguments;
   std::vector<std::string> players;
-  for (const std::string& word : given.folders) {
+  for (const std::string& word : arguments.folders) {
     const std::size_t equals = word.find('=');  // which the folders of a sweep have too
     std::error_code unreadable;
     const bool is_override = equals < word.find('/') && !std::filesystem::exists(word, unreadable);
-    (is_override ? arguments.overrides : players).push_back(word);
+    (is_override ? game.overrides : players).push_back(word);
   }
   const Tournament result = tournament(
-      players, {arguments.eval, [&](const Config& config) { return arguments.configure(config); }, arguments.out});
+      players, {arguments.eval, [&](const Config& config) { return game.configure(config); }, arguments.out});
   tell("Ran on {}\n", result.device);
   if (arguments.json) {
     print_json({{"players", result.players},

@@ -17,8 +17,8 @@ GUIDE = (ROOT / "docs/experiments.md").read_text()
 TASKS, METHODS, SEEDS = ["a", "b", "c"], ["ppo", "qmix"], 8
 
 
-def blocks(language):
-    return re.findall(f"```{language}\n(.*?)```", GUIDE, re.DOTALL)
+def blocks(language, guide=GUIDE):
+    return re.findall(f"```{language}\n(.*?)```", guide, re.DOTALL)
 
 
 @pytest.fixture
@@ -47,6 +47,19 @@ def test_the_comparison_of_learners(run_script, tmp_path):
         rows = list(csv.DictReader(file))
     assert [int(row["runs"]) for row in rows] == [5] * 6 + [10] * 3
     assert all(float(row["iqm"]) > 0.3 for row in rows if "2s3z" in row["task"])  # random play never wins
+
+
+def test_the_curriculum(run_script, tmp_path):
+    (tmp_path / "curriculum.yaml").write_text(blocks("yaml")[2])
+    run_script("shoal", "train", "curriculum.yaml", "train.iterations=2")
+
+
+def test_the_first_commands_of_self_play(run_script, tmp_path):
+    guide = (ROOT / "docs/self-play.md").read_text()
+    printed = run_script("bash", "-ec", "exec <<< 3\n" + blocks("sh", guide)[0])
+    assert "Agent 1 plays" in printed
+    assert (tmp_path / "four.html").exists()
+    assert run_script(sys.executable, "-c", blocks("python", guide)[0]).count("0.") == 7
 
 
 def test_the_other_commands_and_the_trackers(run_script, tmp_path, shoal):

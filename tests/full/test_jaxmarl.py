@@ -65,3 +65,36 @@ def test_our_policy_scores_the_same_there(play_in_jaxmarl, root, tmp_path, name,
     print(f"return: {ours.return_mean} ± {ours.return_stderr} in shoal, {theirs.mean()} in JaxMARL")
     assert ours.return_mean > least
     assert abs(theirs.mean() - ours.return_mean) <= 3 * np.hypot(theirs.std() / np.sqrt(EPISODES), ours.return_stderr)
+
+
+@pytest.mark.parametrize("scenario", ["2s3z", "5m_vs_6m"])
+def test_enemies_that_are_agents_see_and_earn_what_they_do_there(scenario):
+    from jaxmarl.environments.smax import SMAX, map_name_to_scenario
+
+    theirs = SMAX(scenario=map_name_to_scenario(scenario))
+    keys = {"name": "smax", "scenario": scenario, "enemy": "agents", "map_width": 32}
+    batch = shoal.Batch({"env": keys, "num_envs": 1, "device": "cpu"}, auto_reset=False)
+    state, draws = theirs.reset(jax.random.key(0))[1], np.random.default_rng(0)
+    step, teams = jax.jit(theirs.step_env), [theirs.agents[: theirs.num_allies], theirs.agents[theirs.num_allies :]]
+    state = state.replace(unit_positions=draws.uniform(13, 19, state.unit_positions.shape).astype(np.float32))
+    paid = np.zeros(2)
+    for time in range(12):
+        state = state.replace(unit_weapon_cooldowns=0 * state.unit_weapon_cooldowns)
+        ours = {"position": state.unit_positions, "health": state.unit_health, "cooldown": state.unit_weapon_cooldowns}
+        for name, values in ours.items():
+            batch.set_state(name, np.asarray(values).reshape(batch.state(name).shape))
+        seen, legal, actions = theirs.get_obs(state), theirs.get_avail_actions(state), {}
+        for group, team in enumerate(teams):
+            masks = np.array([legal[agent] for agent in team])
+            assert np.array_equal(np.from_dlpack(batch.action_masks(group))[0], masks)
+            own = np.from_dlpack(batch.observations(group))[0]
+            assert time == 0 or own == pytest.approx(np.array([seen[agent] for agent in team]), abs=1e-4)
+            chosen = (draws.random(masks.shape) + masks).argmax(-1)
+            batch.set_actions(chosen[None, :, None], group)
+            actions |= dict(zip(team, chosen, strict=True))
+        batch.step()
+        _, state, rewards, _, _ = step(jax.random.key(time), state, actions)
+        earned = [np.from_dlpack(batch.rewards(group))[0, 0] for group in (0, 1)]
+        assert earned == pytest.approx([float(rewards[team[0]]) for team in teams], abs=1e-5)
+        paid += earned
+    assert paid.min() > 0.1

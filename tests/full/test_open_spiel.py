@@ -50,7 +50,7 @@ def test_random_games_follow_its_rules(games, name):
             state.apply_action(actions[env, player])
         if ended.all():
             break
-        batch.set_actions(0, actions[..., None])
+        batch.set_actions(actions[..., None])
         batch.step()
         returns += np.from_dlpack(batch.rewards(0))
     assert returns.tolist() == [state.returns() for state in states]
@@ -59,7 +59,7 @@ def test_random_games_follow_its_rules(games, name):
 
 def test_a_tournament_gives_the_exact_values(games, program, root):
     runs = [program.folder / name for name in "ab"]
-    for run, steps in zip(runs, ("100k", "2M"), strict=True):
+    for run, steps in zip(runs, (100_000, 2_000_000), strict=True):
         shoal.train(root / "configs/leduc_poker.yaml", {"train.env_steps": steps}, out=run)
     result = program.json("tournament", *runs, "--episodes", 100_000)
     first, second = (games.tabulate("leduc_poker", shoal.Policy.load(run)) for run in runs)

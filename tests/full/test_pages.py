@@ -11,6 +11,7 @@ from PIL import Image, ImageChops, ImageSequence, ImageStat
 
 STILL = {"prefers_reduced_motion": "reduce"}  # the player then starts paused
 YELLOW = (251, 200, 60)
+HOSTILE_RUN = "<img src=x onerror=alert(1)>"
 
 
 @pytest.fixture(scope="module")
@@ -173,3 +174,14 @@ def test_a_report_of_200_runs(browser, shoal, tmp_path):
     assert "200 runs" in text
     assert "scenario=task3 algorithm=method4\t10\t4.45\t4.45" in text
     assert "algorithm=method4\talgorithm=method3\t1\t" in text
+
+
+def test_a_tournaments_heat_map_and_a_leagues_rating(browser, shoal):
+    shoal.run("train", "configs/connect_four.yaml", "train.env_steps=200k", "league.snapshots=2", "--out", HOSTILE_RUN)
+    result = shoal.json("tournament", "random", HOSTILE_RUN, "--episodes", 200, "--out", "table.html")
+    browser.open(shoal.folder / "table.html")
+    assert browser.get(".heat tbody th") == f"1. {HOSTILE_RUN}"
+    cell = browser.get(".heat tbody td:last-child div", "firstChild.data")
+    assert float(cell) == pytest.approx(result["returns"][1][0], abs=1e-3)
+    browser.open(shoal.folder / HOSTILE_RUN / "report.html")
+    assert browser.get(".charts h3").startswith("Rating")
