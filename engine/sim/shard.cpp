@@ -48,7 +48,8 @@ Shard::Shard(kernels::Backend backend, std::shared_ptr<const Environment> env, c
   const auto frames = kernels::Frames::of_rollout(options.steps, env_->shortest_time_limit);
   // The observations of a lone agent set are already joined, if its groups are in order and its rows unpadded.
   const bool is_joined =
-      env_->spec.global_state_size == 0 && whole_sets_ == 1 && std::ranges::is_sorted(agent_sets.front().groups) &&
+      env_->spec.global_state_size == 0 && agent_sets.size() == 1 &&
+      std::ranges::is_sorted(agent_sets.front().groups) &&
       (agent_sets.front().observation_type != ObservationType::kBit || agent_sets.front().observation_size % 8 == 0);
   if (options.keeps_states && !is_joined)
     global_state_ = {backend, frames.count() * envs * central_state_size(env_->spec)};
@@ -218,22 +219,22 @@ void Shard::act_uniformly(int agent_set, std::uint32_t time) {
 
 kernels::Experience Shard::experience(int agent_set) const {
   const AgentArrays& arrays = agent_sets_[agent_set];
-  return {.frames = arrays.frames,
-          .rows = static_cast<int>(arrays.rows),
-          .agents = arrays.agent_set.agents,
-          .observation_size = arrays.agent_set.observation_size,
-          .state_size = options_.keeps_states ? central_state_size(env_->spec) : 0,
-          .action_size = arrays.agent_set.actions.size,
-          .heads = heads_of(arrays.agent_set.actions.choices),
-          .observations = arrays.observations_from(0),
-          .states = options_.keeps_states && global_state_.size() == 0 ? agent_sets_.front().observations_from(0)
-                                                                       : global_state_.data(),
-          .active = arrays.active.data(),
-          .masks = arrays.masks.data(),
-          .actions = arrays.actions.data(),
-          .rewards = arrays.rewards.data(),
-          .outcomes = arrays.outcomes.data(),
-          .deciding = arrays.deciding.data()};
+  return {
+      .frames = arrays.frames,
+      .rows = static_cast<int>(arrays.rows),
+      .agents = arrays.agent_set.agents,
+      .observation_size = arrays.agent_set.observation_size,
+      .state_size = options_.keeps_states ? central_state_size(env_->spec) : 0,
+      .action_size = arrays.agent_set.actions.size,
+      .heads = heads_of(arrays.agent_set.actions.choices),
+      .observations = arrays.observations_from(0),
+      .states = options_.keeps_states && global_state_.size() == 0 ? arrays.observations_from(0) : global_state_.data(),
+      .active = arrays.active.data(),
+      .masks = arrays.masks.data(),
+      .actions = arrays.actions.data(),
+      .rewards = arrays.rewards.data(),
+      .outcomes = arrays.outcomes.data(),
+      .deciding = arrays.deciding.data()};
 }
 
 void Shard::for_each_word(int index, int envs, const auto& visit) const {

@@ -118,7 +118,7 @@ def test_each_seed_is_the_run_that_it_would_be_alone(shoal):
 
 
 def test_seeds_go_to_the_gpus_in_turn(emulated, tmp_path):
-    emulated("--gpus", 2, "--stats", tmp_path / "stats").run("train", *SMALL, "seeds=[1, 2, 3]")
+    emulated("--gpus", 2, "--stats", tmp_path / "stats").run("train", *SMALL, "seeds=[1, 2, 3]", "cuda_graphs=false")
     counts = json.loads((tmp_path / "stats").read_text())
     assert counts["kernels_run_on_gpu_0"] == 2 * counts["kernels_run_on_gpu_1"]
     assert "nccl_calls" not in counts
