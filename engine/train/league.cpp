@@ -4,6 +4,7 @@
 
 #include <numeric>
 
+#include "kernels/device/cpu/cpu_queue.h"
 #include "kernels/device/device.h"
 
 namespace shoal::engine {
@@ -155,11 +156,16 @@ void League::seat(int shard, int step) const {
 
 void League::act(int shard, int policy, const kernels::ActBatch& batch) const {
   const std::size_t rows = batch.rows();
-  backend_.queue.share_launches(static_cast<int>(pool_[policy].size()), [&](int index) {
+  const auto count = static_cast<int>(pool_[policy].size());
+  const auto play = [&](int index) {
     const Opponent& opponent = pool_[policy][index];
     const std::uint8_t* playing = tables_[shard].stand_ins[policy].data() + rows * 2 * opponent.slot;
     opponent.stand_ins[shard].act(batch, playing, playing + rows);
-  });
+  };
+  // In a large pool, an opponent has too few rows to share among the CPU's threads, so each takes whole opponents.
+  if (backend_.is_gpu() || std::ssize(open_slots()) < 2L * kernels::cpu::threads_of(backend_))
+    return backend_.queue.share_launches(count, play);
+  kernels::cpu::parallel_for(kernels::cpu::threads_of(backend_), count, [&](int index, int) { play(index); });
 }
 
 void League::settle(int shard, int step) const {

@@ -29,6 +29,8 @@ void wait_until(const auto& ready) {
   }
 }
 
+thread_local bool is_in_loop = false;
+
 /// Thread 0 deals out each loop's items. A thread takes its own share first, which keeps its data in its cache.
 class ThreadPool {
  public:
@@ -68,11 +70,13 @@ class ThreadPool {
   int work_on(int owner, int thread) {
     std::atomic<IndexRange>& share = shares_[owner].items;
     int done = 0;
+    is_in_loop = true;
     for (IndexRange left = share.load(std::memory_order_relaxed); left.size() > 0;) {
       if (!share.compare_exchange_weak(left, {left.begin + 1, left.end}, std::memory_order_acquire)) continue;
       loop_.call(loop_.work, left.begin++, thread);
       ++done;
     }
+    is_in_loop = false;
     if (done > 0) unfinished_.fetch_sub(done, std::memory_order_release);
     return done;
   }
@@ -127,6 +131,10 @@ void with_threads(int threads, const std::function<void()>& work) {
 }
 
 void run_loop(int threads, const Loop& loop) {
+  if (is_in_loop) {
+    for (int item = 0; item < loop.items; ++item) loop.call(loop.work, item, 0);
+    return;
+  }
   if (current_pool != nullptr) return current_pool->run(loop);
   with_threads(threads, [&] { current_pool->run(loop); });
 }

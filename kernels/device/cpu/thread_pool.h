@@ -30,8 +30,8 @@ struct Loop {
 
 void run_loop(int threads, const Loop& loop);
 
-/// Calls `work(item, thread)` for each item, with thread < threads. Any thread may get any item. `work` must not throw,
-/// or start a loop.
+/// Calls `work(item, thread)` for each item, with thread < threads. Any thread may get any item. `work` must not throw.
+/// A loop within it runs in order, as thread 0.
 template <class Work>
 void parallel_for(int threads, int items, const Work& work) {
   if (threads == 1 || items <= 1) {
