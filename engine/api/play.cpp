@@ -86,17 +86,13 @@ class Game {
   }
 
   std::string view() {
-    const Shard& shard = evaluator_.shard();
     if (env_.hooks.describe == nullptr) {
       const auto [arrays, slot] = places_[person_];
       const std::size_t size = arrays->agent_set.observation_size;
       const std::vector<float> observations = arrays->download_observations(backend());
       return fmt::format("You observe {:g}.", fmt::join(std::span(observations).subspan(slot * size, size), " "));
     }
-    const std::vector<int> downloaded = shard.download_state();
-    StateWords state;
-    for (int part = 0; part < std::ssize(env_.spec.state); ++part) state.push_back(shard.read_state(downloaded, part));
-    return renderer_.describe(state, person_);
+    return renderer_.describe(state_of(evaluator_.shard()), person_);
   }
 
   std::string ask(const std::string& prompt) {

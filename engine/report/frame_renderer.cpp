@@ -40,6 +40,13 @@ class CollectingCanvas final : public Canvas {
 
 }  // namespace
 
+StateWords state_of(const Shard& shard) {
+  const std::vector<int> downloaded = shard.download_state();
+  StateWords state(shard.environment().spec.state.size());
+  for (int part = 0; part < std::ssize(state); ++part) state[part] = shard.read_state(downloaded, part);
+  return state;
+}
+
 FrameRenderer::FrameRenderer(const Environment& env) : env_(env), words_(env.shape.state_words), kept_(words_.size()) {
   for (const Region& region : env.regions) {
     std::fill_n(kept_.begin() + region.offset, region.spec.count * region.spec.components, region.lifetime == kKept);

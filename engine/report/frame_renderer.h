@@ -1,12 +1,15 @@
 #pragma once
 
 #include "engine/report/drawing.h"
-#include "engine/sim/environment.h"
+#include "engine/sim/shard.h"
 
 namespace shoal::engine {
 
 /// One environment's state: for each of `spec.state`, [count][components] words.
 using StateWords = std::vector<std::vector<int>>;
+
+/// Of a shard that holds one environment.
+StateWords state_of(const Shard& shard);
 
 /// Runs an environment's `draw` and `describe` on copies of its state.
 class FrameRenderer {

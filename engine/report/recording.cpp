@@ -124,9 +124,7 @@ class Recorder {
 
   void capture(Episode& episode) {
     const Shard& shard = evaluator_.shard();
-    const std::vector<int> downloaded = shard.download_state();
-    StateWords state;
-    for (int part = 0; part < std::ssize(env_.spec.state); ++part) state.push_back(shard.read_state(downloaded, part));
+    const StateWords state = state_of(shard);
 
     for (std::size_t index = 0; index < recording_.tracks.size(); ++index) {
       const Track& track = recording_.tracks[index];
