@@ -14,15 +14,26 @@ RUNS = {
         f"policies.agent={{algorithm: mappo, hidden: [8], gru_size: 8, {ONCE}}}",
     ],
     "league": ["train", "configs/kuhn_poker.yaml", *TINY, "league.snapshots=2", f"policies.agent={{{ONCE}}}"],
+    "wide_with_a_magnet": [
+        *["train", "configs/mpe_tag.yaml", *TINY, "num_envs=1", "policies.adversary.mode=random"],
+        f"policies.agent={{network: [{{dense: 96}}, layer_norm, {{dense: 96}}], magnet_weight: 1, {ONCE}}}",
+    ],
+    "crowd": [  # too large for shared memory, and for one block to list its active samples
+        *["train", "configs/tag_gridworld.yaml", *TINY, "num_envs=1", "train.rollout_steps=1"],
+        "env={name: tag_gridworld, num_taggers: 6000, grid_length: 300, use_full_observation: false}",
+        "league.snapshots=1",
+        *(f"policies.{name}={{hidden: [], {ONCE}}}" for name in ("tagger", "runner")),
+    ],
     "for_each_agent": [*SPREAD, f"policies.agent={{algorithm: iql, network_per_agent: true, {FEW}}}"],
 }
 
 
 @pytest.mark.parametrize("config", RUNS.values(), ids=RUNS)
 def test_a_run_has_the_same_bits_beside_others_as_alone(emulated, config):
-    emulated("--race").run(*config, "seeds=[1, 2]", "sweep.policies.agent.gamma=[0.5, 0.9]", "--out", "sweep")
+    gamma = "policies.tagger.gamma" if config is RUNS["crowd"] else "policies.agent.gamma"
+    emulated("--race").run(*config, "seeds=[1, 2]", f"sweep.{gamma}=[0.5, 0.9]", "--out", "sweep")
     gpu = emulated()
-    gpu.run(*config, "seed=2", "policies.agent.gamma=0.9", "train.iterations=3", "--out", "alone")
+    gpu.run(*config, "seed=2", f"{gamma}=0.9", "train.iterations=3", "--out", "alone")
     gpu.run(
         "train",
         "sweep/gamma=0.9/seed-2/config.yaml",
