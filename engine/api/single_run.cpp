@@ -248,7 +248,7 @@ void SingleRun::save_checkpoint() {
     if (log_) log_->flush_to_disk();
     write_checkpoint(folder_->child(RunFolder::kCheckpoints), checkpoint_name(iteration, run_.rank),
                      {iteration, portable_keys(training_->settings().resolved), training_->own_envs(), fingerprints_,
-                      networks_of(training_->settings())},
+                      networks_of(training_->settings()), training_->is_fp32_on_cpu()},
                      training_->state_dicts());
   } catch (const std::runtime_error&) {
     failure = std::current_exception();

@@ -46,11 +46,11 @@ void DeviceThreads::run(const std::function<void(int)>& work, const std::functio
   if (error) std::rethrow_exception(error);
 }
 
-DeviceSet::DeviceSet(const DeviceList& list, int count, int threads, const kernels::cuda::Options& cuda)
+DeviceSet::DeviceSet(const DeviceList& list, int count, CpuOptions cpu, const kernels::cuda::Options& cuda)
     : has_graphs_(cuda.graphs && list.for_index(0) != DeviceList::kCpu), queues_(count), threads_(count) {
   const auto open = [&](int index) {
     const int ordinal = list.for_index(index);
-    queues_[index] = ordinal == DeviceList::kCpu ? std::make_unique<kernels::cpu::CpuQueue>(threads)
+    queues_[index] = ordinal == DeviceList::kCpu ? std::make_unique<kernels::cpu::CpuQueue>(cpu.threads, cpu.bf16)
                                                  : kernels::cuda::open_queue(ordinal, cuda);
   };
   threads_.run(open, [] {});

@@ -30,8 +30,13 @@ class DeviceThreads {
 /// The devices that this process has opened, each with a host thread.
 class DeviceSet {
  public:
-  /// Takes the first `count` of the list. `threads` are for the CPU.
-  DeviceSet(const DeviceList& list, int count, int threads, const kernels::cuda::Options& cuda);
+  struct CpuOptions {
+    int threads;
+    bool bf16;
+  };
+
+  /// Takes the first `count` of the list.
+  DeviceSet(const DeviceList& list, int count, CpuOptions cpu, const kernels::cuda::Options& cuda);
 
   int size() const { return static_cast<int>(queues_.size()); }
   kernels::Backend operator[](int index) const { return *queues_[index]; }

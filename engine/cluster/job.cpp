@@ -56,7 +56,7 @@ void Job::open_devices(const Settings& settings, const Machine& machine) {
   const bool is_cpu = list.for_index(0) == DeviceList::kCpu;
   const int threads = group_.placement.threads;
   if (is_cpu && options_.sweep_runs == 0) reserve_threads(threads);
-  devices_.emplace(list, count, threads, cuda);
+  devices_.emplace(list, count, DeviceSet::CpuOptions{threads, settings.machine.cpu_bf16}, cuda);
   if (settings.machine.pin_threads && is_cpu) pinning_.emplace(cpus_to_pin(machine, threads), machine.cpus.allowed);
 }
 

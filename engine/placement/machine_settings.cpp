@@ -34,11 +34,11 @@ MachineSettings read_machine_settings(Section& root) {
                               "auto");
   settings.threads = root.integer_or_auto({"threads", "The CPU threads to use.", Key::kLocal}, {1, 1024});
   settings.pin_threads = root.flag({"pin_threads", "Whether each thread is kept on one CPU.", Key::kLocal}, false);
-  settings.cuda.bf16 =
-      root.choice({"precision",
-                   "The precision of a GPU's [matrix products](networks.md#kernels). Sums and weights are always fp32.",
-                   Key::kNoted},
-                  0, {"bf16", "fp32"}) == 0;
+  settings.cpu_bf16 = settings.cuda.bf16 = root.choice({"precision",
+                                                        "The precision of [matrix products](networks.md#precision), "
+                                                        "where the device has it. Sums and weights are always fp32.",
+                                                        Key::kNoted},
+                                                       0, {"bf16", "fp32"}) == 0;
   settings.cuda.graphs =
       root.flag({"cuda_graphs", "Whether each iteration is replayed as one CUDA graph.", Key::kLocal}, true);
   root.section({"distributed", "", Key::kLocal}, [&](Section& keys) {

@@ -16,6 +16,7 @@ struct MachineSettings {
   std::string device;
   std::optional<int> threads;
   bool pin_threads = false;
+  bool cpu_bf16 = true;  // where the processor has it
   kernels::cuda::Options cuda;
   Transport transport = Transport::kAuto;
   std::chrono::duration<double> timeout{};

@@ -30,7 +30,10 @@ TensorType with_env_axis(const std::vector<IndexRange>& envs, TensorType type) {
 }
 
 std::string to_text(const CheckpointLabel& label) {
-  Json json{{"iteration", label.iteration}, {"config", label.config}, {"fingerprints", label.fingerprints}};
+  Json json{{"iteration", label.iteration},
+            {"config", label.config},
+            {"fingerprints", label.fingerprints},
+            {"fp32_on_cpu", label.is_fp32_on_cpu}};
   for (const IndexRange range : label.envs) json["envs"].push_back({range.begin, range.end});
   return dump_json(json);
 }
@@ -44,6 +47,7 @@ CheckpointLabel parse_label(const std::string& text) {
   const Json json = parse_json(text);
   CheckpointLabel label{count_within(json.at("iteration"), 1, std::numeric_limits<int>::max()), json.at("config"), {}};
   label.fingerprints = json.value("fingerprints", label.fingerprints);
+  label.is_fp32_on_cpu = json.value("fp32_on_cpu", true);
   for (const Json& range : json.at("envs")) {
     const int begin = count_within(range.at(0), 0, kMaxEnvs);
     label.envs.push_back({begin, count_within(range.at(1), begin + 1, kMaxEnvs)});

@@ -101,6 +101,7 @@ bool Resumption::adapt(Settings& settings, const Fingerprints& fingerprints) {
         if (change_of(config_, key) == Key::kUnused)
           settings.resolved.put_at(key, value == "~" ? Value{} : Value::quoted(value));
       }
+      if (file->label().is_fp32_on_cpu && saved["precision"] == "bf16") settings.machine.cpu_bf16 = false;  // as it ran
       if (settings.shards > count && saved["shards"] == config_.find("shards")->text)
         settings.shards = count;  // as it ran
       const std::string changed = describe_changes(file->label().fingerprints, fingerprints);

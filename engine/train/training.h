@@ -29,6 +29,7 @@ class Training {
   /// Plays `eval.episodes` on the first device, and changes nothing in the training. Only rank 0 may call it.
   Evaluation evaluate();
   /// Runs that share their launches would have to agree on which iterations to time.
+  bool is_fp32_on_cpu() { return !job_.first_backend().is_gpu() && !job_.first_backend().queue.may_round(); }
   bool can_time_stages() const { return settings_.machine.cuda.group == nullptr; }
   /// Allows iterations that time their stages. Every rank must call it.
   void prepare_timing() {

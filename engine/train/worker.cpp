@@ -363,9 +363,14 @@ std::string Worker::describe_policies() const {
     const PolicySettings& policy = settings_.policies[index];
     text += fmt::format("\n  {} ({} of {} agents): ", policy.name, policy.agent_set.agents,
                         settings_.environment->spec.agents);
-    text += policy.has_network()
-                ? describe(policy) + ", " + actor(policies_[index].replicas.begin, 0).network().description()
-                : "random";
+    if (!policy.has_network()) {
+      text += "random";
+      continue;
+    }
+    const kernels::Network& network = actor(policies_[index].replicas.begin, 0).network();
+    text += describe(policy) + ", " + network.description();
+    if (policy.learns() && network.load().steps == 0 && backend_.queue.may_round())
+      text += backend_.is_gpu() ? "; updates in tf32" : "; updates in bf16";
   }
   if (const LeagueSettings& league = settings_.league; league.is_on())
     text += fmt::format("\n  league: {} sides, {} snapshots, {} saved opponents", league.sides.size(), league.snapshots,

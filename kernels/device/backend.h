@@ -59,6 +59,8 @@ class Queue {
   /// The cudaStream_t that it queues on, or null for the CPU.
   virtual void* stream() const = 0;
   virtual Allocator& allocator() = 0;
+  /// Whether matrix products may round their factors to fewer bits than fp32 has.
+  virtual bool may_round() const = 0;
 
   virtual void zero(void* memory, std::size_t bytes) = 0;
   virtual void copy(const RowCopy& copy) = 0;

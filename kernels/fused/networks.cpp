@@ -36,8 +36,10 @@ std::unique_ptr<Network> make_network<CompiledDevice>(Backend backend, ModelView
     return std::make_unique<cuda::FusedNetwork>(backend, model, load, *size);
   return make_blas_network<cuda::Bf16>(backend, model, load);
 #else
-  if (all_nets_in_use(cpu::TileLayout::fits)) return std::make_unique<cpu::TileNetwork>(backend, model, load);
-  return std::make_unique<LayeredNetwork<CpuDevice>>(backend, model, load);
+  // A network that only acts stays in fp32, so that saved weights score alike on processors with and without bf16.
+  const Backend own{load.steps > 0 ? backend.queue : cpu::CpuQueue::of(backend).in_fp32(), backend.allocator};
+  if (all_nets_in_use(cpu::TileLayout::fits)) return std::make_unique<cpu::TileNetwork>(own, model, load);
+  return std::make_unique<LayeredNetwork<CpuDevice>>(own, model, load);
 #endif
 }
 

@@ -34,6 +34,7 @@ TemporaryFolder::~TemporaryFolder() {
 
 void OnDevice::SetUp() {
   if (on_gpu()) require_gpu();
+  if (GetParam() == "cpu_bf16" && !kernels::cpu::has_quick_bf16()) GTEST_SKIP() << "this processor has no quick bf16";
 }
 
 Config OnDevice::configure(const std::string& yaml) {
@@ -42,7 +43,7 @@ Config OnDevice::configure(const std::string& yaml) {
 
 std::unique_ptr<kernels::Queue> OnDevice::open_queue() {
   return on_gpu() ? kernels::cuda::open_queue(0, {.bf16 = GetParam() != "cuda_fp32"})
-                  : std::make_unique<kernels::cpu::CpuQueue>(2);
+                  : std::make_unique<kernels::cpu::CpuQueue>(2, GetParam() == "cpu_bf16");
 }
 
 }  // namespace shoal::test

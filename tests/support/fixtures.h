@@ -31,12 +31,12 @@ class TemporaryFolder {
   std::filesystem::path path_;
 };
 
-/// Runs once for each of "cpu" and "cuda". Kernel tests may add "cuda_fp32".
+/// Runs once for each of "cpu" and "cuda". Kernel tests may add "cpu_bf16" and "cuda_fp32".
 class OnDevice : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override;
 
-  static bool on_gpu() { return GetParam() != "cpu"; }
+  static bool on_gpu() { return GetParam().starts_with("cuda"); }
   static Config configure(const std::string& yaml);
   static std::unique_ptr<kernels::Queue> open_queue();
 };

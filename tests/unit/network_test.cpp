@@ -347,7 +347,7 @@ TEST_P(Networks, TheHiddenStateIsCarriedClearedAndUsedAtATruncation) {
   expect_outputs(wide_recurrent().front(), 9, 5);
 }
 
-SHOAL_TEST_ON(Networks, "cpu", "cuda", "cuda_fp32");
+SHOAL_TEST_ON(Networks, "cpu", "cpu_bf16", "cuda", "cuda_fp32");
 
 }  // namespace
 }  // namespace shoal::test

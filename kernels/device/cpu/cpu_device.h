@@ -27,9 +27,10 @@ class CpuDevice {
     }
   };
 
-  explicit CpuDevice(Backend backend) : backend_(backend), threads_(cpu::threads_of(backend)) {}
+  explicit CpuDevice(Backend backend)
+      : backend_(backend), threads_(cpu::threads_of(backend)), may_round_(backend.queue.may_round()) {}
 
-  static std::string description() { return "vector kernels, fp32"; }
+  std::string description() const { return may_round_ ? "vector kernels, bf16" : "vector kernels, fp32"; }
   Backend backend() const { return backend_; }
 
   template <class Function>
@@ -151,35 +152,25 @@ class CpuDevice {
     });
   }
 
-  static void multiply(const Parameters& parameters, const Linear& linear, int rows, const float* x, float* y) {
-    const int width = padded(linear.width());
-    cpu::multiply({.rows = rows,
-                   .columns = width,
-                   .depth = linear.inputs,
-                   .a = {x, linear.stride(), 1},
-                   .b = {parameters.transposed.at(linear.weights).data(), width},
-                   .c = {y, width}});
+  void multiply(const Parameters& parameters, const Linear& linear, int rows, const float* x, float* y) const {
+    cpu::multiply(forward_product(parameters, linear, rows, x, y), rounds(linear));
   }
 
-  static void input_gradient(const Parameters& parameters, const Linear& linear, int rows, const float* grad_y,
-                             float* grad_x) {
-    cpu::multiply({.rows = rows,
-                   .columns = linear.stride(),
-                   .depth = linear.outputs,
-                   .a = {grad_y, padded(linear.width()), 1},
-                   .b = {parameters.values + linear.weights, linear.stride()},
-                   .c = {grad_x, linear.stride()}});
+  void input_gradient(const Parameters& parameters, const Linear& linear, int rows, const float* grad_y,
+                      float* grad_x) const {
+    cpu::multiply(backward_product(parameters, linear, rows, grad_y, grad_x), rounds(linear));
   }
 
-  static void add_weight_gradient(const Linear& linear, int rows, const float* grad_y, const float* x,
-                                  const Gradient& gradient) {
+  void add_weight_gradient(const Linear& linear, int rows, const float* grad_y, const float* x,
+                           const Gradient& gradient) const {
     cpu::multiply({.rows = linear.outputs,
                    .columns = linear.stride(),
                    .depth = rows,
                    .a = {grad_y, 1, padded(linear.width())},
                    .b = {x, linear.stride()},
                    .c = {gradient.at(linear.weights), linear.stride()},
-                   .start = cpu::Product::kAccumulate});
+                   .start = cpu::Product::kAccumulate},
+                  rounds(linear));
   }
 
   static void add_column_sums(int rows, int width, const float* matrix, float* sums) {
@@ -217,14 +208,20 @@ class CpuDevice {
     second();
   }
 
-  static std::size_t packed_recurrent_weights(const Linear& /*linear*/) { return 0; }
+  std::size_t packed_recurrent_weights(const Linear& linear) const {
+    if (!rounds(linear)) return 0;
+    return std::max(cpu::paired_size(linear.inputs, linear.outputs), cpu::paired_size(linear.outputs, linear.inputs));
+  }
   void recur(const Parameters& parameters, const Linear& linear, const auto& arrays,
-             const Buffer<std::uint32_t>& /*packed*/) const {
-    recur_step_by_step(*this, parameters, linear, arrays);
+             const Buffer<std::uint32_t>& packed) const {
+    if (!rounds(linear)) return recur_step_by_step(*this, parameters, linear, arrays);
+    recur_step_by_step(RoundedSteps(forward_product(parameters, linear), packed), parameters, linear, arrays);
   }
   void recur_backward(const Parameters& parameters, const Linear& linear, const auto& arrays, const auto& gradients,
-                      const Buffer<std::uint32_t>& /*packed*/) const {
-    recur_backward_step_by_step(*this, parameters, linear, arrays, gradients);
+                      const Buffer<std::uint32_t>& packed) const {
+    if (!rounds(linear)) return recur_backward_step_by_step(*this, parameters, linear, arrays, gradients);
+    recur_backward_step_by_step(RoundedSteps(backward_product(parameters, linear), packed), parameters, linear, arrays,
+                                gradients);
   }
 
   static Selector selector(int count) {
@@ -236,8 +233,50 @@ class CpuDevice {
   }
 
  private:
+  /// The part of a device that a recurrence's steps use. It rounds the weights once, for all of them.
+  class RoundedSteps {
+   public:
+    RoundedSteps(const cpu::Product& product, const Buffer<std::uint32_t>& packed) : weights_(packed.data()) {
+      cpu::pair_rows(product.b, product.depth, product.columns, packed.data());
+    }
+
+    void multiply(const auto&... arguments) const { cpu::multiply_rounded(forward_product(arguments...), weights_); }
+    void input_gradient(const auto&... arguments) const {
+      cpu::multiply_rounded(backward_product(arguments...), weights_);
+    }
+    static void each_value(const auto&... arguments) { CpuDevice::each_value(arguments...); }
+    static void add_column_sums(const auto&... arguments) { CpuDevice::add_column_sums(arguments...); }
+
+   private:
+    const std::uint32_t* weights_;
+  };
+
+  static cpu::Product forward_product(const Parameters& parameters, const Linear& linear, int rows = 0,
+                                      const float* x = nullptr, float* y = nullptr) {
+    const int width = padded(linear.width());
+    return {.rows = rows,
+            .columns = width,
+            .depth = linear.inputs,
+            .a = {x, linear.stride(), 1},
+            .b = {parameters.transposed.at(linear.weights).data(), width},
+            .c = {y, width}};
+  }
+
+  static cpu::Product backward_product(const Parameters& parameters, const Linear& linear, int rows = 0,
+                                       const float* grad_y = nullptr, float* grad_x = nullptr) {
+    return {.rows = rows,
+            .columns = linear.stride(),
+            .depth = linear.outputs,
+            .a = {grad_y, padded(linear.width()), 1},
+            .b = {parameters.values + linear.weights, linear.stride()},
+            .c = {grad_x, linear.stride()}};
+  }
+
+  bool rounds(const Linear& linear) const { return may_round_ && cpu::repays_rounding(linear); }
+
   Backend backend_;
   int threads_;
+  bool may_round_;
   cpu::GradientSlices slices_;
 };
 

@@ -6,6 +6,7 @@
 #include <stdexcept>
 
 #include "kernels/device/backend.h"
+#include "kernels/device/cpu/bf16.h"
 #include "kernels/device/cpu/thread_pool.h"
 
 namespace shoal::kernels::cpu {
@@ -13,9 +14,16 @@ namespace shoal::kernels::cpu {
 /// Does each piece of work as it is queued. No result depends on the number of threads.
 class CpuQueue final : public Queue, private Allocator {
  public:
-  explicit CpuQueue(int threads) : threads_(threads) {}
+  static CpuQueue& of(Backend backend) { return static_cast<CpuQueue&>(backend.queue); }
+
+  /// `bf16` is for the factors of matrix products, where the processor is quicker for it.
+  explicit CpuQueue(int threads, bool bf16 = false)
+      : threads_(threads), in_fp32_(bf16 && has_quick_bf16() ? std::make_unique<CpuQueue>(threads) : nullptr) {}
 
   int threads() const { return threads_; }
+  bool may_round() const override { return in_fp32_ != nullptr; }
+  /// A queue like this one, whose products do not round.
+  CpuQueue& in_fp32() { return may_round() ? *in_fp32_ : *this; }
   int ordinal() const override { return -1; }
   void* stream() const override { return nullptr; }
   Allocator& allocator() override { return *this; }
@@ -57,8 +65,9 @@ class CpuQueue final : public Queue, private Allocator {
   }
 
   int threads_;
+  std::unique_ptr<CpuQueue> in_fp32_;
 };
 
-inline int threads_of(Backend backend) { return static_cast<CpuQueue&>(backend.queue).threads(); }
+inline int threads_of(Backend backend) { return CpuQueue::of(backend).threads(); }
 
 }  // namespace shoal::kernels::cpu

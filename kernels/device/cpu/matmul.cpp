@@ -16,7 +16,25 @@ using Narrow = hn::CappedTag<float, kRowPadding>;
 // AVX-512 and NEON have 32 vector registers and the others 16, of which the accumulators take three quarters.
 constexpr int kAccumulators = HWY_ARCH_ARM_A64 || HWY_MAX_BYTES >= 64 ? 24 : 12;
 
-template <int kRows, int kVectors, class D>
+struct Floats {
+  template <class V>
+  static HWY_INLINE V multiply_add(V a, V b, V sum) {
+    return hn::MulAdd(a, b, sum);
+  }
+};
+
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+/// Highway has no such operation, and its targets do not let the compiler use the intrinsic.
+struct PairsOfBf16 {
+  template <class V>
+  static HWY_INLINE V multiply_add(V a, V b, V sum) {
+    asm("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+    return sum;
+  }
+};
+#endif
+
+template <class Lanes, int kRows, int kVectors, class D>
 HWY_INLINE void multiply_block(D d, const Product& p, int row, int column) {
   const std::ptrdiff_t lanes = hn::Lanes(d);
   float* c = p.c.data + row * p.c.stride + column;
@@ -38,7 +56,7 @@ HWY_INLINE void multiply_block(D d, const Product& p, int row, int column) {
     for (int r = 0; r < kRows; ++r) {
       const auto left = hn::Set(d, a[r * p.a.row_stride]);
       SHOAL_UNROLL
-      for (int v = 0; v < kVectors; ++v) sums[r][v] = hn::MulAdd(left, right[v], sums[r][v]);
+      for (int v = 0; v < kVectors; ++v) sums[r][v] = Lanes::multiply_add(left, right[v], sums[r][v]);
     }
   }
   const auto store = [&](const auto& finish) HWY_ATTR {
@@ -61,32 +79,44 @@ HWY_INLINE void multiply_block(D d, const Product& p, int row, int column) {
 }
 
 /// A strip of `kVectors` vectors, from `row` down: blocks of `kRows`, then ever smaller ones.
-template <int kRows, int kVectors, class D>
+template <class Lanes, int kRows, int kVectors, class D>
 HWY_INLINE void multiply_strip(D d, const Product& p, int row, int column) {
-  for (; row + kRows <= p.rows; row += kRows) multiply_block<kRows, kVectors>(d, p, row, column);
-  if constexpr (kRows > 1) multiply_strip<kRows == 6 ? 4 : kRows / 2, kVectors>(d, p, row, column);
+  for (; row + kRows <= p.rows; row += kRows) multiply_block<Lanes, kRows, kVectors>(d, p, row, column);
+  if constexpr (kRows > 1) multiply_strip<Lanes, kRows == 6 ? 4 : kRows / 2, kVectors>(d, p, row, column);
 }
 
-void multiply_kernel(const Product& shared) {
+template <class Lanes>
+void multiply_strips(const Product& shared) {
   const Product p = shared;  // a copy that the stores cannot alias
   const Full d;
   const int lanes = static_cast<int>(hn::Lanes(d));
   int column = 0;
   if constexpr (kAccumulators == 24) {
-    for (; column < p.columns && p.columns % (4 * lanes) == 0; column += 4 * lanes)
-      multiply_strip<6, 4>(d, p, 0, column);
+    // Eight rows would leave a block of two, which has too few sums to hide the instruction's latency.
+    for (; column < p.columns && p.columns % (4 * lanes) == 0 && p.rows != 8; column += 4 * lanes)
+      multiply_strip<Lanes, 6, 4>(d, p, 0, column);
   }
   // A remainder of four vectors is split 2 + 2 and not 3 + 1, since a strip of one vector is bound by its loads.
   for (; p.columns - column >= 3 * lanes && p.columns - column != 4 * lanes; column += 3 * lanes) {
-    multiply_strip<kAccumulators / 3, 3>(d, p, 0, column);
+    multiply_strip<Lanes, kAccumulators / 3, 3>(d, p, 0, column);
   }
   for (; p.columns - column >= 2 * lanes; column += 2 * lanes) {
-    multiply_strip<kAccumulators == 12 ? 6 : 8, 2>(d, p, 0, column);
+    multiply_strip<Lanes, kAccumulators == 12 ? 6 : 8, 2>(d, p, 0, column);
   }
-  for (; p.columns - column >= lanes; column += lanes) multiply_strip<8, 1>(d, p, 0, column);
+  for (; p.columns - column >= lanes; column += lanes) multiply_strip<Lanes, 8, 1>(d, p, 0, column);
   if constexpr (hn::MaxLanes(d) > kRowPadding) {
-    if (column < p.columns) multiply_strip<8, 1>(Narrow(), p, 0, column);
+    if (column < p.columns) multiply_strip<Lanes, 8, 1>(Narrow(), p, 0, column);
   }
+}
+
+void multiply_kernel(const Product& product) { multiply_strips<Floats>(product); }
+
+void multiply_pairs_kernel([[maybe_unused]] const Product& product) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+  multiply_strips<PairsOfBf16>(product);
+#else
+  std::abort();
+#endif
 }
 
 /// x P(x^2) / Q(x^2) with minimax cubics on [0, 7], beyond which tanh is 1 to within 2e-6.
@@ -146,6 +176,7 @@ HWY_AFTER_NAMESPACE();
 namespace shoal::kernels::cpu {
 
 HWY_EXPORT(multiply_kernel);
+HWY_EXPORT(multiply_pairs_kernel);
 HWY_EXPORT(activate_kernel);
 HWY_EXPORT(dot_rows_kernel);
 HWY_EXPORT(strip_columns);
@@ -234,6 +265,8 @@ void multiply(const Product& product) {
     HWY_DYNAMIC_DISPATCH(multiply_kernel)(run);
   }
 }
+
+void multiply_pairs(const Product& product) { HWY_DYNAMIC_DISPATCH(multiply_pairs_kernel)(product); }
 
 void activate(FastActivation activation, float* values, int count) {
   HWY_DYNAMIC_DISPATCH(activate_kernel)(activation, values, count);

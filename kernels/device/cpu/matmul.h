@@ -34,6 +34,8 @@ struct Product {
 };
 
 void multiply(const Product& product);
+/// For bf16.h: each element of `a` and `b` is a pair of bf16, and `depth` counts pairs.
+void multiply_pairs(const Product& product);
 
 /// In place, over `count` values, a multiple of kRowPadding. tanh is within 2e-6.
 void activate(FastActivation activation, float* values, int count);

@@ -56,7 +56,7 @@ class CudaQueue final : public Queue, private Allocator {
   /// The most shared memory that a block can ask for.
   std::size_t shared_bytes() const { return attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin); }
   /// Whether products may round their inputs for the tensor cores.
-  bool may_round() const { return options_.bf16 && capability_ >= 80; }
+  bool may_round() const override { return options_.bf16 && capability_ >= 80; }
 
   /// Page-locked host memory, which this GPU's kernels can reach.
   std::shared_ptr<void> allocate_pinned(std::size_t bytes) const;

@@ -75,7 +75,10 @@ void TileLayout::clear(int net, float* sums) const {
 }
 
 Tile::Tile(Backend backend, const TileLayout& layout, int widest, const float* parameters)
-    : layout_(layout), parameters_(parameters), by_sample_(backend, std::size_t{kTileSamples} * widest) {
+    : layout_(layout),
+      parameters_(parameters),
+      may_round_(backend.queue.may_round()),
+      by_sample_(backend, std::size_t{kTileSamples} * widest) {
   std::vector<int> widths;  // by depth: the largest width in any net
   for (const std::vector<TileLayer>& layers : layout.nets) {
     widths.resize(std::max(widths.size(), layers.size() + 1));
@@ -117,7 +120,8 @@ float* Tile::forward(int net, const Inputs& inputs, std::span<const int> rows) {
               .b = {activations_[depth].data(), kTileSamples},
               .c = {outputs, kTileSamples},
               .start = Product::kRowBias,
-              .row_bias = parameters_ + layer.biases});
+              .row_bias = parameters_ + layer.biases},
+             rounds(layer));
     for (std::ptrdiff_t k = layer.outputs; k < layer.width(); ++k) {
       std::fill_n(outputs + k * kTileSamples, kTileSamples, parameters_[layer.biases + k]);
     }
@@ -153,7 +157,8 @@ void Tile::backward(int net, float* sums, bool accumulate) {
                 .a = {inputs, kTileSamples, 1},
                 .b = {by_sample_.data(), width},
                 .c = {own, width},
-                .start = accumulate ? Product::kAccumulate : Product::kZero});
+                .start = accumulate ? Product::kAccumulate : Product::kZero},
+               rounds(layer));
     }
     if (depth == 0) break;
     multiply({.rows = layer.inputs,
@@ -162,7 +167,8 @@ void Tile::backward(int net, float* sums, bool accumulate) {
               .a = {parameters_ + layer.weights, 1, layer.stride()},
               .b = {grad_y, kTileSamples},
               .c = {inputs, kTileSamples},
-              .chain = layers[depth - 1].activation});
+              .chain = layers[depth - 1].activation},
+             rounds(layer));
   }
 }
 

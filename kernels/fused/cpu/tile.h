@@ -1,7 +1,7 @@
 // A cache-sized tile of samples on its way through all the layers of one MLP and back.
 #pragma once
 
-#include "kernels/device/cpu/matmul.h"
+#include "kernels/device/cpu/bf16.h"
 #include "kernels/nn/inputs.h"
 
 namespace shoal::kernels::cpu {
@@ -48,9 +48,11 @@ class Tile {
 
  private:
   void gather(const Inputs& inputs, std::span<const int> rows);
+  bool rounds(const Linear& layer) const { return may_round_ && repays_rounding(layer); }
 
   const TileLayout& layout_;
   const float* parameters_;
+  bool may_round_;
   int samples_ = 0;
   std::vector<Buffer<float>> activations_;  // by depth: a layer's inputs and a row of ones, or a net's outputs
   Buffer<float> by_sample_;                 // [sample][padded(width)]: inputs, or a layer's gradient

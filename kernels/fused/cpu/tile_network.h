@@ -63,6 +63,7 @@ class TileNetwork final : public Network {
   TileNetwork(Backend backend, ModelView model, NetworkLoad load)
       : Network(backend, model, load),
         threads_(threads_of(backend)),
+        may_round_(backend.queue.may_round()),
         layout_(shape_),
         sums_(backend, load.minibatch_size > 0 ? layout_.size + kLossTerms : 0),
         slices_(backend, layout_.size, load.minibatch_size / kSliceSamples) {
@@ -71,7 +72,9 @@ class TileNetwork final : public Network {
       tiles_.emplace_back(backend, layout_, shape_.widest, model.parameters.values);
   }
 
-  std::string description() const override { return "vector kernels on tiles, fp32"; }
+  std::string description() const override {
+    return may_round_ ? "vector kernels on tiles, bf16" : "vector kernels on tiles, fp32";
+  }
 
   void act(const ActBatch& batch) override {
     const Inputs inputs(shape_, kActor, model_.normalizer, batch.observations);
@@ -197,6 +200,7 @@ class TileNetwork final : public Network {
   }
 
   int threads_;
+  bool may_round_;
   TileLayout layout_;
   Buffer<float> sums_;
   GradientSlices slices_;
