@@ -17,6 +17,9 @@ dependencies:
   - libhwy
   - giflib
   - cairo
+  - pango
+  - glib  # for its headers, which Pango's include
+  - libzip
   - isa-l
   - rapidjson
   - libboost-devel

@@ -37,6 +37,11 @@ Config Arguments::configure(Config base) const {
   return base;
 }
 
+bool Arguments::is_override(const std::string& word) {
+  std::error_code unreadable;
+  return word.find('=') < word.find('/') && !std::filesystem::exists(word, unreadable);
+}
+
 Config Arguments::configure_optional() const {
   if (target.empty()) return configure({});
   if (target.find('=') == std::string::npos || std::filesystem::exists(target)) return configure(load_config(target));

@@ -22,6 +22,9 @@ struct Arguments {
   /// For a command whose config is optional: a first word with `=` in it is an override.
   Config configure_optional() const;
 
+  /// Tells a KEY=VALUE from a path, which may have `=` in it too.
+  static bool is_override(const std::string& word);
+
   std::string target;  // a config, a run's folder or an environment's name
   std::vector<std::string> overrides;
   std::string device;
@@ -32,6 +35,8 @@ struct Arguments {
   bool overwrite = false;
   bool resume = false;
   EvalOptions eval;
+  std::vector<std::string> against;  // a run, and overrides of the baseline
+  std::string policy;
   ReplayOptions replay;
   PlayOptions play;
   std::vector<std::string> folders;  // or a tournament's players
@@ -43,6 +48,7 @@ struct Arguments {
 };
 
 int run_train(const Arguments& arguments);
+int run_exploit(const Arguments& arguments);
 int run_eval(const Arguments& arguments);
 int run_replay(const Arguments& arguments);
 int run_report(const Arguments& arguments);

@@ -27,12 +27,8 @@ void print_table(const Tournament& result) {
 int run_tournament(const Arguments& arguments) {
   Arguments game = arguments;
   std::vector<std::string> players;
-  for (const std::string& word : arguments.folders) {
-    const std::size_t equals = word.find('=');  // which the folders of a sweep have too
-    std::error_code unreadable;
-    const bool is_override = equals < word.find('/') && !std::filesystem::exists(word, unreadable);
-    (is_override ? game.overrides : players).push_back(word);
-  }
+  for (const std::string& word : arguments.folders)
+    (Arguments::is_override(word) ? game.overrides : players).push_back(word);
   const Tournament result = tournament(
       players, {arguments.eval, [&](const Config& config) { return game.configure(config); }, arguments.out});
   tell("Ran on {}\n", result.device);

@@ -7,14 +7,27 @@ namespace shoal::cli {
 namespace {
 
 std::string describe(const ActionSpace& actions) {
+  std::vector<std::string> parts, ranges(actions.low.size());
+  for (std::size_t i = 0; i < ranges.size(); ++i) ranges[i] = fmt::format("[{}, {}]", actions.low[i], actions.high[i]);
+  if (!ranges.empty() && std::ranges::count(ranges, ranges.front()) == std::ssize(ranges)) ranges.resize(1);
+  if (!actions.choices.empty())
+    parts.push_back(fmt::format("{} choices{}", fmt::join(actions.choices, " x "), actions.masked ? ", masked" : ""));
   if (actions.is_continuous())
-    return fmt::format("{} values in [{}, {}]", actions.size, actions.low.front(), actions.high.front());
-  return fmt::format("{} choices{}", fmt::join(actions.choices, " x "), actions.masked ? ", masked" : "");
+    parts.push_back(fmt::format("{} values in {}", actions.low.size(), fmt::join(ranges, ", ")));
+  return fmt::format("{}", fmt::join(parts, " and "));
 }
 
 Json to_json(const ActionSpace& actions) {
-  if (actions.is_continuous()) return {{"size", actions.size}, {"low", actions.low}, {"high", actions.high}};
-  return {{"size", actions.size}, {"choices", actions.choices}, {"masked", actions.masked}};
+  Json json{{"size", actions.size}};
+  if (!actions.choices.empty()) json.update({{"choices", actions.choices}, {"masked", actions.masked}});
+  if (actions.is_continuous()) json.update({{"low", actions.low}, {"high", actions.high}});
+  return json;
+}
+
+std::vector<std::string> groups_of(const ScriptSpec& script, const EnvSpec& env) {
+  std::vector<std::string> names(script.groups.size());
+  std::ranges::transform(script.groups, names.begin(), [&](int group) { return env.groups[group].name; });
+  return names;
 }
 
 const char* name_of(ObservationType type) {
@@ -40,7 +53,12 @@ Json to_json(const EnvSpec& env) {
     json["parameters"][parameter.name] = {
         {"default", parameter.default_value}, {"accepts", parameter.accepts}, {"help", parameter.help}};
   }
-  for (const MetricSpec& metric : env.metrics) json["metrics"][metric.name] = metric.help;
+  for (const MetricSpec& metric : env.metrics) {
+    json["metrics"][metric.name] = metric.help;
+    if (!metric.labels.empty()) json["metric_labels"][metric.name] = metric.labels;
+  }
+  for (const ScriptSpec& script : env.scripts)
+    json["scripts"][script.name] = {{"groups", groups_of(script, env)}, {"help", script.help}};
   for (const StateSpec& state : env.state) {
     json["state"][state.name] = {{"shape", {state.count, state.components}},
                                  {"type", state.is_integer ? "int" : "float"}};
@@ -61,7 +79,13 @@ void print_spec(const EnvSpec& env) {
     print("  {}: {}\n      {} Takes {}.\n", parameter.name, parameter.default_value, parameter.help, parameter.accepts);
   }
   if (!env.metrics.empty()) print("\nMetrics\n");
-  for (const MetricSpec& metric : env.metrics) print("  {}: {}\n", metric.name, metric.help);
+  for (const MetricSpec& metric : env.metrics) {
+    print("  {}{}: {}\n", metric.name, metric.labels.empty() ? "" : fmt::format("[{}]", metric.labels.size()),
+          metric.help);
+  }
+  if (!env.scripts.empty()) print("\nScripts\n");
+  for (const ScriptSpec& script : env.scripts)
+    print("  {} (for {}): {}\n", script.name, fmt::to_string(fmt::join(groups_of(script, env), ", ")), script.help);
   print("\nState\n");
   for (const StateSpec& state : env.state) {
     print("  {}: {}[{}]{}\n", state.name, state.is_integer ? "int" : "float", state.count,

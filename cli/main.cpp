@@ -34,14 +34,39 @@ class CommandLine {
         add("eval", "Score a run's policies", run_eval, "DIR", "A run's or a sweep's folder, or a checkpoint");
     eval->add_option("--episodes", arguments_.eval.episodes, "Whole episodes to play")->capture_default_str();
     eval->add_flag("--greedy", arguments_.eval.greedy, "Take the likeliest action, or the mean, in place of a draw");
+    eval->add_option("--against", arguments_.against,
+                     "Compare with another run, or with overrides, on the same episodes")
+        ->type_name("DIR|KEY=VALUE")
+        ->allow_extra_args(false);
+
+    CLI::App* exploit = add("exploit", "Retrain one policy against the others, and score the change", run_exploit,
+                            "DIR", "A run's folder, or a checkpoint");
+    exploit->add_option("--policy", arguments_.policy, "The policy to retrain")->type_name("NAME")->required();
+    exploit->add_option("--out", arguments_.out, "The new run's folder (default: a new one in runs/)")
+        ->type_name("DIR");
+    for (const auto& [name, flag] : {std::pair("--overwrite", &arguments_.overwrite), {"--resume", &arguments_.resume}})
+      exploit->add_flag(name, *flag, train->get_option(name)->get_description())->needs("--out");
+    exploit->get_option("--resume")->excludes("--overwrite");
+    exploit->add_option("--episodes", arguments_.eval.episodes, "Whole episodes to score")->capture_default_str();
+    exploit->add_flag("--greedy", arguments_.eval.greedy, eval->get_option("--greedy")->get_description());
 
     CLI::App* replay =
         add("replay", "Draw episodes of a run's policies", run_replay, "DIR", "A run's folder, or a checkpoint");
-    replay->add_option("--out", arguments_.out, "A player (.html), an animation (.gif) or data (.json)")
+    replay
+        ->add_option("--out", arguments_.out,
+                     "A player (.html), an animation (.gif, .mp4), frames (.png) or data (.npz, .json)")
         ->type_name("FILE")
         ->required();
     replay->add_option("--episodes", arguments_.replay.episodes, "Episodes to play")->capture_default_str();
     replay->add_flag("--greedy", arguments_.replay.greedy, eval->get_option("--greedy")->get_description());
+    replay->add_option("--fields", arguments_.replay.fields, "The arrays of an .npz (default: all but observations)")
+        ->type_name("NAME,...")
+        ->delimiter(',')
+        ->allow_extra_args(false);
+    replay->add_option("--size", arguments_.replay.size, "A picture's width in pixels")->capture_default_str();
+    replay->add_option("--speed", arguments_.replay.speed, "Steps per second (default: to suit the episodes)");
+    replay->add_flag("--light", arguments_.replay.light, "Draw on white");
+    replay->add_flag("!--no-status-bar", arguments_.replay.status_bar, "Leave out the step and the returns");
 
     CLI::App* report = add("report", "Plot and compare runs", run_report, "DIR", "");
     for (const char* option : {"DIR", "OVERRIDES", "--device"}) report->remove_option(report->get_option(option));
@@ -58,7 +83,8 @@ class CommandLine {
     CLI::App* tournament = add("tournament", "Play runs against each other, and rate them", run_tournament, "DIR", "");
     for (const char* option : {"DIR", "OVERRIDES"}) tournament->remove_option(tournament->get_option(option));
     tournament
-        ->add_option("PLAYER", arguments_.folders, "Runs, sweeps, weights, checkpoints or `random`; and any KEY=VALUE")
+        ->add_option("PLAYER", arguments_.folders,
+                     "Runs, sweeps, weights, checkpoints, `script:NAME` or `random`; and any KEY=VALUE")
         ->required();
     tournament->add_option("--episodes", arguments_.eval.episodes, "Episodes of each pair, on each side")
         ->capture_default_str();

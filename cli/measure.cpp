@@ -1,6 +1,6 @@
 // `shoal eval`, `shoal bench` and `shoal check`.
 #include "commands.h"
-#include "output.h"
+#include "scores.h"
 
 namespace shoal::cli {
 namespace {
@@ -23,28 +23,35 @@ int run_trace_check(const Arguments& arguments) {
   return report(result.problems);
 }
 
-Json to_json(const Evaluation& result) {
-  Json json{
-      {"episodes", result.episodes}, {"episode_length", result.episode_length}, {"environment", result.environment}};
-  for (const PolicyScore& policy : result.policies) {
-    json["policies"][policy.name] = {
-        {"return_mean", policy.return_mean}, {"return_stderr", policy.return_stderr}, {"exit_rate", policy.exit_rate}};
+struct Scored {
+  std::string device;
+  Json json;
+  std::function<void()> print;
+};
+
+/// The baseline is the run itself unless --against names another, with all the overrides and then its own.
+Config baseline_for(std::filesystem::path run, Arguments arguments) {
+  int runs = 0;
+  for (const std::string& word : arguments.against) {
+    if (Arguments::is_override(word)) {
+      arguments.overrides.push_back(word);
+    } else {
+      run = word;
+      ++runs;
+    }
   }
-  return json;
+  if (runs > 1) throw ConfigError("--against takes one run; `shoal report` and `shoal tournament` compare several");
+  return arguments.configure(Config::from_run(run));
 }
 
-void print_scores(const Evaluation& result) {
-  print("{} episodes, of {:.1f} env steps on average\n", result.episodes, result.episode_length);
-  for (const PolicyScore& policy : result.policies) {
-    print("  {} ({}): return {}{}{}\n", policy.name, printable(policy.source, false), figure(policy.return_mean),
-          result.episodes > 1 ? " +/- " + figure(policy.return_stderr) : "",
-          policy.exit_rate > 0 ? fmt::format(", {:.1f}% put out of the game", 100 * policy.exit_rate) : "");
+Scored score(const std::filesystem::path& run, const Arguments& arguments) {
+  const Config config = arguments.configure(Config::from_run(run));
+  if (arguments.against.empty()) {
+    const Evaluation result = evaluate(config, arguments.eval);
+    return {result.device, to_json(result), [result] { print_scores(result); }};
   }
-  for (const auto& [name, mean] : result.environment) print("  {}: {} in an episode\n", name, figure(mean));
-}
-
-Evaluation score(const std::filesystem::path& run, const Arguments& arguments) {
-  return evaluate(arguments.configure(Config::from_run(run)), arguments.eval);
+  const PairedEvaluation result = evaluate_against(config, baseline_for(run, arguments), arguments.eval);
+  return {result.scores.device, to_json(result), [result] { print_scores(result, "run", "baseline"); }};
 }
 
 /// A run that cannot be scored, such as one without weights yet, does not keep the others from it.
@@ -53,12 +60,12 @@ int run_sweep_eval(const std::vector<std::filesystem::path>& runs, const Argumen
   std::vector<std::string> problems;
   for (const std::filesystem::path& run : runs) {
     try {
-      const Evaluation result = score(run, arguments);
+      const Scored result = score(run, arguments);
       if (scored.empty()) tell("Ran on {}\n", result.device);
-      scored.emplace_back(Json{{"folder", run.string()}}).update(to_json(result));
+      scored.emplace_back(Json{{"folder", run.string()}}).update(result.json);
       if (arguments.json) continue;
       print("{}: ", printable_path(run));
-      print_scores(result);
+      result.print();
     } catch (const ConfigError& error) {
       problems.push_back(fmt::format("{}: {}", printable_path(run), error.what()));
     }
@@ -72,9 +79,9 @@ int run_sweep_eval(const std::vector<std::filesystem::path>& runs, const Argumen
 
 int run_eval(const Arguments& arguments) {
   if (const auto runs = runs_of_sweep(arguments.target); !runs.empty()) return run_sweep_eval(runs, arguments);
-  const Evaluation result = score(arguments.target, arguments);
+  const Scored result = score(arguments.target, arguments);
   tell("Ran on {}\n", result.device);
-  arguments.json ? print_json(to_json(result)) : print_scores(result);
+  arguments.json ? print_json(result.json) : result.print();
   return 0;
 }
 

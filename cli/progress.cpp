@@ -80,6 +80,11 @@ void Progress::update(const Metrics& metrics, bool is_last) {
   on_terminal_ ? draw(metrics) : tell("{}{}\n", label_, plain_line(metrics));
 }
 
+void Progress::interject(const std::string& text) {
+  tell("{}{}\n", label_, text);
+  lines_drawn_ = 0;
+}
+
 void Progress::add_returns(const Metrics& metrics) {
   const double kept = std::clamp(1 - 100.0 / static_cast<double>(iterations_), 0.0, 0.98);  // averages 1% of the run
   for (const PolicyMetrics& policy : metrics.policies) {

@@ -16,6 +16,8 @@ class Progress {
 
   /// `is_last` forces an update of the display, however recent the previous one.
   void update(const Metrics& metrics, bool is_last);
+  /// Prints text that the next update leaves standing.
+  void interject(const std::string& text);
 
  private:
   using Clock = std::chrono::steady_clock;

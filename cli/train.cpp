@@ -1,9 +1,11 @@
 #include <algorithm>
 #include <chrono>
+#include <utility>
 
 #include "commands.h"
 #include "output.h"
 #include "progress.h"
+#include "scores.h"
 #include "signals.h"
 
 namespace shoal::cli {
@@ -38,11 +40,30 @@ class Narrator {
     add_notes(run);
     const bool is_one_of_several = run.folder != folder_ && run.folder.filename() == fmt::format("seed-{}", run.seed);
     const std::string label = fmt::format("{}{}seed {}: ", run.variant, run.variant.empty() ? "" : ", ", run.seed);
+    stages_[id_of(run)] = run.metrics.stage;
     progress_.try_emplace(id_of(run), is_one_of_several ? label : "", run.metrics, trainer.iterations());
   }
 
-  void update(const Run& run) {
-    if (run.rank == 0) progress_.at(id_of(run)).update(run.metrics, run.finished || stop_requested());
+  void update(const Run& run, const Trainer& trainer) {
+    if (run.rank != 0) return;
+    Progress& progress = progress_.at(id_of(run));
+    if (run.metrics.stage != std::exchange(stages_[id_of(run)], run.metrics.stage))
+      progress.interject(fmt::format("From iteration {} on: {}", run.metrics.iteration, trainer.description()));
+    progress.update(run.metrics, run.finished || stop_requested());
+  }
+
+  /// The narrator must outlive the options' use.
+  void follow(RunOptions& options) {
+    options.on_start = [this](const Run& run, const Trainer& trainer) {
+      catch_stop_signals();
+      start(run, trainer);
+    };
+    options.on_iteration = [this](const Run& run, const Trainer& trainer) {
+      update(run, trainer);
+      return true;
+    };
+    options.stop = &stop_requested();
+    ignore_signal(SIGPIPE);
   }
 
   /// Prints the run's notes that have not been shown yet.
@@ -61,6 +82,7 @@ class Narrator {
   fs::path folder_;
   std::map<RunId, Progress> progress_;
   std::map<RunId, std::size_t> notes_shown_;
+  std::map<RunId, int> stages_;
 };
 
 Json to_json(const std::vector<Run>& runs, double seconds) {
@@ -88,23 +110,47 @@ Json to_json(const std::vector<Run>& runs, double seconds) {
   return json;
 }
 
+void print_stop(const Run& run) {
+  print("Stopped after iteration {} in {}. Pass --resume to go on.\n", run.metrics.iteration,
+        printable_path(run.folder));
+}
+
 }  // namespace
+
+int run_exploit(const Arguments& arguments) {
+  RunOptions options = folder_for(arguments);
+  if (arguments.out.empty()) options.folder = fs::path("runs") / fs::path("exploit-" + arguments.policy).filename();
+  Narrator narrator(options.folder);
+  narrator.follow(options);
+  EvalOptions eval = arguments.eval;
+  eval.stop = options.stop;
+  const Exploit result =
+      exploit(arguments.configure(Config::from_run(arguments.target)), arguments.policy, options, eval);
+  narrator.add_notes(result.run);
+  if (result.run.rank != 0) return 0;
+  const std::vector<PolicyScore>& changes = result.outcome.difference.policies;
+  const auto gain = std::ranges::find(changes, arguments.policy, &PolicyScore::name);
+  Json json{{"policy", arguments.policy}, {"folder", result.run.folder.string()}, {"finished", gain != changes.end()}};
+  if (gain == changes.end()) {
+    arguments.json ? print_json(json) : print_stop(result.run);
+  } else if (arguments.json) {
+    json.update({{"gain", gain->return_mean}, {"gain_stderr", gain->return_stderr}});
+    json.update(to_json(result.outcome));
+    print_json(json);
+  } else {
+    print("Retraining {} gained it {} +/- {}. The new run is {}.\n", arguments.policy, figure(gain->return_mean),
+          figure(gain->return_stderr), printable_path(result.run.folder));
+    print_scores(result.outcome, "after", "before");
+  }
+  return 0;
+}
 
 int run_train(const Arguments& arguments) {
   const auto start = std::chrono::steady_clock::now();
   RunOptions options = folder_for(arguments);
   const Config config = arguments.configure_for_ranks(options);
   Narrator narrator(options.folder);
-  options.on_start = [&](const Run& run, const Trainer& trainer) {
-    catch_stop_signals();
-    narrator.start(run, trainer);
-  };
-  options.on_iteration = [&](const Run& run, const Trainer&) {
-    narrator.update(run);
-    return true;
-  };
-  options.stop = &stop_requested();
-  ignore_signal(SIGPIPE);
+  narrator.follow(options);
   const std::vector<Run> runs = train(config, options);
   catch_stop_signals();  // a rank that had no seed to train may yet wait for the others to end MPI
   for (const Run& run : runs) narrator.add_notes(run);
@@ -117,8 +163,7 @@ int run_train(const Arguments& arguments) {
   }
   for (const Run& run : runs) {
     if (!run.finished) {
-      print("Stopped after iteration {} in {}. Pass --resume to go on.\n", run.metrics.iteration,
-            printable_path(run.folder));
+      print_stop(run);
       continue;
     }
     print("Trained for {} env steps ({} agent steps){}. Score it with: shoal eval {}\n",

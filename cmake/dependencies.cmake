@@ -18,17 +18,23 @@ macro(shoal_require package debian_name)
   endif()
 endmacro()
 
-# For a library that has no package file. Cairo's pkg-config file would ask for the headers of X11 as well.
+# For a library that has no package file. The pkg-config files of Cairo and Pango would ask for the headers of X11 as
+# well. Further arguments are headers that its own include.
 function(shoal_require_library name header debian_name)
   find_library(${name}_LIBRARY ${name})
   cmake_path(GET ${name}_LIBRARY PARENT_PATH folder)
-  find_path(${name}_INCLUDE_DIR ${header} HINTS ${folder}/../include) # so that conda's library gets conda's header
-  if(NOT ${name}_INCLUDE_DIR OR NOT ${name}_LIBRARY)
-    shoal_lacks(${name} ${debian_name})
-  endif()
+  foreach(each IN ITEMS ${header} ${ARGN})
+    string(MAKE_C_IDENTIFIER "FOLDER_OF_${each}" found)
+    find_path(${found} ${each} HINTS ${folder}/../include ${folder} # so that conda's library gets conda's header
+              PATH_SUFFIXES cairo pango-1.0 harfbuzz glib-2.0 glib-2.0/include)
+    if(NOT ${found} OR NOT ${name}_LIBRARY)
+      shoal_lacks(${name} ${debian_name})
+    endif()
+    list(APPEND includes ${${found}})
+  endforeach()
   add_library(shoal_${name} UNKNOWN IMPORTED)
   set_target_properties(shoal_${name} PROPERTIES
-    IMPORTED_LOCATION ${${name}_LIBRARY} INTERFACE_INCLUDE_DIRECTORIES ${${name}_INCLUDE_DIR})
+    IMPORTED_LOCATION ${${name}_LIBRARY} INTERFACE_INCLUDE_DIRECTORIES "${includes}")
 endfunction()
 
 find_package(OpenMP REQUIRED COMPONENTS CXX)
@@ -44,6 +50,11 @@ endif()
 shoal_require(CLI11 libcli11-dev)
 shoal_require(GIF libgif-dev)
 shoal_require_library(cairo cairo/cairo.h libcairo2-dev)
+shoal_require_library(pangocairo-1.0 pango/pangocairo.h libpango1.0-dev cairo.h)
+shoal_require_library(pango-1.0 pango/pango.h libpango1.0-dev hb.h)
+shoal_require_library(gobject-2.0 glib-object.h libpango1.0-dev)
+shoal_require_library(glib-2.0 glib.h libpango1.0-dev glibconfig.h)
+shoal_require_library(zip zip.h libzip-dev)
 shoal_require_library(isal isa-l/crc.h libisal-dev)
 shoal_require(Boost libboost-dev)
 if(SHOAL_TESTS)

@@ -11,7 +11,7 @@ foreach(library mpi nccl)
 endforeach()
 set(json nlohmann_json::nlohmann_json)
 
-shoal_add_folder(base LINK ${json} Boost::headers shoal_isal OpenMP::OpenMP_CXX Threads::Threads ${CMAKE_DL_LIBS})
+shoal_add_folder(base LINK ${json} Boost::headers shoal_isal shoal_zip OpenMP::OpenMP_CXX Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(shoal_engine_base SYSTEM PRIVATE ${RAPIDJSON_INCLUDE_DIR})
 shoal_add_folder(config LINK yaml-cpp::yaml-cpp)
 shoal_add_folder(placement)
@@ -20,7 +20,7 @@ shoal_add_folder(algorithms FOR_EACH_DEVICE algorithms/*/learner.cpp LINK ${json
 shoal_add_folder(settings)
 shoal_add_folder(cluster LEAVE_OUT ${left_out} LINK $<$<BOOL:${SHOAL_WITH_MPI}>:MPI::MPI_CXX>)
 shoal_add_folder(train LINK ${json})
-shoal_add_folder(report LINK ${json} GIF::GIF shoal_cairo)
+shoal_add_folder(report LINK ${json} GIF::GIF shoal_cairo shoal_pangocairo-1.0 shoal_pango-1.0 shoal_gobject-2.0 shoal_glib-2.0)
 shoal_add_folder(api LINK ${json} Boost::headers)
 
 foreach(feature CUDA NCCL MPI)

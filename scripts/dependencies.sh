@@ -28,6 +28,8 @@ missing_build() {
   has_header hwy/highway.h || echo libhwy-dev
   has_header gif_lib.h || echo libgif-dev
   has_header cairo/cairo.h || echo libcairo2-dev
+  has_header pango-1.0/pango/pangocairo.h || echo libpango1.0-dev
+  has_header zip.h || echo libzip-dev
   has_header isa-l/crc.h || echo libisal-dev
   has_header rapidjson/encodedstream.h || echo rapidjson-dev
   has_header boost/token_functions.hpp || echo libboost-dev
@@ -65,6 +67,7 @@ missing_full() {
   links_with -fopenmp 'int main() {}' || echo libomp-dev
   has llvm-symbolizer || echo llvm
   [[ -e /usr/share/i18n/locales/de_DE ]] || echo locales
+  has ffmpeg || echo ffmpeg
   has chromium || echo chromium
   PATH=$PATH:/usr/sbin has slurmctld || echo slurm-wlm
   has munge || echo munge

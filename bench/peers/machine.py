@@ -29,6 +29,11 @@ def cpu_name() -> str:
     return name + (" (AVX-512)" if "avx512f" in flags else " (AVX2)" if "avx2" in flags else "")
 
 
+def has_quick_bf16() -> bool:
+    """Whether shoal rounds on this processor, by the rule in docs/networks.md."""
+    return {"AuthenticAMD", "avx512_bf16"} <= set(Path("/proc/cpuinfo").read_text().split())
+
+
 @dataclass(frozen=True)
 class Machine:
     name: str

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import recipe
 from contenders import Bench, Contender, Peer, Race, Training
-from machine import Machine
+from machine import Machine, has_quick_bf16
 
 SPREAD = "bench/configs/spread_ippo.yaml"
 SMAX = "bench/configs/smax_mappo.yaml"
@@ -43,8 +43,8 @@ def simulation(config: str, envs: int, cores: int = 1) -> Side:
     return Side(Bench(config, "sim", cores, (f"num_envs={envs}",)))
 
 
-def ippo(cores: int, envs: int = recipe.ENVS, steps: int = recipe.ROLLOUT_STEPS) -> Bench:
-    return Bench(SPREAD, "train", cores, (f"num_envs={envs}", f"train.rollout_steps={steps}"))
+def ippo(cores: int, envs: int = recipe.ENVS, steps: int = recipe.ROLLOUT_STEPS, precision: str = "bf16") -> Bench:
+    return Bench(SPREAD, "train", cores, (f"num_envs={envs}", f"train.rollout_steps={steps}", f"precision={precision}"))
 
 
 def jaxmarl_simulation(envs: int, cores: int = 1) -> Side:
@@ -55,7 +55,7 @@ def jaxmarl_ippo(cores: int, envs: int = recipe.ENVS, steps: int = recipe.ROLLOU
     return Side(Peer("peer_jaxmarl_ippo.py", cores, (envs, steps)))
 
 
-def smax(cores: int, simulated: int, trained: int, config: str) -> list[Comparison]:
+def smax(cores: int, simulated: int, trained: int, config: str, precisions: tuple[str, ...]) -> list[Comparison]:
     """`config` races the stock recipe."""
     suffix = ", one core" if cores == 1 else ""
     comparisons = [
@@ -68,20 +68,23 @@ def smax(cores: int, simulated: int, trained: int, config: str) -> list[Comparis
         )
         for scenario, envs in (("2s3z", simulated), ("27m_vs_30m", simulated // 8))
     ]
-    learners = Bench(SMAX, "train", cores, (f"num_envs={trained}",)), Peer("peer_jaxmarl_mappo.py", cores, (trained,))
     racers = Race(config, cores), Peer("peer_jaxmarl_mappo.py", cores, (SMAX_ENVS, "race"), runs_once=True)
     race = f"SMAX `2s3z` to a win rate of 90%, `{config}` against stock MAPPO{suffix}"
     return [
         *comparisons,
-        Comparison(
-            f"SMAX stock MAPPO, {trained:,} envs{suffix}", RATE, Side(learners[0]), Side(learners[1]), least=2.5
-        ),
-        Comparison(
-            f"SMAX stock QMIX{suffix}",
-            RATE,
-            Side(Bench(QMIX, "train", cores)),
-            Side(Peer("peer_jaxmarl_qmix.py", cores)),
-            least=2.5,
+        *(
+            Comparison(
+                f"SMAX stock {name}, {precision}{suffix}",
+                RATE,
+                Side(Bench(stock, "train", cores, (*size, f"precision={precision}"))),
+                Side(peer),
+                least=4 if precision == "bf16" else 2.5,
+            )
+            for name, stock, size, peer in (
+                (f"MAPPO, {trained:,} envs", SMAX, (f"num_envs={trained}",), Peer("peer_jaxmarl_mappo.py", cores, (trained,))),
+                ("QMIX", QMIX, (), Peer("peer_jaxmarl_qmix.py", cores)),
+            )
+            for precision in precisions
         ),
         Comparison(race, "s", Side(racers[0], "seconds"), Side(racers[1], "seconds"), most=0.1),
         Comparison(race, "env steps", Side(racers[0], "env_steps"), Side(racers[1], "env_steps")),
@@ -125,11 +128,14 @@ def simulations() -> list[Comparison]:
     ]
 
 
-def training(two_cores: bool) -> list[Comparison]:
-    flops = Side(ippo(1), scale=recipe.flops_per_env_step())
+def training(two_cores: bool, precisions: tuple[str, ...]) -> list[Comparison]:
+    flops = Side(ippo(1, precision="fp32"), scale=recipe.flops_per_env_step())
     comparisons = [
-        Comparison("Stock IPPO, one core", RATE, Side(ippo(1)), jaxmarl_ippo(1), least=2),
-        Comparison("Stock IPPO, one core", "FLOP/s", flops, Side(Peer("peer_openblas.py", 1), name="sgemm"), least=0.7),
+        *(
+            Comparison(f"Stock IPPO, {each}, one core", RATE, Side(ippo(1, precision=each)), jaxmarl_ippo(1), least=4.5 if each == "bf16" else 2)
+            for each in precisions
+        ),
+        Comparison("Stock IPPO, fp32, one core", "FLOP/s", flops, Side(Peer("peer_openblas.py", 1), name="sgemm"), least=0.7),
     ]
     if two_cores:
         comparisons += [
@@ -164,7 +170,7 @@ def on_gpu(cores: int) -> list[Comparison]:
     spread = simulation(SPREAD, GPU_ENVS, cores), jaxmarl_simulation(GPU_ENVS, cores)
     learners = Side(ippo(cores, *size)), jaxmarl_ippo(cores, *size)
     return [
-        *smax(cores, GPU_ENVS, 8 * SMAX_ENVS, "configs/gpu/smax.yaml"),
+        *smax(cores, GPU_ENVS, 8 * SMAX_ENVS, "configs/gpu/smax.yaml", ("bf16",)),
         *jaxmarl_suites(cores, GPU_ENVS),
         Comparison(f"Spread simulation, {GPU_ENVS:,} envs", RATE, *spread),
         Comparison(f"IPPO, {GPU_ENVS:,} envs, rollouts of {GPU_ROLLOUT_STEPS}, default precisions", RATE, *learners),
@@ -175,10 +181,11 @@ def comparisons_for(machine: Machine) -> list[Comparison]:
     if machine.gpu:
         return on_gpu(len(machine.cores))
     two_cores = len(machine.cores) > 1
+    precisions = ("fp32", "bf16") if has_quick_bf16() else ("fp32",)
     return [
-        *smax(1, CPU_ENVS, SMAX_ENVS, "configs/smax.yaml"),
+        *smax(1, CPU_ENVS, SMAX_ENVS, "configs/smax.yaml", precisions),
         *simulations(),
-        *training(two_cores),
+        *training(two_cores, precisions),
         *learning(two_cores),
         *growth(recipe.ENVS, recipe.ROLLOUT_STEPS),
         *growth(CPU_ENVS, SHORT_ROLLOUT_STEPS),

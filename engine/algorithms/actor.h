@@ -13,9 +13,9 @@ inline kernels::NetworkLoad acting_load(const AgentSet& agents, int envs) {
 /// Acts for one policy's agents in one shard.
 class Actor {
  public:
-  /// `model` is null for a policy that acts at random. It and the shard must outlive the actor.
-  Actor(const Shard& shard, int agent_set, Model* model, kernels::NetworkLoad load)
-      : shard_(shard), agent_set_(agent_set), experience_(shard.experience(agent_set)) {
+  /// Without a model it follows the script, or else acts at random. The model and the shard must outlive the actor.
+  Actor(const Shard& shard, int agent_set, Model* model, kernels::NetworkLoad load, std::optional<Script> script = {})
+      : shard_(shard), agent_set_(agent_set), script_(script), experience_(shard.experience(agent_set)) {
     if (model == nullptr) return;
     const AgentSet& agents = arrays().agent_set;
     if (agents.keeps_history && agents.actions.is_continuous()) {
@@ -37,6 +37,7 @@ class Actor {
   }
 
   void act(const kernels::ActBatch& batch) const {
+    if (script_) return shard_.act_by_script(agent_set_, {0, batch.agents}, *script_, batch.step);
     network_ ? network_->act(batch) : shard_.simulator().act_uniformly(batch);
   }
 
@@ -78,6 +79,7 @@ class Actor {
  private:
   const Shard& shard_;
   int agent_set_;
+  std::optional<Script> script_;
   kernels::Buffer<float> raw_actions_, hidden_state_;
   kernels::Experience experience_;
   std::unique_ptr<kernels::Network> network_;

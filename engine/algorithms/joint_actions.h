@@ -56,7 +56,7 @@ struct PolicyColumns {
 
 struct PutStoredJointActions {
   PolicyColumns columns;
-  kernels::Bounds bounds;
+  const kernels::Bounds* bounds;
   float* stored;
 
   SHOAL_FN void operator()(int row) const {
@@ -140,13 +140,13 @@ class JointActions {
   /// Finds the stored actions at the transitions, and what the other policies would do next.
   void gather(const Transition* transitions, ReplayDraws draws, Smoothing smoothing) const {
     device_.for_each(draws_, FindJointTransitions{transitions, own_.ring.agents, own_.ring.rows, joint_.data()});
-    device_.for_each(draws_ * own_.ring.agents, PutStoredJointActions{own_, {-1, 1}, stored()});
+    device_.for_each(draws_ * own_.ring.agents, PutStoredJointActions{own_, nullptr, stored()});
     const int own_group = draws.first_group;
     const std::uint64_t own_seed = draws.seed;
     for (const Other& other : others_) {
       const AgentSet& agents = other.actor.arrays().agent_set;
       const int rows = draws_ * agents.agents;
-      device_.for_each(rows, PutStoredJointActions{other.columns, agents.bounds(), stored()});
+      device_.for_each(rows, PutStoredJointActions{other.columns, other.actor.arrays().bounds.data(), stored()});
       device_.for_each(rows, CopyNextObservations{other.columns, other.observations.data(), other.active.data(),
                                                   other.masks.data()});
       draws.first_group = (own_group + 1) * detail::kMaxGroups + agents.groups.front();  // no policy's own streams
@@ -155,7 +155,7 @@ class JointActions {
                                     .agents = agents.agents,
                                     .action_size = agents.actions.size,
                                     .heads = other.columns.ring.heads,
-                                    .bounds = agents.bounds(),
+                                    .bounds = other.actor.arrays().bounds.data(),
                                     .greedy = other.has_target_actor,
                                     .noise = {draws.seed, draws.first_env, draws.first_group,
                                               &draws.clock->draws_before, static_cast<std::uint32_t>(draws.update)},

@@ -20,7 +20,7 @@ struct ExploreUniformly {
         first_choice += batch.heads.sizes[index];
       } else {
         batch.raw_actions[std::size_t{1} * row * batch.action_size + index] =
-            batch.bounds.unit_of(batch.action<float>(row, index));
+            batch.bounds[index].unit_of(batch.action<float>(row, index));
       }
     }
   }

@@ -41,7 +41,7 @@ struct PutStoredActions {
   SHOAL_FN void operator()(int row) const {
     const std::ptrdiff_t sample = transitions[row].sample;
     if (sample < 0) return;
-    encode_action(ring.actions + sample * ring.action_size, ring.action_size, ring.heads, {-1, 1},
+    encode_action(ring.actions + sample * ring.action_size, ring.action_size, ring.heads, nullptr,
                   [&](int i, float value) { actions.at(row, i) = value; });
   }
 };

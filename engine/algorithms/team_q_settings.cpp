@@ -10,7 +10,7 @@ void TeamQSettings::set_defaults(Architecture& network, int /*central_state_size
 }
 
 const char* TeamQSettings::unmet_need(const Architecture& network) {
-  return network.choices.empty() ? "discrete actions" : nullptr;
+  return network.continuous_size > 0 ? "discrete actions" : nullptr;
 }
 
 void TeamQSettings::read_q_keys(const PolicyKeys& keys, float gamma, float default_lambda, bool is_team) {

@@ -57,9 +57,13 @@ struct RowsOfTransitions {
 };
 
 /// Calls `write(index, value)` for an action as a critic sees it: one-hot choices, or values between -1 and 1.
-SHOAL_FN void encode_action(const int* action, int size, const kernels::Heads& heads, kernels::Bounds bounds,
+/// `bounds` is null where the values are in those units already.
+SHOAL_FN void encode_action(const int* action, int size, const kernels::Heads& heads, const kernels::Bounds* bounds,
                             const auto& write) {
-  for (int i = 0; i < size && heads.count == 0; ++i) write(i, bounds.unit_of(detail::bit_cast<float>(action[i])));
+  for (int i = 0; i < size && heads.count == 0; ++i) {
+    const auto value = detail::bit_cast<float>(action[i]);
+    write(i, bounds != nullptr ? bounds[i].unit_of(value) : value);
+  }
   for (int head = 0, first = 0; head < heads.count; first += heads.sizes[head++]) {
     for (int choice = 0; choice < heads.sizes[head]; ++choice)
       write(first + choice, choice == action[head] ? 1.f : 0.f);

@@ -88,6 +88,7 @@ void put_policy(SafetensorsWriter& file, const std::string& name, const PolicyWe
 Json to_json(const Architecture& network) {
   Json description{{"activation", kernels::kActivationNames[static_cast<int>(network.activation)]}};
   for_each_field(network, [&](const char* key, const auto& field) { description[key] = field; });
+  if (network.low.size() == 1) description.update({{"low", network.low.front()}, {"high", network.high.front()}});
   for (const EntitySet& set : network.entity_sets)
     description["entity_sets"].push_back(
         {{"first", set.first}, {"count", set.count}, {"size", set.size}, {"presence", set.presence}});
@@ -130,6 +131,8 @@ Architecture get_architecture(const Json& description) {
     if (!description.contains(key)) return;
     if constexpr (std::is_same_v<T, std::vector<int>>) {
       field = get_sizes(description.at(key));
+    } else if constexpr (std::is_same_v<T, std::vector<float>>) {
+      field = description.at(key).is_array() ? description.at(key).get<T>() : T{description.at(key).get<float>()};
     } else if constexpr (std::is_same_v<T, int>) {
       field = get_size(description.at(key), 0);
     } else {
@@ -240,11 +243,20 @@ std::string describe_networks(const std::map<std::string, Architecture>& network
   return descriptions.dump();
 }
 
+std::string load_remark(const std::filesystem::path& path, const std::string& name) {
+  const std::filesystem::path file = weights_file(path);
+  std::error_code unreadable;
+  if (!std::filesystem::is_regular_file(file, unreadable)) return "";
+  try {
+    return Safetensors::parse(MappedFile(file).bytes()).metadata[name];
+  } catch (const ConfigError& error) {
+    throw ConfigError(fmt::format("cannot use {}: {}", file.string(), error.what()));
+  }
+}
+
 std::map<std::string, Architecture> load_opponents(const std::filesystem::path& run) {
   std::map<std::string, Architecture> networks;
-  std::error_code unreadable;
-  if (!std::filesystem::is_regular_file(weights_file(run), unreadable)) return networks;
-  const std::string remark = Safetensors::parse(MappedFile(weights_file(run)).bytes()).metadata[kOpponentsRemark];
+  const std::string remark = load_remark(run, kOpponentsRemark);
   try {
     const Json descriptions = remark.empty() ? Json::object() : parse_json(remark);
     for (const auto& [name, description] : descriptions.items()) networks[name] = get_architecture(description);
@@ -266,7 +278,8 @@ std::string serialize_weights(const WeightsByName& policies, const std::map<std:
     const Architecture& network = policy.second.architecture;
     return policy.first == policy_of(policy.first) && kernels::short_form_of(network) &&
            network.activation <= kernels::Activation::kRelu && network.critic_ids == 0 && network.joint_actions == 0 &&
-           !network.maximum_entropy && !network.action_values && (network.q_critics == 0 || network.choices.empty());
+           !network.maximum_entropy && !network.action_values && (network.q_critics == 0 || network.choices.empty()) &&
+           network.low.size() == 1 && !network.action_space().is_mixed();
   });
   tensors.metadata = {{"format", kFormat}, {"version", fits_version_1 ? "1" : "2"}, {"policies", descriptions.dump()}};
   tensors.metadata.insert(remarks.begin(), remarks.end());

@@ -20,6 +20,14 @@ inline constexpr const char* kOpponentsRemark = "opponents";
 /// The reverse of `describe_networks`, for that remark of a run's weights. Empty where it has none.
 std::map<std::string, Architecture> load_opponents(const std::filesystem::path& run);
 
+/// In a run with stages, the number of the stage that the weights come from. Checkpoints have it too.
+inline constexpr const char* kStageRemark = "stage";
+/// Present where a policy was loaded from the run of another sweep that has the same seed.
+inline constexpr const char* kPairedRemark = "paired";
+
+/// One of the remarks of a run's weights, or of such a file. Empty where the remark or the file is missing.
+std::string load_remark(const std::filesystem::path& path, const std::string& name);
+
 /// `remarks` are further metadata.
 std::string serialize_weights(const WeightsByName& policies, const std::map<std::string, std::string>& remarks = {});
 

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "engine/api/by_group.h"
+#include "engine/base/wording.h"
 #include "engine/cluster/job.h"
 
 namespace shoal {
@@ -24,6 +25,18 @@ engine::Settings settings_for(const Config& config, const BatchOptions& options)
   engine::Settings settings = engine::read_settings(config);
   settings.machine.cuda.stream = options.stream;
   return settings;
+}
+
+template <class T>
+void expect_choices(const ActionSpace& space, std::span<const T> actions) {
+  for (std::size_t first = 0; first < actions.size(); first += space.size) {
+    for (std::size_t head = 0; head < space.choices.size(); ++head) {
+      const double choice = actions[first + head];
+      if (choice >= 0 && choice < space.choices[head] && choice == static_cast<int>(choice)) continue;
+      throw std::invalid_argument(fmt::format("action value {} is {}, but its choices run from 0 to {}", first + head,
+                                              actions[first + head], space.choices[head] - 1));
+    }
+  }
 }
 
 }  // namespace
@@ -109,14 +122,7 @@ void Batch::reseed(std::uint64_t seed) {
 void Batch::set_actions(int group, std::span<const int> choices) {
   const engine::AgentArrays& arrays = impl_->arrays(group, false);
   expect_size("set_actions", choices.size(), arrays.actions.size());
-  const std::vector<int>& sizes = arrays.agent_set.actions.choices;
-  for (std::size_t first = 0; first < choices.size(); first += sizes.size()) {
-    for (std::size_t head = 0; head < sizes.size(); ++head) {
-      if (choices[first + head] >= 0 && choices[first + head] < sizes[head]) continue;
-      throw std::invalid_argument(fmt::format("action value {} is {}, but its choices run from 0 to {}", first + head,
-                                              choices[first + head], sizes[head] - 1));
-    }
-  }
+  expect_choices(arrays.agent_set.actions, choices);
   arrays.actions.upload(impl_->backend, choices);
 }
 
@@ -124,6 +130,7 @@ void Batch::set_actions(int group, std::span<const float> values) {
   const engine::AgentArrays& arrays = impl_->arrays(group, true);
   expect_size("set_actions", values.size(), arrays.actions.size());
   expect_finite("actions", values);
+  expect_choices(arrays.agent_set.actions, values);
   impl_->backend.queue.upload(arrays.actions.data(), values.data(), values.size_bytes());
 }
 
@@ -223,10 +230,14 @@ Array<const std::uint8_t> Batch::truncated() const {
 }
 
 Array<const float> Batch::metric(const std::string& name) const {
-  const auto found = std::ranges::find(spec().metrics, name, &MetricSpec::name);
-  if (found == spec().metrics.end())
-    throw std::invalid_argument(fmt::format("{} has no metric named {}", spec().name, name));
-  return view<const float>(impl_->shard.metrics().data() + (found - spec().metrics.begin()) * size(), {});
+  const EnvSpec& env = spec();
+  const float* totals = impl_->shard.metrics().data();
+  const std::vector<std::string>& names = impl_->shard.environment().metric_names;
+  const auto found = std::ranges::find(names, name);
+  if (found == names.end())
+    throw std::invalid_argument(
+        fmt::format("{} has no metric named {}; {}", env.name, name, engine::suggest(name, names)));
+  return view(totals + (found - names.begin()) * size(), {});
 }
 
 Array<const float> Batch::global_state() const {

@@ -86,6 +86,9 @@ class RandomPlay {
 };
 
 Throughput measure_training(engine::Settings settings, const std::shared_ptr<engine::World>& world, double seconds) {
+  const std::optional<int> iterations = settings.given_iterations;
+  settings = settings.in_stage(settings.stage_count() - 1);
+  settings.given_iterations = iterations;
   engine::Training training(std::move(settings), world, engine::Training::Checkpoints::kNo);
   // A warm-up makes no updates on the CPU, and so is not the work to measure.
   const engine::Settings& run = training.settings();

@@ -21,6 +21,24 @@ void play(engine::Shard& shard, int step) {
   shard.step();
 }
 
+/// Has each script act in the shard, and under the auditor. Returns how their actions differ, if they do.
+std::string check_scripts(const engine::Shard& shard, const engine::Shard& audited) {
+  const EnvSpec& spec = shard.environment().spec;
+  for (int index = 0; index < std::ssize(spec.scripts); ++index) {
+    for (const int group : spec.scripts[index].groups) {
+      const auto actions_in = [&](const engine::Shard& own) {
+        own.act_by_script(group, {0, own.agent_sets()[group].agent_set.agents}, {index});
+        return own.agent_sets()[group].actions.download(own.backend());
+      };
+      const std::vector<int> expected = actions_in(audited);
+      if (!audited.environment().problems().empty()) return "";
+      if (!std::ranges::equal(expected, std::span<const int>(actions_in(shard)).first(expected.size())))
+        return fmt::format("the script {} acts otherwise", spec.scripts[index].name);
+    }
+  }
+  return "";
+}
+
 std::string likely_causes(const engine::Shard& shard) {
   std::string always = "a phase must not set a variable that it captures, so keep such values in the state";
   if (shard.backend().is_gpu()) return "use shoal's math functions, and make one draw per statement; " + always;
@@ -47,10 +65,12 @@ void check_shard(const engine::Settings& settings, kernels::Backend backend, ker
   for (int step = 0;; play(shard, step)) {
     const Snapshot snapshot(shard);
     snapshot.add_to(hashes);
-    if (const std::string found = snapshot.find_not_finite(); !found.empty()) {
-      return problems.push_back(fmt::format("step {}, {}", step, found));
+    if (const std::string fault = snapshot.find_not_finite(); !fault.empty()) {
+      return problems.push_back(fmt::format("step {}, {}", step, fault));
     }
-    if (const std::string found = snapshot.find_difference(Snapshot(audited)); !found.empty()) {
+    std::string found = snapshot.find_difference(Snapshot(audited));
+    if (found.empty() && step < steps) found = check_scripts(shard, audited);
+    if (!found.empty()) {
       return problems.push_back(
           fmt::format("step {}, {} on the CPU under the auditor; {}", step, found, likely_causes(shard)));
     }

@@ -18,7 +18,8 @@ int episodes_at_once(const Settings& settings, Job& job, int episodes, const std
                       [&](DryRun& device, const auto& /*shards*/, int envs) {
                         const Evaluator evaluator(settings, device.backend(), envs, /*greedy=*/false, seats);
                         const double rewards = 1.0 * sizeof(float) * envs * shape.agents;
-                        const double returns = 1.0 * sizeof(double) * episodes * sets;
+                        const auto metrics = static_cast<double>(settings.environment->metric_names.size());
+                        const double returns = episodes * (sizeof(double) * sets + sizeof(float) * metrics);
                         device.add_host_copies(2 * (weights_bytes(settings) + rewards + returns));
                       });
 }
@@ -51,6 +52,23 @@ Evaluation evaluate(const Config& config, const EvalOptions& options) {
   if (!evaluator) return {};
   Evaluation result = evaluator->result();
   result.device = job.describe(1);
+  return result;
+}
+
+PairedEvaluation evaluate_against(const Config& config, const Config& baseline, const EvalOptions& options) {
+  const engine::Settings settings = engine::read_settings(config);
+  engine::Settings other = engine::read_settings(baseline);
+  other.seed = settings.seed;
+  if (const std::string& name = settings.environment->spec.name, &its = other.environment->spec.name; name != its)
+    throw ConfigError(fmt::format("{} and {} have no episodes in common; compare runs of one environment", name, its));
+  screen(settings);
+  screen(other);
+  engine::Job job(settings, {engine::Job::Scope::kOneShard});
+  const std::unique_ptr<engine::Evaluator> first = play_episodes(settings, job, options);
+  const std::unique_ptr<engine::Evaluator> second = first ? play_episodes(other, job, options) : nullptr;
+  if (!second) return {};
+  PairedEvaluation result{first->result(), second->result(), first->result_less(*second)};
+  result.scores.device = result.baseline.device = result.difference.device = job.describe(1);
   return result;
 }
 

@@ -58,6 +58,10 @@ Keys recorded_keys(const fs::path& run) {
 /// The first key that makes the run another experiment, with its value there; or empty. A run with another budget, or
 /// with another number of shards, is the same experiment.
 std::string difference(const Settings& settings, const Keys& recorded) {
+  if (const auto stage = recorded.find("stage"); stage != recorded.end() && !settings.stages.empty()) {
+    const int number = parse_count(stage->second.substr(0, stage->second.find(','))).value_or(1);
+    return difference(settings.in_stage(std::clamp(number, 1, settings.stage_count()) - 1), recorded);
+  }
   const Keys given = portable_keys(settings.resolved);
   for (const auto& [key, value] : recorded) {
     const Key::Change change = change_of(settings.resolved, key);

@@ -41,6 +41,7 @@ struct Policy::Impl {
   kernels::cpu::CpuQueue queue{1};
   engine::Model model;
   std::unique_ptr<kernels::Network> network = model.make_network({});  // CPU buffers do not depend on the rows
+  std::vector<kernels::Bounds> bounds = kernels::bounds_of(model.shape().action_space());
   std::uint64_t seed = 0;
   std::uint32_t calls = 0;
 };
@@ -63,11 +64,7 @@ std::vector<int> Policy::observation_shape() const {
 
 int Policy::memory_size() const { return impl_->model.shape().nets[kernels::kActor].hidden_state_size; }
 
-ActionSpace Policy::action_space() const {
-  const engine::Architecture& network = impl_->model.shape();
-  if (network.choices.empty()) return ActionSpace::continuous(network.continuous_size, network.low, network.high);
-  return ActionSpace::multi_discrete(network.choices);
-}
+ActionSpace Policy::action_space() const { return impl_->model.shape().action_space(); }
 
 void Policy::reseed(std::uint64_t seed) {
   impl_->seed = seed;
@@ -84,9 +81,9 @@ void Policy::Impl::act(std::span<const float> observations, std::span<T> actions
     throw std::invalid_argument(
         fmt::format("the policy takes {} {} for each of {} agents, but got {}", each, what, agents, given));
   };
-  if (shape.choices.empty() != std::is_same_v<T, float>) {
+  if ((shape.continuous_size > 0) != std::is_same_v<T, float>) {
     throw std::invalid_argument(
-        fmt::format("the policy's actions are of type {}", shape.choices.empty() ? "float" : "int"));
+        fmt::format("the policy's actions are of type {}", shape.continuous_size > 0 ? "float" : "int"));
   }
   if (agents > std::numeric_limits<int>::max() / 2)
     throw std::invalid_argument("the policy acts for up to 2^30 agents at once");
@@ -103,12 +100,12 @@ void Policy::Impl::act(std::span<const float> observations, std::span<T> actions
 
   const std::vector<std::uint8_t> active(agents, 1);
   std::vector<float> log_probs(agents);
-  std::vector<float> draws(agents * shape.continuous_size);
+  std::vector<float> draws(shape.continuous_size > 0 ? actions.size() : 0);
   network->act({.envs = static_cast<int>(agents),
                 .agents = 1,
                 .action_size = shape.action_size(),
                 .heads = shape.heads,
-                .bounds = {shape.low, shape.high},
+                .bounds = bounds.data(),
                 .greedy = options.greedy,
                 .noise = {seed, 0, 0, nullptr, probabilities != nullptr ? calls : calls++},
                 .observations = observations.data(),
@@ -139,8 +136,11 @@ void Policy::probabilities(std::span<const float> observations, std::span<float>
     throw std::invalid_argument(
         fmt::format("{} agents have {} choices, not {}", agents, agents * shape.heads.total, chances.size()));
   }
-  std::vector<int> actions(agents * shape.heads.count);
-  impl_->act<int>(observations, actions, options, chances.data());
+  const auto act_in = [&]<class T>(std::vector<T> actions) {
+    impl_->act<T>(observations, actions, options, chances.data());
+  };
+  const std::size_t values = agents * shape.action_size();
+  shape.heads.is_mixed ? act_in(std::vector<float>(values)) : act_in(std::vector<int>(values));
 }
 
 }  // namespace shoal

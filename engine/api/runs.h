@@ -53,6 +53,7 @@ struct SweepVariant {
   std::string name;  // empty in a sweep of seeds alone
   Settings settings;
   Fingerprints fingerprints = {};
+  std::map<int, Settings> paired = {};  // by seed, where a policy loads the run of another sweep that has that seed
 };
 
 /// A config without `sweep` has one variant. `resumed` are runs that go on from checkpoints.

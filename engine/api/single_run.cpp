@@ -38,7 +38,7 @@ bool is_result_of(const fs::path& folder, const fs::path& source) {
 std::string networks_of(const Settings& settings) {
   std::map<std::string, Architecture> networks;
   for (const PolicySettings& policy : settings.policies) {
-    for (int set = 0; set < policy.sets() && policy.has_network(); ++set)
+    for (int set = 0; set < policy.sets() && policy.has_weights(); ++set)
       networks[policy.name_of(set)] = policy.architecture;
   }
   return describe_networks(networks);
@@ -49,11 +49,16 @@ std::string networks_of(const Settings& settings) {
 bool has_reached_target(const Settings& settings, const fs::path& folder, std::int64_t iteration) {
   const std::optional<double> score =
       settings.eval.target ? logged_score(folder, iteration, settings.eval.metric) : std::nullopt;
-  return score && settings.eval.is_enough(*score);
+  return score && settings.reaches_target(*score, iteration);
 }
 
 void expect_sources(const Settings& settings, const fs::path& folder, bool has_checkpoint) {
   expect_free_names(folder, settings);
+  // A checkpoint holds nothing of what a later stage loads.
+  const CheckpointList saved = has_checkpoint ? list_checkpoints(folder) : CheckpointList();
+  const int reached = saved.empty() ? 0 : settings.stage_after(saved.begin()->first - 1);
+  for (int stage = 0; stage < std::ssize(settings.stages); ++stage)
+    expect_sources(settings.in_stage(stage), folder, has_checkpoint && stage <= reached);
   for (const SavedOpponent& opponent : settings.league.saved) {
     if (is_result_of(folder, opponent.path))
       throw ConfigError("the run would replace weights that league.opponents names; choose another folder with --out");
@@ -62,13 +67,15 @@ void expect_sources(const Settings& settings, const fs::path& folder, bool has_c
                                     folder.string(), opponent.path.string()));
     }
   }
+  const bool is_staged = settings.resolved.find("stage") != nullptr;
   for (const PolicySettings& policy : settings.policies) {
     if (is_result_of(folder, policy.loaded_from)) {
       throw ConfigError(fmt::format(
           "the run would replace the weights that the policy {} loads; choose another folder with --out", policy.name));
     }
-    // A frozen policy's weights are the same in every run of a sweep, so another run's copy will do.
-    if (policy.source_is_gone && policy.learns() && !has_checkpoint) {
+    // A frozen policy's weights are the same in every run of a sweep unless they are paired, so another run's copy will
+    // do.
+    if (policy.source_is_gone && (policy.learns() || policy.is_paired || is_staged) && !has_checkpoint) {
       throw ConfigError(fmt::format(
           "{} has no checkpoint, so it needs {}, which the policy {} loads; put that back, or leave this seed out",
           folder.string(), policy.loaded_from.string(), policy.name));
@@ -224,7 +231,8 @@ void SingleRun::evaluate_if_due() {
     const Evaluation& evaluation = run_.evaluation.emplace(training_->evaluate());
     log_->add(evaluation);
     if (best_) best_->offer(score_of(evaluation, eval.metric), *training_);
-    is_enough = eval.target && eval.is_enough(score_of(evaluation, eval.metric));
+    is_enough =
+        eval.target && training_->settings().reaches_target(score_of(evaluation, eval.metric), training_->iteration());
   }
   if (!training_->ranks().any_rank(is_enough)) return;
   run_.finished = true;
@@ -236,7 +244,8 @@ void SingleRun::keep_weights_if_due() const {
   if (!claim_ || period == 0 || training_->iteration() % period != 0) return;
   claim_->lock().expect_held();
   folder_->child(RunFolder::kKeptWeights)
-      .replace(checkpoint_name(training_->iteration(), 0), serialize_weights(training_->weights()));
+      .replace(checkpoint_name(training_->iteration(), 0),
+               serialize_weights(training_->weights(), training_->remarks()));
 }
 
 void SingleRun::save_checkpoint() {
@@ -246,10 +255,11 @@ void SingleRun::save_checkpoint() {
   try {
     if (claim_) claim_->lock().expect_held();
     if (log_) log_->flush_to_disk();
-    write_checkpoint(folder_->child(RunFolder::kCheckpoints), checkpoint_name(iteration, run_.rank),
-                     {iteration, portable_keys(training_->settings().resolved), training_->own_envs(), fingerprints_,
-                      networks_of(training_->settings()), training_->is_fp32_on_cpu()},
-                     training_->state_dicts());
+    write_checkpoint(
+        folder_->child(RunFolder::kCheckpoints), checkpoint_name(iteration, run_.rank),
+        {iteration, portable_keys(training_->stage_settings().resolved), training_->own_envs(), fingerprints_,
+         networks_of(training_->stage_settings()), training_->is_fp32_on_cpu(), training_->remarks()},
+        training_->state_dicts());
   } catch (const std::runtime_error&) {
     failure = std::current_exception();
   }
@@ -271,10 +281,7 @@ void SingleRun::save_checkpoint() {
 void SingleRun::save_weights() const {
   if (!claim_) return;
   claim_->lock().expect_held();
-  std::map<std::string, std::string> remarks;
-  if (const auto opponents = opponents_of(training_->settings().league); !opponents.empty())
-    remarks[kOpponentsRemark] = describe_networks(opponents);
-  folder_->replace(RunFolder::kWeights, serialize_weights(training_->weights(), remarks));
+  folder_->replace(RunFolder::kWeights, serialize_weights(training_->weights(), training_->remarks()));
 }
 
 void SingleRun::write_report() {

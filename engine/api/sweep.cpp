@@ -70,6 +70,18 @@ void blaming(const std::string& label, const std::function<void()>& work) {
   }
 }
 
+SweepVariant read_variant(const Variant& variant, const std::vector<fs::path>& resumed) {
+  const std::vector<fs::path> weights = weights_of(resumed, variant.name);
+  SweepVariant own{variant.name, read_settings(variant.config, weights, variant.name)};
+  const auto pairs = [](const StageSettings& stage) {
+    return std::ranges::any_of(stage.policies, &PolicySettings::is_paired);
+  };
+  if (!pairs(own.settings) && std::ranges::none_of(own.settings.stages, pairs, &TrainingStage::settings)) return own;
+  for (const int seed : own.settings.seeds)
+    own.paired[seed] = read_settings(Config(variant.config).set("seed", seed), weights, variant.name);
+  return own;
+}
+
 /// One run of a sweep.
 struct Member {
   std::string label() const {
@@ -78,6 +90,11 @@ struct Member {
 
   Settings settings() const {
     Settings settings = variant->settings;
+    if (const auto own = variant->paired.find(seed); own != variant->paired.end()) {
+      settings.policies = own->second.policies;
+      for (std::size_t stage = 0; stage < settings.stages.size(); ++stage)
+        settings.stages[stage].settings.policies = own->second.stages[stage].settings.policies;
+    }
     settings.seed = seed;
     settings.resolved.put("seed", Value::plain(std::to_string(seed)));
     settings.resolved.put("seeds", Value::list({}));
@@ -381,15 +398,13 @@ class Sweep {
 std::vector<SweepVariant> read_variants(const Config& config, const std::vector<fs::path>& resumed) {
   std::vector<SweepVariant> all;
   for (const Variant& variant : variants_of(config)) {
-    blaming(variant.name, [&] {
-      all.push_back({variant.name, read_settings(variant.config, weights_of(resumed, variant.name))});
-    });
+    blaming(variant.name, [&] { all.push_back(read_variant(variant, resumed)); });
     Settings& settings = all.back().settings;
     if (settings.seeds.empty() && settings.seed > std::numeric_limits<int>::max())
       throw ConfigError("in a sweep, seed must be less than 2^31");
     if (settings.seeds.empty()) settings.seeds = {static_cast<int>(settings.seed)};
   }
-  if (all.empty()) all.push_back({"", read_settings(config, weights_of(resumed, ""))});
+  if (all.empty()) all.push_back(read_variant({"", config}, resumed));
   return all;
 }
 

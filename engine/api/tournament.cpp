@@ -20,15 +20,18 @@ namespace fs = std::filesystem;
 
 constexpr std::size_t kMaxPlayers = 128;
 constexpr const char* kRandom = "random";
+constexpr std::string_view kScript = "script:";
+
+bool is_saved(const std::string& player) { return player != kRandom && !player.starts_with(kScript); }
 
 std::vector<std::string> with_runs_of_sweeps(const std::vector<std::string>& given) {
   std::vector<std::string> players;
   for (const std::string& player : given) {
-    const std::vector<fs::path> runs = player == kRandom ? std::vector<fs::path>() : runs_of_sweep(player);
+    const std::vector<fs::path> runs = is_saved(player) ? runs_of_sweep(player) : std::vector<fs::path>();
     std::error_code unreadable;
-    if (player != kRandom && !fs::exists(player, unreadable))
-      throw ConfigError(
-          fmt::format("{} does not exist; a player is a run, a file of weights or `random`", quote(player)));
+    if (is_saved(player) && !fs::exists(player, unreadable))
+      throw ConfigError(fmt::format(
+          "{} does not exist; a player is a run, a file of weights, `script:NAME` or `random`", quote(player)));
     if (runs.empty()) players.push_back(player);
     players.insert(players.end(), runs.begin(), runs.end());
   }
@@ -42,7 +45,7 @@ Settings read_game(const std::vector<std::string>& players, const TournamentOpti
   std::map<fs::path, fs::path> runs;  // a player of each run's folder
   for (const std::string& player : players) {
     const fs::path folder = fs::is_directory(player) ? fs::path(player) : RunFiles::folder_around(player);
-    if (player != kRandom && RunFiles::holds_run(folder)) runs.try_emplace(fs::canonical(fs::absolute(folder)), player);
+    if (is_saved(player) && RunFiles::holds_run(folder)) runs.try_emplace(fs::canonical(fs::absolute(folder)), player);
   }
   const auto read = [&](Config config) {
     config.set("seed", 0);
@@ -103,7 +106,9 @@ class RoundRobin {
     std::vector<PolicySettings>& policies = players_.emplace_back();
     try {
       for (const PolicySettings& policy : game_.policies) {
-        if (player != kRandom) policies.push_back(saved_in(player, policy, game_.policies, environment()));
+        if (is_saved(player)) policies.push_back(saved_in(player, policy, game_.policies, environment()));
+        if (player.starts_with(kScript))
+          policies.push_back(scripted_as(player.substr(kScript.size()), policy, environment()));
       }
     } catch (const ConfigError& error) {
       throw ConfigError(fmt::format("{} cannot play: {}", player, error.what()));

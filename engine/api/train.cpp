@@ -24,7 +24,8 @@ void screen_each(std::vector<engine::SweepVariant>& variants) {
   std::map<std::string, engine::Fingerprints> screened;
   for (engine::SweepVariant& variant : variants) {
     engine::Settings& settings = variant.settings;
-    const auto [entry, is_new] = screened.try_emplace(engine::emit_yaml(*settings.resolved.find("env")));
+    const auto text_of = [&](const char* key) { return engine::emit_yaml(*settings.resolved.find(key)); };
+    const auto [entry, is_new] = screened.try_emplace(text_of("env") + text_of("stages"));
     if (is_new || settings.checking == engine::Settings::Checking::kAlways) engine::screen_for_training(settings);
     if (is_new) entry->second = engine::fingerprints_of(settings);
     variant.fingerprints = entry->second;

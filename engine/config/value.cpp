@@ -5,9 +5,23 @@
 
 #include <algorithm>
 
+#include "engine/base/scalars.h"
 #include "engine/base/wording.h"
 
 namespace shoal::engine {
+namespace {
+
+/// The section of a list that has that number, from 1, or that `name`. Null for any other value.
+Value* listed_section(Value& list, const std::string& name) {
+  for (int number = 1; Value & item : list.items) {
+    const Value* own = item.find("name");
+    const bool is_meant = parse_count(name) == number++ || (own != nullptr && own->text == name);
+    if (list.kind == Value::Kind::kList && item.kind == Value::Kind::kMap && is_meant) return &item;
+  }
+  return nullptr;
+}
+
+}  // namespace
 
 const Value* Value::find(std::string_view name) const {
   if (kind != Kind::kMap) return nullptr;
@@ -41,6 +55,14 @@ void Value::put_at(const std::string& path, Value value) {
     const std::string name = path.substr(start, dot - start);
     const Value* child = parent->find(name);
     parent = child != nullptr ? &parent->items[child - parent->items.data()] : &parent->put(name, map());
+    const std::size_t next = path.find('.', dot + 1);
+    if (Value* item =
+            next != std::string::npos ? listed_section(*parent, path.substr(dot + 1, next - dot - 1)) : nullptr) {
+      // The keys there may be dotted or nested, and the last one counts.
+      std::erase_if(item->items, [&](const Value& old) { return old.key == path.substr(next + 1); });
+      item->put(path.substr(next + 1), std::move(value));
+      return;
+    }
     if (parent->kind != Kind::kMap && parent->kind != Kind::kNull) {
       refuse_at("",
                 fmt::format("cannot set {}: {} is {}, not a section", path, path.substr(0, dot), parent->describe()));

@@ -60,7 +60,8 @@ struct Value {
   const Value* find_at(std::string_view path) const;
   /// Adds or replaces an entry of a map. The entry keeps its declaration, unless the value brings one.
   Value& put(const std::string& name, Value value);
-  /// As `put`, for a dotted path. Creates the maps on the way.
+  /// As `put`, for a dotted path. Creates the maps on the way. A section in a list goes by its number, from 1, or by
+  /// its `name`.
   void put_at(const std::string& path, Value value);
 
   /// The text as a path. A relative path starts from the config file's folder, or else the working directory.

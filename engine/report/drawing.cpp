@@ -14,6 +14,17 @@ bool is_tame(Vec2 point) { return is_tame(point.x) && is_tame(point.y); }
 
 }  // namespace
 
+Colour with_lightness_inverted(Colour colour) {
+  const auto [darkest, lightest] = std::minmax({colour.red, colour.green, colour.blue});
+  for (std::uint8_t* channel : {&colour.red, &colour.green, &colour.blue}) *channel += 255 - darkest - lightest;
+  return colour;
+}
+
+float width_of(const std::string& text) {
+  const auto starts_character = [](char byte) { return (byte & 0xc0) != 0x80; };
+  return kCharacterWidth * static_cast<float>(std::ranges::count_if(text, starts_character));
+}
+
 bool Shape::is_drawable() const {
   return is_tame(size) && size >= 0 && !points.empty() &&
          std::ranges::all_of(points, [](Vec2 point) { return is_tame(point); });
@@ -27,7 +38,7 @@ void Box::take_in(Vec2 point) {
 
 void Box::take_in(const Shape& shape) {
   const float radius = shape.kind == Shape::Kind::kCircle ? shape.size : shape.size / 2;
-  const Vec2 reach{shape.kind == Shape::Kind::kText ? radius * kCharacterWidth * shape.text.size() : radius, radius};
+  const Vec2 reach{shape.kind == Shape::Kind::kText ? radius * width_of(shape.text) : radius, radius};
   for (const Vec2 point : shape.points) {
     take_in(point - reach);
     take_in(point + reach);

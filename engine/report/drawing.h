@@ -11,6 +11,12 @@ inline constexpr float kCharacterWidth = 0.6f;  // of a text's height
 /// As 0xRRGGBB.
 constexpr std::uint32_t rgb_of(Colour colour) { return colour.red << 16 | colour.green << 8 | colour.blue; }
 
+/// With the same hue and saturation.
+Colour with_lightness_inverted(Colour colour);
+
+/// Of UTF-8 text, in its heights, if every character is as wide as a Latin one.
+float width_of(const std::string& text);
+
 struct Shape {
   enum class Kind { kCircle, kLine, kPolygon, kText };  // page/picture.js knows this order
 
@@ -24,7 +30,7 @@ struct Shape {
   }
   /// A label that begins at `left`.
   static Shape label_from(Vec2 left, float height, const std::string& text, Colour colour) {
-    return label(left + Vec2{kCharacterWidth * height * text.size() / 2, 0}, height, text, colour);
+    return label(left + Vec2{width_of(text) * height / 2, 0}, height, text, colour);
   }
 
   bool is_drawable() const;

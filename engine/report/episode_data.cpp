@@ -19,7 +19,7 @@ class DataWriter {
   std::string write() && {
     const EnvSpec& env = recording_.env;
     print(R"({{"format":"shoal-replay","version":{},"environment":{},"greedy":{},"groups":)", kFormatVersion,
-          dump_json(env.name), recording_.greedy);
+          dump_json(env.name), recording_.options.greedy);
     join("{}", env.groups.size(), [&](std::size_t group) {
       print("{}:[{}]", dump_json(env.groups[group].name), fmt::join(env.groups[group].agents, ","));
     });

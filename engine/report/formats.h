@@ -19,8 +19,17 @@ std::string tournament_page(const Json& data);
 /// Rounded so that it prints short.
 Json with_digits(double value, int digits);
 
-/// A GIF with a frame for each drawing, captioned with the step and the returns so far.
-std::string animation_of(const Recording& recording);
+// These have a picture for each drawing, above a status bar with the step and the returns so far.
+
+std::string gif_of(const Recording& recording);
+/// Writes NAME-00000.png and so on, for a `file` of NAME.png.
+void write_frames(const Recording& recording, const std::filesystem::path& file);
+void write_video(const Recording& recording, const std::filesystem::path& file);
+
+// These throw a ConfigError where the two above would fail, or replace a user's files.
+
+void expect_no_frames(const std::filesystem::path& file);
+void expect_ffmpeg();
 
 /// The JSON of docs/watching.md. Each float is written with the fewest digits that give it back.
 std::string episode_data_of(const Recording& recording);

@@ -1,9 +1,8 @@
 #include "engine/report/image.h"
 
-#include <cairo/cairo.h>
+#include <pango/pangocairo.h>
 
 #include <algorithm>
-#include <array>
 #include <memory>
 #include <numbers>
 #include <stdexcept>
@@ -11,29 +10,64 @@
 namespace shoal::engine {
 namespace {
 
-void paint_text(cairo_t* context, const Shape& shape, int image_width) {
-  constexpr double kFontSize = 1.15, kBaseline = 0.33;  // in heights of the text, to match page/picture.js
-  std::string characters = shape.text;
-  std::erase_if(characters, [](char byte) { return (byte & 0xc0) == 0x80; });  // the later bytes of UTF-8's characters
-  const double advance = kCharacterWidth * shape.size;
-  double left = shape.points[0].x - advance * static_cast<double>(characters.size()) / 2;
-  cairo_set_font_size(context, kFontSize * std::clamp(shape.size, 1.f, 1e4f));  // Cairo fails at 0, and at 2^15.
-  for (const char character : characters) {
-    if (left + advance > 0 && left < image_width) {  // A long text could run beyond Cairo's coordinates.
-      const std::array<char, 2> letter{character >= ' ' && character <= '~' ? character : '?', '\0'};
-      cairo_text_extents_t ink;
-      cairo_text_extents(context, letter.data(), &ink);
-      cairo_move_to(context, left + (advance - ink.width) / 2 - ink.x_bearing,
-                    shape.points[0].y + kBaseline * shape.size);
-      cairo_text_path(context, letter.data());
-    }
-    left += advance;
-  }
-  cairo_set_fill_rule(context, CAIRO_FILL_RULE_WINDING);
-  cairo_fill(context);
+template <class T, auto kRelease>
+struct Release {
+  void operator()(T* object) const { kRelease(object); }
+};
+
+template <class T, auto kRelease>
+using Owned = std::unique_ptr<T, Release<T, kRelease>>;
+
+Owned<cairo_surface_t, cairo_surface_destroy> surface_of(std::vector<std::uint32_t>& pixels, int width) {
+  return Owned<cairo_surface_t, cairo_surface_destroy>(
+      cairo_image_surface_create_for_data(reinterpret_cast<unsigned char*>(pixels.data()), CAIRO_FORMAT_RGB24, width,
+                                          static_cast<int>(pixels.size() / width), 4 * width));
 }
 
-void paint_shape(cairo_t* context, const Shape& shape, int image_width) {
+void expect_success(cairo_status_t status, const std::string& action) {
+  if (status != CAIRO_STATUS_SUCCESS)
+    throw std::runtime_error("cannot " + action + ": " + cairo_status_to_string(status));
+}
+
+/// Lays text out at one size and scales its outlines, so that it keeps its proportions at any other.
+class Typesetter {
+ public:
+  explicit Typesetter(cairo_t* context) : context_(context), layout_(pango_cairo_create_layout(context)) {
+    const Owned<PangoFontDescription, pango_font_description_free> font(
+        pango_font_description_from_string("DejaVu Sans Mono, monospace Bold"));
+    pango_font_description_set_absolute_size(font.get(), kHeight * PANGO_SCALE);
+    pango_layout_set_font_description(layout_.get(), font.get());
+    pango_layout_set_single_paragraph_mode(layout_.get(), TRUE);
+  }
+
+  void paint(const Shape& shape) const {
+    constexpr double kBaseline = 0.33;  // in heights of the text, to match page/picture.js
+    constexpr double kWidest = 1e5;     // pixels; Cairo's coordinates end at a few million
+    constexpr std::size_t kMostBytes = 1 << 12;
+    const Owned<char, g_free> text(
+        g_utf8_make_valid(shape.text.data(), static_cast<gssize>(std::min(shape.text.size(), kMostBytes))));
+    pango_layout_set_text(layout_.get(), text.get(), -1);
+    int width = 0;
+    pango_layout_get_pixel_size(layout_.get(), &width, nullptr);
+    const double scale = std::min(std::max(shape.size, 1.f) / kHeight, kWidest / std::max<double>(width, kHeight));
+    cairo_save(context_);
+    cairo_translate(context_, shape.points[0].x, shape.points[0].y);
+    cairo_scale(context_, scale, scale);
+    cairo_move_to(context_, -width / 2.0, kBaseline * kHeight);
+    pango_cairo_layout_line_path(context_, pango_layout_get_line_readonly(layout_.get(), 0));
+    cairo_restore(context_);
+    cairo_set_fill_rule(context_, CAIRO_FILL_RULE_WINDING);
+    cairo_fill(context_);
+  }
+
+ private:
+  static constexpr double kHeight = 100;
+
+  cairo_t* context_;
+  Owned<PangoLayout, g_object_unref> layout_;
+};
+
+void paint_shape(cairo_t* context, const Shape& shape, const Typesetter& typesetter) {
   const Colour colour = shape.colour;
   cairo_set_source_rgba(context, colour.red / 255., colour.green / 255., colour.blue / 255., colour.opacity / 255.);
   const double size = std::max(shape.size, 1.f);
@@ -50,7 +84,7 @@ void paint_shape(cairo_t* context, const Shape& shape, int image_width) {
       cairo_set_fill_rule(context, CAIRO_FILL_RULE_EVEN_ODD);
       return cairo_fill(context);
     case Shape::Kind::kText:
-      return paint_text(context, shape, image_width);
+      return typesetter.paint(shape);
   }
 }
 
@@ -58,20 +92,19 @@ void paint_shape(cairo_t* context, const Shape& shape, int image_width) {
 
 std::vector<std::uint32_t> paint_image(int width, int height, Colour background, const Drawing& shapes) {
   std::vector<std::uint32_t> pixels(static_cast<std::size_t>(width) * height, rgb_of(background));
-  const std::unique_ptr<cairo_surface_t, decltype(&cairo_surface_destroy)> surface(
-      cairo_image_surface_create_for_data(reinterpret_cast<unsigned char*>(pixels.data()), CAIRO_FORMAT_RGB24, width,
-                                          height, 4 * width),
-      cairo_surface_destroy);
-  const std::unique_ptr<cairo_t, decltype(&cairo_destroy)> context(cairo_create(surface.get()), cairo_destroy);
+  const auto surface = surface_of(pixels, width);
+  const Owned<cairo_t, cairo_destroy> context(cairo_create(surface.get()));
   cairo_set_line_cap(context.get(), CAIRO_LINE_CAP_ROUND);
-  // This face is compiled into Cairo, so a machine needs no fonts.
-  cairo_select_font_face(context.get(), "@cairo:monospace semibold", CAIRO_FONT_SLANT_NORMAL, CAIRO_FONT_WEIGHT_NORMAL);
-  for (const Shape& shape : shapes) paint_shape(context.get(), shape, width);
-  if (const cairo_status_t status = cairo_status(context.get()); status != CAIRO_STATUS_SUCCESS)
-    throw std::runtime_error(std::string("cannot paint the picture: ") + cairo_status_to_string(status));
+  const Typesetter typesetter(context.get());
+  for (const Shape& shape : shapes) paint_shape(context.get(), shape, typesetter);
+  expect_success(cairo_status(context.get()), "paint the picture");
   cairo_surface_flush(surface.get());
   for (std::uint32_t& pixel : pixels) pixel &= 0xffffff;  // Cairo leaves the top byte undefined.
   return pixels;
+}
+
+void write_png(const std::filesystem::path& file, int width, std::vector<std::uint32_t> pixels) {
+  expect_success(cairo_surface_write_to_png(surface_of(pixels, width).get(), file.c_str()), "write " + file.string());
 }
 
 std::uint32_t over(std::uint32_t pixel, Colour colour) {

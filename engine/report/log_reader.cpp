@@ -7,7 +7,8 @@
 namespace shoal::engine {
 namespace {
 
-constexpr std::int64_t kLongestLine = 1 << 16;
+constexpr std::int64_t kLongestLine = 1 << 22;  // a metric may have an entry for each of 65,536 agents
+constexpr std::int64_t kTail = 1 << 16;
 constexpr std::size_t kLongestPath = 256;
 
 /// Takes the numbers as they are parsed, which is several times as fast as building a tree.
@@ -81,11 +82,14 @@ class LineReader {
     return lines;
   }
 
+  std::int64_t longest_line() const { return longest_line_; }
+
  private:
   /// A line that is too long comes in pieces.
   std::string_view next() {
     stream_.getline(buffer_.data(), kLongestLine);
     position_ += stream_.gcount();
+    longest_line_ = std::max<std::int64_t>(longest_line_, stream_.gcount());
     const bool has_newline = stream_.good();
     stream_.clear(stream_.rdstate() & ~std::ios::failbit);
     return {buffer_.data(), static_cast<std::size_t>(stream_.gcount() - (has_newline ? 1 : 0))};
@@ -93,7 +97,7 @@ class LineReader {
 
   std::ifstream stream_;
   std::vector<char> buffer_ = std::vector<char>(kLongestLine);
-  std::int64_t position_ = 0;
+  std::int64_t position_ = 0, longest_line_ = 0;
   int damaged_lines_ = 0;
 };
 
@@ -115,7 +119,8 @@ LogCoverage read_log(const std::filesystem::path& file, int parts, std::int64_t 
   const std::int64_t share = std::min(size, most_bytes) / parts + 1;
   for (int part = 0; part < parts; ++part) {
     const bool is_last = part == parts - 1;
-    const std::int64_t begin = is_last ? size - std::max(share, kLongestLine) : size * part / parts;
+    const std::int64_t begin =
+        is_last ? size - std::max({share, kTail, 2 * reader.longest_line()}) : size * part / parts;
     const std::vector<LogLine> lines = reader.lines_in(begin, is_last ? size : begin + share);
     if (!lines.empty()) visit(lines);
   }

@@ -81,9 +81,9 @@ Json with_digits(double value, int digits) {
 Json player_data(const Recording& recording) {
   Json data{{"environment", recording.env.name},
             {"summary", recording.env.summary},
-            {"greedy", recording.greedy},
+            {"greedy", recording.options.greedy},
             {"notes", recording.notes},
-            {"background", css_colour(kBackground)},
+            {"background", css_colour(recording.background())},
             {"stepsPerSecond", recording.steps_per_second()}};
   for (const auto& [name, source] : recording.policies)
     data["policies"].push_back({{"name", name}, {"source", source}});

@@ -3,31 +3,10 @@
 
 #include <shoal/replay.h>
 
-#include <bit>
-
 #include "engine/report/drawing.h"
-#include "engine/settings/settings.h"
-#include "kernels/device/backend.h"
+#include "engine/report/tracks.h"
 
 namespace shoal::engine {
-
-/// An array that is recorded at every step: a part of the state, or something of one group's agents.
-struct Track {
-  enum Kind { kState, kObservations, kActive, kActions, kRewards };
-
-  const char* kind_name() const { return std::array{"state", "observations", "active", "actions", "rewards"}[kind]; }
-  /// The time of its first frame: an action or a reward lies between two states, and goes with the later.
-  int first_time() const { return kind == kActions || kind == kRewards ? 1 : 0; }
-  std::size_t frame_size() const { return static_cast<std::size_t>(rows) * columns; }
-  double value(int word) const { return is_integer ? static_cast<double>(word) : std::bit_cast<float>(word); }
-
-  Kind kind;
-  std::string name;  // of the state, or the group
-  int source;        // its index in `spec.state` or `spec.groups`
-  bool is_integer;
-  int all_rows, all_columns;
-  int rows = all_rows, columns = all_columns;  // the first of them, which are recorded
-};
 
 struct Episode {
   enum Ending { kCut, kTerminated, kTruncated };
@@ -50,11 +29,14 @@ struct Recording {
   /// [row][column]; empty before the track's first time.
   std::span<const int> frame(const Episode& episode, std::size_t track, int time) const;
   int steps() const;
-  /// A pace at which the longest episode takes a few seconds.
-  int steps_per_second() const;
+  /// As the options give it, or else a pace at which the longest episode takes a few seconds.
+  double steps_per_second() const;
+  Colour background() const { return options.light ? Colour{255, 255, 255} : kBackground; }
+  /// A colour that is meant for the dark background, as it shows on this one.
+  Colour themed(Colour colour) const { return options.light ? with_lightness_inverted(colour) : colour; }
 
   EnvSpec env;
-  bool greedy = false;
+  ReplayOptions options;
   std::vector<Player> policies;
   std::vector<Track> tracks;
   std::vector<Episode> episodes;

@@ -1,3 +1,4 @@
+#include <fmt/format.h>
 #include <shoal/report.h>
 #include <shoal/version.h>
 
@@ -79,6 +80,19 @@ Json run_data(const RunHistory& run) {
   return data;
 }
 
+/// Each stage's name, and the env step at which it begins.
+Json stages_data(const RunHistory& run) {
+  Json stages = Json::array();
+  std::int64_t first = 0;
+  for (int number = 1;; ++number) {
+    const std::string keys = fmt::format("stages.{}.", number), name = run.setting(keys + "name");
+    if (std::ranges::none_of(run.config, [&](const auto& entry) { return entry.first.starts_with(keys); }))
+      return stages;
+    stages.push_back({{"name", name.empty() ? fmt::format("stage {}", number) : name}, {"envSteps", first}});
+    first += std::clamp<std::int64_t>(parse_integer(run.setting(keys + "env_steps")).value_or(0), 0, kMaxEnvSteps);
+  }
+}
+
 /// Each point is [x, y], or for several runs [x, mean, low, high, runs].
 Json curves_data(const Variant& variant) {
   constexpr int kDigits = 5;
@@ -155,6 +169,7 @@ std::string page_of(const Study& study, const Effort& effort, bool trust_plugin)
   for (int index = 0; const Variant& variant : variants) {
     Json& entry = data["variants"][index];
     entry["environment"] = variant.front().setting("env.name");
+    entry["stages"] = stages_data(variant.front());
     entry["curves"] = curves_data(variant);
     for (const RunHistory& run : variant) entry["runs"].push_back(run_data(run));
     if (index++ >= replays) continue;

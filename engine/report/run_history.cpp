@@ -7,6 +7,7 @@
 #include <cmath>
 #include <set>
 
+#include "engine/base/scalars.h"
 #include "engine/config/yaml.h"
 #include "engine/report/log_reader.h"
 #include "engine/train/run_folder.h"
@@ -17,7 +18,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int kPoints = 500;  // of a curve
-constexpr std::size_t kMostCurves = 256;
+constexpr std::size_t kMostCurves = 512;
 constexpr std::size_t kMostRuns = 1024;
 
 std::string inline_yaml(const Value& value) {
@@ -31,12 +32,21 @@ std::string inline_yaml(const Value& value) {
 
 void flatten(const Value& map, const std::string& prefix, RunHistory& run) {
   for (const Value& item : map.items) {
-    if (item.kind == Value::Kind::kMap && prefix != "env.") {  // where a map is a range
+    if (item.kind == Value::Kind::kMap && prefix != "env." &&
+        !item.key.starts_with("env.")) {  // where a map is a range
       flatten(item, prefix + item.key + ".", run);
+    } else if (prefix.empty() && item.key == "stages" && item.kind == Value::Kind::kList) {
+      for (int number = 1; const Value& stage : item.items) flatten(stage, fmt::format("stages.{}.", number++), run);
     } else {
       run.config.emplace_back(prefix + item.key, inline_yaml(item));
     }
   }
+}
+
+/// False for an entry of a long vector beyond those that a chart can show.
+bool is_charted(const std::string& path) {
+  constexpr int kMostEntries = 32;
+  return parse_count(path.substr(path.rfind('.') + 1)).value_or(0) < kMostEntries;
 }
 
 /// A mean over episodes counts once for each.
@@ -58,7 +68,7 @@ void add_metrics(const std::vector<LogLine>& lines, RunHistory& run) {
     run.iterations = line.find("iteration").value_or(0);
     run.agent_steps = line.find("agent_steps").value_or(0);
     for (const auto& [path, value] : line.numbers) {
-      if (!path.starts_with("policies.") && !path.starts_with("environment.")) continue;
+      if (!path.starts_with("policies.") && !(path.starts_with("environment.") && is_charted(path))) continue;
       const double weight = weight_of(path, line);
       Sums& sum = sums[path];
       sum = {sum.x + weight * *env_steps, sum.y + weight * value, sum.weight + weight};
@@ -75,8 +85,8 @@ void add_metrics(const std::vector<LogLine>& lines, RunHistory& run) {
 void add_evaluation(const std::vector<LogLine>& lines, RunHistory& run) {
   const std::optional<double> env_steps = lines.back().find("env_steps");
   for (const auto& [path, value] : lines.back().numbers) {
-    const bool is_score =
-        path.starts_with("environment.") || (path.starts_with("policies.") && path.ends_with(".return_mean"));
+    const bool is_score = (path.starts_with("environment.") && is_charted(path)) ||
+                          (path.starts_with("policies.") && path.ends_with(".return_mean"));
     const std::string key = "eval." + path;
     if (env_steps && is_score && (run.curves.size() < 2 * kMostCurves || run.curves.contains(key)))
       run.curves[key].add(*env_steps, value);

@@ -10,19 +10,16 @@ namespace {
 Architecture default_network(const Algorithm& algorithm, const AgentSet& agents, int central_state_size) {
   Architecture network{
       .observation_size = agents.observation_size,
-      .choices = agents.actions.choices,
-      .continuous_size = agents.actions.is_continuous() ? agents.actions.size : 0,
-      .low = agents.bounds().low,
-      .high = agents.bounds().high,
       .observation_shape = agents.observation_shape.size() > 1 ? agents.observation_shape : std::vector<int>{},
       .entity_sets = agents.entity_sets};
+  network.set_actions(agents.actions);
   algorithm.set_defaults(network, central_state_size);
   return network;
 }
 
 /// A placeholder network of one observed value and one action, for which the algorithm reads all its keys.
 Architecture blank_network(const Algorithm& algorithm) {
-  Architecture network{.observation_size = 1, .continuous_size = 1, .low = -1, .high = 1};
+  Architecture network{.observation_size = 1, .continuous_size = 1, .low = {-1}, .high = {1}};
   if (algorithm.unmet_need(network) != nullptr) network = {.observation_size = 1, .choices = {1}};
   algorithm.set_defaults(network, 1);
   return network;
@@ -72,11 +69,17 @@ int default_algorithm(const PolicyWeights* loaded) {
   return static_cast<int>(std::ranges::max_element(algorithms(), {}, likeness) - algorithms().begin());
 }
 
+std::string describe_actions(const Architecture& network) {
+  std::vector<std::string> parts, ranges(network.low.size());
+  for (std::size_t i = 0; i < ranges.size(); ++i) ranges[i] = fmt::format("[{}, {}]", network.low[i], network.high[i]);
+  if (!network.choices.empty()) parts.push_back(fmt::format("choices [{}]", fmt::join(network.choices, ", ")));
+  if (network.continuous_size > 0)
+    parts.push_back(fmt::format("{} action values in {}", network.continuous_size, fmt::join(ranges, ", ")));
+  return fmt::format("{}", fmt::join(parts, " and "));
+}
+
 std::string describe_spaces(const Architecture& network) {
-  const std::string observed = fmt::format("{} observed values", network.observation_size);
-  if (!network.choices.empty()) return fmt::format("{} and choices [{}]", observed, fmt::join(network.choices, ", "));
-  return fmt::format("{} and {} action values in [{}, {}]", observed, network.continuous_size, network.low,
-                     network.high);
+  return fmt::format("{} observed values and {}", network.observation_size, describe_actions(network));
 }
 
 /// `wanted` is the architecture that the policy would have without loaded weights.
@@ -121,8 +124,7 @@ void expect_actions_fit(const Section& section, const PolicySettings& policy) {
   const auto fits = [&](const Algorithm& algorithm) { return algorithm.unmet_need(network) == nullptr; };
   section.refuse("algorithm",
                  fmt::format("is {}, which needs {}; these agents have {}, so choose {}", policy.algorithm->name, need,
-                             network.choices.empty() ? "continuous actions"
-                                                     : fmt::format("choices [{}]", fmt::join(network.choices, ", ")),
+                             network.choices.empty() ? "continuous actions" : describe_actions(network),
                              list_words(algorithm_names(fits), "or")));
 }
 
@@ -133,6 +135,11 @@ void expect_turns_fit(const Section& section, const PolicySettings& policy, cons
   section.require(!meets_turns || policy.algorithm->takes_turns, "algorithm",
                   fmt::format("is {}, which cannot learn where agents take turns; choose {}", policy.algorithm->name,
                               list_words(algorithm_names(&Algorithm::takes_turns), "or")));
+  const auto mixed = std::ranges::find_if(env.groups, [](const GroupSpec& group) { return group.actions.is_mixed(); });
+  if (policy.architecture.joint_actions > 0 && mixed != env.groups.end()) {
+    section.refuse("central_critic",
+                   fmt::format("cannot see the mixed actions of the group {}; turn it off", mixed->name));
+  }
 }
 
 /// Ignores keys that belong to other algorithms. A policy that learns refuses such keys, unless they are null.

@@ -8,6 +8,7 @@
 #include "engine/base/wording.h"
 #include "engine/config/yaml.h"
 #include "engine/settings/settings.h"
+#include "engine/settings/stages.h"
 #include "engine/settings/sweep.h"
 #include "engine/settings/warpdrive.h"
 #include "engine/sim/registry.h"
@@ -79,7 +80,8 @@ void expect_read_as_typed(const std::string& yaml, const Value& value) {
 }
 
 /// Clears any existing key that would take precedence over `key`, which is about to be set.
-void clear_conflicting_keys(const std::string& key, Value& tree) {
+void clear_conflicting_keys(const std::string& key, const Value& given, Value& tree) {
+  engine::clear_other_sources(key, given, tree, [](const Value& other) { return !other.origin.empty(); });
   if (key == "seed" && tree.find("seeds") != nullptr) tree.put("seeds", {});
   const Value* train = tree.find("train");
   const Value* iterations = train != nullptr ? train->find("iterations") : nullptr;
@@ -95,6 +97,16 @@ void clear_conflicting_keys(const std::string& key, Value& tree) {
   replaces("network", "hidden");
   replaces("network", "gru_size");
   replaces("hidden", "network");
+}
+
+/// The config of the stage that some weights of a run come from.
+Config at_stage_of(const fs::path& weights, const Config& config) {
+  const Value* given = tree_of(config).find_at("train.env_steps");
+  const std::int64_t budget = engine::parse_integer(given != nullptr ? given->text : "").value_or(1);
+  const auto count = static_cast<int>(engine::stage_entries(tree_of(config), budget).size());
+  if (count == 0) return config;
+  const int number = engine::parse_count(engine::load_remark(weights, engine::kStageRemark)).value_or(count);
+  return engine::config_of_stage(config, std::clamp(number, 1, count) - 1, budget);
 }
 
 }  // namespace
@@ -139,7 +151,7 @@ Config Config::from_run(const fs::path& run) {
   }
   if (!is_file && !fs::exists(folder / engine::RunFiles::kWeights))
     throw ConfigError(fmt::format("{} holds no weights yet; they come with its first checkpoint", folder.string()));
-  Value tree = tree_of(load(folder / engine::RunFiles::kConfig));
+  Value tree = tree_of(at_stage_of(run, load(folder / engine::RunFiles::kConfig)));
   screen_plugin(tree, folder);
   for (const std::string& key : engine::local_keys()) tree.put(key, {});
   for (const char* key : {"shards", "league", "eval", "sweep"}) tree.put(key, {});
@@ -176,7 +188,7 @@ Config& Config::put(const std::string& key, Value value) {
                     engine::quote(key)));
   }
   auto tree = std::make_shared<Value>(*tree_);
-  if (value.kind != Value::Kind::kNull) clear_conflicting_keys(key, *tree);
+  if (value.kind != Value::Kind::kNull) clear_conflicting_keys(key, value, *tree);
   engine::stop_sweeping(*tree, key);
   tree->put_at(key, std::move(value));
   tree_ = std::move(tree);
@@ -195,7 +207,7 @@ Config& Config::set_real(const std::string& key, double value) { return set(key,
 std::string Config::resolved() const {
   const std::vector<engine::Variant> variants = engine::variants_of(*this);
   if (variants.empty()) return engine::emit_yaml(engine::read_settings(*this).resolved);
-  for (const engine::Variant& variant : variants) engine::read_settings(variant.config);
+  for (const engine::Variant& variant : variants) engine::read_settings(variant.config, {}, variant.name);
   return engine::emit_yaml(*tree_);  // defaults may differ between the variants
 }
 

@@ -5,6 +5,8 @@
 
 #include <set>
 
+#include "engine/base/run_files.h"
+#include "engine/base/scalars.h"
 #include "engine/base/wording.h"
 
 namespace shoal::engine {
@@ -92,7 +94,7 @@ void read_sharing(Section& section, PolicySettings& policy) {
   const char* key = "network_per_agent";
   const bool is_asked = section.flag(
       {key, "Gives [each agent a network of its own](experiments.md#a-network-for-each-agent)."}, loads_several);
-  policy.has_network_per_agent = is_asked && policy.has_network() && agents > 1;
+  policy.has_network_per_agent = is_asked && policy.has_weights() && agents > 1;
   section.require(is_asked || !loads_several, key, "differs from the loaded policy's; leave it out");
   section.require(
       !loads_several || std::ssize(policy.loaded) == agents, "load",
@@ -102,36 +104,114 @@ void read_sharing(Section& section, PolicySettings& policy) {
                   fmt::format("takes up to {} agents, not {}; try agent_id in its place", kMaxNetworks, agents));
 }
 
-/// Reads `mode`, `load` and `load_policy`. `sides` names the config's policies and the environment's groups.
+/// Throws a ConfigError that continues the words "script ...".
+Script find_script(const std::string& name, const AgentSet& agents, const EnvSpec& env) {
+  std::vector<std::string> names;
+  for (int index = 0; const ScriptSpec& script : env.scripts) {
+    const auto is_played = [&](int group) { return std::ranges::count(script.groups, group) > 0; };
+    if (std::ranges::all_of(agents.groups, is_played)) {
+      if (script.name == name) return {index};
+      names.push_back(script.name);
+    }
+    ++index;
+  }
+  if (names.empty())
+    throw ConfigError(fmt::format("cannot be used, since {} has no script for these agents", env.name));
+  throw ConfigError(name.empty() ? "is needed; choose " + list_words(names)
+                                 : fmt::format("cannot be {}; {}", quote(name), suggest(name, names)));
+}
+
+void read_script(Section& section, const EnvSpec& env, PolicySettings& policy) {
+  const std::string name = section.text({"script", "One of the environment's [scripts](economies.md#scripts)."}, "");
+  if (policy.mode != PolicySettings::Mode::kScripted)
+    return section.require(name.empty(), "script", "needs the mode scripted; set it to null, or change `mode`");
+  try {
+    policy.script = find_script(name, policy.agent_set, env);
+  } catch (const ConfigError& error) {
+    section.refuse("script", error.what());
+  }
+  policy.source = "the script " + name;
+}
+
+/// Where `path` is a sweep's folder, the folder of its seeds that goes with the context's variant; or else empty.
+std::filesystem::path seeds_to_pair_with(const std::filesystem::path& path, const PolicyContext& context) {
+  std::set<std::filesystem::path> folders;
+  for (const auto& run : RunFiles::holds_results(path) ? decltype(context.resumed)() : RunFiles::runs_of_sweep(path))
+    folders.insert(run.parent_path());
+  if (folders.size() <= 1) return folders.empty() ? "" : *folders.begin();
+  const auto is_shared = [&, own = split_list(context.variant)](const std::string& setting) {
+    return std::ranges::count(own, setting) > 0;
+  };
+  for (const std::filesystem::path& folder : folders) {
+    if (std::ranges::all_of(split_list(folder.filename()), is_shared)) return folder;
+  }
+  throw ConfigError(fmt::format("{} holds several variants; sweep over the same values, or name one, such as {}",
+                                path.string(), folders.begin()->string()));
+}
+
+void read_mode(Section& section, const PolicyContext& context, bool is_in_run, PolicySettings& policy) {
+  using Mode = PolicySettings::Mode;
+  const Mode fallback = section.has("script")              ? Mode::kScripted
+                        : context.run.empty()              ? Mode::kTrain
+                        : is_in_run || section.has("load") ? Mode::kFrozen
+                                                           : Mode::kRandom;
+  const Key key{"mode",
+                "A `frozen` policy needs `load`, and a `scripted` one `script`; a `random` one is uniform over the "
+                "legal actions."};
+  policy.mode =
+      static_cast<Mode>(section.choice(key, static_cast<int>(fallback), {"train", "frozen", "random", "scripted"}));
+  policy.source = policy.has_network() ? "untrained" : "random";
+  read_script(section, context.env, policy);
+  policy.greedy = section.flag(
+      {"greedy", "Whether it takes the likeliest action wherever it plays without learning.", Key::kNoted}, false);
+}
+
+void carry_over(const PolicyContext& context, PolicySettings& policy) {
+  const auto earlier = std::ranges::find(context.earlier, policy.name, &PolicySettings::name);
+  if (earlier == context.earlier.end() || !earlier->has_weights()) return;
+  policy.is_carried = true;
+  policy.loaded.assign(earlier->sets(), std::make_shared<PolicyWeights>(earlier->starting_weights(0, 0)));
+  if (policy.has_network()) policy.source = "the stage before";
+}
+
+/// Reads `mode` and the keys that go with it. `sides` names the config's policies and the environment's groups.
 void read_source(Section& section, const PolicyContext& context, const std::vector<std::string>& sides,
                  PolicySettings& policy) {
-  using Mode = PolicySettings::Mode;
   const bool in_run = !context.run.empty() &&
                       (section.has("load_policy") || policies_in(load_weights(context.run)).contains(policy.name));
-  const Mode fallback = context.run.empty()             ? Mode::kTrain
-                        : in_run || section.has("load") ? Mode::kFrozen
-                                                        : Mode::kRandom;
-  policy.mode = static_cast<Mode>(
-      section.choice({"mode", "A `frozen` policy needs `load`; a `random` one is uniform over the legal actions."},
-                     static_cast<int>(fallback), {"train", "frozen", "random"}));
-  std::string path = section.path(
-      {"load", "A run's folder, a weights file or a checkpoint to start from. It also fixes the keys of the network.",
-       Key::kUnused});
+  read_mode(section, context, in_run, policy);
+  std::string path = section.path({"load",
+                                   "A run's folder, a weights file or a checkpoint to start from, or [a "
+                                   "sweep](experiments.md#loading-a-sweep). It also fixes the keys of the network.",
+                                   Key::kUnused});
   if (path.empty() && in_run && policy.has_network()) path = context.run;
   const char* help =
       "Which policy of that file to take. A file's only policy is taken under any name, unless its own is that of "
       "another policy or group here.";
   std::string name = section.text(Key("load_policy", help, Key::kUnused).by_default("the policy's name"), "");
+  if (path.empty()) carry_over(context, policy);
   section.require(name.empty() || !path.empty(), "load_policy", "needs `load` beside it");
-  section.require(policy.mode != Mode::kFrozen || !path.empty(), "mode",
+  section.require(policy.mode != PolicySettings::Mode::kFrozen || !path.empty() || policy.is_carried, "mode",
                   "is frozen, so set `load` to a run's folder or a weights file");
   section.require(policy.has_network() || path.empty(), "load",
-                  "has no effect on a random policy; set it to null, or change `mode`");
-  policy.source = policy.has_network() ? "untrained" : "random";
+                  fmt::format("has no effect on a {} policy; set it to null, or change `mode`",
+                              policy.script ? "scripted" : "random"));
   if (path.empty()) return;
 
+  std::filesystem::path seeds;
+  try {
+    seeds = seeds_to_pair_with(path, context);
+  } catch (const ConfigError& error) {
+    section.refuse("load", std::string("failed: ") + error.what());
+  }
+  policy.is_paired = !seeds.empty();
+  if (policy.is_paired) path = seeds / fmt::format("seed-{}", context.seed);
+  section.require(
+      !policy.is_paired || RunFiles::holds_run(path), "load",
+      fmt::format("names a sweep without the seed {}; use its seeds, or name one of its runs", context.seed));
   std::error_code unreadable;
   policy.source_is_gone = !context.resumed.empty() && !std::filesystem::exists(weights_file(path), unreadable);
+  if (policy.source_is_gone) policy.is_paired = !load_remark(context.resumed.front(), kPairedRemark).empty();
   const std::string source = policy.source_is_gone ? context.resumed.front().string() : path;
   if (policy.source_is_gone) name = policy.name;
   try {
@@ -146,8 +226,11 @@ void read_source(Section& section, const PolicyContext& context, const std::vect
     section.refuse("load", std::string("failed: ") + error.what());
   }
   policy.loaded_from = std::filesystem::absolute(path).lexically_normal();
-  policy.source = fmt::format("{} of {}", name, section.has("load") ? section.find("load")->text : path);
-  section.record("load", Value::quoted(policy.loaded_from.string()));
+  policy.source =
+      fmt::format("{} of {}", name, section.has("load") && seeds.empty() ? section.find("load")->text : path);
+  // The runs of a sweep record the same path, and so differ only in their seed.
+  section.record("load",
+                 Value::quoted((seeds.empty() ? policy.loaded_from : policy.loaded_from.parent_path()).string()));
 }
 
 }  // namespace
@@ -203,6 +286,19 @@ PolicySettings saved_in(const std::filesystem::path& path, const PolicySettings&
     read_algorithm(section, context, saved);
   });
   return saved;
+}
+
+PolicySettings scripted_as(const std::string& script, const PolicySettings& policy, const EnvSpec& env) {
+  PolicySettings scripted;
+  scripted.name = policy.name;
+  scripted.mode = PolicySettings::Mode::kScripted;
+  scripted.agent_set = policy.agent_set;
+  try {
+    scripted.script = find_script(script, policy.agent_set, env);
+  } catch (const ConfigError& error) {
+    throw ConfigError(fmt::format("the script of the policy {} {}", policy.name, error.what()));
+  }
+  return scripted;
 }
 
 }  // namespace shoal::engine

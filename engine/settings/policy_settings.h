@@ -6,10 +6,12 @@
 namespace shoal::engine {
 
 struct PolicySettings {
-  enum class Mode { kTrain, kFrozen, kRandom };
+  enum class Mode { kTrain, kFrozen, kRandom, kScripted };
 
   std::string name;
   Mode mode = Mode::kTrain;
+  std::optional<Script> script;
+  bool greedy = false;  // wherever it plays without learning
   AgentSet agent_set;
   const Algorithm* algorithm = nullptr;
   std::shared_ptr<const LearnerSettings> learner;
@@ -18,12 +20,17 @@ struct PolicySettings {
   std::vector<std::shared_ptr<const PolicyWeights>> loaded;  // none, one, or one for each agent
   std::filesystem::path loaded_from;
   bool source_is_gone = false;  // the `load` path no longer exists, so `loaded` is the resumed run's own weights
+  bool is_paired = false;       // `load` names a sweep, so `loaded` depends on the seed
+  bool is_carried = false;      // it goes on from the stage before, so `loaded` has only the right shapes
   std::string source;           // where its actions come from, for people to read
 
   bool learns() const { return mode == Mode::kTrain; }
-  bool has_network() const { return mode != Mode::kRandom; }
-  /// How many sets of weights it has, or would have if it were not random.
+  bool has_network() const { return mode == Mode::kTrain || mode == Mode::kFrozen; }
+  /// Weights outlast a stage in which they do not play.
+  bool has_weights() const { return has_network() || is_carried; }
+  /// How many sets of weights it has, or would have with a network.
   int sets() const { return has_network_per_agent ? agent_set.agents : 1; }
+  bool plays_per_agent() const { return has_network_per_agent && has_network(); }
   int agents_per_set() const { return agent_set.agents / sets(); }
   std::string name_of(int set) const { return has_network_per_agent ? name_of_agent(name, set) : name; }
   /// The loaded weights, or else seeded ones.
@@ -40,6 +47,9 @@ struct PolicyContext {
   int rollout_steps;
   std::filesystem::path run;                   // the run whose weights are loaded by default, or empty
   std::vector<std::filesystem::path> resumed;  // see `read_settings`
+  std::uint64_t seed = 0;                      // with `variant`, picks the run where `load` names a sweep
+  std::string variant = {};
+  std::span<const PolicySettings> earlier = {};  // the policies of the stage before
 };
 
 /// The section's policies, then a policy with the default settings for each group that they leave out.
@@ -49,6 +59,9 @@ std::vector<PolicySettings> read_policies(Section& section, const PolicyContext&
 /// ConfigError where they do not fit.
 PolicySettings saved_in(const std::filesystem::path& path, const PolicySettings& policy,
                         const std::vector<PolicySettings>& policies, const EnvSpec& env);
+
+/// As `saved_in`, for the script with that name.
+PolicySettings scripted_as(const std::string& script, const PolicySettings& policy, const EnvSpec& env);
 
 /// The keys of a policy whose values saved weights fix, for any algorithm.
 std::vector<std::string> keys_in_weights();

@@ -8,6 +8,7 @@
 #include "engine/base/hash.h"
 #include "engine/base/wording.h"
 #include "engine/config/yaml.h"
+#include "engine/settings/stages.h"
 #include "engine/settings/sweep.h"
 
 namespace shoal::engine {
@@ -52,11 +53,12 @@ void read_machine(Section& root, Settings& settings) {
   }
 }
 
-void read_budget(Section& train, Settings& settings) {
+void read_budget(Section& train, std::int64_t default_env_steps, Settings& settings) {
   settings.rollout_steps =
       train.integer({"rollout_steps", "The steps of each environment in one iteration."}, 32, {1, 1'000'000});
-  settings.env_steps = train.long_integer(
-      {"env_steps", "The budget, which is rounded up to whole iterations.", Key::kNoted}, 1'000'000, {1, kMaxEnvSteps});
+  settings.env_steps =
+      train.long_integer({"env_steps", "The budget, which is rounded up to whole iterations.", Key::kNoted},
+                         default_env_steps, {1, kMaxEnvSteps});
   settings.given_iterations =
       train.integer_or_auto({"iterations", "A budget that overrides `train.env_steps`.", Key::kFree}, {1, kMostInt});
   train.require(settings.num_envs == 0 || settings.iterations() < kMostInt || settings.given_iterations, "env_steps",
@@ -64,6 +66,11 @@ void read_budget(Section& train, Settings& settings) {
   settings.shaping_weight = train.schedule(
       {"shaping_weight", "The weight of an environment's [shaped rewards](authoring.md#shaped-rewards) in learning."},
       Schedule{{{0, 1}, {0, 0, 50}}}, {0, 1e6f}, settings.schedule_steps());
+  settings.alternate_every = train.integer(
+      {"alternate_every",
+       "The iterations of each [turn to learn](economies.md#alternation); with 0 all policies learn at once.",
+       Key::kNoted},
+      0, {0, kMostInt});
   settings.checkpoint_every = train.integer(
       {"checkpoint_every", "The iterations between [checkpoints](resuming.md); 0 saves only at the end.", Key::kFree},
       100, {0, kMostInt});
@@ -96,15 +103,16 @@ void read_eval(Section& section, Settings& settings) {
     if (policy.learns()) learners.push_back(policy.name);
   }
   std::vector<std::string> names = learners;
-  for (const MetricSpec& metric : settings.environment->spec.metrics) names.push_back(metric.name);
+  std::ranges::copy(settings.environment->metric_names, std::back_inserter(names));
   eval.metric = section.text(
       Key("metric", "The score: a metric of the environment, or a policy's name for its return.", Key::kFree)
           .by_default("the return, if one policy learns"),
       "");
   section.require(eval.metric.empty() || std::ranges::count(names, eval.metric) > 0, "metric",
                   "is neither a metric of the environment nor a policy that learns; " + suggest(eval.metric, names));
-  eval.keeps_best = learners.size() == 1 && !settings.league.is_on();  // an evaluation does not play the pool
-  if (eval.metric.empty() && eval.keeps_best) eval.metric = learners.front();
+  const bool has_one_score = learners.size() == 1 && !settings.league.is_on();  // an evaluation does not play the pool
+  if (eval.metric.empty() && has_one_score) eval.metric = learners.front();
+  eval.keeps_best = has_one_score && settings.stages.empty();  // the stages' scores are of different games
 
   const float target =
       section.real({"target", "The run ends once an evaluation scores this much.", Key::kFree}, 0, {-1e30f, 1e30f});
@@ -128,16 +136,54 @@ void flatten(const Value& section, const std::string& prefix, std::map<std::stri
   }
 }
 
-}  // namespace
+/// What a config is read with, besides its own keys.
+struct Reading {
+  const std::vector<std::filesystem::path>& resumed;
+  const std::string& variant;
+  std::span<const PolicySettings> earlier = {};  // the policies of the stage before
+};
 
-void Settings::set_num_envs(int count) {
-  num_envs = count;
-  resolved.put("num_envs", Value::plain(std::to_string(count)));
+Settings read_one(const Config& config, const Reading& reading);
+
+/// Past the first stage, a policy that has weights keeps them, in place of those that the config loads.
+Config without_loads(Config config, std::span<const PolicySettings> earlier) {
+  for (const PolicySettings& policy : earlier) {
+    for (const char* key : {".load", ".load_policy"}) {
+      if (policy.has_weights()) config.set("policies." + policy.name + key, "null");
+    }
+  }
+  return config;
 }
 
-Settings read_settings(const Config& config, const std::vector<std::filesystem::path>& resumed) {
-  if (const std::vector<Variant> variants = variants_of(config); !variants.empty())
-    return read_settings(variants.front().config, resumed);
+void read_stages(Section& root, const Config& config, Reading reading, Settings& settings) {
+  root.declare({"stages", "Trains in [stages](economies.md#stages), each with a budget and overrides.", Key::kFree},
+               "a list");
+  const std::vector<StageEntry> entries = stage_entries(tree_of(config), settings.env_steps);
+  if (entries.empty()) return;
+  Value recorded = Value::list({});
+  settings.stages.reserve(entries.size());  // so that `reading.earlier` stays valid
+  for (std::int64_t first = 0; const StageEntry& entry : entries) {
+    const std::size_t index = settings.stages.size();
+    const auto sets_env = [](const Value& value) { return value.key.starts_with("env."); };
+    TrainingStage& stage =
+        settings.stages.emplace_back(TrainingStage{entry.name, first, std::ranges::any_of(entry.overrides, sets_env)});
+    try {
+      const Config own = config_of_stage(without_loads(config, reading.earlier), index, settings.env_steps);
+      stage.settings = read_one(with_value(own, "eval", {}), reading);
+    } catch (const ConfigError& error) {
+      throw ConfigError(fmt::format("in stage {}: {}", index + 1, error.what()));
+    }
+    const auto name = &PolicySettings::name;
+    root.require(std::ranges::is_permutation(stage.settings.policies, settings.policies, {}, name, name), "stages",
+                 fmt::format("has other policies in stage {} than the config; name each under `policies`", index + 1));
+    recorded.items.push_back(resolved_entry(entry, stage.settings.resolved));
+    reading.earlier = stage.settings.policies;
+    first += entry.env_steps.value_or(0);
+  }
+  root.record("stages", recorded);
+}
+
+Settings read_one(const Config& config, const Reading& reading) {
   Settings settings;
   settings.resolved = Section::read(&tree_of(config), "", [&](Section& root) {
     root.refuse_misspelt({"env"});
@@ -145,18 +191,67 @@ Settings read_settings(const Config& config, const std::vector<std::filesystem::
     read_sizes(root, settings);
     read_seeds(root, settings);
     read_machine(root, settings);
-    root.section("train", [&](Section& train) { read_budget(train, settings); });
+    const std::int64_t default_env_steps = budget_of_stages(tree_of(config)).value_or(1'000'000);
+    root.section("train", [&](Section& train) { read_budget(train, default_env_steps, settings); });
     read_env(root, settings);
-    const PolicyContext context{settings.environment->spec, settings.schedule_steps(), settings.rollout_steps,
-                                run_of(config), resumed};
+    const PolicyContext context{.env = settings.environment->spec,
+                                .env_steps = settings.schedule_steps(),
+                                .rollout_steps = settings.rollout_steps,
+                                .run = run_of(config),
+                                .resumed = reading.resumed,
+                                .seed = settings.seeds.empty() ? settings.seed : settings.seeds.front(),
+                                .variant = reading.variant,
+                                .earlier = reading.earlier};
     root.section("policies", [&](Section& all) { settings.policies = read_policies(all, context); });
     root.section("league", [&](Section& league) { settings.league = read_league(league, context, settings.policies); });
+    read_stages(root, config, reading, settings);
     root.section("eval", [&](Section& eval) { read_eval(eval, settings); });
     root.declare({"sweep", "Trains a run for each [combination of values](experiments.md#sweeps) of the keys below it.",
                   Key::kFree},
                  "keys");
   });
   return settings;
+}
+
+}  // namespace
+
+void Settings::set_num_envs(int count) {
+  num_envs = count;
+  resolved.put("num_envs", Value::plain(std::to_string(count)));
+}
+
+std::int64_t Settings::start_of(int stage) const {
+  return stage == 0
+             ? 0
+             : kernels::divide_up(stages[stage].first_env_step, std::max<std::int64_t>(env_steps_per_iteration(), 1));
+}
+
+int Settings::stage_after(std::int64_t iterations) const {
+  int stage = 0;
+  while (stage + 1 < stage_count() && start_of(stage + 1) <= iterations) ++stage;
+  return stage;
+}
+
+Settings Settings::in_stage(int stage) const {
+  Settings own = *this;
+  if (stages.empty()) return own;
+  own.stages.clear();
+  static_cast<StageSettings&>(own) = stages[stage].settings;
+  for (const char* key : {"num_envs", "seed", "seeds", "eval"}) own.resolved.put(key, *resolved.find(key));
+  const std::int64_t first = stages[stage].first_env_step;
+  own.resolved.put("stage", to_value(fmt::format("{}, from env step {}", stage + 1, first)));
+  own.env_steps = std::max<std::int64_t>(
+      (stage + 1 < stage_count() ? stages[stage + 1].first_env_step : schedule_steps()) - first, 1);
+  own.given_iterations.reset();
+  if (stage > 0) own.seed = mix(mix(kEmptyHash, seed), stage) >> 1;
+  return own;
+}
+
+Settings read_settings(const Config& config, const std::vector<std::filesystem::path>& resumed,
+                       const std::string& variant) {
+  const std::vector<Variant> variants = variants_of(config);
+  return variants.empty() ? read_one(config, {resumed, variant})
+                          : read_one(variants.front().config, {resumed, variants.front().name});
 }
 
 std::map<std::string, std::string> portable_keys(const Value& resolved) {

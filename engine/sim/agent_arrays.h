@@ -22,6 +22,7 @@ struct AgentArrays {
         deciding(backend, agent_set.takes_turns ? active.size() : 0),
         masks(backend, frame_count() * rows * agent_set.mask_size()),
         actions(backend, frames.steps * rows * agent_set.actions.size),
+        bounds(backend, kernels::bounds_of(agent_set.actions)),
         rewards(backend, frames.steps * rows),
         shaped_rewards(backend, agent_set.has_shaped_rewards ? rewards.size() : 0),
         outcomes(backend, frames.steps * rows) {}
@@ -65,9 +66,8 @@ struct AgentArrays {
           .row_stride = agent_set.agents,
           .observation_size = agent_set.observation_size,
           .action_size = agent_set.actions.size,
-          .heads = heads_of(agent_set.actions.choices),
-          .low = agent_set.bounds().low,
-          .high = agent_set.bounds().high,
+          .heads = heads_of(agent_set.actions),
+          .bounds = bounds.data(),
           .actions = actions.data() + sample * agent_set.actions.size,
           .rewards = rewards.data() + sample,
           .shaped_rewards = unless_empty(shaped_rewards, sample),
@@ -85,8 +85,8 @@ struct AgentArrays {
     return {.envs = static_cast<int>(rows / agent_set.agents),
             .agents = agent_set.agents,
             .action_size = agent_set.actions.size,
-            .heads = heads_of(agent_set.actions.choices),
-            .bounds = agent_set.bounds(),
+            .heads = heads_of(agent_set.actions),
+            .bounds = bounds.data(),
             .greedy = false,
             .noise = noise,
             .observations = observations_from(first),
@@ -106,9 +106,10 @@ struct AgentArrays {
   kernels::Buffer<std::uint8_t> deciding;  // [frame][row], or empty
   kernels::Buffer<std::uint8_t> masks;     // [frame][row][mask_size]
   kernels::Buffer<int> actions;            // [step][row][actions.size]; the bits of floats where continuous
-  kernels::Buffer<float> rewards;          // [step][row]
-  kernels::Buffer<float> shaped_rewards;   // [step][row], or empty
-  kernels::Buffer<std::uint8_t> outcomes;  // [step][row]
+  kernels::Buffer<kernels::Bounds> bounds;  // of each continuous value
+  kernels::Buffer<float> rewards;           // [step][row]
+  kernels::Buffer<float> shaped_rewards;    // [step][row], or empty
+  kernels::Buffer<std::uint8_t> outcomes;   // [step][row]
 };
 
 }  // namespace shoal::engine

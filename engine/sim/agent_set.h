@@ -69,9 +69,6 @@ struct AgentSet {
   /// The run's seed, as this set's random streams take it.
   std::uint64_t seed_for(std::uint64_t seed) const { return part ? seed_of_agent(seed, part->slot) : seed; }
 
-  kernels::Bounds bounds() const {
-    return actions.is_continuous() ? kernels::Bounds{actions.low.front(), actions.high.front()} : kernels::Bounds{0, 0};
-  }
   int mask_size() const { return actions.masked ? heads_of(actions.choices).total : 0; }
 
   /// A single agent's arrays are copies of its rows in a larger set, which the environment reads and writes.

@@ -2,10 +2,12 @@
 
 #include <fmt/format.h>
 #include <shoal/detail/grid.h>
+#include <shoal/detail/ranking.h>
 #include <shoal/error.h>
 
 #include <algorithm>
 #include <numeric>
+#include <set>
 #include <utility>
 
 #include "engine/base/hash.h"
@@ -21,6 +23,7 @@ namespace {
 constexpr std::int64_t kMaxAgents = 1 << 24;  // what a random stream's key has room for
 constexpr std::int64_t kMaxWords = 1 << 30;
 constexpr int kMaxValues = 1 << 24;  // in one observation, action or head
+constexpr int kMaxMetricEntries = 1 << 16;
 
 bool has_named(const auto& items, const std::string& name) {
   return std::any_of(items.begin(), items.end(), [&](const auto& item) { return item.name == name; });
@@ -29,11 +32,10 @@ bool has_named(const auto& items, const std::string& name) {
 bool is_size(int size) { return size > 0 && size <= kMaxValues; }
 
 bool is_well_formed(const ActionSpace& actions) {
-  if (!actions.is_continuous())
-    return actions == ActionSpace::multi_discrete(actions.choices).with_mask(actions.masked);
-  return !actions.low.empty() && !actions.high.empty() && actions.low[0] < actions.high[0] &&
-         std::isfinite(actions.high[0] - actions.low[0]) &&
-         actions == ActionSpace::continuous(actions.size, actions.low[0], actions.high[0]);
+  const auto is_range = [](float low, float high) { return low < high && std::isfinite(high - low); };
+  return std::ranges::equal(actions.low, actions.high, is_range) &&
+         actions == ActionSpace::mixed(actions.choices, actions.low, actions.high)
+                        .with_mask(actions.masked && !actions.choices.empty());
 }
 
 /// Takes an environment's declarations, and lays out its state.
@@ -129,7 +131,7 @@ class Declarations final : public Setup {
     expect(actions.choices.size() <= detail::kMaxHeads, fmt::format("more than {} action heads", detail::kMaxHeads));
     expect(is_size(observation_size) && is_size(actions.size) && std::ranges::all_of(actions.choices, is_size),
            "an observation, action or head that is empty, or of over 2^24 values");
-    expect(is_well_formed(actions), "continuous actions with a mask, or without one finite range for all their values");
+    expect(is_well_formed(actions), "a mask without choices, or a continuous value without a finite range");
     spec_.groups.push_back({name, {}, observation_size, actions, shape, env_.kernels.observation_type});
     env_.shape.largest_observation = std::max(env_.shape.largest_observation, observation_size);
     if (actions.masked)
@@ -181,15 +183,35 @@ class Declarations final : public Setup {
     env_.shape.sparse_threads = threads;
   }
 
-  Metric metric(const std::string& name, const std::string& help) override {
-    detail::EngineFields& fields = env_.shape.fields;
-    expect(fields.metric_count < detail::kMaxMetrics, fmt::format("more than {} metrics", detail::kMaxMetrics));
-    expect(is_name(name), fmt::format("a metric {}, which is not ASCII letters, digits, _ and -", quote(name)));
-    const Sum sum = sums("metric." + name, 1);
-    set_by_engine(4);
-    fields.metrics[fields.metric_count++] = sum.offset;
-    spec_.metrics.push_back({name, help});
-    return {sum};
+  using Setup::metric_vector;
+  MetricVector metric_vector(const std::string& name, int count, const std::string& help) override {
+    expect(count > 0 && count <= kMaxMetricEntries,
+           fmt::format("a metric {} of no entries, or of more than {}", quote(name), kMaxMetricEntries));
+    std::vector<std::string> labels(count);
+    for (int entry = 0; entry < count; ++entry) labels[entry] = std::to_string(entry);
+    return metric_vector(name, labels, help);
+  }
+
+  MetricVector metric_per_group(const std::string& name, const std::string& help) override {
+    std::vector<std::string> labels(spec_.groups.size());
+    std::ranges::transform(spec_.groups, labels.begin(), &GroupSpec::name);
+    return metric_vector(name, labels, help);
+  }
+
+  Script script(const std::string& name, const std::vector<int>& groups, const std::string& help) override {
+    expect(is_name(name), fmt::format("a script {}, which is not ASCII letters, digits, _ and -", quote(name)));
+    expect(!has_named(spec_.scripts, name), "two scripts named " + name);
+    for (const int group : groups) declared(group, "a script");
+    spec_.scripts.push_back({name, help, groups});
+    return {static_cast<int>(spec_.scripts.size()) - 1};
+  }
+
+  Ranking ranking(const std::string& name, int count) override {
+    const bool sorts = count > detail::kMostPairwiseRanks;
+    return {per_entity<float>(name + ".values", count, kScratch), per_entity<int>(name + ".ranks", count, kScratch),
+            per_entity<int>(name + ".order", count, kScratch),
+            per_entity<int>(name + ".spare", sorts ? count : 0, kScratch),
+            per_entity<int>(name + ".counters", sorts ? detail::RadixPlan::most_counters(count) : 0, kScratch)};
   }
 
   Field<int> presence(const std::string& name) override {
@@ -227,6 +249,7 @@ class Declarations final : public Setup {
            "only one of observed_entities and a const function observe_entity, which go together");
     expect((env_.kernels.observing == detail::Observing::kSparsely) == (shape.sparse_threads > 0),
            "only one of sparse_observations and a const function observe(agent, threads), which go together");
+    expect(spec_.scripts.empty() || env_.kernels.has_scripts, "a script, but has no const function act(world, script)");
     for (const GroupSpec& group : spec_.groups) {
       expect(!group.agents.empty(), "no agent in the group " + group.name);
       expect(std::int64_t{shape.entity_count} * shape.entity_size <= group.observation_size,
@@ -243,6 +266,8 @@ class Declarations final : public Setup {
       set_by_engine(1);
     }
     shape.fields.seats = table(seats_);
+    shape.fields.metrics = table(metric_sums_);
+    env_.metric_names = spec_.metric_names();
     shape.agents = spec_.agents;
     shape.value_bytes = kernels::EncodedRows::row_bytes(env_.kernels.observation_type, 1);
     shape.groups = static_cast<int>(spec_.groups.size());
@@ -272,6 +297,22 @@ class Declarations final : public Setup {
       kept.end[kept.runs - 1] = env_.shape.state_words;
     }
     return offset;
+  }
+
+  Sum allocate_metric(const MetricSpec& metric) override {
+    detail::EngineFields& fields = env_.shape.fields;
+    const std::vector<std::string>& labels = metric.labels;
+    expect(fields.metric_count++ < detail::kMaxMetrics, fmt::format("more than {} metrics", detail::kMaxMetrics));
+    expect(is_name(metric.name) && std::ranges::all_of(labels, is_name),
+           fmt::format("a metric {}, whose name or a label is not ASCII letters, digits, _ and -", quote(metric.name)));
+    expect(std::set(labels.begin(), labels.end()).size() == labels.size() && labels.size() <= kMaxMetricEntries,
+           fmt::format("a metric {} with a label twice, or with more than {}", metric.name, kMaxMetricEntries));
+    const Sum sum = sums("metric." + metric.name, std::max(static_cast<int>(labels.size()), 1));
+    set_by_engine(4);
+    fields.widest_metric = std::max(fields.widest_metric, sum.count);
+    metric_sums_.insert(metric_sums_.end(), {sum.offset, sum.count});
+    spec_.metrics.push_back(metric);
+    return sum;
   }
 
   int add_constants(const void* words, std::size_t count) override {
@@ -323,7 +364,7 @@ class Declarations final : public Setup {
   Environment& env_;
   EnvSpec& spec_;
   Construction& construction_;
-  std::vector<int> seats_;
+  std::vector<int> seats_, metric_sums_;
   std::size_t tables_ = 0;  // so far
 };
 

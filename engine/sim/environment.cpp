@@ -40,7 +40,8 @@ void add_variants(const detail::EnvEntry& entry, Section& section, Construction&
   if (all.size() == 1) return;
   const std::size_t bytes = env.kernels.object_bytes;
   const auto objects = std::make_shared<std::vector<std::byte>>(all.size() * bytes);
-  const std::vector<const void*> phases = env.hooks.list_phases(env.object.get());
+  const auto scripts = static_cast<int>(env.spec.scripts.size());
+  const std::vector<const void*> phases = env.hooks.list_phases(env.object.get(), scripts);
   detail::Variants& variants = env.shape.variants;
   std::vector<int> time_limits;
   for (const ParameterValues& values : all) {
@@ -49,7 +50,7 @@ void add_variants(const detail::EnvEntry& entry, Section& section, Construction&
     if (!have_same_sizes(variant, env)) refuse_sizes(entry, section, construction, env, final_values);
     std::memcpy(objects->data() + time_limits.size() * bytes, variant.object.get(), bytes);
     time_limits.push_back(variant.spec.time_limit);
-    variants.share_phases &= env.hooks.list_phases(variant.object.get()) == phases;
+    variants.share_phases &= env.hooks.list_phases(variant.object.get(), scripts) == phases;
   }
   variants.count = static_cast<int>(all.size());
   variants.draws = construction.variation.draws();

@@ -31,6 +31,7 @@ struct Environment {
   }
 
   EnvSpec spec;
+  std::vector<std::string> metric_names;  // as `spec` gives them
   detail::EnvKernels kernels{};
   detail::EnvHooks hooks;
   std::shared_ptr<const void> object;  // an array of `shape.variants.count`

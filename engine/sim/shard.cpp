@@ -44,7 +44,7 @@ Shard::Shard(kernels::Backend backend, std::shared_ptr<const Environment> env, c
   if (env_->shape.variants.count > 1) level_ = {backend, std::vector{options.level.value_or(env_->last_level())}};
   terminated_ = {backend, envs * options.steps};
   truncated_ = {backend, envs * options.steps};
-  metrics_ = {backend, envs * options.steps * env_->spec.metrics.size()};
+  metrics_ = {backend, envs * options.steps * env_->metric_names.size()};
   const auto frames = kernels::Frames::of_rollout(options.steps, env_->shortest_time_limit);
   // The observations of a lone agent set are already joined, if its groups are in order and its rows unpadded.
   const bool is_joined =
@@ -167,11 +167,10 @@ void Shard::join_observations() const {
   }
 }
 
-void Shard::run(detail::Operation operation, int step, const std::uint8_t* reset_mask) {
+detail::SimArgs Shard::arguments(detail::Operation operation, int step) const {
   const int envs = options_.envs.size();
-  detail::SimArgs args{operation,         envs,        options_.envs.begin,
-                       options_.seed,     env_->shape, state_.data(),
-                       constants_.data(), reset_mask,  {}};
+  detail::SimArgs args{
+      operation, envs, options_.envs.begin, options_.seed, env_->shape, state_.data(), constants_.data(), nullptr, {}};
   const int next_step = operation == detail::Operation::kStep ? step + 1 : 0;
   for (const AgentArrays& agent_set : wholes()) agent_set.connect(args.io, step, next_step);
   args.io.terminated = terminated_.data() + static_cast<std::size_t>(step) * envs;
@@ -187,7 +186,14 @@ void Shard::run(detail::Operation operation, int step, const std::uint8_t* reset
   args.io.auto_reset = options_.auto_reset;
   args.io.final_only_if_truncated = options_.for_training;
   args.level = level_.data();
+  return args;
+}
+
+void Shard::run(detail::Operation operation, int step, const std::uint8_t* reset_mask) {
+  detail::SimArgs args = arguments(operation, step);
+  args.reset_mask = reset_mask;
   const bool steps = operation == detail::Operation::kStep;
+  const int next_step = steps ? step + 1 : 0;
   if (steps) collect_actions(step);
   simulator_->run(args);
   for (const AgentArrays& arrays : wholes()) {
@@ -217,6 +223,16 @@ void Shard::act_uniformly(int agent_set, std::uint32_t time) {
   simulator_->act_uniformly(agent_sets_[agent_set].act_batch(0, noise(agent_set, nullptr, time)));
 }
 
+void Shard::act_by_script(int agent_set, kernels::IndexRange slots, Script script, int step) const {
+  const AgentSet& agents = agent_sets_[agent_set].agent_set;
+  detail::SimArgs args = arguments(detail::Operation::kScript, step);
+  for (std::size_t place = 0; place < agents.groups.size(); ++place) {
+    const int group = agents.groups[place], first = agents.first_slots[place];
+    args.script = {script, group, slots.begin - first, slots.end - first};
+    if (slots.end > first && slots.begin < first + std::ssize(env_->spec.groups[group].agents)) simulator_->run(args);
+  }
+}
+
 kernels::Experience Shard::experience(int agent_set) const {
   const AgentArrays& arrays = agent_sets_[agent_set];
   return {
@@ -226,7 +242,7 @@ kernels::Experience Shard::experience(int agent_set) const {
       .observation_size = arrays.agent_set.observation_size,
       .state_size = options_.keeps_states ? central_state_size(env_->spec) : 0,
       .action_size = arrays.agent_set.actions.size,
-      .heads = heads_of(arrays.agent_set.actions.choices),
+      .heads = heads_of(arrays.agent_set.actions),
       .observations = arrays.observations_from(0),
       .states = options_.keeps_states && global_state_.size() == 0 ? arrays.observations_from(0) : global_state_.data(),
       .active = arrays.active.data(),

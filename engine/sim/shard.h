@@ -50,6 +50,8 @@ class Shard {
   kernels::ActionNoise noise(int agent_set, const std::uint32_t* first_step, std::uint32_t step) const;
   /// Gives an agent set uniformly random actions for step 0, with the draws of step `time`.
   void act_uniformly(int agent_set, std::uint32_t time);
+  /// Has one of the environment's scripts choose that step's actions for some agents of a set.
+  void act_by_script(int agent_set, kernels::IndexRange slots, Script script, int step = 0) const;
 
   /// An agent set's arrays, with continuous actions still in the environment's units.
   kernels::Experience experience(int agent_set) const;
@@ -74,6 +76,7 @@ class Shard {
   const kernels::Buffer<float>& global_state() const { return global_state_; }
 
  private:
+  detail::SimArgs arguments(detail::Operation operation, int step) const;
   void run(detail::Operation operation, int step, const std::uint8_t* reset_mask = nullptr);
   std::span<const AgentArrays> wholes() const { return std::span(agent_sets_).first(whole_sets_); }
   /// Calls `visit(part, whole, slot)` for each single agent's arrays, in shared launches.
@@ -103,7 +106,7 @@ class Shard {
   kernels::Buffer<int> constants_;
   kernels::Buffer<int> level_;                            // empty without variants
   kernels::Buffer<std::uint8_t> terminated_, truncated_;  // [step][env]
-  kernels::Buffer<float> metrics_;                        // [metric][step][env]
+  kernels::Buffer<float> metrics_;                        // [name of a metric][step][env]
   kernels::Buffer<float> global_state_;  // [moment][env][global_state_size], or [frame][env][central_state_size]
   std::vector<AgentArrays> agent_sets_;
   std::size_t whole_sets_;

@@ -58,7 +58,10 @@ class StateAuditor final : public detail::Auditor {
   }
 
   void name_phase(int number, bool over_agents) override {
-    const char* stage = stage_ == Purpose::kReset ? "reset" : stage_ == Purpose::kStep ? "step" : "before_observe";
+    const char* stage = stage_ == Purpose::kReset    ? "reset"
+                        : stage_ == Purpose::kStep   ? "step"
+                        : stage_ == Purpose::kScript ? "act"
+                                                     : "before_observe";
     phase_name_ = fmt::format("phase {} of {}", number + 1, stage);
     over_agents_ = over_agents;
     before_phase_.assign(state_, state_ + shadows_.size());
@@ -104,6 +107,11 @@ class StateAuditor final : public detail::Auditor {
     if (observing_ || (stage_ == Purpose::kObserve && region.lifetime == kKept && !phase_name_.empty())) {
       report("observing " + region.spec.name,
              fmt::format("{} {} {} while observing, which may happen any number of times; do it in step",
+                         describe_caller(caller_), verb(access), describe_word(word)));
+    }
+    if (stage_ == Purpose::kScript && region.lifetime == kKept) {
+      report("script " + region.spec.name,
+             fmt::format("{} {} {} in a script, which may only choose actions; use scratch state",
                          describe_caller(caller_), verb(access), describe_word(word)));
     }
     if (const auto value = detail::bit_cast<float>(operand); !region.spec.is_integer && !std::isfinite(value)) {
@@ -166,6 +174,15 @@ class StateAuditor final : public detail::Auditor {
                                        region_at(list.first_id).spec.name, agent));
       }
       for (int rank = 0; rank < list.count; ++rank) shadows_[list.ids(rank).offset + agent].set_in_stage = stage_count_;
+    }
+  }
+
+  void about_to_rank(const Ranking& ranking) override {
+    for (int index = 0; index < ranking.values.count; ++index) {
+      if (const int word = ranking.values.offset + index; shadows_[word].set_in_stage != stage_count_)
+        report("unranked", fmt::format("rank ran before {} was set", describe_word(word)));
+      for (const Field<int> result : {ranking.ranks, ranking.order})
+        shadows_[result.offset + index].set_in_stage = stage_count_;
     }
   }
 

@@ -68,6 +68,7 @@ void write_checkpoint(const Folder& folder, const std::string& name, const Check
   SafetensorsWriter tensors;
   tensors.metadata = {
       {"format", kCheckpointFormat}, {"version", kVersion}, {"label", to_text(label)}, {"policies", label.networks}};
+  tensors.metadata.insert(label.remarks.begin(), label.remarks.end());
   for (const auto& [tensor, items] : parts) {
     const Item& first = *items.front();
     tensors.put(tensor, first.envs ? with_env_axis(label.envs, first.type) : first.type,

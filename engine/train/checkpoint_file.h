@@ -14,6 +14,7 @@ struct CheckpointLabel {
   std::map<std::string, std::string> fingerprints = {};  // of the files that the config names, by key
   std::string networks = "{}";                           // as `describe_networks` gives them, for `load_weights` alone
   bool is_fp32_on_cpu = true;  // false if the run learned on a GPU, or in bf16; a file that does not say gives true
+  std::map<std::string, std::string> remarks = {};  // as a weights file has them, for `load_remark` alone
 };
 
 /// `state_dicts` are by device, and hold just the label's environments.

@@ -20,6 +20,17 @@ std::vector<AgentSet> agent_sets_of(const Settings& settings) {
   return agent_sets;
 }
 
+Estimate paired_estimate(const auto& samples, const auto& baseline) {
+  std::vector<double> differences(samples.size());
+  std::ranges::transform(samples, baseline, differences.begin(), std::minus<double>());
+  return estimate_of(differences);
+}
+
+void set_metric(Evaluation& evaluation, const std::string& name, Estimate estimate) {
+  evaluation.environment[name] = estimate.mean;
+  evaluation.environment_stderr[name] = estimate.error;
+}
+
 }  // namespace
 
 Estimate estimate_of(std::span<const double> samples) {
@@ -31,8 +42,7 @@ Estimate estimate_of(std::span<const double> samples) {
 }
 
 std::vector<Seat> seats_of(Side agents, const PolicySettings* player) {
-  if (player == nullptr || !player->has_network()) return {{agents, nullptr}};
-  if (!player->has_network_per_agent) return {{agents, player}};
+  if (player == nullptr || !player->has_network_per_agent) return {{agents, player}};
   std::vector<Seat> seats;
   for (int slot = agents.slots.begin; slot < agents.slots.end; ++slot)
     seats.push_back({{agents.policy, {slot, slot + 1}}, player, slot});
@@ -50,7 +60,8 @@ Evaluator::Evaluator(const Settings& settings, kernels::Backend backend, int env
       greedy_(greedy),
       shard_(backend, settings.environment, agent_sets_of(settings), {.envs = {0, envs}, .auto_reset = false}),
       exits_(settings.policies.size()),
-      found_(backend, 1) {
+      found_(backend, 1),
+      metrics_(settings.environment->metric_names.size()) {
   for (int policy = 0, count = seats.empty() ? static_cast<int>(exits_.size()) : 0; policy < count; ++policy)
     std::ranges::copy(seats_of({policy, {0, agents_of(policy)}}, &settings.policies[policy]),
                       std::back_inserter(seats));
@@ -61,7 +72,7 @@ void Evaluator::add_player(const Seat& seat) {
   const kernels::Backend backend = shard_.backend();
   Player& player = players_.emplace_back();
   player.seat = seat;
-  if (seat.player == nullptr) return;
+  if (seat.player == nullptr || !seat.player->has_network()) return;
   const auto [policy, slots] = seat.agents;
   Model& model = player.model.emplace(backend, seat.player->architecture);
   player.network.emplace(shard_, policy, model);
@@ -76,11 +87,17 @@ void Evaluator::add_player(const Seat& seat) {
 
 void Evaluator::act(int policy, int step) const {
   kernels::ActBatch batch = shard_.agent_sets()[policy].act_batch(0, shard_.noise(policy, nullptr, step));
-  batch.greedy = greedy_;
-  const auto is_random = [&](const Player& player) { return player.seat.agents.policy == policy && !player.network; };
+  const auto is_random = [&](const Player& player) {
+    return player.seat.agents.policy == policy && !player.network &&
+           !(player.seat.player && player.seat.player->script);
+  };
   if (std::ranges::any_of(players_, is_random)) shard_.simulator().act_uniformly(batch);  // for all rows, so first
   for (const Player& player : players_) {
-    if (player.seat.agents.policy != policy || !player.network) continue;
+    const PolicySettings* settings = player.seat.player;
+    if (player.seat.agents.policy != policy || settings == nullptr) continue;
+    if (settings->script) shard_.act_by_script(policy, player.seat.agents.slots, *settings->script);
+    if (!player.network) continue;
+    batch.greedy = greedy_ || settings->greedy;
     if (player.playing.size() == 0) return player.network->act(batch);
     kernels::apply(shard_.backend(),
                    kernels::IntersectFlags{player.acting.data(), player.playing.data(), batch.active, batch.rows()});
@@ -113,15 +130,18 @@ double Evaluator::return_so_far(Side agents, int episode) const {
   return share * (static_cast<double>(agents_of(agents.policy)) / agents.slots.size());
 }
 
-Evaluation Evaluator::play_held_out(const std::vector<const Model*>& models, int episodes) {
-  first_env_ = kFirstHeldOutEnv;
+void Evaluator::start_at(int first) {
+  first_env_ = first;
   steps_ = 0;
-  metric_sums_.clear();
   std::ranges::fill(exits_, 0);
+  for (std::vector<float>& totals : metrics_) totals.clear();
+  for (Player& player : players_) player.returns.clear();
+}
+
+Evaluation Evaluator::play_held_out(const std::vector<const Model*>& models, int episodes) {
+  start_at(kFirstHeldOutEnv);
   for (std::size_t seat = 0; seat < models.size(); ++seat) {
-    Player& player = players_[seat];
-    player.returns.clear();
-    if (player.model) player.model->copy_from(*models[seat]);
+    if (std::optional<Model>& model = players_[seat].model) model->copy_from(*models[seat]);
   }
   const int envs = shard_.envs().size();
   for (int first = 0; first < episodes; first += envs) play(first, std::min(envs, episodes - first));
@@ -151,13 +171,11 @@ void Evaluator::play(int first, int count, const Spectator& spectator, const std
     for (int env = 0; env < count; ++env) playing += (terminated[env] | truncated[env]) == 0 ? 1 : 0;
   }
   const std::vector<float> totals = shard_.metrics().download(backend);
-  const float* total = totals.data();
-  for (const MetricSpec& metric : settings_.environment->spec.metrics) {
+  for (std::size_t metric = 0; metric < metrics_.size(); ++metric) {
     for (int env = 0; env < count; ++env) {
-      if (!std::isfinite(total[env])) refuse("the metric " + metric.name, total[env], env, -1);
+      const float total = metrics_[metric].emplace_back(totals[metric * shard_.envs().size() + env]);
+      if (!std::isfinite(total)) refuse("the metric " + settings_.environment->metric_names[metric], total, env, -1);
     }
-    metric_sums_[metric.name] += std::accumulate(total, total + count, 0.0);
-    total += shard_.envs().size();
   }
   for (int policy = 0; policy < policies; ++policy) {
     const auto active = shard_.agent_sets()[policy].active.download(backend);
@@ -165,21 +183,52 @@ void Evaluator::play(int first, int count, const Spectator& spectator, const std
   }
 }
 
+std::vector<double> Evaluator::returns_of(int policy) const {
+  std::vector<double> returns(players_.front().returns.size());
+  for (int episode = 0; episode < std::ssize(returns); ++episode) returns[episode] = return_so_far(policy, episode);
+  return returns;
+}
+
 Evaluation Evaluator::result() const {
   Evaluation result;
   result.episodes = static_cast<int>(players_.front().returns.size());
   const double count = result.episodes;
   result.episode_length = static_cast<double>(steps_) / count;
-  for (const auto& [name, sum] : metric_sums_) result.environment[name] = sum / count;
-  std::vector<double> returns(result.episodes);
+  for (std::size_t metric = 0; metric < metrics_.size(); ++metric) {
+    const std::vector<double> totals(metrics_[metric].begin(), metrics_[metric].end());
+    set_metric(result, settings_.environment->metric_names[metric], estimate_of(totals));
+  }
   for (int index = 0; index < std::ssize(exits_); ++index) {
     const PolicySettings& policy = settings_.policies[index];
-    for (int episode = 0; episode < result.episodes; ++episode) returns[episode] = return_so_far(index, episode);
-    const Estimate estimate = estimate_of(returns);
+    const Estimate estimate = estimate_of(returns_of(index));
     result.policies.push_back({policy.name, policy.source, estimate.mean, estimate.error,
                                static_cast<double>(exits_[index]) / count / policy.agent_set.agents});
   }
   return result;
+}
+
+Evaluation Evaluator::result_less(const Evaluator& baseline) const {
+  const Evaluation own = result(), theirs = baseline.result();
+  Evaluation difference;
+  difference.episodes = own.episodes;
+  difference.episode_length = own.episode_length - theirs.episode_length;
+  for (int index = 0; index < std::ssize(own.policies); ++index) {
+    const PolicyScore& score = own.policies[index];
+    const auto other = std::ranges::find(theirs.policies, score.name, &PolicyScore::name);
+    if (other == theirs.policies.end()) continue;
+    const Estimate estimate =
+        paired_estimate(returns_of(index), baseline.returns_of(static_cast<int>(other - theirs.policies.begin())));
+    difference.policies.push_back({score.name, score.source + " less " + other->source, estimate.mean, estimate.error,
+                                   score.exit_rate - other->exit_rate});
+  }
+  std::map<std::string, const std::vector<float>*> others;
+  for (std::size_t metric = 0; metric < baseline.metrics_.size(); ++metric)
+    others[baseline.settings_.environment->metric_names[metric]] = &baseline.metrics_[metric];
+  for (std::size_t metric = 0; metric < metrics_.size(); ++metric) {
+    const std::string& name = settings_.environment->metric_names[metric];
+    if (others.contains(name)) set_metric(difference, name, paired_estimate(metrics_[metric], *others.at(name)));
+  }
+  return difference;
 }
 
 void Evaluator::expect_finite_observations(int agent_set, int step, int count) {
@@ -205,7 +254,7 @@ void Evaluator::expect_finite_observations(int agent_set, int step, int count) {
 void Evaluator::refuse(const std::string& what, double value, int env, int step) const {
   throw std::runtime_error(fmt::format("{} is not finite ({}) {} of episode {}; look for the cause with `shoal check`",
                                        what, value, step < 0 ? "at the end" : fmt::format("after step {}", step),
-                                       shard_.envs().begin - first_env_ + env + 1));
+                                       shard_.envs().begin % kFirstHeldOutEnv + env + 1));
 }
 
 }  // namespace shoal::engine

@@ -19,7 +19,7 @@ Estimate estimate_of(std::span<const double> samples);
 /// Some agents of one of a config's policies, and the weights that act for them.
 struct Seat {
   Side agents;
-  const PolicySettings* player;  // null for random actions
+  const PolicySettings* player;  // may be null for random actions
   int set = 0;                   // of the player's weights
 };
 
@@ -42,13 +42,19 @@ class Evaluator {
 
   /// Forgets the episodes so far, and plays `episodes` that `play` never does, with a copy of `models`, by seat.
   Evaluation play_held_out(const std::vector<const Model*>& models, int episodes);
+  /// Forgets the episodes so far. What `play` then calls episode 0 was episode `first`.
+  void start_at(int first);
   /// Plays episodes [first, first + count).
   /// `overrule` is called before each step, once its actions are chosen.
   void play(int first, int count, const Spectator& spectator = {}, const std::function<void()>& overrule = {});
   Evaluation result() const;
+  /// This result less the other's, whose episodes are as many.
+  Evaluation result_less(const Evaluator& baseline) const;
 
   /// It has an agent set for each policy.
   const Shard& shard() const { return shard_; }
+  /// By episode, for each of the environment's `metric_names`.
+  const std::vector<std::vector<float>>& metrics() const { return metrics_; }
   /// The mean return of the agents of some seats.
   double return_so_far(Side agents, int episode) const;
   double return_so_far(int policy, int episode) const {
@@ -65,6 +71,7 @@ class Evaluator {
   };
 
   int agents_of(int policy) const { return settings_.policies[policy].agent_set.agents; }
+  std::vector<double> returns_of(int policy) const;
   void add_player(const Seat& seat);
   void act(int policy, int step) const;
   void add_rewards(int policy, int step, int first, int count);
@@ -80,7 +87,7 @@ class Evaluator {
   std::vector<std::int64_t> exits_;  // by policy
   kernels::Buffer<int> found_;
   std::int64_t steps_ = 0;
-  std::map<std::string, double> metric_sums_;
+  std::vector<std::vector<float>> metrics_;
 };
 
 }  // namespace shoal::engine

@@ -54,6 +54,9 @@ bool may_replace_output(const fs::path& file, const std::string& extension) {
   if (!fs::exists(file) || is_blank(file)) return true;
   if (extension == ".html") return mentions(file, "<title>shoal</title>");
   if (extension == ".svg") return mentions(file, "<desc>shoal</desc>");
+  if (extension == ".npz") return mentions(file, "shoal_rollouts.npy");
+  if (extension == ".mp4") return mentions(file, "made by shoal");
+  if (extension == ".png") return true;  // it only gives the frames their names
   if (extension == ".csv") return mentions(file, "group,task,method,metric,runs,mean,iqm,");
   if (extension == ".json" && mentions(file, "\"shoal-run-1\"")) return true;
   return head_of(file).starts_with(extension == ".gif" ? "GIF89a" : R"({"format":"shoal-replay")");

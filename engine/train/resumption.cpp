@@ -95,14 +95,16 @@ bool Resumption::adapt(Settings& settings, const Fingerprints& fingerprints) {
       Keys saved = file->label().config;
       const auto count = static_cast<int>(parse_integer(saved["num_envs"]).value_or(0));
       if (settings.num_envs == 0 && count > 0 && count <= kMaxEnvs) settings.set_num_envs(count);
-      config_ = settings.resolved;
-      std::ranges::copy(compare(saved, config_, path), std::back_inserter(notes_));
+      settings_ = settings;
+      const Value config = config_after(iteration);
+      if (!settings.stages.empty()) saved.try_emplace("stage", portable_keys(config_after(1)).at("stage"));
+      std::ranges::copy(compare(saved, config, path), std::back_inserter(notes_));
       for (const auto& [key, value] : saved) {  // the recorded config goes on saying how the run did start
-        if (change_of(config_, key) == Key::kUnused)
+        if (change_of(config, key) == Key::kUnused && settings.stages.empty())
           settings.resolved.put_at(key, value == "~" ? Value{} : Value::quoted(value));
       }
       if (file->label().is_fp32_on_cpu && saved["precision"] == "bf16") settings.machine.cpu_bf16 = false;  // as it ran
-      if (settings.shards > count && saved["shards"] == config_.find("shards")->text)
+      if (settings.shards > count && saved["shards"] == config.find("shards")->text)
         settings.shards = count;  // as it ran
       const std::string changed = describe_changes(file->label().fingerprints, fingerprints);
       if (changed.empty()) return true;
@@ -125,13 +127,17 @@ bool Resumption::adapt(Settings& settings, const Fingerprints& fingerprints) {
   return false;
 }
 
+Value Resumption::config_after(std::int64_t iterations) const {
+  return settings_.in_stage(settings_.stage_after(iterations - 1)).resolved;
+}
+
 Resumption::Sources Resumption::find_sources(std::int64_t iteration, const std::vector<IndexRange>& envs) {
   Sources sources;
   std::vector<IndexRange> missing = envs;
   for (const std::filesystem::path& path : saved_.at(iteration)) {
     auto* file = open(path, iteration, [&](const CheckpointLabel& label) { return overlap(missing, label.envs); });
     if (file == nullptr) continue;
-    compare(file->label().config, config_, path);  // the file may be from another run
+    compare(file->label().config, config_after(iteration), path);  // the file may be from another run
     sources.push_back(file);
     missing = without(missing, file->label().envs);
     if (missing.empty()) return sources;
@@ -166,7 +172,8 @@ void Resumption::restore(Training& training) {
     notes_.push_back(fmt::format("the checkpoint of iteration {} is damaged or incomplete; falling back to that of {}",
                                  latest, iteration));
   }
-  for (const PolicySettings& policy : training.settings().policies) {
+  const Settings stage = training.settings().in_stage(training.settings().stage_after(iteration - 1));
+  for (const PolicySettings& policy : stage.policies) {
     if (const std::int64_t steps = policy.learns() ? policy.learner->steps_before_learning_again() : 0; steps > 0)
       notes_.push_back(
           fmt::format("{} learns nothing for {} env steps, while it refills its replay buffer", policy.name, steps));

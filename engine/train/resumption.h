@@ -27,6 +27,8 @@ class Resumption {
   /// Returns null, and adds a note, for a damaged file. Only a file that passes `is_wanted` is verified and returned.
   CheckpointFile* open(const std::filesystem::path& path, std::int64_t iteration,
                        const std::function<bool(const CheckpointLabel&)>& is_wanted);
+  /// The resolved config of the stage that a checkpoint after that many iterations belongs to.
+  Value config_after(std::int64_t iterations) const;
   /// Intact files that hold all those environments, or none.
   Sources find_sources(std::int64_t iteration, const std::vector<kernels::IndexRange>& envs);
   /// The latest iteration that every rank can restore, or 0.
@@ -36,7 +38,7 @@ class Resumption {
   CheckpointList saved_;
   std::map<std::filesystem::path, std::unique_ptr<CheckpointFile>> opened_;  // null where damaged
   std::vector<std::string> notes_;
-  Value config_;        // as `adapt` accepted it
+  Settings settings_;   // as `adapt` accepted it
   std::string damage_;  // the first damage that was found, or empty
 };
 

@@ -58,12 +58,13 @@ std::string_view through(std::string_view text, std::int64_t last_iteration) {
 
 /// Returns a function that gives, by its JSON pointer, a number of the last whole line up to that iteration.
 auto last_line_of(const fs::path& path, std::optional<std::int64_t> last_iteration = {}) {
-  constexpr std::size_t kTail = 1 << 16;
+  constexpr std::size_t kTail = 1 << 16;  // bytes before the last whole line, in case that is damaged
   Json last = Json::object();
   if (fs::exists(path)) {
     const MappedFile file(path);
     const std::string_view text = last_iteration ? through(file.bytes(), *last_iteration) : file.bytes();
-    std::istringstream tail(std::string(text.substr(text.size() - std::min(text.size(), kTail))));
+    const std::size_t within = text.substr(0, text.rfind('\n')).rfind('\n') + 1;
+    std::istringstream tail(std::string(text.substr(within - std::min(within, kTail))));
     for (std::string line; std::getline(tail, line);) {
       if (Json json = Json::parse(line, nullptr, false); json.is_object()) last = std::move(json);
     }
@@ -96,7 +97,9 @@ RunLog::RunLog(const Folder& folder, const Metrics& start)
 
 void RunLog::add(const Metrics& metrics) {
   Json line{{"iteration", metrics.iteration}, {"env_steps", metrics.env_steps}, {"agent_steps", metrics.agent_steps}};
+  if (metrics.stage > 0) line["stage"] = metrics.stage;
   EventFile::Scalars scalars;
+  if (metrics.stage > 0) scalars.emplace_back("stage", metrics.stage);
   for (const PolicyMetrics& policy : metrics.policies) {
     const Json& values = line["policies"][policy.name] = to_json(policy);
     for (const auto& [key, value] : values.items()) {
@@ -114,11 +117,9 @@ void RunLog::add(const Metrics& metrics) {
 }
 
 void RunLog::add(const Evaluation& evaluation) {
-  Json line{{"iteration", latest_.iteration},
-            {"env_steps", latest_.env_steps},
-            {"episodes", evaluation.episodes},
-            {"episode_length", evaluation.episode_length},
-            {"environment", evaluation.environment}};
+  Json line{{"iteration", latest_.iteration},        {"env_steps", latest_.env_steps},
+            {"episodes", evaluation.episodes},       {"episode_length", evaluation.episode_length},
+            {"environment", evaluation.environment}, {"environment_stderr", evaluation.environment_stderr}};
   EventFile::Scalars scalars{{"eval/episode_length", evaluation.episode_length}};
   for (const PolicyScore& policy : evaluation.policies) {
     line["policies"][policy.name] = {

@@ -32,6 +32,15 @@ class RandomPlay {
     ++steps_;
   }
 
+  /// The next `step` replaces their actions.
+  void try_scripts() const {
+    const EnvSpec& spec = shard_.environment().spec;
+    for (int index = 0; index < std::ssize(spec.scripts); ++index) {
+      for (const int group : spec.scripts[index].groups)
+        shard_.act_by_script(group, {0, shard_.agent_sets()[group].agent_set.agents}, {index});
+    }
+  }
+
   int steps() const { return steps_; }
   bool has_played_twice() const { return steps_ / 2 > shard_.environment().spec.time_limit; }
   const Shard& shard() const { return shard_; }
@@ -47,6 +56,7 @@ void play_audited(const std::shared_ptr<const Environment>& env) {
   const std::shared_ptr<const Environment> watched = audited(env, EmptyMasks::kAllowed);
   RandomPlay play(watched);
   while (watched->problems().empty() && !play.has_played_twice() && std::chrono::steady_clock::now() < deadline) {
+    play.try_scripts();
     play.step();
   }
   if (const std::vector<std::string> problems = watched->problems(); !problems.empty()) {
@@ -112,12 +122,17 @@ std::uint64_t hash_short_trajectory(const std::shared_ptr<const Environment>& en
 }  // namespace
 
 void screen(const Settings& settings) {
-  const std::shared_ptr<const Environment>& env = settings.environment;
   if (settings.checking == Checking::kNever) return;
-  if (!env->is_built_in)
-    play_audited(env);
-  else if (env->shape.pool.states > 0)
-    play_start_states(env);
+  const auto play = [](const std::shared_ptr<const Environment>& env) {
+    if (!env->is_built_in)
+      play_audited(env);
+    else if (env->shape.pool.states > 0)
+      play_start_states(env);
+  };
+  play(settings.environment);
+  for (const TrainingStage& stage : settings.stages) {
+    if (stage.changes_env) play(stage.settings.environment);
+  }
 }
 
 void screen_for_training(Settings& settings) {
@@ -126,6 +141,8 @@ void screen_for_training(Settings& settings) {
     throw ConfigError("train.check is always, which runs on the CPU; use --device cpu");
   settings.machine.device = "cpu";
   settings.environment = audited(settings.environment, EmptyMasks::kAllowed);
+  for (TrainingStage& stage : settings.stages)
+    stage.settings.environment = audited(stage.settings.environment, EmptyMasks::kAllowed);
 }
 
 Fingerprints fingerprints_of(const Settings& settings) {
@@ -134,6 +151,12 @@ Fingerprints fingerprints_of(const Settings& settings) {
     fingerprints[key] = fmt::format("{:016x}", hash);
   };
   for (const auto& [name, hash] : settings.environment->file_hashes) add("env." + name, hash);
+  for (int number = 1; const TrainingStage& stage : settings.stages) {
+    for (const auto& [name, hash] : stage.settings.environment->file_hashes) {
+      if (stage.changes_env) add(fmt::format("stages.{}.env.{}", number, name), hash);
+    }
+    ++number;
+  }
   if (!settings.environment->is_built_in) add(kTrajectory, hash_short_trajectory(settings.environment));
   return fingerprints;
 }

@@ -62,11 +62,14 @@ Worker::Worker(const Settings& settings, kernels::Backend backend, const std::ve
       stages_(backend),
       first_step_(backend, 1),
       shaping_weight_(backend, settings.environment->spec.has_shaped_rewards ? 1 : 0),
-      reports_(backend, replica_count(settings) + settings.environment->spec.metrics.size()),
+      reports_(backend,
+               replica_count(settings) +
+                   kernels::divide_up(sizeof(double) * MetricSums::size_for(*settings.environment), sizeof(Report))),
       sum_episodes_({backend, static_cast<int>(shards.size()), reducer, stages_}) {
   const Peers peers{backend, static_cast<int>(shards.size()), reducer, stages_};
-  idle_episodes_ = {backend, static_cast<std::size_t>(std::ranges::max(shards, {}, &kernels::IndexRange::size).size())};
   add_shards(shards);
+  const std::int64_t most_envs = std::ranges::max(shards, {}, &kernels::IndexRange::size).size();
+  sum_metrics_ = std::make_unique<MetricSums>(peers, *settings.environment, most_envs * settings.rollout_steps);
   const auto count = static_cast<int>(settings.policies.size());
   for (int index = 0, next_part = count; index < count; ++index) {
     const PolicySettings& policy = settings.policies[index];
@@ -74,7 +77,7 @@ Worker::Worker(const Settings& settings, kernels::Backend backend, const std::ve
     policies_.push_back({{first, first + policy.sets()}, {}});
     for (const Shard& shard : shards_) policies_.back().episodes.emplace_back(backend, shard.agent_sets()[index].rows);
     for (int set = 0; set < policy.sets(); ++set)
-      add_replica(index, set, policy.has_network_per_agent ? next_part++ : index);
+      add_replica(index, set, policy.plays_per_agent() ? next_part++ : index);
   }
   for (Replica& replica : replicas_) {
     const PolicySettings& policy = replica.settings;
@@ -103,7 +106,7 @@ void Worker::add_shards(const std::vector<kernels::IndexRange>& shards) {
   }
   for (int whole = 0; whole < std::ssize(settings_.policies); ++whole) {
     const PolicySettings& policy = settings_.policies[whole];
-    for (int slot = 0; slot < policy.sets() && policy.has_network_per_agent; ++slot)
+    for (int slot = 0; slot < policy.sets() && policy.plays_per_agent(); ++slot)
       agent_sets.push_back(agent_sets[whole].single(env.spec, whole, slot));
   }
   for (const kernels::IndexRange envs : shards) {
@@ -120,12 +123,13 @@ void Worker::add_shards(const std::vector<kernels::IndexRange>& shards) {
 void Worker::add_replica(int policy, int set, int agent_set) {
   const PolicySettings& settings = settings_.policies[policy];
   Replica& replica = replicas_.emplace_back(settings, settings.name_of(set), settings_);
-  Model* model = settings.has_network() ? &replica.model.emplace(backend_, settings.architecture) : nullptr;
+  if (settings.has_weights()) replica.model.emplace(backend_, settings.architecture);
+  Model* model = settings.has_network() && replica.model ? &*replica.model : nullptr;
   for (const Shard& shard : shards_) {
     const AgentArrays& arrays = shard.agent_sets()[agent_set];
     kernels::NetworkLoad load = acting_load(arrays.agent_set, shard.envs().size());
     if (settings.learns()) settings.learner->add_load(model->shape(), arrays.frames, load);
-    replica.actors.emplace_back(shard, agent_set, model, load);
+    replica.actors.emplace_back(shard, agent_set, model, load, settings.script);
     replica.run.seed = arrays.agent_set.seed_for(settings_.seed);
   }
   views_.push_back({replica.name, settings.learns(), model, replica.actors});
@@ -142,10 +146,10 @@ void Worker::start(const WeightsByName& weights) {
   if (league_) league_->start();
 }
 
-void Worker::for_replicas(const Policy& policy, const std::function<void(const Replica&, Report&)>& work) const {
-  backend_.queue.share_launches(policy.replicas.size(), [&](int set) {
-    work(replicas_[policy.replicas.begin + set], reports_.data()[policy.replicas.begin + set]);
-  });
+void Worker::for_replicas(kernels::IndexRange replicas,
+                          const std::function<void(const Replica&, Report&)>& work) const {
+  backend_.queue.share_launches(
+      replicas.size(), [&](int set) { work(replicas_[replicas.begin + set], reports_.data()[replicas.begin + set]); });
 }
 
 void Worker::collect_rollout(int shard) {
@@ -156,16 +160,23 @@ void Worker::collect_rollout(int shard) {
     if (league_) league_->seat(shard, step);
     for (int index = 0; index < std::ssize(policies_); ++index) {
       int* has_bad_observation = &reports_.data()[policies_[index].replicas.begin].has_bad_observation;
-      for_replicas(policies_[index], [&](const Replica& replica, Report&) {
-        const Actor& actor = replica.actors[shard];
-        const kernels::ActBatch batch = actor.batch(step, first_step_.data(), step);
-        // A network can hide a value that is not finite. A learner detects it for free, in its normaliser's variance or
-        // else in the first layer's gradient over the rollout. Other policies need an explicit check.
-        const bool is_watched = replica.learner && (replica.settings.architecture.normalize_observations ||
-                                                    actor.network().exposes_bad_observations());
-        if (replica.model && !is_watched) actor.find_bad_observations(step, batch.rows(), has_bad_observation);
-        replica.learner ? replica.learner->act(shard, batch) : actor.act(batch);
-      });
+      // Without a network, the first replica acts for all the agents.
+      const int first = policies_[index].replicas.begin;
+      const bool has_network = settings_.policies[index].has_network();
+      for_replicas(has_network ? policies_[index].replicas : kernels::IndexRange{first, first + 1},
+                   [&](const Replica& replica, Report&) {
+                     const Actor& actor = replica.actors[shard];
+                     kernels::ActBatch batch = actor.batch(step, first_step_.data(), step);
+                     batch.greedy = replica.settings.greedy && !replica.learner;
+                     // A network can hide a value that is not finite. A learner detects it for free, in its
+                     // normaliser's variance or else in the first layer's gradient over the rollout. Other policies
+                     // need an explicit check.
+                     const bool is_watched = replica.learner && (replica.settings.architecture.normalize_observations ||
+                                                                 actor.network().exposes_bad_observations());
+                     if (has_network && !is_watched)
+                       actor.find_bad_observations(step, batch.rows(), has_bad_observation);
+                     replica.learner ? replica.learner->act(shard, batch) : actor.act(batch);
+                   });
       if (league_) league_->act(shard, index, actor(index, shard).batch(step, first_step_.data(), step));
     }
     stages_.enter(kernels::kSimulating);
@@ -176,15 +187,22 @@ void Worker::collect_rollout(int shard) {
   shards_[shard].finish_rollout();
 }
 
-void Worker::sum_episodes(int shard, kernels::SumEpisodes scan, const Report& report,
-                          kernels::EpisodeSums* sums) const {
-  const Shard& own = shards_[shard];
-  scan.steps = settings_.rollout_steps;
-  scan.envs = own.envs().size();
-  scan.terminated = own.terminated().data();
-  scan.truncated = own.truncated().data();
-  scan.has_bad_observation = &report.has_bad_observation;
-  SHOAL_DISPATCH(backend_, kernels::sum_episodes)(backend_, scan, sums);
+void Worker::sum_episodes(int policy) {
+  Report& report = reports_.data()[policies_[policy].replicas.begin];
+  sum_episodes_(&report.episodes, [&](int index, kernels::EpisodeSums* part) {
+    const Shard& shard = shards_[index];
+    const AgentArrays& arrays = shard.agent_sets()[policy];
+    const kernels::SumEpisodes scan{.steps = settings_.rollout_steps,
+                                    .envs = shard.envs().size(),
+                                    .agents = arrays.agent_set.agents,
+                                    .rewards = arrays.rewards.data(),
+                                    .terminated = shard.terminated().data(),
+                                    .truncated = shard.truncated().data(),
+                                    .running = policies_[policy].episodes[index].data(),
+                                    .has_bad_observation = &report.has_bad_observation,
+                                    .weights = league_ ? league_->episode_weights(index, policy) : nullptr};
+    SHOAL_DISPATCH(backend_, kernels::sum_episodes)(backend_, scan, part);
+  });
 }
 
 void Worker::add_shaped_rewards(const AgentArrays& arrays) const {
@@ -197,18 +215,8 @@ void Worker::add_shaped_rewards(const AgentArrays& arrays) const {
 void Worker::learn() {
   if (league_) league_->tally();
   for (int index = 0; index < std::ssize(policies_); ++index) {
-    const Policy& policy = policies_[index];
-    Report& first = reports_.data()[policy.replicas.begin];
-    sum_episodes_(&first.episodes, [&](int shard, kernels::EpisodeSums* part) {
-      const AgentArrays& arrays = shards_[shard].agent_sets()[index];
-      sum_episodes(shard,
-                   {.agents = arrays.agent_set.agents,
-                    .rewards = arrays.rewards.data(),
-                    .running = policy.episodes[shard].data(),
-                    .weights = league_ ? league_->episode_weights(shard, index) : nullptr},
-                   first, part);
-    });
-    for_replicas(policy, [&](const Replica& replica, Report& report) {
+    sum_episodes(index);
+    for_replicas(policies_[index].replicas, [&](const Replica& replica, Report& report) {
       if (!replica.learner) return;
       for (const Actor& actor : replica.actors) add_shaped_rewards(actor.arrays());  // once the returns are summed
       replica.last_good->copy_from(*replica.before_update);
@@ -218,14 +226,15 @@ void Worker::learn() {
       replica.model->find_not_finite(&report.has_bad_weight);
     });
   }
-  Report* report = reports_.data() + replicas_.size();
-  for (std::size_t metric = 0; metric < settings_.environment->spec.metrics.size(); ++metric, ++report) {
-    // A metric is summed like the reward of a single agent that is paid only on the last step.
-    sum_episodes_(&report->episodes, [&](int shard, kernels::EpisodeSums* part) {
-      const float* totals = shards_[shard].metrics().data() + metric * shards_[shard].terminated().size();
-      sum_episodes(shard, {.agents = 1, .rewards = totals, .running = idle_episodes_.data()}, *report, part);
-    });
-  }
+  sum_metrics_->queue(shards_, reinterpret_cast<double*>(reports_.data() + replicas_.size()));
+}
+
+bool Worker::rests(int policy, std::int64_t iteration) const {
+  const std::vector<PolicySettings>& all = settings_.policies;
+  if (settings_.alternate_every == 0 || !all[policy].learns()) return false;
+  const auto learns = std::mem_fn(&PolicySettings::learns);
+  return iteration / settings_.alternate_every % std::ranges::count_if(all, learns) !=
+         std::count_if(all.begin(), all.begin() + policy, learns);
 }
 
 void Worker::queue_iteration(bool timed) {
@@ -259,14 +268,22 @@ Metrics Worker::iterate(std::int64_t iteration, bool timed) {
 
   const std::vector<Report> reports = reports_.download(backend_);
   Metrics all;
-  for (std::size_t index = replicas_.size(); index < reports.size(); ++index) {
-    const kernels::EpisodeSums& sums = reports[index].episodes;
-    const std::string& name = settings_.environment->spec.metrics[index - replicas_.size()].name;
-    if (!std::isfinite(sums.reward)) give_up(not_finite("the metric " + name, iteration));
-    if (sums.count > 0) all.environment[name] = sums.reward / sums.count;
+  const auto* sums = reinterpret_cast<const double*>(reports.data() + replicas_.size());
+  for (int index = 1; const std::string& name : settings_.environment->metric_names) {
+    const double sum = sums[index++];
+    if (!std::isfinite(sum)) give_up(not_finite("the metric " + name, iteration));
+    if (sums[0] > 0) all.environment[name] = sum / sums[0];
   }
-  for (int policy = 0; policy < std::ssize(policies_); ++policy)
+  for (int policy = 0; policy < std::ssize(policies_); ++policy) {
     all.policies.push_back(metrics_of(policy, reports, iteration));
+    if (!rests(policy, iteration)) continue;
+    // Undoing its update leaves one graph for all turns, and keeps its replay buffer and hidden states up to date.
+    all.policies.back().update.reset();
+    for (int index = policies_[policy].replicas.begin; index < policies_[policy].replicas.end; ++index) {
+      if (const Replica& own = replicas_[index]; own.model && own.before_update)
+        own.model->copy_from(*own.before_update);
+    }
+  }
   const std::optional<double> rating = league_ ? league_->finish_iteration() : std::nullopt;
   for (PolicyMetrics& policy : all.policies) {
     if (rating && policy.update) policy.update->others["rating"] = *rating;
@@ -364,7 +381,7 @@ std::string Worker::describe_policies() const {
     text += fmt::format("\n  {} ({} of {} agents): ", policy.name, policy.agent_set.agents,
                         settings_.environment->spec.agents);
     if (!policy.has_network()) {
-      text += "random";
+      text += policy.source;
       continue;
     }
     const kernels::Network& network = actor(policies_[index].replicas.begin, 0).network();
@@ -381,7 +398,7 @@ std::string Worker::describe_policies() const {
 WeightsByName starting_weights(const Settings& settings) {
   WeightsByName weights;
   for (const PolicySettings& policy : settings.policies) {
-    for (int set = 0; set < policy.sets() && policy.has_network(); ++set)
+    for (int set = 0; set < policy.sets() && policy.has_weights(); ++set)
       weights[policy.name_of(set)] = policy.starting_weights(settings.seed, set);
   }
   return weights;

@@ -3,7 +3,7 @@
 #include <deque>
 
 #include "engine/train/league.h"
-#include "kernels/sim/episodes.h"
+#include "engine/train/metric_sums.h"
 
 namespace shoal::engine {
 
@@ -21,7 +21,7 @@ class Worker {
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
 
-  /// Gives every policy that has a network its first weights.
+  /// Gives every policy that has weights its first weights.
   void start(const WeightsByName& weights);
   /// The work of one iteration, which `record` records.
   void queue_iteration(bool timed);
@@ -37,7 +37,7 @@ class Worker {
   /// `fill` must write each item that it is given.
   void restore(std::int64_t iterations, const std::function<void(const StateDict::Item&)>& fill);
   WeightsByName download_weights() const;
-  /// Each set of weights of each policy; null for a random one.
+  /// Each set of weights of each policy; null where it has none.
   std::vector<const Model*> models() const;
   const Actor& actor(std::size_t replica, std::size_t shard) const { return replicas_[replica].actors[shard]; }
   /// A line for each policy.
@@ -64,8 +64,8 @@ class Worker {
     std::vector<kernels::Buffer<kernels::RunningEpisode>> episodes;  // by shard
   };
 
-  /// What an iteration downloads. There is a Report for each replica, and then for each of the environment's metrics.
-  /// A policy's first also has its episodes and its observations' flag.
+  /// What an iteration downloads. There is a Report for each replica, and then room for the MetricSums. A policy's
+  /// first also has its episodes and its observations' flag.
   struct Report {
     kernels::EpisodeSums episodes;
     UpdateReport learning;
@@ -75,12 +75,13 @@ class Worker {
   void add_shards(const std::vector<kernels::IndexRange>& shards);
   void add_replica(int policy, int set, int agent_set);
   /// Calls `work(replica, its report)` for each of a policy's replicas, in shared launches.
-  void for_replicas(const Policy& policy, const std::function<void(const Replica&, Report&)>& work) const;
+  void for_replicas(kernels::IndexRange replicas, const std::function<void(const Replica&, Report&)>& work) const;
   void collect_rollout(int shard);
-  /// `scan` has the fields that the shard and the report do not give.
-  void sum_episodes(int shard, kernels::SumEpisodes scan, const Report& report, kernels::EpisodeSums* sums) const;
+  void sum_episodes(int policy);
   void add_shaped_rewards(const AgentArrays& arrays) const;
   void learn();
+  /// Whether the policy learns, but not in this iteration, since it is another's turn.
+  bool rests(int policy, std::int64_t iteration) const;
   PolicyMetrics metrics_of(int policy, std::span<const Report> reports, std::int64_t iteration) const;
   [[noreturn]] void give_up(const std::string& reason) const;
   void expect_finite(const Replica& replica, const Report& report, std::int64_t iteration) const;
@@ -98,11 +99,11 @@ class Worker {
   kernels::Buffer<float> shaping_weight_;  // empty without shaped rewards
   kernels::Buffer<Report> reports_;
   ShardSum<kernels::EpisodeSums> sum_episodes_;
-  kernels::Buffer<kernels::RunningEpisode> idle_episodes_;  // [env], scratch for summing the metrics
+  std::unique_ptr<MetricSums> sum_metrics_;
   std::function<void()> replay_, timed_replay_;
 };
 
-/// The initial weights of every policy that is not random.
+/// The initial weights of every policy that has any.
 WeightsByName starting_weights(const Settings& settings);
 
 }  // namespace shoal::engine

@@ -109,7 +109,8 @@ class Hanabi {
  private:
   static std::string colour_name(int colour) { return {"RYGWBPSTUVXZACDE"[colour]}; }
   static std::string card_name(int colour, int rank) {
-    return (colour != kNone ? colour_name(colour) : "?") + (rank != kNone ? std::to_string(rank + 1) : "?");
+    std::string name(colour != kNone ? colour_name(colour) : "?");
+    return name.append(rank != kNone ? std::to_string(rank + 1) : "?");
   }
 
   static Rules seat_players(Setup& setup) {

@@ -17,6 +17,15 @@ SHOAL_FN auto direction_of(Int action) {
   return Vector2{sign(kEast, kWest), sign(kNorth, kSouth)};
 }
 
+/// The move that gains the most along `offset`, and the first of them on a tie.
+SHOAL_FN auto move_along(const auto& unit, auto offset) {
+  const auto most = shoal::max(shoal::abs(offset.x), shoal::abs(offset.y));
+  return offset.y == most    ? unit.integer(kNorth)
+         : offset.x == most  ? unit.integer(kEast)
+         : -offset.y == most ? unit.integer(kSouth)
+                             : unit.integer(kWest);
+}
+
 SHOAL_FN auto is_within(auto offset, auto distance) { return dot(offset, offset) < distance * distance; }
 
 /// Its functions that take a `unit` are phases over all units.

@@ -77,15 +77,6 @@ class EnemyScript {
     return kept != kNone ? kept : fresh;
   }
 
-  /// The move that gains the most along `offset`, and the first of them on a tie.
-  SHOAL_FN static auto move_along(const auto& enemy, auto offset) {
-    const auto most = shoal::max(shoal::abs(offset.x), shoal::abs(offset.y));
-    return offset.y == most    ? enemy.integer(kNorth)
-           : offset.x == most  ? enemy.integer(kEast)
-           : -offset.y == most ? enemy.integer(kSouth)
-                               : enemy.integer(kWest);
-  }
-
   bool picks_targets_, shoots_;
   Field<int> target_;
   Field<Vec2> goal_;

@@ -1,6 +1,7 @@
 // SMAX (Rutherford et al., 2023), by the rules of JaxMARL 0.2.0's HeuristicEnemySMAX.
 #include "deployment.h"
 #include "enemy.h"
+#include "focus_fire.h"
 #include "observation.h"
 
 namespace shoal::smax {
@@ -41,6 +42,12 @@ class Smax {
   SHOAL_FN void observe_entity(auto& ally, int index) const { observation_.observe_other(ally, battle_, index); }
   SHOAL_FN void observe(auto& ally) const { observation_.observe_self(ally, battle_); }
 
+  SHOAL_FN void act(auto& world, Script /*focus_fire*/) const {
+    world.each_agent([&](auto& unit) {
+      if (unit.is_scripted()) unit.set_action(0, focus_fire(unit, battle_));
+    });
+  }
+
   void draw(Canvas& canvas) const {
     canvas.rectangle({0, 0}, battle_.size, colours::kWhite.faded(0.05f));
     for (int unit = 0; unit < battle_.units; ++unit) draw_attack(canvas, unit);
@@ -64,6 +71,8 @@ class Smax {
         setup.choice("enemy", 0, {"script", "agents"}, "With `agents`, the enemies are a second group, `enemy`.") == 0;
     add_team(setup, "agent", scenario.allies, enemies);
     if (!scenario.has_script) add_team(setup, "enemy", enemies, scenario.allies);
+    setup.script("focus_fire", scenario.has_script ? std::vector{0} : std::vector{0, 1},
+                 "Attacks the weakest opponent in range, or else walks towards the nearest, seen or not.");
     setup.time_limit(setup.integer("max_steps", 100, {1, 1'000'000}, "An episode lasts at most one step more.") + 1);
     return scenario;
   }

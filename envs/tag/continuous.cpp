@@ -23,7 +23,10 @@ class Continuous {
         nearest_tagger_(
             setup.neighbours("nearest_tagger", 1, 1.001f * rules_.tag_radius)),  // `resolve_tag` tests the exact radius
         observed_(setup.neighbours("observed", rules_.full_observation ? 0 : rules_.slots)),
-        tags_(setup.metric("tags", "Times that a runner was tagged.")) {}
+        tags_(setup.metric("tags", "Times that a runner was tagged.")) {
+    setup.script("pursuit", {ContinuousRules::kTagger, ContinuousRules::kRunner},
+                 "A tagger heads for the nearest runner, and a runner away from the nearest tagger.");
+  }
 
   SHOAL_FN void reset(auto& world) const {
     world.each_agent([&](auto& agent) {
@@ -97,6 +100,12 @@ class Continuous {
     observe_own(to_float(agent.time()) / to_float(rules_.episode_length));
   }
 
+  SHOAL_FN void act(auto& world, Script /*pursuit*/) const {
+    world.each_agent([&](auto& agent) {
+      if (agent.is_scripted()) pursue(agent);
+    });
+  }
+
   void draw(Canvas& canvas) const {
     const Vec2 corner{rules_.edge, rules_.edge};
     canvas.view(corner * -0.035f, corner * 1.035f);
@@ -143,6 +152,33 @@ class Continuous {
     agent.set(y_, reached.y);
     const bool hit_edge = reached.x != target.x || reached.y != target.y;
     agent.reward((hit_edge ? rules_.edge_penalty : 0) + (tags ? rules_.tagger_step_reward : rules_.runner_step_reward));
+  }
+
+  SHOAL_FN void pursue(auto& agent) const {
+    const bool tags = is_tagger(agent, agent.id());
+    const Vec2 here = position(agent, agent.id());
+    Vec2 nearest{diagonal(), diagonal()};
+    for (int other = 0; other < rules_.agents(); ++other) {
+      const Vec2 offset = position(agent, other) - here;
+      if (is_tagger(agent, other) != tags && agent.get(in_game_, other) && dot(offset, offset) < dot(nearest, nearest))
+        nearest = offset;
+    }
+    const Vec2 wanted = tags ? nearest : -nearest;
+    const float turn = shoal::atan2(wanted.y, wanted.x) - agent.get(direction_);
+    // A tagger slows down so as not to overshoot.
+    const float speed =
+        shoal::min(tags ? length(nearest) : kInfinity, tags ? rules_.tagger_top_speed : rules_.runner_top_speed);
+    const float change = speed - agent.get(speed_) - agent.get(acceleration_);
+    agent.set_action(0, nearest_level(agent, rules_.accelerations, [&](float level) { return level - change; }));
+    agent.set_action(1, nearest_level(agent, rules_.turns, [&](float level) { return wrap_angle(level - turn); }));
+  }
+
+  SHOAL_FN static int nearest_level(const auto& agent, Table<float> levels, const auto& error_of) {
+    int best = 0;
+    for (int level = 1; level < levels.size; ++level) {
+      if (shoal::abs(error_of(agent.get(levels, level))) < shoal::abs(error_of(agent.get(levels, best)))) best = level;
+    }
+    return best;
   }
 
   SHOAL_FN void resolve_tag(auto& runner) const {

@@ -63,7 +63,7 @@ class Canvas {
   void rectangle(Vec2 corner, Vec2 opposite, Colour colour) {
     polygon({corner, {opposite.x, corner.y}, opposite, {corner.x, opposite.y}}, colour);
   }
-  /// One line, whose characters are each 0.6 of `height` wide. A GIF shows only ASCII.
+  /// One line of UTF-8, whose Latin characters are each 0.6 of `height` wide.
   virtual void text(Vec2 centre, float height, const std::string& text, Colour colour) = 0;
 
  protected:

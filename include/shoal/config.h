@@ -27,8 +27,8 @@ class Config {
   static Config load(const std::filesystem::path& path);
   static Config parse(const std::string& yaml);
   /// A run's config, with no tie to the machine that it ran on. Unless you set `mode` or `load`, each policy is frozen
-  /// at the run's latest weights, or random if it has none. `run` is its folder, or a checkpoint or other weights in
-  /// it.
+  /// at the run's latest weights, or else scripted or random as it was. `run` is its folder, or a checkpoint or other
+  /// weights in it. Of a run with stages, this is the stage that the weights come from.
   static Config from_run(const std::filesystem::path& run);
 
   /// Sets a key, by its dotted path, to a value in YAML: `set("policies.agent.hidden", "[64, 64]")`.

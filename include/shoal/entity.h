@@ -110,6 +110,10 @@ class StateAccess {
   SHOAL_FN void add(Metric metric, Amount amount) const {
     add(metric.sum, 0, amount);
   }
+  template <class Index, class Amount>
+  SHOAL_FN void add(MetricVector metric, Index index, Amount amount) const {
+    add(metric.sums, index, amount);
+  }
   SHOAL_FN void clear(Sum sum, int index) const {
     SHOAL_KEEP_LOOP
     for (int place = 0; place < Sum::kWords; ++place) set(sum.digit(place), index, 0);
@@ -193,16 +197,36 @@ class Agent : public Entity<StateView> {
   /// This step's choice for one head, clamped to its range.
   SHOAL_FN Int action(int head = 0) const {
     if (SHOAL_OUT_OF_RANGE(kHead, head, io().heads.count)) return Int{};
-    return shoal::clamp(read_action<int>(head), 0, io().heads.sizes[head] - 1);
+    const int last = io().heads.sizes[head] - 1;
+    if (!io().heads.is_mixed) return shoal::clamp(read_action<int>(head), 0, last);
+    return to_int(shoal::round(within(read_action<float>(head), {0, to_float(last)})));
   }
   /// One value of this step's continuous action, clamped to its bounds. NaN becomes the lower bound.
   SHOAL_FN Real continuous_action(int index) const {
-    return shoal::min(shoal::max(detail::splat<Real>(io().low), unbounded_action(index)), io().high);
+    if (SHOAL_OUT_OF_RANGE(kContinuousAction, index, io().action_size - io().heads.count)) return Real{};
+    return within(unbounded_action(index), io().bounds[index]);
   }
   /// The same value without clamping.
   SHOAL_FN Real unbounded_action(int index) const {
-    if (SHOAL_OUT_OF_RANGE(kContinuousAction, index, io().heads.count > 0 ? 0 : io().action_size)) return Real{};
-    return read_action<float>(index);
+    if (SHOAL_OUT_OF_RANGE(kContinuousAction, index, io().action_size - io().heads.count)) return Real{};
+    return read_action<float>(io().heads.count + index);
+  }
+
+  /// In `act`: whether the script plays this agent. For any other agent, the two functions below do nothing.
+  SHOAL_FN bool is_scripted() const {
+    const detail::ScriptCall& call = this->view().args().script;
+    return group() == call.group && slot() >= call.first_slot && slot() < call.end_slot;
+  }
+  template <class Choice>
+  SHOAL_FN void set_action(int head, Choice choice) const {
+    if (!is_scripted() || SHOAL_OUT_OF_RANGE(kHead, head, io().heads.count)) return;
+    const Int chosen = detail::splat<Int>(choice);
+    io().heads.is_mixed ? write_action<float>(head, to_float(chosen)) : write_action<int>(head, chosen);
+  }
+  template <class Value>
+  SHOAL_FN void set_continuous_action(int index, Value value) const {
+    if (!is_scripted() || SHOAL_OUT_OF_RANGE(kContinuousAction, index, io().action_size - io().heads.count)) return;
+    write_action<float>(io().heads.count + index, within(detail::splat<Real>(value), io().bounds[index]));
   }
 
   /// Adds to this step's reward. An agent that had left before the step gets none.
@@ -229,6 +253,16 @@ class Agent : public Entity<StateView> {
   SHOAL_FN int slot() const { return this->view().seat(this->id()).slot; }
 
  private:
+  SHOAL_FN static Real within(Real value, detail::Bounds bounds) {
+    return shoal::min(shoal::max(detail::splat<Real>(bounds.low), value), bounds.high);
+  }
+
+  template <class T>
+  SHOAL_FN void write_action(int index, auto value) const {
+    const int size = io().action_size;
+    this->view().write(static_cast<T*>(io().actions) + slot() * size + index, io().row_stride * size, value);
+  }
+
   template <class T>
   SHOAL_FN auto read_action(int index) const {
     SHOAL_AUDIT(about_to(detail::RestrictedCall::kTakeAction));
@@ -335,7 +369,7 @@ class ThreadGroup {
   int rank_, size_;
 };
 
-/// What `reset`, `step` and `before_observe` are given. Each phase ends for all agents before the next begins.
+/// What `reset`, `step`, `before_observe` and `act` are given. Each phase ends for all agents before the next begins.
 template <class Executor>
 class World {
  public:
@@ -362,6 +396,9 @@ class World {
   SHOAL_FN void find_neighbours(const Neighbours& neighbours) {
     if (neighbours.count > 0) executor_.find_neighbours(neighbours);
   }
+
+  /// Ranks the values that an earlier phase set, in time proportional to their number.
+  SHOAL_FN void rank(const Ranking& ranking) { executor_.rank(ranking); }
 
   SHOAL_FN int phases_run() const { return phases_; }
 

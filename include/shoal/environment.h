@@ -10,6 +10,7 @@
 //     SHOAL_FN void before_observe(auto& world) const;  // optional phases that derive what `observe` reads
 //     SHOAL_FN void observe(auto& agent) const;         // or (agent, threads): see Setup::sparse_observations
 //     SHOAL_FN void observe_entity(auto& agent, int index) const;  // optional: see Setup::observed_entities
+//     SHOAL_FN void act(auto& world, shoal::Script script) const;  // optional phases that play: see Setup::script
 //     void draw(shoal::Canvas& canvas) const;           // optional: shapes for replays, on the host
 //   };
 //   SHOAL_ENVIRONMENT(Game)

@@ -28,11 +28,22 @@ struct Evaluation {
   int episodes = 0;
   double episode_length = 0;  ///< The mean, in env steps.
   std::vector<PolicyScore> policies;
-  std::map<std::string, double> environment;  ///< The means of the environment's own metrics.
-  std::string device;                         ///< Where it ran, and why, for people to read.
+  std::map<std::string, double> environment;              ///< The means of the environment's own metrics.
+  std::string device;                                     ///< Where it ran, and why, for people to read.
+  std::map<std::string, double> environment_stderr = {};  ///< Over episodes; NaN for a single one.
+};
+
+/// Two configs' scores on episodes that start alike.
+struct PairedEvaluation {
+  Evaluation scores, baseline;
+  /// The first less the baseline, for what both have. Its errors are those of each episode's difference.
+  Evaluation difference;
 };
 
 /// Plays the config's policies without training them. `Config::from_run` gives the config that scores a run.
 Evaluation evaluate(const Config& config, const EvalOptions& options = {});
+
+/// Plays both on the episodes of the first's seed.
+PairedEvaluation evaluate_against(const Config& config, const Config& baseline, const EvalOptions& options = {});
 
 }  // namespace shoal

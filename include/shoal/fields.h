@@ -55,6 +55,26 @@ struct Metric {
   Sum sum;
 };
 
+/// Several such totals under one name.
+struct MetricVector {
+  Sum sums;
+};
+
+struct Script {
+  SHOAL_FN bool operator==(Script other) const { return index == other.index; }
+
+  int index = -1;
+};
+
+/// Set `values` in one phase, call `World::rank`, and read the others in a later phase. Of equal values, the one with
+/// the lower index comes first.
+struct Ranking {
+  Field<float> values;
+  Field<int> ranks;  // of each value, from 0 for the least
+  Field<int> order;  // by rank, the index of its value
+  Field<int> spare, counters;
+};
+
 /// Each agent's nearest visible neighbours.
 struct Neighbours {
   Field<Vec2> position;

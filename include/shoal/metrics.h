@@ -38,8 +38,10 @@ struct Metrics {
   std::int64_t env_steps = 0;
   std::int64_t agent_steps = 0;
   std::vector<PolicyMetrics> policies;
-  /// The environment's own metrics, as means over the episodes that ended. Empty where none did.
+  /// The environment's own metrics, as means over the episodes that ended. Empty where none did. A vector's entries are
+  /// NAME.LABEL.
   std::map<std::string, double> environment;
+  int stage = 0;  ///< From 1; 0 in a run without `stages`.
 };
 
 }  // namespace shoal

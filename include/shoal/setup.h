@@ -89,7 +89,16 @@ class Setup {
     return {offset, count};
   }
   /// A metric starts each episode at 0. There may be up to 16 metrics.
-  virtual Metric metric(const std::string& name, const std::string& help) = 0;
+  Metric metric(const std::string& name, const std::string& help) { return {allocate_metric({name, help})}; }
+  /// A metric with an entry for each label, or for each number below `count`, of which there may be 65,536.
+  MetricVector metric_vector(const std::string& name, const std::vector<std::string>& labels, const std::string& help) {
+    return {allocate_metric({name, help, labels})};
+  }
+  virtual MetricVector metric_vector(const std::string& name, int count, const std::string& help) = 0;
+  MetricVector metric_per_agent(const std::string& name, const std::string& help) {
+    return metric_vector(name, agents(), help);
+  }
+  virtual MetricVector metric_per_group(const std::string& name, const std::string& help) = 0;
   /// Lets agents leave mid-episode. The field is 1 after a reset; setting it to 0 ends that agent's episode.
   virtual Field<int> presence(const std::string& name) = 0;
   /// Each agent's shaped reward, which is 0 until the step sets it. It guides learning, and counts in no return.
@@ -97,6 +106,11 @@ class Setup {
 
   /// Scratch space for each agent's `count` nearest neighbours, closer than `radius`.
   virtual Neighbours neighbours(const std::string& name, int count, float radius = kInfinity) = 0;
+  /// Scratch space for ranking `count` values.
+  virtual Ranking ranking(const std::string& name, int count) = 0;
+
+  /// Names a behaviour for some groups, which the environment's `act` carries out.
+  virtual Script script(const std::string& name, const std::vector<int>& groups, const std::string& help) = 0;
 
   template <class T>
   Table<T> table(const std::vector<T>& values) {
@@ -107,6 +121,7 @@ class Setup {
  protected:
   virtual int agents() const = 0;
   virtual int allocate(const StateSpec& state, Lifetime lifetime) = 0;
+  virtual Sum allocate_metric(const MetricSpec& metric) = 0;
   virtual int add_constants(const void* words, std::size_t count) = 0;
 };
 

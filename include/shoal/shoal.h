@@ -6,6 +6,7 @@
 #include <shoal/check.h>
 #include <shoal/config.h>
 #include <shoal/evaluate.h>
+#include <shoal/exploit.h>
 #include <shoal/placement.h>
 #include <shoal/policy.h>
 #include <shoal/replay.h>

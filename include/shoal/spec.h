@@ -6,25 +6,33 @@
 
 namespace shoal {
 
-/// Either discrete heads, each picking one of `choices[head]`, or `size` continuous values within [low, high].
+/// Discrete heads, each picking one of `choices[head]`, and then continuous values within [low, high]. If it has any
+/// continuous values, an action is given as floats, of which its choices are the first.
 struct ActionSpace {
   static ActionSpace discrete(int choices) { return multi_discrete({choices}); }
-  static ActionSpace multi_discrete(const std::vector<int>& choices) {
-    return {choices, static_cast<int>(choices.size())};
-  }
+  static ActionSpace multi_discrete(const std::vector<int>& choices) { return mixed(choices, {}, {}); }
   static ActionSpace continuous(int size, float low, float high) {
-    return {{}, size, std::vector<float>(size > 0 ? size : 0, low), std::vector<float>(size > 0 ? size : 0, high)};
+    return continuous(std::vector<float>(size > 0 ? size : 0, low), std::vector<float>(size > 0 ? size : 0, high));
+  }
+  static ActionSpace continuous(const std::vector<float>& low, const std::vector<float>& high) {
+    return mixed({}, low, high);
+  }
+  static ActionSpace mixed(const std::vector<int>& choices, const std::vector<float>& low,
+                           const std::vector<float>& high) {
+    return {choices, static_cast<int>(choices.size() + low.size()), low, high};
   }
 
   /// The same space, with the environment saying at each step which choices are legal.
   ActionSpace with_mask(bool has_mask = true) const { return {choices, size, low, high, has_mask}; }
 
-  bool is_continuous() const { return choices.empty(); }
+  /// Whether an action is given as floats, as a mixed one is too.
+  bool is_continuous() const { return !low.empty(); }
+  bool is_mixed() const { return is_continuous() && !choices.empty(); }
   bool operator==(const ActionSpace&) const = default;
 
   std::vector<int> choices;
-  int size = 0;                 ///< Values in one action: heads, or continuous values.
-  std::vector<float> low = {};  ///< For each continuous value. An environment must give all the same bounds.
+  int size = 0;                 ///< Values in one action: its heads and its continuous values.
+  std::vector<float> low = {};  ///< For each continuous value.
   std::vector<float> high = {};
   bool masked = false;
 };
@@ -75,9 +83,27 @@ struct ParameterSpec {
 struct MetricSpec {
   std::string name;
   std::string help;
+  std::vector<std::string> labels = {};  ///< Of a vector's entries; none for a single number.
+};
+
+/// A behaviour that the environment has code for.
+struct ScriptSpec {
+  std::string name;
+  std::string help;
+  std::vector<int> groups;  ///< Those that it can play.
 };
 
 struct EnvSpec {
+  /// Each number that the metrics give: NAME, or NAME.LABEL for each entry of a vector.
+  std::vector<std::string> metric_names() const {
+    std::vector<std::string> names;
+    for (const MetricSpec& metric : metrics) {
+      if (metric.labels.empty()) names.push_back(metric.name);
+      for (const std::string& label : metric.labels) names.push_back(metric.name + '.' + label);
+    }
+    return names;
+  }
+
   std::string name;
   std::string summary;
   std::vector<ParameterSpec> parameters;
@@ -88,6 +114,7 @@ struct EnvSpec {
   int time_limit = 0;         ///< Steps after which an episode is truncated.
   int global_state_size = 0;  ///< 0 where the environment offers none.
   bool has_shaped_rewards = false;
+  std::vector<ScriptSpec> scripts = {};
 };
 
 /// Every environment that a config can name, described with its default parameters.

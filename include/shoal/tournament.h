@@ -25,8 +25,9 @@ struct Tournament {
   std::string device;  ///< Where it ran, and why, for people to read.
 };
 
-/// Plays each player against each, and against itself. A player is a run's folder, a weights file, a checkpoint or
-/// "random", and a sweep's folder stands for all its runs. Gives no players if `eval.stop` was set meanwhile.
+/// Plays each player against each, and against itself. A player is a run's folder, a weights file, a checkpoint,
+/// "script:NAME" or "random", and a sweep's folder stands for all its runs. Gives no players if `eval.stop` was set
+/// meanwhile.
 Tournament tournament(const std::vector<std::string>& players, const TournamentOptions& options = {});
 
 struct PlayOptions {

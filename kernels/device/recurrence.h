@@ -5,19 +5,27 @@
 //   forward<Math>(x, h, before, after, saved)                      `after[0]` is the hidden state, and the output
 //   backward(saved, before, grad_after, grad_x, grad_h, grad_before)
 //
-// `x` and `h` are the gates' sums, `Math` has `sigmoid` and `tanh`, and `grad_before` leaves out what passes through
-// `h`.
+// `x` and `h` are the gates' sums, `Math` has `sigmoid` and `tanh`, a cell uses nothing else but arithmetic, and
+// `grad_before` leaves out what passes through `h`.
 #pragma once
 
+#include "kernels/device/cpu/rational_tanh.h"
 #include "kernels/device/matrix.h"
 
 namespace shoal::kernels {
 
+/// Within 2e-6.
 struct PreciseGates {
-  SHOAL_FN static auto sigmoid(auto x) {
-    return 1.f / (1.f + fast_exp(shoal::min(-x, 30.f)));  // bounded, since a denormal result is slow on a CPU
+#ifdef __CUDACC__
+  SHOAL_FN static float sigmoid(float x) { return 1.f / (1.f + fast_exp(shoal::min(-x, 30.f))); }
+  SHOAL_FN static float tanh(float x) { return 2.f * sigmoid(2.f * x) - 1.f; }
+#else
+  static auto sigmoid(auto x) { return 0.5f + 0.5f * tanh(0.5f * x); }
+  template <class F>
+  static F tanh(F x) {
+    return cpu::RationalTanh::of(x);
   }
-  SHOAL_FN static auto tanh(auto x) { return 2.f * sigmoid(2.f * x) - 1.f; }
+#endif
 };
 
 /// The arrays of a chunk of sequences. A sample is one row at one step, step * rows + row.
@@ -57,6 +65,8 @@ struct RecurrenceGradients {
 
 template <class Cell>
 struct StepForward {
+  static constexpr bool kTakesAnyLanes = true;
+
   Recurrence<Cell, float> arrays;
   int step;
 
@@ -83,6 +93,8 @@ struct StepForward {
 
 template <class Cell>
 struct StepBackward {
+  static constexpr bool kTakesAnyLanes = true;
+
   Recurrence<Cell, float> arrays;
   RecurrenceGradients<float> gradients;
   int step;

@@ -13,20 +13,24 @@ template <class F, int kStride, class Store>
 SHOAL_FN void choose(const ActBatch& batch, IntOf<F> row, Outputs<F, kStride> outputs, ActionRule rule,
                      const Store& store) {
   const IntOf<F> env = row / batch.agents;
-  const int size = batch.action_size;
+  const int size = batch.action_size, heads = batch.heads.count;
   auto random = batch.noise.stream(env, row - env * batch.agents);
+  const auto set_floats = [&](int index, F action, F raw) {
+    store(static_cast<float*>(batch.actions) + index, size, action);
+    if (batch.raw_actions != nullptr) store(batch.raw_actions + index, size, raw);
+  };
   const auto set_value = [&](int index, F unit) {
-    store(static_cast<float*>(batch.actions) + index, size, batch.bounds.action_of(unit));
-    if (batch.raw_actions != nullptr) store(batch.raw_actions + index, size, unit);
+    set_floats(heads + index, batch.bounds[index].action_of(unit), unit);
   };
   F log_prob{};
-  if (batch.heads.count > 0) {
+  if (heads > 0) {
     const bool greedy = batch.greedy || rule == ActionRule::kDeterministic;
     if (batch.probabilities != nullptr) {
       for_probabilities(outputs, batch.heads, greedy,
                         [&](int choice, F chance) { store(batch.probabilities + choice, batch.heads.total, chance); });
     }
     log_prob = choose_action(outputs, batch.heads, greedy, random, [&](int head, IntOf<F> choice) {
+      if (batch.heads.is_mixed) return set_floats(head, to_float(choice), detail::bit_cast<F>(choice));
       store(static_cast<int*>(batch.actions) + head, size, choice);
     });
   } else if (rule == ActionRule::kDeterministic) {
@@ -35,9 +39,9 @@ SHOAL_FN void choose(const ActBatch& batch, IntOf<F> row, Outputs<F, kStride> ou
   } else if (rule == ActionRule::kSquashedSample) {
     log_prob = draw_squashed_gaussian(outputs, size, batch.greedy, random,
                                       [&](int index, F unit, F) { set_value(index, unit); });
-  } else {
-    log_prob = draw_gaussian(outputs, size, batch.greedy, random, set_value);
   }
+  if (size > heads && rule == ActionRule::kSample)
+    log_prob += draw_gaussian(outputs.from(batch.heads.total), size - heads, batch.greedy, random, set_value);
   if (batch.log_probs != nullptr) store(batch.log_probs, 1, log_prob);
 }
 

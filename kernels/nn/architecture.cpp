@@ -77,6 +77,8 @@ bool goes_together(const Architecture& network) {
   if ((network.joint_actions > 0) != (network.q_critics > 0 && is_central)) return false;
   if (network.maximum_entropy && (network.q_critics == 0 || network.choices.size() > 1)) return false;
   if (network.action_values && (network.q_critics > 0 || network.choices.empty())) return false;
+  const bool is_mixed = !network.choices.empty() && network.continuous_size > 0;
+  if (is_mixed && (network.q_critics > 0 || network.action_values)) return false;
   const bool has_mixer = network.action_values && is_central;
   const auto is_sound = [&](int width) { return (width > 0) == has_mixer && width % kRowPadding == 0; };
   return (network.mixer_agents > 0) == has_mixer && is_sound(network.mixer_width) && is_sound(network.hypernet_width);
@@ -94,6 +96,27 @@ std::string describe(const LayerList& layers) {
   for (const auto& [kind, options] : layers)
     entries.push_back(options.empty() ? kind : fmt::format("{} {}", kind, fmt::join(options, " ")));
   return fmt::format("[{}]", fmt::join(entries, ", "));
+}
+
+ActionSpace Architecture::action_space() const {
+  const auto for_each_value = [&](std::vector<float> bounds) {
+    bounds.resize(continuous_size, bounds.front());
+    return bounds;
+  };
+  return ActionSpace::mixed(choices, for_each_value(low), for_each_value(high));
+}
+
+void Architecture::set_actions(const ActionSpace& actions) {
+  choices = actions.choices;
+  continuous_size = static_cast<int>(actions.low.size());
+  const auto is_uniform = [](const std::vector<float>& bounds) {
+    return std::ranges::adjacent_find(bounds, std::not_equal_to()) == bounds.end();
+  };
+  low = actions.low;
+  high = actions.high;
+  if (!is_uniform(low) || !is_uniform(high)) return;
+  low.resize(1);
+  high.resize(1);
 }
 
 Image Architecture::image() const {
@@ -128,9 +151,13 @@ std::string fault_of(const Architecture& network) {
     if (!std::ranges::all_of(*layers, is_valid)) return "an unknown layer, or one with options out of range";
   }
   if (network.choices.size() > detail::kMaxHeads) return fmt::format("more than {} heads", detail::kMaxHeads);
-  if (network.choices.empty() == (network.continuous_size == 0) || network.observation_size == 0)
-    return "no inputs, or not one kind of action";
-  if (network.continuous_size > 0 && !(network.low < network.high && std::isfinite(network.high - network.low)))
+  if ((network.choices.empty() && network.continuous_size == 0) || network.observation_size == 0)
+    return "no inputs, or no actions";
+  const auto is_range = [&](float low, float high) {
+    return network.continuous_size == 0 || (low < high && std::isfinite(high - low));
+  };
+  if (network.low.empty() || (network.low.size() > 1 && std::ssize(network.low) != network.continuous_size) ||
+      !std::ranges::equal(network.low, network.high, is_range))
     return "bad bounds";
   const std::int64_t outputs =
       std::accumulate(network.choices.begin(), network.choices.end(), 2 * std::int64_t{network.continuous_size} + 1);
@@ -150,7 +177,8 @@ std::string fault_of(const Architecture& network) {
   return is_too_large ? fmt::format("more than {} parameters", ParameterTable::kMaxSize) : shape.fault;
 }
 
-NetworkShape::NetworkShape(const Architecture& architecture) : Architecture(architecture), heads(heads_of(choices)) {
+NetworkShape::NetworkShape(const Architecture& architecture)
+    : Architecture(architecture), heads(heads_of(choices, continuous_size > 0)) {
   constexpr double kActionGain = 0.01;  // so that the actor starts nearly uniform, or near the middle of its bounds
   const int own_inputs = observation_size + agent_ids;
   add_layers("actor", own_inputs, observation_size, actor);

@@ -41,7 +41,9 @@ enum class ActionRule {
 struct Architecture {
   bool operator==(const Architecture&) const = default;
 
-  int action_size() const { return choices.empty() ? continuous_size : static_cast<int>(choices.size()); }
+  int action_size() const { return static_cast<int>(choices.size()) + continuous_size; }
+  ActionSpace action_space() const;
+  void set_actions(const ActionSpace& actions);
   Image image() const;
   /// Whether the actor's or the critic's first layer reads that.
   bool reads(LayerKind::Reads structure) const;
@@ -52,16 +54,16 @@ struct Architecture {
   }
 
   int observation_size = 0;
-  std::vector<int> choices = {};  // by head; none for continuous actions
+  std::vector<int> choices = {};  // by head
   LayerList actor = ShortForm{}.layers();
   Activation activation = Activation::kTanh;
   LayerList critic = actor;
   bool normalize_observations = true;
   int continuous_size = 0;
-  float low = 0, high = 0;     // bounds of continuous actions
-  int agent_ids = 0;           // one-hot inputs after the observation
-  int state_size = 0;          // further inputs of a central critic
-  bool shared_layers = false;  // the actor's first output is then the value, and there is no critic
+  std::vector<float> low = {0}, high = {0};  // for each continuous value, or once where all have the same bounds
+  int agent_ids = 0;                         // one-hot inputs after the observation
+  int state_size = 0;                        // further inputs of a central critic
+  bool shared_layers = false;                // the actor's first output is then the value, and there is no critic
   bool normalize_values = false;
   int q_critics = 0;      // Q(observation, action) critics, which replace the V(observation) critic
   int critic_ids = 0;     // where not 0, a central critic gets this many one-hot inputs in place of the actor's inputs

@@ -23,9 +23,9 @@ SHOAL_FN void apply_mask(Outputs<float, kStride> logits, const Heads& heads, con
   }
 }
 
-/// Whether any head has more than one legal choice. If none has, the action does not depend on the logits.
+/// Whether the action depends on the actor's outputs: a head has several legal choices, or values follow the heads.
 SHOAL_FN bool has_choice(const Heads& heads, const std::uint8_t* mask) {
-  if (mask == nullptr) return true;
+  if (mask == nullptr || heads.is_mixed) return true;
   for (int head = 0; head < heads.count; mask += heads.sizes[head++]) {
     int legal = 0;
     for (int choice = 0; choice < heads.sizes[head]; ++choice) {

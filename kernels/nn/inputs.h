@@ -57,6 +57,19 @@ struct Inputs {
   }
 
 #ifndef __CUDACC__
+  /// Minibatches read rows in an order that the processor cannot foresee.
+  void prefetch(int row) const {
+    const auto fetch = [](EncodedRows values, int size) {
+      constexpr int kLineBytes = 64;
+      const int bytes = EncodedRows::row_bytes(values.type, size);
+      for (int i = 0; i < bytes; i += kLineBytes) __builtin_prefetch(values.bytes() + i);
+      __builtin_prefetch(values.bytes() + bytes - 1);
+      asm volatile("");  // GCC would drop the call of a function that does nothing but prefetch
+    };
+    if (observation_size > 0) fetch(observation(row), observation_size);
+    if (state_size > 0) fetch(state(row), state_size);
+  }
+
   /// Writes every column of a row, using the CPU's vectors.
   void write_row(int row, float* to) const {
     for (int i = observation_size / kLanes * kLanes; i < stride; i += kLanes) store(to + i, detail::FloatLanes{});

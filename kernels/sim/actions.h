@@ -8,16 +8,7 @@
 
 namespace shoal::kernels {
 
-/// The bounds of continuous actions.
-struct Bounds {
-  float low, high;
-
-  template <class F>
-  SHOAL_FN F action_of(F unit) const {
-    return shoal::clamp(0.5f * (low + high) + 0.5f * (high - low) * unit, low, high);
-  }
-  SHOAL_FN float unit_of(float action) const { return (action - 0.5f * (low + high)) / (0.5f * (high - low)); }
-};
+using detail::Bounds;
 
 /// The legal choice that a draw from [0, 1) falls on, all being equally likely. `mask` is [size], or null.
 SHOAL_FN int uniform_choice(float draw, int size, const std::uint8_t* mask) {
@@ -31,13 +22,21 @@ SHOAL_FN int uniform_choice(float draw, int size, const std::uint8_t* mask) {
   return 0;
 }
 
-inline Heads heads_of(const std::vector<int>& choices) {
-  Heads heads;
+inline Heads heads_of(const std::vector<int>& choices, bool has_continuous_values = false) {
+  Heads heads{.is_mixed = has_continuous_values && !choices.empty()};
   for (const int size : choices) {
     heads.sizes[heads.count++] = size;
     heads.total += size;
   }
   return heads;
+}
+
+inline Heads heads_of(const ActionSpace& actions) { return heads_of(actions.choices, actions.is_continuous()); }
+
+inline std::vector<Bounds> bounds_of(const ActionSpace& actions) {
+  std::vector<Bounds> bounds(actions.low.size());
+  for (std::size_t i = 0; i < bounds.size(); ++i) bounds[i] = {actions.low[i], actions.high[i]};
+  return bounds;
 }
 
 /// On the host. Quick where few of the flags, each 0 or 1, are set.
@@ -68,8 +67,8 @@ struct ActBatch {
   int envs;
   int agents;
   int action_size;
-  Heads heads;  // none for continuous actions
-  Bounds bounds;
+  Heads heads;           // none for continuous actions
+  const Bounds* bounds;  // of each continuous value
   bool greedy;
   ActionNoise noise;
   EncodedRows observations;             // [row][observation_size]
@@ -77,7 +76,7 @@ struct ActBatch {
   const std::uint8_t* masks;            // [row][heads.total], or null
   void* actions;                        // [row][action_size] of int or float
   float* log_probs = nullptr;           // [row]
-  float* raw_actions = nullptr;         // [row][action_size]: continuous values before they are clipped and scaled
+  float* raw_actions = nullptr;         // [row][action_size]: as Experience::actions, where any value is continuous
   float* hidden_state = nullptr;        // [row][size], of a recurrent actor
   const std::uint8_t* ended = nullptr;  // [row]: whether the step before ended the agent's episode
   float* values = nullptr;              // [row], in a rollout to learn from: see `Network::estimate_values`
@@ -99,11 +98,13 @@ struct ActBatch {
 
   /// Sets one value of a uniformly random action. `first_choice` is the sum of the sizes of the heads before it.
   SHOAL_FN void set_uniform(int row, int index, int first_choice, float draw) const {
-    if (heads.count == 0) {
-      action<float>(row, index) = bounds.low + (bounds.high - bounds.low) * draw;
-    } else {
-      action<int>(row, index) = uniform_choice(draw, heads.sizes[index], masks ? mask(row) + first_choice : nullptr);
+    if (index >= heads.count) {
+      const auto [low, high] = bounds[index - heads.count];
+      action<float>(row, index) = low + (high - low) * draw;
+      return;
     }
+    const int choice = uniform_choice(draw, heads.sizes[index], masks ? mask(row) + first_choice : nullptr);
+    action<int>(row, index) = heads.is_mixed ? detail::bit_cast<int>(to_float(choice)) : choice;
   }
 };
 

@@ -19,6 +19,8 @@ void tally_games(Backend backend, const TallyGames& scan, Tally* tally) {
 
 template void tally_games<CompiledDevice>(Backend, const TallyGames&, Tally*);
 
+SHOAL_APPLIED(FoldRows<EndedEpisodes>)
+SHOAL_APPLIED(FoldRows<PartialSums>)
 SHOAL_APPLIED(SeatPlayers)
 SHOAL_APPLIED(SettleMatches)
 

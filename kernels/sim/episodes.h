@@ -44,6 +44,38 @@ struct SumEpisodes {
   }
 };
 
+/// One pass of a sum over each row of a matrix: `parts` sums of a row's values, each of every `parts`th one.
+template <class Rows>
+struct FoldRows {
+  Rows rows;
+  int length, parts;
+  double* sums;  // [row][part]
+  int count;     // of those sums
+
+  SHOAL_FN void operator()(int index) const {
+    double sum = 0;
+    for (int column = index % parts; column < length; column += parts) sum += rows(index / parts, length, column);
+    sums[index] = sum;
+  }
+};
+
+/// Row 0 is 1 for each episode that ends in a rollout, and the later rows are its metrics.
+struct EndedEpisodes {
+  const std::uint8_t *terminated, *truncated;  // [step][env]
+  const float* metrics;                        // [metric][step][env]
+
+  SHOAL_FN float operator()(std::size_t row, int length, int column) const {
+    if (row > 0) return metrics[(row - 1) * length + column];
+    return (terminated[column] | truncated[column]) != 0 ? 1.f : 0.f;
+  }
+};
+
+struct PartialSums {
+  const double* sums;
+
+  SHOAL_FN double operator()(std::size_t row, int length, int column) const { return sums[row * length + column]; }
+};
+
 template <class D>
 void sum_episodes(Backend backend, const SumEpisodes& scan, EpisodeSums* sums);
 

@@ -37,7 +37,7 @@ struct Experience {
   EncodedRows states;        // [frame][env][state_size], for a central critic; or null
   std::uint8_t* active;      // [frame][row]: whether the agent was in its episode, and see `deciding`
   std::uint8_t* masks;       // [frame][row][heads.total], or null
-  int* actions;              // [step][row][action_size]: choices, or the bits of floats whose bounds are -1 and 1
+  int* actions;              // [step][row][action_size]: choices, then the bits of floats whose bounds are -1 and 1
   float* rewards;            // [step][row]
   std::uint8_t* outcomes;    // [step][row]: 0, kTerminated or kTruncated
   // [frame][row], or null without turns. A rollout's agents are active only where they decide, except in the frames

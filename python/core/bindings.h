@@ -62,6 +62,7 @@ class Guarded {
 nb::object record(const ActionSpace& space);
 nb::object record(const EnvSpec& spec);
 nb::object record(const Evaluation& evaluation);
+nb::object record(const PairedEvaluation& paired);
 nb::object record(const Metrics& metrics);
 nb::object record(const Placement& placement);
 nb::object record(const ReplaySummary& replay);

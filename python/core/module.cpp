@@ -65,9 +65,27 @@ void bind_commands(nb::module_& module) {
     task.run([&] { evaluation = evaluate(config, {episodes, greedy, task.stop()}); });
     return record(evaluation);
   });
-  module.def("write_replay", [](const Config& config, const fs::path& file, int episodes, bool greedy) {
-    return record(without_gil([&] { return write_replay(config, file, {episodes, greedy}); }));
+  module.def("evaluate_against", [](const Config& config, const Config& baseline, int episodes, bool greedy) {
+    InterruptibleTask task;
+    PairedEvaluation paired;
+    task.run([&] { paired = evaluate_against(config, baseline, {episodes, greedy, task.stop()}); });
+    return record(paired);
   });
+  module.def("exploit", [](const Config& config, const std::string& policy, const fs::path& folder, int episodes,
+                           bool greedy) {
+    InterruptibleTask task;
+    Exploit result;
+    task.run([&] {
+      result = exploit(config, policy, {.folder = folder, .stop = task.stop()}, {episodes, greedy, task.stop()});
+    });
+    return record(result.outcome);
+  });
+  module.def("write_replay",
+             [](const Config& config, const fs::path& file, int episodes, bool greedy,
+                const std::vector<std::string>& fields, int size, double speed, bool light, bool status_bar) {
+               const ReplayOptions options{episodes, greedy, fields, size, speed, light, status_bar};
+               return record(without_gil([&] { return write_replay(config, file, options); }));
+             });
   module.def("write_report", [](const std::vector<fs::path>& folders, const fs::path& file, bool trust_plugin,
                                 const std::string& metric) {
     without_gil([&] { write_report(folders, file, {trust_plugin, metric}); });

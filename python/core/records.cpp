@@ -31,7 +31,11 @@ nb::object record(const ParameterSpec& parameter) {
 }
 
 nb::object record(const MetricSpec& metric) {
-  return type("MetricSpec")("name"_a = metric.name, "help"_a = metric.help);
+  return type("MetricSpec")("name"_a = metric.name, "help"_a = metric.help, "labels"_a = tuple(metric.labels));
+}
+
+nb::object record(const ScriptSpec& script) {
+  return type("ScriptSpec")("name"_a = script.name, "help"_a = script.help, "groups"_a = tuple(script.groups));
 }
 
 nb::object record(const PolicyScore& score) {
@@ -94,19 +98,24 @@ nb::object record(const EnvSpec& spec) {
                          "groups"_a = by_name(spec.groups), "state"_a = by_name(spec.state),
                          "metrics"_a = by_name(spec.metrics), "agents"_a = spec.agents,
                          "time_limit"_a = spec.time_limit, "global_state_size"_a = spec.global_state_size,
-                         "has_shaped_rewards"_a = spec.has_shaped_rewards);
+                         "has_shaped_rewards"_a = spec.has_shaped_rewards, "scripts"_a = by_name(spec.scripts));
 }
 
 nb::object record(const Evaluation& evaluation) {
   return type("Evaluation")("episodes"_a = evaluation.episodes, "episode_length"_a = evaluation.episode_length,
                             "policies"_a = by_name(evaluation.policies), "environment"_a = evaluation.environment,
-                            "device"_a = evaluation.device);
+                            "device"_a = evaluation.device, "environment_stderr"_a = evaluation.environment_stderr);
+}
+
+nb::object record(const PairedEvaluation& paired) {
+  return type("PairedEvaluation")("scores"_a = record(paired.scores), "baseline"_a = record(paired.baseline),
+                                  "difference"_a = record(paired.difference));
 }
 
 nb::object record(const Metrics& metrics) {
   return type("Metrics")("iteration"_a = metrics.iteration, "env_steps"_a = metrics.env_steps,
                          "agent_steps"_a = metrics.agent_steps, "policies"_a = by_name(metrics.policies),
-                         "environment"_a = metrics.environment);
+                         "environment"_a = metrics.environment, "stage"_a = metrics.stage);
 }
 
 nb::object record(const Placement& placement) {

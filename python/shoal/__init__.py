@@ -5,14 +5,14 @@ try:
 except ImportError as error:
     raise ImportError(
         f"shoal cannot load its library: {error}\n"
-        "It needs the shared libraries of the machine that built it: fmt, yaml-cpp, giflib, Cairo, ISA-L, Highway and "
-        "OpenMP, and those of CUDA and MPI where that had them. Install them, name their folder in LD_LIBRARY_PATH, "
-        "or build shoal here with `pip install .` in its source folder."
+        "It needs the shared libraries of the machine that built it: fmt, yaml-cpp, giflib, Cairo, Pango, libzip, "
+        "ISA-L, Highway and OpenMP, and those of CUDA and MPI where that had them. Install them, name their folder in "
+        "LD_LIBRARY_PATH, or build shoal here with `pip install .` in its source folder."
     ) from error
 
 from ._array import Array
 from ._batch import Batch, Ending
-from ._commands import devices, environments, evaluate, features, write_replay
+from ._commands import devices, environments, evaluate, evaluate_against, exploit, features, write_replay
 from ._config import Config
 from ._core import ConfigError
 from ._policy import Policy
@@ -26,6 +26,7 @@ from ._records import (
     Improvement,
     Metrics,
     MetricSpec,
+    PairedEvaluation,
     ParameterSpec,
     Placement,
     PolicyMetrics,
@@ -34,10 +35,12 @@ from ._records import (
     Run,
     RunGroup,
     ScoreSummary,
+    ScriptSpec,
     StateSpec,
     UpdateMetrics,
 )
 from ._results import compare, load_metrics, write_report
+from ._rollouts import rollouts
 from ._training import Trainer, train
 
 __version__: str = _core.version()
@@ -57,6 +60,7 @@ __all__ = [
     "Improvement",
     "MetricSpec",
     "Metrics",
+    "PairedEvaluation",
     "ParameterSpec",
     "Placement",
     "Policy",
@@ -66,6 +70,7 @@ __all__ = [
     "Run",
     "RunGroup",
     "ScoreSummary",
+    "ScriptSpec",
     "StateSpec",
     "Trainer",
     "UpdateMetrics",
@@ -73,8 +78,11 @@ __all__ = [
     "devices",
     "environments",
     "evaluate",
+    "evaluate_against",
+    "exploit",
     "features",
     "load_metrics",
+    "rollouts",
     "train",
     "write_replay",
     "write_report",

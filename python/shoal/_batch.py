@@ -81,13 +81,15 @@ class Batch:
         index, spec = self._group(group)
         space = spec.actions
         array = _inputs.shaped("actions", values, (self._size, len(spec.agents), space.size))
-        if space.choices:
+        if not space.is_continuous:
             self._native.set_discrete_actions(index, _inputs.integers("actions", array))
             return
         array = _inputs.reals("actions", array)
-        for extreme in (array.min(), array.max()):
-            if not space.low[0] <= extreme <= space.high[0]:
-                raise ValueError(f"actions must be from {space.low[0]:g} to {space.high[0]:g}, not {extreme}")
+        continuous = array.reshape(-1, space.size)[:, len(space.choices) :]
+        if (outside := ~((continuous >= space.low) & (continuous <= space.high))).any():
+            row, value = np.argwhere(outside)[0]
+            low, high = space.low[value], space.high[value]
+            raise ValueError(f"actions must be from {low:g} to {high:g}, not {continuous[row, value]}")
         self._native.set_continuous_actions(index, array)
 
     def actions(self, group: Group = None) -> Array:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 from . import _core, _inputs
 from ._config import Config, ConfigLike, Keys, PathLike
-from ._records import EnvSpec, Evaluation, Placement, ReplaySummary
+from ._records import EnvSpec, Evaluation, PairedEvaluation, Placement, ReplaySummary
 
 
 def evaluate(
@@ -17,12 +18,58 @@ def evaluate(
     return _core.evaluate(_to_play(config, overrides), _inputs.whole_number("episodes", episodes, 31), bool(greedy))
 
 
-def write_replay(
-    config: ConfigLike, overrides: Keys | None = None, *, out: PathLike, episodes: int = 3, greedy: bool = False
-) -> ReplaySummary:
-    """Writes the first episodes that `evaluate` plays as a player (.html), an animation (.gif) or data (.json)."""
+def evaluate_against(
+    config: ConfigLike,
+    baseline: ConfigLike,
+    overrides: Keys | None = None,
+    *,
+    episodes: int = 1000,
+    greedy: bool = False,
+) -> PairedEvaluation:
+    """Scores two runs or configs on the same episodes. `overrides` apply to both."""
     count = _inputs.whole_number("episodes", episodes, 31)
-    return _core.write_replay(_to_play(config, overrides), out, count, bool(greedy))
+    return _core.evaluate_against(_to_play(config, overrides), _to_play(baseline, overrides), count, bool(greedy))
+
+
+def exploit(
+    run: ConfigLike,
+    overrides: Keys | None = None,
+    *,
+    policy: str,
+    out: PathLike,
+    episodes: int = 1000,
+    greedy: bool = False,
+) -> PairedEvaluation:
+    """Retrains one policy against the others, as a new run in `out`, and scores that against the run as it was."""
+    count = _inputs.whole_number("episodes", episodes, 31)
+    return _core.exploit(_to_play(run, overrides), policy, out, count, bool(greedy))
+
+
+def write_replay(
+    config: ConfigLike,
+    overrides: Keys | None = None,
+    *,
+    out: PathLike,
+    episodes: int = 3,
+    greedy: bool = False,
+    fields: str | Iterable[str] = (),
+    size: int = 480,
+    speed: float | None = None,
+    light: bool = False,
+    status_bar: bool = True,
+) -> ReplaySummary:
+    """Writes the first episodes that `evaluate` plays as .html, .gif, .mp4, .png frames, .npz or .json."""
+    return _core.write_replay(
+        _to_play(config, overrides),
+        out,
+        _inputs.whole_number("episodes", episodes, 31),
+        bool(greedy),
+        [fields] if isinstance(fields, str) else list(fields),
+        _inputs.whole_number("size", size, 31),
+        speed or 0,
+        bool(light),
+        bool(status_bar),
+    )
 
 
 def devices(config: ConfigLike | None = None, overrides: Keys | None = None) -> Placement:

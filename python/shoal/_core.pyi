@@ -7,7 +7,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._config import PathLike
-from ._records import ActionSpace, Comparison, EnvSpec, Evaluation, Metrics, Placement, ReplaySummary, Run
+from ._records import (
+    ActionSpace,
+    Comparison,
+    EnvSpec,
+    Evaluation,
+    Metrics,
+    PairedEvaluation,
+    Placement,
+    ReplaySummary,
+    Run,
+)
 
 _Reals: TypeAlias = NDArray[np.float32]
 _Integers: TypeAlias = NDArray[np.int32]
@@ -111,7 +121,20 @@ def features() -> list[str]: ...
 def environments() -> list[EnvSpec]: ...
 def placement(config: Config, /) -> Placement: ...
 def evaluate(config: Config, episodes: int, greedy: bool, /) -> Evaluation: ...
-def write_replay(config: Config, file: PathLike, episodes: int, greedy: bool, /) -> ReplaySummary: ...
+def evaluate_against(config: Config, baseline: Config, episodes: int, greedy: bool, /) -> PairedEvaluation: ...
+def exploit(config: Config, policy: str, folder: PathLike, episodes: int, greedy: bool, /) -> PairedEvaluation: ...
+def write_replay(
+    config: Config,
+    file: PathLike,
+    episodes: int,
+    greedy: bool,
+    fields: Sequence[str],
+    size: int,
+    speed: float,
+    light: bool,
+    status_bar: bool,
+    /,
+) -> ReplaySummary: ...
 def write_report(folders: Sequence[PathLike], file: PathLike, trust_plugin: bool, metric: str, /) -> None: ...
 def compare(folders: Sequence[PathLike], metric: str, /) -> Comparison: ...
 def train(

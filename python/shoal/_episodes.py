@@ -49,12 +49,15 @@ class Episodes(Batch):
         index, spec = self._group(group)
         if spec.actions.is_continuous:
             finite = _inputs.reals("actions", _inputs.on_host(values)).clip(-_LARGEST_FLOAT, _LARGEST_FLOAT)
+            if heads := len(spec.actions.choices):
+                choices = finite.reshape(-1, spec.actions.size)[:, :heads]
+                choices[:] = choices.round().clip(0, np.subtract(spec.actions.choices, 1))
             self._native.set_continuous_actions(index, finite)
         else:
             self.set_actions(values, group)
 
     def totals(self) -> dict[str, NDArray[Any]]:
-        return {name: self.metric(name).to_host() for name in self.spec.metrics}
+        return {name: self.metric(name).to_host() for metric in self.spec.metrics.values() for name in metric.names}
 
     def __getstate__(self) -> dict[str, Any]:
         return {
@@ -107,8 +110,11 @@ def observation_space_of(group: GroupSpec) -> spaces.Box:
 
 
 def space_of(actions: ActionSpace) -> spaces.Space[Any]:
+    """Trainers take a Box for mixed actions, whose choices `Episodes.submit` rounds."""
     if actions.is_continuous:
-        return spaces.Box(np.array(actions.low, np.float32), np.array(actions.high, np.float32))
+        low = (0,) * len(actions.choices) + actions.low
+        high = (*(count - 1 for count in actions.choices), *actions.high)
+        return spaces.Box(np.array(low, np.float32), np.array(high, np.float32))
     return spaces.Discrete(actions.choices[0]) if actions.size == 1 else spaces.MultiDiscrete(list(actions.choices))
 
 

@@ -7,7 +7,7 @@ from typing import Literal
 
 @dataclass(frozen=True, kw_only=True)
 class ActionSpace:
-    """Either discrete heads, each picking one of `choices[head]`, or `size` continuous values within [low, high]."""
+    """Discrete heads, each picking one of `choices[head]`, and then continuous values within [low, high]."""
 
     choices: tuple[int, ...]
     size: int
@@ -17,7 +17,8 @@ class ActionSpace:
 
     @property
     def is_continuous(self) -> bool:
-        return not self.choices
+        """Whether an action is given as floats, as one that mixes choices and values is too."""
+        return bool(self.low)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,10 +57,25 @@ class ParameterSpec:
 
 @dataclass(frozen=True, kw_only=True)
 class MetricSpec:
-    """A total that an environment keeps over each episode."""
+    """A total that an environment keeps over each episode, or one for each of its `labels`."""
 
     name: str
     help: str
+    labels: tuple[str, ...]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """What its numbers are called: NAME, or NAME.LABEL for each entry of a vector."""
+        return tuple(f"{self.name}.{label}" for label in self.labels) or (self.name,)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScriptSpec:
+    """A behaviour that an environment has code for. `groups` are the indices of those that it can play."""
+
+    name: str
+    help: str
+    groups: tuple[int, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,6 +92,7 @@ class EnvSpec:
     time_limit: int
     global_state_size: int
     has_shaped_rewards: bool
+    scripts: dict[str, ScriptSpec]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,7 +114,7 @@ class UpdateMetrics:
 
 @dataclass(frozen=True, kw_only=True)
 class PolicyMetrics:
-    """The means are None where no episode ended, and `update` is None for a frozen or random policy."""
+    """The means are None where no episode ended, and `update` is None for a policy that did not learn."""
 
     name: str
     episodes: int
@@ -115,6 +132,8 @@ class Metrics:
     agent_steps: int
     policies: dict[str, PolicyMetrics]
     environment: dict[str, float]
+    stage: int
+    """From 1; 0 in a run without `stages`."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -159,7 +178,17 @@ class Evaluation:
     episode_length: float
     policies: dict[str, PolicyScore]
     environment: dict[str, float]
+    environment_stderr: dict[str, float]
     device: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class PairedEvaluation:
+    """Scores on episodes that start alike. The errors of `difference` are those of each episode's difference."""
+
+    scores: Evaluation
+    baseline: Evaluation
+    difference: Evaluation
 
 
 @dataclass(frozen=True, kw_only=True)

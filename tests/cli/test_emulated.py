@@ -5,6 +5,7 @@ import pytest
 ENVIRONMENTS = ["tag_gridworld", "tag_continuous", "cartpole", "pendulum", "acrobot", "mountain_car"]
 ENVIRONMENTS += ["mountain_car_continuous", "mpe_spread", "mpe_tag", "mpe_adversary", "mpe_reference"]
 ENVIRONMENTS += ["mpe_speaker_listener", "smax", "matrix_game", "foraging", "warehouse", "overcooked", "hanabi"]
+ENVIRONMENTS += ["tax_economy"]
 SPREAD = ["configs/mpe_spread.yaml", "train.rollout_steps=4", "policies.agent.minibatches=2"]
 TAG = ["configs/tag_continuous.yaml", "train.rollout_steps=4", "env.episode_length=3", "env.tagging_distance=0.1"]
 WIDE = [*SPREAD, "policies.agent.hidden=[96]"]

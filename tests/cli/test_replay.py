@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 
 import pytest
 from pages import data_of
@@ -87,6 +88,17 @@ def test_a_gif_loops(shoal, train):
     assert gif.endswith(b";")
 
 
+def test_the_memory_for_arrays_does_not_grow_with_the_episodes(shoal, train):
+    train("pendulum")
+
+    def peak(episodes):
+        process = shoal.start("replay", "run", "--episodes", episodes, "--out", "a.npz")
+        return os.wait4(process.pid, 0)[2].ru_maxrss * 1024, (shoal.folder / "a.npz").stat().st_size
+
+    (few, small), (many, large) = peak(512), peak(10_000)
+    assert many - few < (large - small) / 10
+
+
 def test_a_long_episode_is_cut_and_says_so(shoal, train):
     train("pendulum")
     result = shoal.run("replay", "run", "env.max_episode_steps=1000000", "--out", "long.html")
@@ -100,7 +112,10 @@ def test_mistakes_name_their_cure(shoal, train):
     train("cartpole")
     (shoal.folder / "folder.html").mkdir()
     for arguments, cure in [
-        (["run", "--out", "a.mp4"], ".html, .gif or .json"),
+        (["run", "--out", "a.avi"], ".html, .gif, .mp4, .png, .npz or .json"),
+        (["run", "--out", "a.gif", "--size", 10], "size must be from 64"),
+        (["run", "--out", "a.gif", "--speed", 60], "to 50"),
+        (["run", "--out", "a.gif", "--fields", "state"], "with .npz"),
         (["run", "--out", "nowhere/a.gif"], "no folder nowhere"),
         (["run", "--out", "folder.html"], "is a folder"),
         (["run", "--out", "a.gif", "--episodes", 0], "from 1 to 10000"),

@@ -261,6 +261,14 @@ def test_a_stored_run_goes_on_as_it_did(shoal, root, name):
         )
 
 
+def test_a_run_from_before_bf16_reached_the_cpu_stays_in_fp32(shoal, root):
+    shutil.copytree(root / "tests/data/runs/format-1/recurrent_mappo", shoal.folder / "run")
+    for iterations in (4, 5):  # the second time from a checkpoint of this release
+        told = shoal.run("train", "run/config.yaml", f"train.iterations={iterations}", "--resume").stderr
+        assert "fp32" in told
+        assert "bf16" not in told
+
+
 @pytest.mark.parametrize("name", STORED)
 def test_a_stored_run_scores_as_it_did(shoal, root, name):
     """The scores are those of the release that wrote each run."""

@@ -62,6 +62,14 @@ def test_the_first_commands_of_self_play(run_script, tmp_path):
     assert run_script(sys.executable, "-c", blocks("python", guide)[0]).count("0.") == 7
 
 
+def test_the_guide_to_economies(run_script, tmp_path):
+    guide = (ROOT / "docs/economies.md").read_text()
+    (tmp_path / "staged.yaml").write_text(blocks("yaml", guide)[0])
+    assert "Retraining worker gained" in run_script("bash", "-ec", "".join(blocks("sh", guide)) + "shoal train staged.yaml")
+    run_script(sys.executable, "-c", "".join(blocks("python", guide)))
+    assert all((tmp_path / name).exists() for name in ("schedule.svg", "economy-00002.png", "episodes.npz"))
+
+
 def test_the_other_commands_and_the_trackers(run_script, tmp_path, shoal):
     import mlflow
     from wandb.proto.wandb_internal_pb2 import Record

@@ -14,6 +14,8 @@ LIBRARIES = [
     "libhwy-dev",
     "libgif-dev",
     "libcairo2-dev",
+    "libpango1.0-dev",
+    "libzip-dev",
     "libisal-dev",
     "libboost-dev",
     "rapidjson-dev",

@@ -23,7 +23,7 @@ class OnDeviceWithProblems : public OnDevice {
               .agents = rollout.agents,
               .action_size = shape.action_size(),
               .heads = shape.heads,
-              .bounds = {shape.low, shape.high},
+              .bounds = arrays.put(kernels::bounds_of(shape.action_space())),
               .greedy = false,
               .noise = {},
               .observations = rollout.observations.from(step * rows, shape.observation_size),
@@ -31,7 +31,7 @@ class OnDeviceWithProblems : public OnDevice {
               .masks = rollout.masks != nullptr ? rollout.masks + step * rows * shape.heads.total : nullptr,
               .actions = arrays.put(std::vector<int>(rows * shape.action_size())),
               .log_probs = arrays.put(std::vector<float>(rows)),
-              .raw_actions = arrays.put(std::vector<float>(rows * shape.continuous_size)),
+              .raw_actions = arrays.put(std::vector<float>(shape.continuous_size > 0 ? rows * shape.action_size() : 0)),
               .hidden_state = rollout.hidden_state[kernels::kActor],
               .ended = step > 0 ? rollout.outcomes + (step - 1) * rows : nullptr,
               .values = rollout.values + step * rows,
@@ -52,9 +52,13 @@ class OnDeviceWithProblems : public OnDevice {
     /// [row][action_size] choices or draws.
     reference::Vector taken(const kernels::ActBatch& batch) const {
       const std::size_t count = static_cast<std::size_t>(batch.rows()) * batch.action_size;
-      const auto widen = [](const auto& values) { return reference::Vector(values.begin(), values.end()); };
-      return batch.raw_actions != nullptr ? widen(arrays.get(batch.raw_actions, count))
-                                          : widen(arrays.get(static_cast<int*>(batch.actions), count));
+      const auto* words = static_cast<int*>(batch.raw_actions != nullptr ? batch.raw_actions : batch.actions);
+      reference::Vector values;
+      for (const int word : arrays.get(words, count)) {
+        const bool is_choice = std::ssize(values) % batch.action_size < batch.heads.count;
+        values.push_back(is_choice ? word : double{detail::bit_cast<float>(word)});
+      }
+      return values;
     }
 
     double tolerance() const { return network->description().ends_with("fp32") ? 1e-5 : 2e-2; }

@@ -130,13 +130,13 @@ reference::Sample Problem::observed(int frame, int row) const {
 
 void Problem::choose_action(reference::Sample& sample) {
   const kernels::NetworkShape& shape = network.shape;
-  for (int i = 0; i < shape.continuous_size; ++i) sample.action.push_back(dice.real(-1.5f, 1.5f));
   const bool is_forced = forced_percent > 0 && dice.below(100) < forced_percent;
   for (const int size : shape.choices) {
     sample.action.push_back(dice.below(size));
     for (int k = 0; k < size && shape.choices.size() > 1; ++k)
       sample.mask.push_back(k == sample.action.back() || (dice.below(4) > 0 && !is_forced) ? 1 : 0);
   }
+  for (int i = 0; i < shape.continuous_size; ++i) sample.action.push_back(dice.real(-1.5f, 1.5f));
 }
 
 void Problem::add_sequence(int row) {
@@ -175,9 +175,9 @@ kernels::Rollout Problem::load(DeviceArrays& arrays) const {
     const reference::Sample& sample = sequences[index % rows].samples[index / rows];
     active.push_back(sample.live ? 1 : 0);
     masks.insert(masks.end(), sample.mask.begin(), sample.mask.end());
-    for (const double value : sample.action) {
-      actions.push_back(network.shape.choices.empty() ? detail::bit_cast<int>(static_cast<float>(value))
-                                                      : static_cast<int>(value));
+    for (int place = 0; const double value : sample.action) {
+      const bool is_choice = place++ < network.shape.heads.count;
+      actions.push_back(is_choice ? static_cast<int>(value) : detail::bit_cast<int>(static_cast<float>(value)));
     }
     samples.push_back({static_cast<float>(sample.old_log_prob), static_cast<float>(sample.advantage),
                        static_cast<float>(sample.value_target), actions[actions.size() - sample.action.size()]});

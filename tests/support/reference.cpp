@@ -65,7 +65,8 @@ class Formulas {
     }
     Sample acted = sample;
     acted.action.resize(shape_.action_size());
-    shape_.choices.empty() ? add_gaussian(acted, step) : add_categorical(acted, step);
+    add_categorical(acted, step);
+    add_gaussian(acted, step);
     return step;
   }
 
@@ -93,7 +94,7 @@ class Formulas {
  private:
   void add_categorical(const Sample& sample, Step& step) const {
     const auto is_legal = [&](int k) { return sample.mask.empty() || sample.mask[k] != 0; };
-    step.probabilities.resize(step.outputs.size());
+    step.probabilities.resize(shape_.heads.total);
     for (int head = 0, first = 0; head < shape_.heads.count; first += shape_.choices[head++]) {
       Number total;
       for (int k = first; k < first + shape_.choices[head]; ++k)
@@ -107,10 +108,10 @@ class Formulas {
     }
   }
 
-  static void add_gaussian(const Sample& sample, Step& step) {
-    for (std::size_t i = 0; i < sample.action.size(); ++i) {
-      const Number log_variance = 2 * step.outputs[sample.action.size() + i];
-      const Number gap = sample.action[i] - step.outputs[i];
+  void add_gaussian(const Sample& sample, Step& step) const {
+    for (int i = 0; i < shape_.continuous_size; ++i) {
+      const Number log_variance = 2 * step.outputs[shape_.heads.total + shape_.continuous_size + i];
+      const Number gap = sample.action[shape_.heads.count + i] - step.outputs[shape_.heads.total + i];
       step.log_prob =
           step.log_prob - 0.5 * (gap * gap * exp(0 - log_variance) + log_variance + std::log(2 * std::numbers::pi));
       step.unpaid_entropy = step.unpaid_entropy + max(0, 0.5 * log_variance);

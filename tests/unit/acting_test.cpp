@@ -58,7 +58,7 @@ TEST_P(Acting, ChoicesFollowTheProbabilities) {
 }
 
 TEST_P(Acting, DrawsFollowTheGaussianAndActionsKeepTheirBounds) {
-  const Problem problem = repeated({.observation_size = 4, .continuous_size = 1, .low = 2, .high = 6}, kDraws);
+  const Problem problem = repeated({.observation_size = 4, .continuous_size = 1, .low = {2}, .high = {6}}, kDraws);
   Loaded loaded(problem, 0);
   const reference::Vector outputs = problem.network.run(problem.sequences.front()).front().outputs;
   kernels::ActBatch batch = loaded.act_batch(0);

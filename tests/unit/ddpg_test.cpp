@@ -19,8 +19,8 @@ Architecture deterministic(kernels::LayerList hidden, Activation activation, int
           .actor = std::move(hidden),
           .activation = activation,
           .continuous_size = actions,
-          .low = 1,
-          .high = 5,
+          .low = {1},
+          .high = {5},
           .agent_ids = ids,
           .q_critics = critics};
 }
@@ -223,7 +223,7 @@ TEST_P(Ddpg, ActsAsTheReferenceAndExploresWithTheStatedNoise) {
                           1,
                           1,
                           {},
-                          {1, 5},
+                          arrays.put<kernels::Bounds>({{1, 5}}),
                           false,
                           {},
                           arrays.put(observations),

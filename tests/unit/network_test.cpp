@@ -16,29 +16,35 @@ constexpr reference::Coefficients kCoefficients{0.2, 0.05, 0.7};
 
 /// Every instantiation of the fused kernels, and shapes that only the general paths take.
 std::vector<Architecture> feed_forward() {
-  return {
-      {18, {5}, layers({64, 64}), Activation::kTanh},
-      {3, {11, 11}, layers({20, 7}), Activation::kRelu},
-      {50, {3, 5}, layers({64, 33}), Activation::kTanh},
-      {64, {2, 29, 1}, layers({48, 64}), Activation::kRelu},
-      {128, {9}, layers({64, 50}), Activation::kTanh},
-      {18, {5}, layers({128, 128}), Activation::kTanh},
-      {33, {16, 3}, layers({65, 20}), Activation::kRelu},
-      {121, {2, 30}, layers({128, 100}), Activation::kTanh},
-      {5, {100}, layers({300, 260}), Activation::kTanh},
-      {7, {4}, layers({}), Activation::kTanh},
-      {70, {40, 3}, layers({100}), Activation::kRelu},
-      {9, {6}, layers({17, 130, 24}), Activation::kTanh},
-      {.observation_size = 3, .continuous_size = 1, .low = -2, .high = 2},
-      {.observation_size = 21, .actor = layers({30, 40}), .continuous_size = 15, .low = 0, .high = 1},
-      {.observation_size = 5, .actor = layers({19}), .continuous_size = 3, .low = 0, .high = 1, .shared_layers = true},
-      {.observation_size = 11, .choices = {3, 4}, .agent_ids = 5, .shared_layers = true},
-      {.observation_size = 6, .choices = {5}, .agent_ids = 5, .state_size = 30},
-      {.observation_size = 18, .choices = {5}, .actor = layers({}), .state_size = 3},
-      {.observation_size = 18, .choices = {5}, .state_size = 54},
-      {.observation_size = 7, .choices = {5}, .agent_ids = 5},
-      {.observation_size = 30, .choices = {5}, .state_size = 11, .critic_ids = 5},
-      {12, {4}, layers({160, 128}), Activation::kTanh}};
+  return {{18, {5}, layers({64, 64}), Activation::kTanh},
+          {3, {11, 11}, layers({20, 7}), Activation::kRelu},
+          {50, {3, 5}, layers({64, 33}), Activation::kTanh},
+          {64, {2, 29, 1}, layers({48, 64}), Activation::kRelu},
+          {128, {9}, layers({64, 50}), Activation::kTanh},
+          {18, {5}, layers({128, 128}), Activation::kTanh},
+          {33, {16, 3}, layers({65, 20}), Activation::kRelu},
+          {121, {2, 30}, layers({128, 100}), Activation::kTanh},
+          {5, {100}, layers({300, 260}), Activation::kTanh},
+          {7, {4}, layers({}), Activation::kTanh},
+          {70, {40, 3}, layers({100}), Activation::kRelu},
+          {9, {6}, layers({17, 130, 24}), Activation::kTanh},
+          {.observation_size = 3, .continuous_size = 1, .low = {-2}, .high = {2}},
+          {.observation_size = 21, .actor = layers({30, 40}), .continuous_size = 15, .low = {0}, .high = {1}},
+          {.observation_size = 5,
+           .actor = layers({19}),
+           .continuous_size = 3,
+           .low = {0},
+           .high = {1},
+           .shared_layers = true},
+          {.observation_size = 11, .choices = {3, 4}, .agent_ids = 5, .shared_layers = true},
+          {.observation_size = 8, .choices = {3, 4}, .continuous_size = 2, .low = {-1, 0}, .high = {1, 9}},
+          {.observation_size = 8, .choices = {5}, .actor = layers({24}), .continuous_size = 3, .low = {0}, .high = {1}},
+          {.observation_size = 6, .choices = {5}, .agent_ids = 5, .state_size = 30},
+          {.observation_size = 18, .choices = {5}, .actor = layers({}), .state_size = 3},
+          {.observation_size = 18, .choices = {5}, .state_size = 54},
+          {.observation_size = 7, .choices = {5}, .agent_ids = 5},
+          {.observation_size = 30, .choices = {5}, .state_size = 11, .critic_ids = 5},
+          {12, {4}, layers({160, 128}), Activation::kTanh}};
 }
 
 std::vector<Architecture> recurrent() {
@@ -46,8 +52,8 @@ std::vector<Architecture> recurrent() {
           {.observation_size = 4,
            .actor = layers({}, 8),
            .continuous_size = 2,
-           .low = -1,
-           .high = 3,
+           .low = {-1},
+           .high = {3},
            .shared_layers = true},
           {.observation_size = 6,
            .choices = {5},
@@ -290,6 +296,8 @@ TEST_P(Networks, AgentsWithoutAChoiceChangeNoGradient) {
   for (const int percent : {60, 97, 100}) {
     for (const Activation activation : {Activation::kTanh, Activation::kGelu})
       expect_gradient({7, {3, 4}, layers({20, 9}), activation}, 500, 500, 1, 1, {.forced_percent = percent});
+    expect_gradient({.observation_size = 4, .choices = {2, 3}, .continuous_size = 1, .low = {0}, .high = {1}}, 200, 200,
+                    1, 1, {.forced_percent = percent});
     expect_gradient(recurrent().front(), 30, 30, 1, 15, {.forced_percent = percent});
     expect_gradient(recurrent().back(), 20, 60, 1, 11, {.sequence_steps = 4, .forced_percent = percent});
   }

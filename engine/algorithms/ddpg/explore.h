@@ -22,9 +22,9 @@ struct Explore {
         batch.set_uniform(row, i, 0, random.uniform());
       } else {
         noise[index] = kept * noise[index] + clock->noise * random.normal();
-        action = batch.bounds.action_of(batch.bounds.unit_of(action) + noise[index]);
+        action = batch.bounds[i].action_of(batch.bounds[i].unit_of(action) + noise[index]);
       }
-      batch.raw_actions[index] = batch.bounds.unit_of(action);
+      batch.raw_actions[index] = batch.bounds[i].unit_of(action);
     }
   }
 };

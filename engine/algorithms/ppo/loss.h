@@ -51,13 +51,13 @@ class ResolvedLoss {
   template <class F, int kStride, class Sample>
   SHOAL_FN void actor(Outputs<F, kStride> outputs, const Sample& sample, LossSums<F>& sums) const {
     const Heads& heads = sample.experience.heads;
-    const int action_size = sample.experience.action_size;
+    const int values = sample.experience.action_size - heads.count;  // the continuous ones
     const IntOf<F> first_action = sample.get(&Record::first_action);
     const auto action = [&](int index) { return index == 0 ? first_action : sample.action(index); };
-    const auto draw = [&](int index) { return detail::bit_cast<F>(action(index)); };
+    const auto draw = [&](int index) { return detail::bit_cast<F>(action(heads.count + index)); };
     Softmax<F> last_head{};
-    const F log_prob = heads.count > 0 ? categorical_log_prob(outputs, heads, action, last_head)
-                                       : gaussian_log_prob(outputs, action_size, draw);
+    const F log_prob = categorical_log_prob(outputs, heads, action, last_head) +
+                       gaussian_log_prob(outputs.from(heads.total), values, draw);
 
     const F old_log_prob = sample.get(&Record::log_prob);
     const F live = old_log_prob < Record::kNoDecision ? sample.live : F{};
@@ -72,9 +72,8 @@ class ResolvedLoss {
     sums.terms[kClipped] += ratio != clipped ? live : F{};
 
     const F weight = entropy_weight_ * live;
-    sums.terms[kEntropy] +=
-        live * (heads.count > 0 ? categorical_backward(outputs, heads, action, last_head, grad_log_prob, weight)
-                                : gaussian_backward(outputs, action_size, grad_log_prob, weight));
+    sums.terms[kEntropy] += live * (categorical_backward(outputs, heads, action, last_head, grad_log_prob, weight) +
+                                    gaussian_backward(outputs.from(heads.total), values, grad_log_prob, weight));
   }
 
   template <class F, class Sample>

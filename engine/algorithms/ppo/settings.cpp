@@ -49,8 +49,8 @@ std::shared_ptr<const LearnerSettings> read(const PolicyKeys& keys) {
   section.require(!ppo.separate_gradient_clips || !keys.network.shared_layers, "separate_gradient_clips",
                   "cannot tell the actor from the critic while shared_layers is on; turn one of them off");
   ppo.lambda = section.real({"gae_lambda", "The λ of generalised advantage estimation."}, kIsA2c ? 1 : 0.95f, {0, 1});
-  ppo.entropy_weight = section.schedule({"entropy_weight", "The weight of the entropy bonus."}, continuous ? 0 : 0.01f,
-                                        {0, 1000}, keys.budget);
+  ppo.entropy_weight = section.schedule({"entropy_weight", "The weight of the entropy bonus."},
+                                        keys.network.choices.empty() ? 0 : 0.01f, {0, 1000}, keys.budget);
   ppo.value_weight = section.schedule({"value_weight", "The weight of half the critic's squared error."}, 0.5f,
                                       {0, 1000}, keys.budget);
   ppo.normalize_advantages =

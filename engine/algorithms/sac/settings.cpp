@@ -30,7 +30,8 @@ void set_defaults(Architecture& network, int /*central_state_size*/) {
 }
 
 const char* unmet_need(const Architecture& network) {
-  return network.choices.size() <= 1 ? nullptr : "continuous actions or one discrete head";
+  return network.choices.size() <= (network.continuous_size > 0 ? 0 : 1) ? nullptr
+                                                                         : "continuous actions or one discrete head";
 }
 
 }  // namespace

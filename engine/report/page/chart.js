@@ -41,7 +41,7 @@ function nearestPoint(points, x) {
 }
 
 class Chart {
-  /** `view()` gives {series, axis, smoothing, zoom}, and `onZoom` takes a range of x, or null for all. */
+  /** `view()` gives {series, marks, axis, smoothing, zoom}, and `onZoom` takes a range of x, or null for all. */
   constructor(title, subtitle, view, onZoom) {
     this.view = view;
     this.cursor = svg("rect", { class: "cursor", y: margins.top });
@@ -75,7 +75,7 @@ class Chart {
   draw() {
     const box = this.plot.getBoundingClientRect();
     if (box.width === 0) return;
-    const { series, axis, smoothing, zoom } = this.view();
+    const { series, marks, axis, smoothing, zoom } = this.view();
     this.axis = axis;
     this.width = box.width - margins.left - margins.right;
     const height = box.height - margins.top - margins.bottom;
@@ -103,6 +103,10 @@ class Chart {
       ]),
       ticks(this.range, this.width / 80).map((x) => label(across(x), box.height - 20, "middle", formatNumber(x, 6))),
       label(margins.left + this.width / 2, box.height - 3, "middle", axis),
+      inRange(marks).map(({ name, x }) => [
+        svg("path", { class: "rule stage", d: `M${across(x)} ${margins.top}v${height}` }),
+        label(across(x) + 5, margins.top + 11, "start", name),
+      ]),
       this.series.map((each) =>
         backdrop(each) === each.raw
           ? svg("path", { class: "raw", stroke: each.colour, d: pathThrough(trace(each.raw, "y")) })

@@ -92,14 +92,24 @@ function clockOf(timings) {
   };
 }
 
+const placeOf = ({ curves }) => (chartView.axis === "seconds" ? clockOf(curves.seconds) : (steps) => steps);
+
 function seriesOf(path) {
   return variants
     .filter((variant) => !variant.isHidden && variant.curves[path])
-    .map(({ name, colour, curves }) => {
-      const place = chartView.axis === "seconds" ? clockOf(curves.seconds) : (steps) => steps;
-      const points = curves[path].map(([x, y, low = y, high = y, runs = 1]) => ({ x: place(x), y, low, high, runs }));
-      return { name, colour, points };
+    .map((variant) => {
+      const place = placeOf(variant);
+      const point = ([x, y, low = y, high = y, runs = 1]) => ({ x: place(x), y, low, high, runs });
+      return { name: variant.name, colour: variant.colour, points: variant.curves[path].map(point) };
     });
+}
+
+/** Where the stages begin, once for variants that agree. */
+function stageMarks() {
+  const marks = variants
+    .filter((variant) => !variant.isHidden)
+    .flatMap((variant) => variant.stages.map(({ name, envSteps }) => ({ name, x: placeOf(variant)(envSteps) })));
+  return marks.filter((mark, index) => marks.findIndex(({ x }) => x === mark.x) === index);
 }
 
 const resetZoom = html("button", { hidden: "", click: () => changeView({ zoom: null }) }, "Reset zoom");
@@ -110,10 +120,33 @@ function changeView(change) {
   for (const chart of charts) chart.draw();
 }
 
-function chartOf(path, title, subtitle = "") {
-  const view = () => ({ ...chartView, series: seriesOf(path) });
+function addChart(title, subtitle, series) {
+  const view = () => ({ ...chartView, series: series(), marks: stageMarks() });
   charts.push(new Chart(title, subtitle, view, (zoom) => changeView({ zoom })));
   return charts.at(-1).element;
+}
+
+const chartOf = (path, title, subtitle = "") => addChart(title, subtitle, () => seriesOf(path));
+
+/** A chart for each of the environment's metrics below `prefix`. The entries of a vector share one, for each variant. */
+function metricCharts(prefix) {
+  const own = paths.filter((path) => path.startsWith(prefix));
+  const nameIn = (path) => path.slice(prefix.length).split(".")[0];
+  return [...new Set(own.map(nameIn))].map((name) => {
+    if (own.includes(prefix + name)) return chartOf(prefix + name, name, "in an episode");
+    const entries = own.filter((path) => nameIn(path) === name);
+    entries.sort((a, b) => a.localeCompare(b, "en", { numeric: true }));
+    return variants.map((variant) => {
+      const lineOf = (path, index) =>
+        seriesOf(path)
+          .filter((series) => series.name === variant.name)
+          .map((series) => ({ ...series, name: metricOf(path), colour: seriesColour(index) }));
+      const chart = addChart(name, variants.length > 1 ? variant.name : "in an episode", () => entries.flatMap(lineOf));
+      const keys = entries.map((path, index) => html("span", {}, swatch(seriesColour(index)), metricOf(path)));
+      chart.append(div("row small", keys));
+      return chart;
+    });
+  });
 }
 
 function toolbar() {
@@ -145,9 +178,7 @@ function toolbar() {
 
 function learning() {
   const returns = returnPaths.map((path) => chartOf(path, "Return", policyOf(path)));
-  const own = paths
-    .filter((path) => path.startsWith("environment."))
-    .map((path) => chartOf(path, metricOf(path), "in an episode"));
+  const own = metricCharts("environment.");
   const rating = paths.find((path) => path.startsWith("policies.") && path.endsWith(".rating"));
   const meaning =
     "A return is one agent's sum of rewards over an episode, and a final one is the mean over the last tenth of training.";
@@ -161,12 +192,9 @@ function learning() {
 }
 
 function evaluation() {
-  const chart = (path) =>
-    path.startsWith("eval.policies.")
-      ? chartOf(path, "Return", path.split(".")[2])
-      : chartOf(path, metricOf(path), "in an episode");
-  const own = paths.filter((path) => path.startsWith("eval."));
-  return own.length > 0 && section("Evaluation", div("charts large", own.sort().reverse().map(chart)));
+  const returns = paths.filter((path) => path.startsWith("eval.policies.")).sort().reverse();
+  const own = [...returns.map((path) => chartOf(path, "Return", path.split(".")[2])), ...metricCharts("eval.environment.")];
+  return own.length > 0 && section("Evaluation", div("charts large", own));
 }
 
 function statistics() {

@@ -26,6 +26,7 @@ class Auditor {
   virtual void about_to_add(Sum sum, int index, float amount) = 0;
   virtual void about_to_set_global_state(Moment moment, int index, float value) = 0;
   virtual void neighbours_found(const Neighbours& list) = 0;
+  virtual void about_to_rank(const Ranking& ranking) = 0;
 
   // Around the phase that observes. Observers write floats to the auditor, which checks them and then stores them.
   virtual void begin_observing(Moment moment) = 0;
@@ -92,6 +93,11 @@ class AuditExecutor {
   void find_neighbours(const Neighbours& list) const {
     plain_.find_neighbours(list);
     auditor_.neighbours_found(list);
+  }
+
+  void rank(const Ranking& ranking) const {
+    auditor_.about_to_rank(ranking);
+    plain_.rank(ranking);
   }
 
  private:

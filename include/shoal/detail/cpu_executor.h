@@ -3,6 +3,7 @@
 
 #include <shoal/detail/episode.h>
 #include <shoal/detail/nearest.h>
+#include <shoal/detail/ranking.h>
 #include <shoal/detail/state_view.h>
 
 #include <algorithm>
@@ -69,6 +70,8 @@ class SerialExecutor {
       });
     });
   }
+
+  void rank(const Ranking& ranking) const { rank_values(*this, ranking, RadixPlan::serial()); }
 
  private:
   /// With a grid, visits agents cell by cell in snake order, so that the lanes of a vector search the same cells.
@@ -235,7 +238,30 @@ class LockstepExecutor {
 
   void find_neighbours(const Neighbours& list) const { find_neighbours_by_agent(*this, list); }
 
+  /// A sort moves other values in each environment, so the lanes take turns.
+  void rank(const Ranking& ranking) const {
+    for (int lane = 0; lane < kLanes; ++lane) {
+      const OneLane executor(args(), view_.word(0) + lane);
+      if (view_.selected_[lane] != 0) rank_values(executor, ranking, RadixPlan::serial());
+    }
+  }
+
  private:
+  /// Both the executor and the view of a single environment of the chunk.
+  struct OneLane : ScalarView {
+    OneLane(const SimArgs& args, int* first_word) : ScalarView(args, 0), state(first_word) {}
+
+    int load(int offset, int /*count*/, int index) const { return state[std::ptrdiff_t{offset + index} * kLanes]; }
+    void store(int offset, int /*count*/, int index, int word) const {
+      state[std::ptrdiff_t{offset + index} * kLanes] = word;
+    }
+    void for_each(int count, const auto& phase) const {
+      for (int index = 0; index < count; ++index) phase(*this, index);
+    }
+
+    int* state;
+  };
+
   /// Transposes `row_`, [size][lane], into each environment's observations, starting at the row of `seat`.
   template <class T>
   void write_observations(Seat seat, int size, Moment moment) const {

@@ -9,6 +9,7 @@
 #include <cuda_runtime.h>
 #include <shoal/detail/episode.h>
 #include <shoal/detail/nearest.h>
+#include <shoal/detail/ranking.h>
 #include <shoal/detail/state_view.h>
 
 #include <climits>
@@ -135,6 +136,10 @@ class CudaExecutor {
   __device__ void find_neighbours(const Neighbours& list) const {
     if (list.grid >= 0) build_grid(*this, list);
     find_neighbours_by_agent(*this, list);
+  }
+
+  __device__ void rank(const Ranking& ranking) const {
+    rank_values(*this, ranking, RadixPlan::parallel(ranking.values.count));
   }
 
  private:

@@ -38,6 +38,7 @@ struct PhaseList {
   void each_agent(const auto& phase) { once(phase); }
   void each(int /*count*/, const auto& phase) { once(phase); }
   void find_neighbours(const Neighbours& list) { once(list); }
+  void rank(const Ranking& ranking) { once(ranking); }
   int phases_run() const { return static_cast<int>(phases.size()); }
 
   std::vector<const void*> phases;
@@ -61,7 +62,7 @@ EnvHooks make_hooks() {
       return static_cast<const Env*>(env)->action_name(choice);
     };
   }
-  hooks.list_phases = [](const void* object) {
+  hooks.list_phases = [](const void* object, [[maybe_unused]] int scripts) {
     const Env& env = *static_cast<const Env*>(object);
     PhaseList world;
     env.reset(world);
@@ -69,6 +70,12 @@ EnvHooks make_hooks() {
     env.step(world);
     world.phases.push_back(nullptr);
     if constexpr (requires { env.before_observe(world); }) env.before_observe(world);
+    if constexpr (HasScripts<Env, PhaseList>) {
+      for (int index = 0; index < scripts; ++index) {
+        world.phases.push_back(nullptr);
+        env.act(world, Script{index});
+      }
+    }
     return world.phases;
   };
   return hooks;
@@ -88,7 +95,8 @@ EnvEntry make_entry(const char* name, CudaKernel* cuda) {
                            .observation_type = std::is_same_v<Value, float>  ? ObservationType::kFloat
                                                : std::is_same_v<Value, bool> ? ObservationType::kBit
                                                                              : ObservationType::kByte,
-                           .object_bytes = sizeof(Env)};
+                           .object_bytes = sizeof(Env),
+                           .has_scripts = HasScripts<Env, PhaseList>};
   return {name, Env::summary, construct, kernels, &run_variants_on_cpu<Env>, make_hooks<Env>()};
 }
 

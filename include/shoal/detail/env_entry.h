@@ -15,7 +15,7 @@ using DrawHook = void(const void* env, Canvas& canvas);
 using DescribeHook = std::string(const void* env, const Canvas& canvas, int agent);
 using ActionNameHook = std::string(const void* env, int choice);
 /// Tells apart the phases that an object runs, without running them.
-using PhaseListHook = std::vector<const void*>(const void* env);
+using PhaseListHook = std::vector<const void*>(const void* env, int scripts);
 
 /// What the engine can ask of an environment on the host. Each of the first three is null where it has none.
 struct EnvHooks {

@@ -3,6 +3,7 @@
 //   for_each(count, phase)       phase(view, index), then a barrier
 //   observe_each<T>(moment, phase)  phase(view, agent, row), then stores each row as values of T
 //   observe_together(moment, parts)  optional: shares out the `ObservationParts` of each row among threads
+//   find_neighbours(list), rank(ranking)   as in World
 //   of_own_env(read)             read(view), outside any phase; only for an environment with variants
 #pragma once
 
@@ -11,7 +12,23 @@
 
 namespace shoal::detail {
 
-SHOAL_FN Sum metric_sum(const EngineFields& fields, int metric) { return {fields.metrics[metric], 1}; }
+/// Calls `visit(sum, entry, its index among the values of all metrics)` for every `stride`th entry from `first` on.
+SHOAL_FN void for_metric_entries(const SimArgs& args, int first, int stride, const auto& visit) {
+  const EngineFields& fields = args.shape.fields;
+  const int* table = args.constants + fields.metrics.offset;
+  SHOAL_KEEP_LOOP
+  for (int metric = 0, before = 0; metric < fields.metric_count; ++metric) {
+    const Sum sum{StateViewBase::look_up(table, 2 * metric), StateViewBase::look_up(table, 2 * metric + 1)};
+    SHOAL_KEEP_LOOP
+    for (int entry = first; entry < sum.count; entry += stride) visit(sum, entry, before + entry);
+    before += sum.count;
+  }
+}
+
+template <class Env, class World>
+concept HasScripts = requires(const Env& env, World& world) {
+  env.act(world, Script{});
+};
 
 template <class Env>
 struct FixedEnv {
@@ -77,16 +94,17 @@ SHOAL_FN void clear_shaped_rewards(auto& executor) {
 SHOAL_FN void start_episode(const auto& envs, auto& executor) {
   clear_shaped_rewards(executor);
   const EngineFields& fields = executor.args().shape.fields;
-  executor.for_each(shoal::max(fields.present.count, 1), [&](const auto& view, int id) {
+  const int callers = shoal::max(shoal::max(fields.present.count, fields.widest_metric), 1);
+  executor.for_each(callers, [&](const auto& view, int id) {
     const StateAccess state(view, id);
-    if (fields.present.count > 0) state.set(fields.present, 1);
+    if (id < fields.present.count) state.set(fields.present, 1);
+    if (id < fields.widest_metric)
+      for_metric_entries(view.args(), id, callers, [&](Sum sum, int entry, int) { state.clear(sum, entry); });
     if (id != 0) return;
     state.set(fields.episode, state.get(fields.episode) + 1);
     envs.choose(state, view);
     state.set(fields.episode_step, 0);
     state.set(fields.episode_end, 0);
-    SHOAL_KEEP_LOOP
-    for (int metric = 0; metric < fields.metric_count; ++metric) state.clear(metric_sum(fields, metric), 0);
   });
   World world(executor, Purpose::kReset);
   envs.current(executor).reset(world);
@@ -135,14 +153,15 @@ SHOAL_FN void report_step(auto& executor) {
     view.write(io.outcomes + seat.slot, io.row_stride, outcome);
     if (fields.shaped_reward.count > 0)
       view.write(io.shaped_rewards + seat.slot, io.row_stride, agent.get(fields.shaped_reward));
+    if (id < fields.widest_metric) {
+      for_metric_entries(args, id, args.shape.agents, [&](Sum sum, int entry, int index) {
+        const auto total = any(end != 0) ? agent.get(sum, entry) : agent.real(0);
+        view.write(args.io.metrics + index * args.io.metric_stride, 1, end != 0 ? total : agent.real(0));
+      });
+    }
     if (id != 0) return;
     view.write(args.io.terminated, 1, end & kTerminated);
     view.write(args.io.truncated, 1, (end & kTruncated) / kTruncated);
-    SHOAL_KEEP_LOOP
-    for (int metric = 0; metric < fields.metric_count; ++metric) {
-      const auto total = any(end != 0) ? agent.get(metric_sum(fields, metric), 0) : agent.real(0);
-      view.write(args.io.metrics + metric * args.io.metric_stride, 1, end != 0 ? total : agent.real(0));
-    }
   });
 }
 
@@ -248,9 +267,25 @@ SHOAL_FN void observe(const Env& env, Executor& executor, Moment moment) {
   }
 }
 
+/// Whatever the script leaves unset is the first choice, or the value nearest to 0.
+SHOAL_FN void run_script(const auto& env, auto& executor) {
+  World world(executor, Purpose::kScript);
+  executor.for_each(executor.args().shape.agents, [&](const auto& view, int id) {
+    const Agent<std::remove_cvref_t<decltype(view)>> agent(view, id, Purpose::kScript, 0);
+    const GroupIo& io = view.args().io.groups[agent.group()];
+    for (int head = 0; head < io.heads.count; ++head) agent.set_action(head, 0);
+    for (int index = 0; index < io.action_size - io.heads.count; ++index) agent.set_continuous_action(index, 0.f);
+  });
+  env.act(world, executor.args().script.script);
+}
+
 /// `envs` is a FixedEnv or EnvVariants.
-SHOAL_FN void run_operation(const auto& envs, auto& executor) {
+template <class Executor>
+SHOAL_FN void run_operation(const auto& envs, Executor& executor) {
   const SimArgs& args = executor.args();
+  if constexpr (HasScripts<std::remove_cvref_t<decltype(envs.current(executor))>, World<Executor>>) {
+    if (args.operation == Operation::kScript) return run_script(envs.current(executor), executor);
+  }
   const auto end_of = [&](const auto& view) { return StateAccess(view, 0).get(args.shape.fields.episode_end); };
   const auto has_ended = [&](const auto& view) { return end_of(view) != 0; };
 

@@ -90,7 +90,8 @@ enum class Purpose {
   kThinning,
   kActorSample,
   kVariant,
-  kOpponent
+  kOpponent,
+  kScript
 };
 
 /// The draws of one item (an agent or entity, under 2^24) of one environment at one time, for one purpose.

@@ -20,6 +20,18 @@ struct Heads {
   int count = 0;
   int total = 0;  // the sum of the sizes
   int sizes[kMaxHeads] = {};
+  bool is_mixed = false;  // continuous values follow the choices, and all are stored as floats
+};
+
+/// Of one continuous value of an action.
+struct Bounds {
+  template <class F>
+  SHOAL_FN F action_of(F unit) const {
+    return shoal::clamp(0.5f * (low + high) + 0.5f * (high - low) * unit, low, high);
+  }
+  SHOAL_FN float unit_of(float action) const { return (action - 0.5f * (low + high)) / (0.5f * (high - low)); }
+
+  float low, high;
 };
 
 /// Bits of an environment's `episode_end`. As one agent's outcome of a step, at most one is set.
@@ -36,8 +48,8 @@ struct GroupIo {
   int observation_size;
   int action_size;
   Heads heads;
-  float low, high;      // bounds of continuous actions
-  const void* actions;  // [action_size] of int or float
+  const Bounds* bounds;  // of each continuous value
+  void* actions;         // [action_size] of int or float
   float* rewards;
   float* shaped_rewards;      // null where the environment has none
   std::uint8_t* outcomes;     // 0, kTerminated (also on leaving) or kTruncated
@@ -52,7 +64,7 @@ struct SimIo {
   std::uint8_t* terminated;  // [env]
   std::uint8_t* truncated;   // [env]
   float* global_state[2];    // [env][global_state_size], by Moment; may be null
-  float* metrics;            // [metric][metric_stride]: each env's total where the episode has ended, else 0
+  float* metrics;            // [value of a metric][metric_stride]: each env's total where the episode has ended, else 0
   std::size_t metric_stride;
   bool auto_reset;
   bool final_only_if_truncated;  // a learner needs no other final observation
@@ -70,7 +82,8 @@ struct EngineFields {
   Field<float> shaped_reward;  // count is 0 where there is none
   Table<int> seats;            // by agent id: its index within its group * kMaxGroups + its group
   int metric_count;
-  int metrics[kMaxMetrics];  // offsets of their sums
+  int widest_metric;   // the most entries of any
+  Table<int> metrics;  // [metric][offset, count] of their sums
 };
 
 /// States to start episodes from. All of them set the same words of the state.
@@ -116,7 +129,14 @@ struct SimShape {
   Variants variants;
 };
 
-enum class Operation { kStep, kReset, kObserve };
+enum class Operation { kStep, kReset, kObserve, kScript };
+
+/// Some agents of one group, for which a script is to act.
+struct ScriptCall {
+  Script script;
+  int group = -1;
+  int first_slot = 0, end_slot = 0;
+};
 
 struct SimArgs {
   Operation operation;
@@ -129,6 +149,7 @@ struct SimArgs {
   const std::uint8_t* reset_mask;  // [env]; null resets all
   SimIo io;
   const int* level = nullptr;  // of the schedules, for the episodes that start; null without variants
+  ScriptCall script = {};
 };
 
 /// `env_threads` threads step each of a block's `envs_per_block` environments.
@@ -200,6 +221,7 @@ struct EnvKernels {
   Observing observing;
   ObservationType observation_type;
   std::size_t object_bytes = 0;
+  bool has_scripts = false;
 };
 
 }  // namespace shoal::detail

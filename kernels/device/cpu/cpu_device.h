@@ -8,6 +8,17 @@
 
 namespace shoal::kernels {
 
+#ifdef __x86_64__
+namespace cpu {
+using WideLanes = float __attribute__((vector_size(64)));
+
+__attribute__((target("avx512f"), flatten)) void run_avx512(const auto& shared) {
+  const auto work = shared;  // a copy that the stores cannot alias
+  work(static_cast<WideLanes*>(nullptr));
+}
+}  // namespace cpu
+#endif
+
 class CpuDevice {
  public:
   using Value = float;
@@ -109,12 +120,20 @@ class CpuDevice {
     for (int index = 0; index < count; ++index) function(index);
   }
 
-  static void each_value(int rows, int width, const auto& function) {
-    detail::vectorized([=] {
+  /// A function with `kTakesAnyLanes` uses only operators, and so can have AVX-512's vectors. They give the same bits.
+  template <class Function>
+  static void each_value(int rows, int width, const Function& function) {
+    const auto in_vectors_like = [=]<class F>(F*) {
       for (int row = 0; row < rows; ++row) {
-        for (int column = 0; column < width; column += kLanes) function(row, column, detail::FloatLanes{});
+        for (int column = 0; column < width; column += sizeof(F) / sizeof(float)) function(row, column, F{});
       }
-    });
+    };
+#if defined(__x86_64__) && !defined(__clang__)
+    if constexpr (requires { Function::kTakesAnyLanes; }) {
+      if (width % (2 * kLanes) == 0 && __builtin_cpu_supports("avx512f")) return cpu::run_avx512(in_vectors_like);
+    }
+#endif
+    detail::vectorized([=] { in_vectors_like(static_cast<detail::FloatLanes*>(nullptr)); });
   }
 
   static void each_output(const OutputRows& outputs, int rows, const auto& function) {
@@ -147,6 +166,10 @@ class CpuDevice {
       for (int row = 0; row < rows; ++row) {
         float* own = to + static_cast<std::size_t>(row) * inputs.stride;
         const int from = source(row);
+        if constexpr (requires { inputs.prefetch(0); }) {
+          constexpr int kAhead = 4;
+          if (row + kAhead < rows && source(row + kAhead) >= 0) inputs.prefetch(source(row + kAhead));
+        }
         from >= 0 ? inputs.write_row(from, own) : void(std::fill_n(own, inputs.stride, 0.f));
       }
     });

@@ -1,5 +1,6 @@
 #include "kernels/device/cpu/matmul.h"
 
+#include "kernels/device/cpu/rational_tanh.h"
 #include "kernels/device/cpu/targets.h"
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/device/cpu/matmul.cpp"
@@ -119,15 +120,16 @@ void multiply_pairs_kernel([[maybe_unused]] const Product& product) {
 #endif
 }
 
-/// x P(x^2) / Q(x^2) with minimax cubics on [0, 7], beyond which tanh is 1 to within 2e-6.
+/// RationalTanh, with fused multiply-adds.
 template <class D, class V>
 HWY_INLINE V tanh_of(D d, V unbounded) {
-  const V x = hn::Min(hn::Set(d, 7.f), hn::Max(hn::Set(d, -7.f), unbounded));
+  const V x = hn::Min(hn::Set(d, RationalTanh::kReach), hn::Max(hn::Set(d, -RationalTanh::kReach), unbounded));
   const V u = hn::Mul(x, x);
-  V p = hn::MulAdd(u, hn::Set(d, 3.993757057e-6f), hn::Set(d, 2.292678715e-3f));
-  V q = hn::MulAdd(u, hn::Set(d, 1.439370965e-4f), hn::Set(d, 2.114989884e-2f));
-  p = hn::Mul(x, hn::MulAdd(u, hn::MulAdd(u, p, hn::Set(d, 1.232170991e-1f)), hn::Set(d, 1.f)));
-  q = hn::MulAdd(u, hn::MulAdd(u, q, hn::Set(d, 4.565437218e-1f)), hn::Set(d, 1.f));
+  const auto cubic = [&](const float* c) HWY_ATTR {
+    return hn::MulAdd(u, hn::MulAdd(u, hn::MulAdd(u, hn::Set(d, c[3]), hn::Set(d, c[2])), hn::Set(d, c[1])),
+                      hn::Set(d, c[0]));
+  };
+  const V p = hn::Mul(x, cubic(RationalTanh::kP)), q = cubic(RationalTanh::kQ);
   if constexpr (hn::MaxLanes(d) < 16) return hn::Div(p, q);
   // AVX-512's divider is slower than all the rest together, and its reciprocal estimate needs only one Newton step.
   const V reciprocal = hn::ApproximateReciprocal(q);
@@ -187,11 +189,6 @@ namespace {
 /// in the second level, and then each strip of `b`, which stays in the first.
 class PackedProduct {
  public:
-  static bool repays(const Product& p) {
-    return p.rows >= 24 && p.depth >= 128 && p.columns >= 128 &&
-           std::int64_t{p.rows} * p.depth * p.columns >= 1 << 22 && p.start != Product::kRowBias && !p.chain;
-  }
-
   void multiply(const Product& p) {
     const int strip = HWY_DYNAMIC_DISPATCH(strip_columns)();
     const int row_blocks = divide_up(p.rows, kMostRows), most_depth = std::min(kMostDepth, kStripValues / strip);
@@ -246,24 +243,45 @@ class PackedProduct {
   alignas(64) float a_[kMostRows * kStride], b_[kStripValues];
 };
 
+bool is_large(const Product& p) {
+  return p.rows >= 24 && p.depth >= 128 && p.columns >= 128 && std::int64_t{p.rows} * p.depth * p.columns >= 1 << 22 &&
+         p.start != Product::kRowBias && !p.chain;
+}
+
+/// AVX-512's kernel loads little enough to be fed from the second level, unless rows far apart crowd its sets.
+bool repays_packing(const Product& p) {
+  constexpr int kWideStrip = 64, kNearStride = 512;
+  return HWY_DYNAMIC_DISPATCH(strip_columns)() < kWideStrip || std::max(p.a.depth_stride, p.b.stride) > kNearStride;
+}
+
+void multiply_in_blocks(const Product& p, int most_rows, int most_depth) {
+  for (int k = 0; k < p.depth; k += most_depth) {
+    for (int row = 0; row < p.rows; row += most_rows) {
+      Product part = p;
+      part.rows = std::min(most_rows, p.rows - row);
+      part.depth = std::min(most_depth, p.depth - k);
+      part.a.data += row * p.a.row_stride + k * p.a.depth_stride;
+      part.b.data += k * p.b.stride;
+      part.c.data += row * p.c.stride;
+      if (k > 0) part.start = Product::kAccumulate;
+      HWY_DYNAMIC_DISPATCH(multiply_kernel)(part);
+    }
+  }
+}
+
 }  // namespace
 
 void multiply(const Product& product) {
-  if (PackedProduct::repays(product)) {
+  if (is_large(product)) {
+    if (!repays_packing(product)) return multiply_in_blocks(product, 192, 128);
     thread_local const auto packed = std::make_unique<PackedProduct>();
     return packed->multiply(product);
   }
   // A sum over many samples goes in runs, since every block of outputs reads them again, and they must stay cached.
   constexpr int kRun = 32;
-  if (product.start != Product::kAccumulate || product.depth <= 2 * kRun)
-    return HWY_DYNAMIC_DISPATCH(multiply_kernel)(product);
-  Product run = product;
-  for (int done = 0; done < product.depth; done += kRun) {
-    run.depth = std::min(kRun, product.depth - done);
-    run.a.data = product.a.data + done * product.a.depth_stride;
-    run.b.data = product.b.data + done * product.b.stride;
-    HWY_DYNAMIC_DISPATCH(multiply_kernel)(run);
-  }
+  if (product.start == Product::kAccumulate && product.depth > 2 * kRun)
+    return multiply_in_blocks(product, product.rows, kRun);
+  HWY_DYNAMIC_DISPATCH(multiply_kernel)(product);
 }
 
 void multiply_pairs(const Product& product) { HWY_DYNAMIC_DISPATCH(multiply_pairs_kernel)(product); }

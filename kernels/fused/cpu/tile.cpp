@@ -93,12 +93,7 @@ void Tile::gather(const Inputs& inputs, std::span<const int> rows) {
   const std::size_t stride = inputs.stride;
   float* to = by_sample_.data();
   detail::vectorized([=] {
-    const int bytes = EncodedRows::row_bytes(inputs.observations.type, inputs.observation_size);
-    for (const int row : rows) {
-      const std::uint8_t* first = inputs.observation(row).bytes();
-      for (int i = 0; i < bytes; i += kCacheLine) __builtin_prefetch(first + i);
-      __builtin_prefetch(first + bytes - 1);
-    }
+    for (const int row : rows) inputs.prefetch(row);
     for (std::size_t sample = 0; sample < rows.size(); ++sample) inputs.write_row(rows[sample], to + sample * stride);
   });
   // What an earlier tile left here would depend on the thread, and a NaN in it would survive a product with zero.

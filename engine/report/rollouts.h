@@ -1,0 +1,13 @@
+#pragma once
+
+#include <shoal/replay.h>
+
+#include "engine/settings/settings.h"
+
+namespace shoal::engine {
+
+/// Plays episodes side by side, and writes the .npz of docs/economies.md. Returns their env steps.
+std::int64_t write_rollouts(const Settings& settings, kernels::Backend backend, const ReplayOptions& options,
+                            const std::filesystem::path& file);
+
+}  // namespace shoal::engine
