@@ -10,15 +10,15 @@ policies:
     epochs: 1
     minibatches: 8
     learning_rate: [[0, 0.003], [100%, 0]]
-  planner:
+  planner:  # it learns slowly, so that the workers keep up
     hidden: [32, 32]
     epochs: 2
     minibatches: 2
-    initial_std: 0.3
-    learning_rate: [[0, 0.003], [100%, 0]]
+    initial_std: 0.2
+    learning_rate: [[0, 0.0003], [100%, 0]]
 stages:
   - name: workers
     env_steps: 500k
     policies.planner.mode: random
   - name: both
-    env_steps: 1M
+    env_steps: 3M

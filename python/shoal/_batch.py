@@ -40,6 +40,7 @@ class Batch:
         self._spec = self._native.spec()
         self._size = self._native.size()
         self._reset_mask = self._array(self._native.reset_mask())
+        self._metric_names = {name: name for metric in self._spec.metrics.values() for name in metric.names}
         self._groups: dict[Group, tuple[int, GroupSpec]] = {}
         for index, group in enumerate(self._spec.groups.values()):
             self._groups[index] = self._groups[group.name] = (index, group)
@@ -154,8 +155,8 @@ class Batch:
         return self._array(self._native.truncated())
 
     def metric(self, name: str) -> Array:
-        """[env]: the total of one of `spec.metrics` where the latest step ended the episode, else 0."""
-        return self._array(self._native.metric(self._named("metric", self._spec.metrics, name).name))
+        """[env]: the total of a metric, or of a vector's NAME.LABEL, where the latest step ended the episode, else 0."""
+        return self._array(self._native.metric(self._named("metric", self._metric_names, name)))
 
     def global_state(self) -> Array:
         """[env, global state size]."""

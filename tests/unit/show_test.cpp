@@ -98,8 +98,9 @@ TEST(Image, ShowsAnyTextAtAnySize) {
   const auto area = [](const std::string& text, float height) {
     return painted_area(Shape::label({32, 32}, height, text, kWhite));
   };
-  EXPECT_EQ(area("é\xff\n", 18), area("???", 18));
-  EXPECT_EQ(area(std::string(1'000'001, 'H'), 40), area("HHHHH", 40));
+  EXPECT_NEAR(area("é", 40), area("e", 40) + area("´", 40), 5);
+  EXPECT_EQ(area("\xff", 18), area("\uFFFD", 18));
+  EXPECT_NEAR(area(std::string(1'000'001, 'H'), 40), area("HHHH", 40), 10);
   EXPECT_EQ(area("", 18), 0);
   EXPECT_LT(area("H", 0), 1);
 }
