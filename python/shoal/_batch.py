@@ -4,6 +4,8 @@ import enum
 from collections.abc import Mapping
 from typing import Any, SupportsIndex, TypeAlias, TypeVar
 
+import numpy as np
+
 from . import _core, _inputs
 from ._array import LEGACY_STREAM, Array, device_name
 from ._config import Config, ConfigLike, Keys
