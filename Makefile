@@ -9,6 +9,8 @@ JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
 # A regular expression for the tests that `make test` leaves out.
 SKIP :=
+# The versions that `make wheel` builds for; by default all.
+PYTHONS :=
 # A command that runs its arguments on an emulated GPU. It is used where the machine has no real one.
 GPU_EMULATOR ?= $(abspath $(wildcard ../shared/softgpu/run))
 
@@ -20,7 +22,7 @@ export INSTALL JOBS
 export SHOAL_GPU_EMULATOR := $(GPU_EMULATOR)
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all python run test test-python test-full bench bench-python bench-peers results lint format gpu-bundle install clean
+.PHONY: all python run test test-python test-full bench bench-python bench-peers results lint format gpu-bundle wheel install clean
 .NOTPARALLEL:
 
 all:
@@ -81,6 +83,11 @@ gpu-bundle:
 	@scripts/dependencies.sh build test
 	@scripts/build.sh $(BUILD)/release all -DSHOAL_CUDA=ON -DSHOAL_MPI=OFF -DSHOAL_ALL_GPUS=ON -DSHOAL_TESTS=ON $(CMAKE_FLAGS)
 	@scripts/gpu-bundle.sh $(BUILD)/release $(BUILD)/gpu-bundle
+
+wheel:
+	@scripts/dependencies.sh venv
+	@scripts/python-tool.sh $(BUILD) scripts/wheel/requirements.txt
+	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) $(BUILD)/tools/bin/python scripts/wheel/make_wheels.py $(BUILD)/manylinux dist $(PYTHONS)
 
 install: all
 	cmake --install $(BUILD) $(if $(PREFIX),--prefix $(PREFIX))

@@ -58,7 +58,9 @@ class Study:
 
     def under_script(self, script: str) -> tuple[float, float]:
         """The welfare of trained workers, and the solver's."""
-        self.shoal("train", CONFIG, "stages=null", "train.env_steps=500k", f"policies.planner.script={script}", "--out", script)
+        self.shoal(
+            "train", CONFIG, "stages=null", "train.env_steps=500k", f"policies.planner.script={script}", "--out", script
+        )
         return self.shoal("eval", script)["environment"]["welfare"], equilibrium_welfare(np.array(SCHEDULES[script]))
 
     def learned(self, seed: int) -> dict[str, float]:

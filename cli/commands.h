@@ -45,6 +45,7 @@ struct Arguments {
   double seconds = BenchmarkOptions().seconds;
   CheckOptions check;
   std::string trace;
+  bool cpu_only = false;
 };
 
 int run_train(const Arguments& arguments);
@@ -59,5 +60,8 @@ int run_check(const Arguments& arguments);
 int run_envs(const Arguments& arguments);
 int run_devices(const Arguments& arguments);
 int run_new(const Arguments& arguments);
+int run_build(const Arguments& arguments);
+int run_export(const Arguments& arguments);
+int run_completion(const Arguments& arguments);
 
 }  // namespace shoal::cli

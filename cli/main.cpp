@@ -11,6 +11,7 @@
 #include <sstream>
 
 #include "commands.h"
+#include "completion.h"
 #include "output.h"
 #include "signals.h"
 
@@ -68,6 +69,12 @@ class CommandLine {
     replay->add_flag("--light", arguments_.replay.light, "Draw on white");
     replay->add_flag("!--no-status-bar", arguments_.replay.status_bar, "Leave out the step and the returns");
 
+    CLI::App* exporting =
+        add("export", "Write a policy for other programs", run_export, "DIR", "A run's folder, or a checkpoint");
+    exporting->remove_option(exporting->get_option("--device"));
+    exporting->add_option("--onnx", arguments_.out, "The model to write")->type_name("FILE")->required();
+    exporting->add_option("--policy", arguments_.policy, "Which policy, if there are several")->type_name("NAME");
+
     CLI::App* report = add("report", "Plot and compare runs", run_report, "DIR", "");
     for (const char* option : {"DIR", "OVERRIDES", "--device"}) report->remove_option(report->get_option(option));
     report->add_option("DIR", arguments_.folders, "Folders of runs or of sweeps")->required();
@@ -124,9 +131,26 @@ class CommandLine {
         add("new", "Write the project of a new environment", run_new, "NAME", "Its name, and the folder to make");
     for (const char* option : {"OVERRIDES", "--device", "--trust-plugin"})
       project->remove_option(project->get_option(option));
+
+    CLI::App* build = add("build", "Compile an environment into a plug-in", run_build, "SOURCE",
+                          "A .cpp file, or a folder with one (default: this folder)");
+    build->get_option("SOURCE")->required(false);
+    for (const char* option : {"OVERRIDES", "--device", "--trust-plugin"})
+      build->remove_option(build->get_option(option));
+    build->add_flag("--cpu-only", arguments_.cpu_only, "Leave out the GPU kernel, which is slow to compile");
+
+    CLI::App* completion =
+        add("completion", "Print a script that completes commands in a shell", run_completion, "SHELL", "");
+    completion->get_option("SHELL")->check(CLI::IsMember({"bash", "zsh", "fish"}));
+    for (const char* option : {"OVERRIDES", "--device", "--json", "--trust-plugin"})
+      completion->remove_option(completion->get_option(option));
   }
 
   int run(int count, char** words) {
+    if (count > 2 && std::string_view(words[1]) == "--complete") {  // as those scripts ask
+      for (const std::string& word : completions(app_, {words + 2, words + count})) print("{}\n", word);
+      return 0;
+    }
     try {
       app_.parse(count, words);
     } catch (const CLI::ParseError& error) {

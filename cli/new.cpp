@@ -1,3 +1,6 @@
+// `shoal new` and `shoal build`.
+#include <shoal/detail/installation.h>
+
 #include <boost/algorithm/string/replace.hpp>
 #include <fstream>
 
@@ -27,7 +30,34 @@ std::string package_hint() {
   return quoted + "\"";
 }
 
+fs::path source_in(const fs::path& place) {
+  if (fs::is_regular_file(place) && place.extension() == ".cpp") return place;
+  if (!fs::is_directory(place))
+    throw ConfigError(fmt::format("{} is neither a .cpp file nor a folder", place.string()));
+  std::vector<fs::path> sources;
+  std::ranges::copy_if(fs::directory_iterator(place), std::back_inserter(sources), [](const fs::path& file) {
+    return file.extension() == ".cpp" && !file.filename().string().starts_with('.');  // as an editor's copies do
+  });
+  if (sources.size() == 1) return sources.front().lexically_normal();
+  throw ConfigError(fmt::format("{} holds {} .cpp files; name the environment's, or start one with `shoal new`",
+                                fs::absolute(place).lexically_normal().string(), sources.size()));
+}
+
 }  // namespace
+
+int run_build(const Arguments& arguments) {
+  const auto [file, has_cuda] =
+      detail::build_plugin(source_in(arguments.target.empty() ? "." : arguments.target), !arguments.cpu_only);
+  if (arguments.json) {
+    print_json({{"file", file.string()}, {"cuda", has_cuda}});
+  } else {
+    print("Built {} for the CPU{}\n", printable_path(file),
+          has_cuda             ? " and for GPUs"
+          : arguments.cpu_only ? ""
+                               : "; for a GPU, it needs nvcc on PATH and a shoal with CUDA");
+  }
+  return 0;
+}
 
 int run_new(const Arguments& arguments) {
   const fs::path folder = (fs::path(arguments.target) / "").parent_path();
@@ -60,7 +90,7 @@ int run_new(const Arguments& arguments) {
     print_json({{"name", name}, {"folder", folder.string()}});
   } else {
     print(
-        "Wrote {0}/, with its environment in {1}.cpp. Next:\n  cd {2}\n  cmake -B build && cmake --build build\n"
+        "Wrote {0}/, with its environment in {1}.cpp. Next:\n  cd {2}\n  shoal build\n"
         "  shoal check config.yaml\n  shoal train config.yaml\n",
         printable_path(folder), name, shell_word(folder));
   }

@@ -1,4 +1,4 @@
-// `shoal replay` and `shoal report`.
+// `shoal replay`, `shoal export` and `shoal report`.
 #include "commands.h"
 #include "output.h"
 
@@ -73,6 +73,12 @@ int run_replay(const Arguments& arguments) {
   }
   print("Wrote {} episode{}, {} env steps in all, to {}\n", replay.episodes, replay.episodes > 1 ? "s" : "",
         replay.env_steps, printable_path(arguments.out));
+  return 0;
+}
+
+int run_export(const Arguments& arguments) {
+  export_onnx(arguments.configure(Config::from_run(arguments.target)), arguments.out, arguments.policy);
+  arguments.json ? print_json({{"file", arguments.out}}) : print("Wrote {}\n", printable_path(arguments.out));
   return 0;
 }
 

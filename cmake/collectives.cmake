@@ -1,4 +1,4 @@
-# Decides SHOAL_WITH_MPI and SHOAL_WITH_NCCL.
+# Decides SHOAL_WITH_MPI and SHOAL_WITH_NCCL, and lists the binary interfaces of MPI to make modules for.
 
 function(shoal_settle name found cure)
   if(SHOAL_${name} AND found)
@@ -13,11 +13,35 @@ function(shoal_settle name found cure)
   endif()
 endfunction()
 
-if(SHOAL_MPI)
+# A wheel has a module for each. The two cannot be installed in one prefix, so SHOAL_MPI_PREFIXES holds a prefix of each.
+set(shoal_mpi_kinds "")
+if(SHOAL_MPI AND SHOAL_MPI_PREFIXES)
+  set(shoal_mpi_kinds openmpi mpich)
+  foreach(kind IN LISTS shoal_mpi_kinds)
+    set(shoal_${kind}_library ${kind}_for_shoal)
+    add_library(${kind}_for_shoal SHARED IMPORTED)
+    set_target_properties(${kind}_for_shoal PROPERTIES IMPORTED_LOCATION ${SHOAL_MPI_PREFIXES}/${kind}/lib/libmpi.so
+      INTERFACE_INCLUDE_DIRECTORIES ${SHOAL_MPI_PREFIXES}/${kind}/include
+      INTERFACE_COMPILE_DEFINITIONS "MPICH_SKIP_MPICXX;OMPI_SKIP_MPICXX")
+  endforeach()
+elseif(SHOAL_MPI)
   set(MPI_CXX_SKIP_MPICXX ON)
   find_package(MPI 3 QUIET COMPONENTS CXX)
+  if(MPI_CXX_FOUND)
+    include(CheckCXXSymbolExists)
+    block()
+      set(CMAKE_REQUIRED_LIBRARIES MPI::MPI_CXX)
+      set(CMAKE_REQUIRED_QUIET ON)
+      check_cxx_symbol_exists(OPEN_MPI mpi.h SHOAL_MPI_IS_OPEN_MPI)
+    endblock()
+    set(shoal_mpi_kinds mpich)
+    if(SHOAL_MPI_IS_OPEN_MPI)
+      set(shoal_mpi_kinds openmpi)
+    endif()
+    set(shoal_${shoal_mpi_kinds}_library MPI::MPI_CXX)
+  endif()
 endif()
-shoal_settle(MPI "${MPI_CXX_FOUND}" "put mpicxx on PATH to use mpirun")
+shoal_settle(MPI "${shoal_mpi_kinds}" "put mpicxx on PATH to use mpirun")
 
 # Only its header is compiled in. Without a toolkit's own, pip's nvidia-nccl will do.
 if(SHOAL_NCCL AND SHOAL_WITH_CUDA)

@@ -7,3 +7,4 @@ export(TARGETS shoal shoal_headers NAMESPACE shoal:: FILE ${PROJECT_BINARY_DIR}/
 # A program written against a release builds against every later one.
 write_basic_package_version_file(shoal-config-version.cmake VERSION ${PROJECT_VERSION} COMPATIBILITY AnyNewerVersion)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/configs ${PROJECT_BINARY_DIR}/shipped-configs SYMBOLIC)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/include ${PROJECT_BINARY_DIR}/shipped-headers SYMBOLIC)

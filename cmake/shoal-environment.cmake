@@ -1,5 +1,11 @@
 # How an environment's one source is compiled for both back ends.
 
+# Neither compiler may fuse a multiplication with an addition, or the back ends would round differently.
+macro(shoal_set_environment_flags)
+  set(shoal_environment_cxx_flags -ffp-contract=off -fno-math-errno -Wno-psabi)
+  set(shoal_environment_cuda_flags --fmad=false)
+endmacro()
+
 macro(shoal_teach_cuda20)
   if(CMAKE_VERSION VERSION_LESS 3.25.2) # Debian 12's, which does not know that nvcc has C++20
     set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
@@ -13,7 +19,6 @@ function(shoal_use_cxx20 target)
 endfunction()
 
 # Makes the OBJECT or MODULE library shoal_env_NAME.
-# Neither compiler may fuse a multiplication with an addition, or the back ends would round differently.
 function(shoal_environment_target name kind source)
   set(target shoal_env_${name})
   string(MAKE_C_IDENTIFIER ${name} identifier)
@@ -23,9 +28,10 @@ function(shoal_environment_target name kind source)
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_SCAN_FOR_MODULES OFF)
   target_link_libraries(${target} PRIVATE shoal::headers)
   target_compile_definitions(${target} PRIVATE SHOAL_ENVIRONMENT_NAME=${identifier} SHOAL_ENVIRONMENT_TITLE="${name}")
+  shoal_set_environment_flags()
   target_compile_options(${target} PRIVATE
-    "$<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off;-fno-math-errno;-Wno-psabi;$<$<CONFIG:>:-O3>>"
-    "$<$<COMPILE_LANGUAGE:CUDA>:--fmad=false>")
+    "$<$<COMPILE_LANGUAGE:CXX>:${shoal_environment_cxx_flags};$<$<CONFIG:>:-O3>>"
+    "$<$<COMPILE_LANGUAGE:CUDA>:${shoal_environment_cuda_flags}>")
   if(SHOAL_WITH_CUDA)
     file(CONFIGURE OUTPUT ${name}.cu CONTENT "#include \"@source@\"\n" @ONLY)
     target_sources(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${name}.cu)

@@ -12,7 +12,8 @@ target_compile_options(shoal_tests PRIVATE $<$<CONFIG:Release>:-O0>) # compiles 
 set_source_files_properties(support/reference.cpp support/reference_layers.cpp PROPERTIES COMPILE_OPTIONS -O2)
 set_source_files_properties(support/fixtures.cpp PROPERTIES COMPILE_DEFINITIONS SHOAL_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_include_directories(shoal_tests PRIVATE .)
-target_link_libraries(shoal_tests PRIVATE shoal::shoal shoal_internal GTest::gmock_main nlohmann_json::nlohmann_json)
+target_link_libraries(shoal_tests PRIVATE shoal::shoal shoal_internal GTest::gmock_main nlohmann_json::nlohmann_json
+                      $<TARGET_NAME_IF_EXISTS:shoal_cuda>)
 
 function(add_test_environment name source)
   shoal_build_environment(${name} ${source} INTO shoal_tests)

@@ -81,7 +81,12 @@ def smax(cores: int, simulated: int, trained: int, config: str, precisions: tupl
                 least=4 if precision == "bf16" else 2.5,
             )
             for name, stock, size, peer in (
-                (f"MAPPO, {trained:,} envs", SMAX, (f"num_envs={trained}",), Peer("peer_jaxmarl_mappo.py", cores, (trained,))),
+                (
+                    f"MAPPO, {trained:,} envs",
+                    SMAX,
+                    (f"num_envs={trained}",),
+                    Peer("peer_jaxmarl_mappo.py", cores, (trained,)),
+                ),
                 ("QMIX", QMIX, (), Peer("peer_jaxmarl_qmix.py", cores)),
             )
             for precision in precisions
@@ -132,10 +137,18 @@ def training(two_cores: bool, precisions: tuple[str, ...]) -> list[Comparison]:
     flops = Side(ippo(1, precision="fp32"), scale=recipe.flops_per_env_step())
     comparisons = [
         *(
-            Comparison(f"Stock IPPO, {each}, one core", RATE, Side(ippo(1, precision=each)), jaxmarl_ippo(1), least=4.5 if each == "bf16" else 2)
+            Comparison(
+                f"Stock IPPO, {each}, one core",
+                RATE,
+                Side(ippo(1, precision=each)),
+                jaxmarl_ippo(1),
+                least=4.5 if each == "bf16" else 2,
+            )
             for each in precisions
         ),
-        Comparison("Stock IPPO, fp32, one core", "FLOP/s", flops, Side(Peer("peer_openblas.py", 1), name="sgemm"), least=0.7),
+        Comparison(
+            "Stock IPPO, fp32, one core", "FLOP/s", flops, Side(Peer("peer_openblas.py", 1), name="sgemm"), least=0.7
+        ),
     ]
     if two_cores:
         comparisons += [

@@ -7,6 +7,8 @@
 #include "engine/api/by_group.h"
 #include "engine/base/wording.h"
 #include "engine/cluster/job.h"
+#include "engine/report/frame_renderer.h"
+#include "engine/report/image.h"
 
 namespace shoal {
 namespace {
@@ -92,6 +94,7 @@ struct Batch::Impl {
   engine::Shard shard;
   kernels::Buffer<std::uint8_t> reset_mask;  // [env]
   std::uint32_t draws = 0;
+  engine::Box asked_view, drawn_view;  // of `render`
 };
 
 Batch::Batch(const Config& config, BatchOptions options)
@@ -274,5 +277,24 @@ void Batch::set_state(const std::string& name, std::span<const float> values) {
 }
 
 void Batch::set_state(const std::string& name, std::span<const int> values) { impl_->set_state(name, values); }
+
+std::vector<std::uint8_t> Batch::render(int env, int size) {
+  const engine::Environment& environment = impl_->shard.environment();
+  if (environment.hooks.draw == nullptr) throw std::invalid_argument(spec().name + " has no `draw` function");
+  if (env < 0 || env >= this->size())
+    throw std::invalid_argument(fmt::format("the batch has environments 0 to {}, not {}", this->size() - 1, env));
+  if (size < 64 || size > 4096) throw std::invalid_argument(fmt::format("size must be from 64 to 4096, not {}", size));
+
+  engine::Drawing shapes = engine::FrameRenderer(environment).draw(state_of(impl_->shard, env), impl_->asked_view);
+  for (const engine::Shape& shape : shapes) impl_->drawn_view.take_in(shape);
+  const engine::Box view = impl_->asked_view.is_empty() ? impl_->drawn_view.widened(0.04f) : impl_->asked_view;
+  const engine::Lens lens(view.presentable(), {to_float(size), to_float(size)});
+  for (engine::Shape& shape : shapes) shape = lens.project(shape);
+  std::vector<std::uint8_t> channels;
+  for (const std::uint32_t pixel : paint_image(size, size, engine::kBackground, shapes)) {
+    for (const int shift : {16, 8, 0}) channels.push_back(pixel >> shift & 255);
+  }
+  return channels;
+}
 
 }  // namespace shoal

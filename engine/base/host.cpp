@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -192,7 +193,7 @@ Pinning::Pinning(const std::vector<int>& cpus, std::vector<int> allowed) : allow
   int failures = 0;
 #pragma omp parallel num_threads(static_cast <int>(cpus.size())) reduction(+ : failures)
   {
-    threads_[omp_get_thread_num()] = gettid();
+    threads_[omp_get_thread_num()] = static_cast<pid_t>(syscall(SYS_gettid));
     failures += set_affinity(0, {cpus[omp_get_thread_num()]}) ? 0 : 1;
   }
   failures_ = failures;

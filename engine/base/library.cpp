@@ -1,6 +1,5 @@
 #include "engine/base/library.h"
 
-#include <dlfcn.h>
 #include <link.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -12,10 +11,16 @@ namespace shoal::engine {
 
 namespace fs = std::filesystem;
 
-Library::Library(const std::string& name)
-    : handle_(dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL)), problem_(handle_ == nullptr ? dlerror() : "") {}
+namespace {
 
-void* Library::address_of(const char* name) const { return handle_ != nullptr ? dlsym(handle_, name) : nullptr; }
+fs::path shipped(const char* in_build_tree, const fs::path& when_installed) {
+  const fs::path home = kernels::own_library_folder();
+  std::error_code missing;
+  return (home / (fs::exists(home / "shoal-config.cmake", missing) ? in_build_tree : when_installed))
+      .lexically_normal();
+}
+
+}  // namespace
 
 bool is_cut_short(const fs::path& library) {
   std::ifstream stream(library, std::ios::binary);
@@ -38,11 +43,8 @@ bool has_trusted_owner(const fs::path& file) {
   return stat(file.c_str(), &status) == 0 && (status.st_uid == geteuid() || status.st_uid == 0);
 }
 
-fs::path own_library_folder() {
-  Dl_info library{};
-  if (dladdr(reinterpret_cast<const void*>(&own_library_folder), &library) == 0) return {};
-  std::error_code missing;
-  return fs::canonical(library.dli_fname, missing).parent_path();
-}
+fs::path shipped_configs_folder() { return shipped("shipped-configs", SHOAL_LIB_TO_DATA "/configs"); }
+fs::path shipped_headers_folder() { return shipped("shipped-headers", SHOAL_LIB_TO_HEADERS); }
+fs::path shipped_fonts_folder() { return shipped("shipped-fonts", SHOAL_LIB_TO_DATA "/fonts"); }
 
 }  // namespace shoal::engine

@@ -1,4 +1,4 @@
-// Only nccl.cpp may include this, since a build may have no CUDA.
+// Only cuda_nccl.cpp may include this, since a build may have no CUDA.
 #pragma once
 
 #include <atomic>

@@ -6,6 +6,10 @@
 
 namespace shoal::engine {
 
+bool has_mpi_module();
+/// Loads MPI without starting it. Returns why that failed, or an empty string.
+std::string why_mpi_is_missing(const Launch& launch);
+
 /// Why this build cannot use MPI under that launcher, or empty.
 std::string mpi_problem(const Launch& launch);
 
@@ -21,5 +25,13 @@ std::unique_ptr<Channel> open_mpi_channel();
 
 /// Sums through host memory, so a GPU cannot record it in a graph. A sum gives up once `heartbeat` finds a failure.
 std::unique_ptr<Reducer> make_mpi_reducer(kernels::Backend backend, Heartbeat& heartbeat);
+
+/// What an MPI module offers for the functions above.
+struct Mpi {
+  decltype(&mpi_problem) problem;
+  decltype(&join_mpi) join;
+  decltype(&open_mpi_channel) open_channel;
+  decltype(&make_mpi_reducer) make_reducer;
+};
 
 }  // namespace shoal::engine

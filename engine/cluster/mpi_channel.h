@@ -1,4 +1,4 @@
-// Only mpi.cpp may include this, since a build may have no MPI.
+// Only mpi_module.cpp may include this, since a build may have no MPI.
 #pragma once
 
 #include <fmt/format.h>

@@ -32,4 +32,11 @@ struct NcclMember {
 /// Starts to join the communicator; the first sum waits for the other members. Destroy its graphs before the reducer.
 std::unique_ptr<Reducer> make_nccl_reducer(kernels::Backend backend, const NcclMember& member);
 
+/// What the CUDA module offers for the functions above.
+struct Nccl {
+  decltype(&nccl_problem) problem;
+  decltype(&make_nccl_id) make_id;
+  decltype(&make_nccl_reducer) make_reducer;
+};
+
 }  // namespace shoal::engine

@@ -99,6 +99,8 @@ std::string why_cuda_reports_none(const Machine& machine) {
   if (cuda.status == Status::kNotBuilt) {
     return "shoal was built without CUDA, so it can use no GPU; install the CUDA toolkit and build again";
   }
+  if (cuda.status == Status::kNoLibraries)
+    return fmt::format("CUDA's libraries were not found ({}); to use a GPU, " SHOAL_NVIDIA_ADVICE, cuda.error);
   if (cuda.status == Status::kOldDriver) {
     return fmt::format(
         "the GPU driver is too old: it supports CUDA {} and this build uses {}; update the driver, or "

@@ -40,10 +40,14 @@ class CollectingCanvas final : public Canvas {
 
 }  // namespace
 
-StateWords state_of(const Shard& shard) {
+StateWords state_of(const Shard& shard, int env) {
   const std::vector<int> downloaded = shard.download_state();
   StateWords state(shard.environment().spec.state.size());
-  for (int part = 0; part < std::ssize(state); ++part) state[part] = shard.read_state(downloaded, part);
+  for (int part = 0; part < std::ssize(state); ++part) {
+    const std::vector<int> all = shard.read_state(downloaded, part);
+    const std::ptrdiff_t size = std::ssize(all) / shard.envs().size();
+    state[part].assign(all.begin() + env * size, all.begin() + (env + 1) * size);
+  }
   return state;
 }
 

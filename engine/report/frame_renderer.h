@@ -8,8 +8,8 @@ namespace shoal::engine {
 /// One environment's state: for each of `spec.state`, [count][components] words.
 using StateWords = std::vector<std::vector<int>>;
 
-/// Of a shard that holds one environment.
-StateWords state_of(const Shard& shard);
+/// Of the shard's environment number `env`.
+StateWords state_of(const Shard& shard, int env = 0);
 
 /// Runs an environment's `draw` and `describe` on copies of its state.
 class FrameRenderer {

@@ -1,11 +1,15 @@
 #include "engine/report/image.h"
 
+#include <fontconfig/fontconfig.h>
 #include <pango/pangocairo.h>
 
 #include <algorithm>
 #include <memory>
+#include <mutex>
 #include <numbers>
 #include <stdexcept>
+
+#include "engine/base/library.h"
 
 namespace shoal::engine {
 namespace {
@@ -29,12 +33,22 @@ void expect_success(cairo_status_t status, const std::string& action) {
     throw std::runtime_error("cannot " + action + ": " + cairo_status_to_string(status));
 }
 
+/// A wheel brings its own Fontconfig, which knows no folder of this machine, and a few fonts.
+void use_shipped_fonts() {
+  const std::filesystem::path file = shipped_fonts_folder() / "fonts.conf";
+  if (!std::filesystem::exists(file)) return;
+  const Owned<FcConfig, FcConfigDestroy> config(FcConfigCreate());
+  if (FcConfigParseAndLoad(config.get(), reinterpret_cast<const FcChar8*>(file.c_str()), FcTrue) == FcFalse ||
+      FcConfigSetCurrent(config.get()) == FcFalse)
+    throw std::runtime_error("cannot load the fonts of " + file.string());
+}
+
 /// Lays text out at one size and scales its outlines, so that it keeps its proportions at any other.
 class Typesetter {
  public:
   explicit Typesetter(cairo_t* context) : context_(context), layout_(pango_cairo_create_layout(context)) {
     const Owned<PangoFontDescription, pango_font_description_free> font(
-        pango_font_description_from_string("DejaVu Sans Mono, monospace Bold"));
+        pango_font_description_from_string("DejaVu Sans Mono, Source Code Pro, monospace Bold"));
     pango_font_description_set_absolute_size(font.get(), kHeight * PANGO_SCALE);
     pango_layout_set_font_description(layout_.get(), font.get());
     pango_layout_set_single_paragraph_mode(layout_.get(), TRUE);
@@ -91,6 +105,8 @@ void paint_shape(cairo_t* context, const Shape& shape, const Typesetter& typeset
 }  // namespace
 
 std::vector<std::uint32_t> paint_image(int width, int height, Colour background, const Drawing& shapes) {
+  static std::once_flag has_fonts;
+  std::call_once(has_fonts, use_shipped_fonts);
   std::vector<std::uint32_t> pixels(static_cast<std::size_t>(width) * height, rgb_of(background));
   const auto surface = surface_of(pixels, width);
   const Owned<cairo_t, cairo_destroy> context(cairo_create(surface.get()));

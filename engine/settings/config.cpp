@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 #include <shoal/config.h>
+#include <shoal/detail/installation.h>
 
 #include "engine/base/files.h"
 #include "engine/base/library.h"
@@ -20,20 +21,6 @@ using engine::Value;
 
 namespace {
 
-/// The configs are found relative to the library's own folder, so an installation can be moved.
-std::map<std::string, fs::path> shipped_configs() {
-  std::map<std::string, fs::path> by_name;
-  const fs::path home = engine::own_library_folder();
-  if (home.empty()) return by_name;
-  std::error_code missing;
-  const fs::path folder =
-      home / (fs::exists(home / "shoal-config.cmake", missing) ? "shipped-configs" : SHOAL_LIB_TO_CONFIGS);
-  for (const fs::path& file : fs::recursive_directory_iterator(folder, missing)) {
-    if (file.extension() == ".yaml") by_name[file.lexically_relative(folder).replace_extension()] = file;
-  }
-  return by_name;
-}
-
 /// The path itself where it exists. Otherwise the config that ships with shoal as NAME or
 /// configs/NAME.yaml, if there is one. Throws for a bare name that is neither.
 fs::path find_config(const fs::path& path) {
@@ -44,7 +31,7 @@ fs::path find_config(const fs::path& path) {
   std::string name = path.lexically_normal();
   if (name.starts_with("configs/") && name.ends_with(".yaml"))
     name = fs::path(name).lexically_relative("configs").replace_extension();
-  const std::map<std::string, fs::path> shipped = shipped_configs();
+  const std::map<std::string, fs::path> shipped = detail::shipped_configs();
   if (const auto found = shipped.find(name); found != shipped.end()) return found->second.lexically_normal();
   if (fs::exists(status) || path.has_extension() || shipped.empty()) return path;
   std::vector<std::string> names;
@@ -110,6 +97,16 @@ Config at_stage_of(const fs::path& weights, const Config& config) {
 }
 
 }  // namespace
+
+std::map<std::string, fs::path> detail::shipped_configs() {
+  std::map<std::string, fs::path> by_name;
+  std::error_code missing;
+  const fs::path folder = engine::shipped_configs_folder();
+  for (const fs::path& file : fs::recursive_directory_iterator(folder, missing)) {
+    if (file.extension() == ".yaml") by_name[file.lexically_relative(folder).replace_extension()] = file;
+  }
+  return by_name;
+}
 
 Config::Config() : Config(Value::map()) {}
 

@@ -29,8 +29,7 @@ const detail::EnvEntry& load_plugin(const Section& section, const fs::path& file
   require(!section.find("plugin")->distrusted,
           "names code that came with this run's folder, or is missing or not yours; if you trust it, pass "
           "--trust-plugin, or name your own build with env.plugin=PATH");
-  require(fs::is_regular_file(file, unreadable),
-          names + "no file; in its project, run: cmake -B build && cmake --build build");
+  require(fs::is_regular_file(file, unreadable), names + "no file; in its project, run: shoal build");
   require(!is_cut_short(file), names + "cut short; copy or build it again");
   const Library library(file);
   require(library.problem().empty(), fmt::format("cannot be loaded: {}; build it on this machine", library.problem()));

@@ -10,6 +10,11 @@ namespace shoal::engine {
 /// Defined by a file that the build writes, so that the engine's sources name no environment.
 std::vector<const detail::EnvEntry*> built_in_environments();
 
+/// What the CUDA module offers for those.
+struct BuiltInKernels {
+  std::vector<detail::CudaKernel*> by_index;
+};
+
 std::vector<const detail::EnvEntry*> known_environments();
 
 /// Reads `name` and `plugin`. A plug-in is never unloaded.

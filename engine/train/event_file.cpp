@@ -1,5 +1,4 @@
-// A file is a sequence of TFRecords, each holding an Event in protobuf's wire format. The few fields that scalars need
-// are encoded here, which spares every user a dependency on protobuf.
+// A file is a sequence of TFRecords, each holding an Event.
 #include "engine/train/event_file.h"
 
 #include <fmt/format.h>
@@ -9,16 +8,19 @@
 
 #include "engine/base/bytes.h"
 #include "engine/base/hash.h"
+#include "engine/base/protobuf.h"
 
 namespace shoal::engine {
 namespace {
 
 namespace fs = std::filesystem;
+using protobuf::field;
+using protobuf::varint;
+using enum protobuf::WireType;
 
 constexpr std::string_view kPrefix = "events.out.tfevents.";
 constexpr std::string_view kSuffix = ".shoal";
 
-enum WireType { kVarint = 0, kFixed64 = 1, kDelimited = 2, kFixed32 = 5 };
 enum EventField { kWallTime = 1, kStep = 2, kFileVersion = 3, kSummary = 5, kSessionLog = 7 };
 constexpr int kSummaryValue = 1, kValueTag = 1, kValueNumber = 2, kSessionStatus = 1, kSessionStart = 1;
 
@@ -27,12 +29,6 @@ constexpr std::size_t kEventOffset = 12;
 constexpr std::size_t kFramingBytes = 16;
 constexpr std::size_t kStepOffset = 10;
 
-std::string varint(std::uint64_t value) {
-  std::string bytes;
-  for (; value >= 0x80; value >>= 7) bytes += static_cast<char>(value | 0x80);
-  return bytes + static_cast<char>(value);
-}
-
 std::uint64_t read_varint(std::string_view bytes) {
   std::uint64_t value = 0;
   for (std::size_t i = 0; i < std::min<std::size_t>(bytes.size(), 9); ++i) {
@@ -40,10 +36,6 @@ std::uint64_t read_varint(std::string_view bytes) {
     if ((bytes[i] & 0x80) == 0) break;
   }
   return value;
-}
-
-std::string field(int number, WireType type, const std::string& bytes) {
-  return varint(number << 3 | type) + (type == kDelimited ? varint(bytes.size()) : "") + bytes;
 }
 
 std::string with_checksum(std::string_view bytes) {

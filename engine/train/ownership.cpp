@@ -55,6 +55,7 @@ bool may_replace_output(const fs::path& file, const std::string& extension) {
   if (extension == ".html") return mentions(file, "<title>shoal</title>");
   if (extension == ".svg") return mentions(file, "<desc>shoal</desc>");
   if (extension == ".npz") return mentions(file, "shoal_rollouts.npy");
+  if (extension == ".onnx") return mentions(file, "\x12\x05shoal");  // as its producer
   if (extension == ".mp4") return mentions(file, "made by shoal");
   if (extension == ".png") return true;  // it only gives the frames their names
   if (extension == ".csv") return mentions(file, "group,task,method,metric,runs,mean,iqm,");

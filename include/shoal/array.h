@@ -12,7 +12,8 @@
 
 namespace shoal {
 
-/// A dense, row-major view of memory on a batch's device. It keeps that memory alive, and its copies share it.
+/// A dense, row-major view of memory on a batch's or a policy's device. It keeps that memory alive, and its copies
+/// share it.
 template <class T>
 class Array {
  public:
@@ -48,6 +49,7 @@ class Array {
 
  private:
   friend class Batch;
+  friend class Policy;
   using Download = std::function<void(void* to, const void* from, std::size_t bytes)>;
 
   Array(T* data, std::vector<std::int64_t> shape, int device, const void* batch, Download download)

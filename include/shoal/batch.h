@@ -106,6 +106,9 @@ class Batch {
   void set_state(const std::string& name, std::span<const float> values);
   void set_state(const std::string& name, std::span<const int> values);
 
+  /// Draws one environment as it is now, as [size][size][red, green, blue]. The view only grows from call to call.
+  std::vector<std::uint8_t> render(int env = 0, int size = 480);
+
  private:
   struct Impl;
 

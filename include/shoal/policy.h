@@ -1,11 +1,13 @@
 #pragma once
 
+#include <shoal/array.h>
 #include <shoal/error.h>
 #include <shoal/spec.h>
 
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <span>
 
 namespace shoal {
@@ -23,11 +25,20 @@ struct ActOptions {
   std::span<float> memory = {};
 };
 
-/// A trained policy that acts on the CPU, on the calling thread. One thread at a time may use it.
+struct PolicyOptions {
+  /// As the config's key. Of several GPUs, the policy takes the first.
+  std::string device = "cpu";
+  /// As in `BatchOptions`.
+  std::optional<void*> stream = {};
+};
+
+/// A trained policy. One thread at a time may use it. On the CPU it acts on the calling thread. On a GPU, every span is
+/// of that GPU's memory, calls queue work and return, and no value is checked.
 class Policy {
  public:
   /// `path` is a run's folder or a weights file. `name` may be left out if there is only one policy.
-  static Policy load(const std::filesystem::path& path, const std::string& name = "");
+  static Policy load(const std::filesystem::path& path, const std::string& name = "",
+                     const PolicyOptions& options = {});
 
   Policy(Policy&&) noexcept;
   Policy& operator=(Policy&&) noexcept;
@@ -38,6 +49,13 @@ class Policy {
   ActionSpace action_space() const;
   /// The size of each agent's hidden state; 0 unless the policy is recurrent.
   int memory_size() const;
+  /// The CUDA ordinal, or -1 for the CPU.
+  int device() const;
+  /// As `Batch::hand_over`.
+  void hand_over(void* stream) const;
+  /// A new array of `int` or `float` on the policy's device, for its actions or its hidden state.
+  template <class T>
+  Array<T> zeros(const std::vector<std::int64_t>& shape) const;
 
   /// Restarts the draws of `act`. They start from seed 0.
   void reseed(std::uint64_t seed);
@@ -45,15 +63,19 @@ class Policy {
   /// policy with `agent_id` needs the rows in [env][agent] order, with all its agents present.
   void act(std::span<const float> observations, std::span<int> actions, const ActOptions& options = {});
   void act(std::span<const float> observations, std::span<float> actions, const ActOptions& options = {});
+  void act(std::span<const std::uint8_t> observations, std::span<int> actions, const ActOptions& options = {});
+  void act(std::span<const std::uint8_t> observations, std::span<float> actions, const ActOptions& options = {});
   /// As `act`, but writes [agent][choices of all heads]: the chance that `act` would make each choice. It draws
   /// nothing.
   void probabilities(std::span<const float> observations, std::span<float> chances, const ActOptions& options = {});
+  void probabilities(std::span<const std::uint8_t> observations, std::span<float> chances,
+                     const ActOptions& options = {});
 
  private:
   friend class Trainer;
   struct Impl;
 
-  explicit Policy(const engine::PolicyWeights& weights);
+  explicit Policy(const engine::PolicyWeights& weights, const PolicyOptions& options = {});
 
   std::unique_ptr<Impl> impl_;
 };

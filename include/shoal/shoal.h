@@ -7,6 +7,7 @@
 #include <shoal/config.h>
 #include <shoal/evaluate.h>
 #include <shoal/exploit.h>
+#include <shoal/export.h>
 #include <shoal/placement.h>
 #include <shoal/policy.h>
 #include <shoal/replay.h>

@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "kernels/device/modules.h"
 #include "kernels/device/prelude.h"
 
 namespace shoal::kernels {
@@ -135,14 +136,26 @@ class CpuDevice;
 template <class Value>
 class CudaDevice;
 
+template <class Function>
+Function* instance_for(Backend backend, Function* on_cpu) {
+  return backend.is_gpu() ? offered<Function*>() : on_cpu;
+}
+
 }  // namespace shoal::kernels
 
 /// Picks the instance of a function template whose first template argument is the back end's device. compiled.h says
 /// how the instances are made.
-#ifdef SHOAL_WITH_CUDA
-#define SHOAL_DISPATCH(backend, function, ...)                                                    \
-  ((backend).is_gpu() ? &function<::shoal::kernels::CudaDevice<float> __VA_OPT__(, ) __VA_ARGS__> \
-                      : &function<::shoal::kernels::CpuDevice __VA_OPT__(, ) __VA_ARGS__>)
+#define SHOAL_DISPATCH(backend, function, ...) \
+  ::shoal::kernels::instance_for(backend, &function<::shoal::kernels::CpuDevice __VA_OPT__(, ) __VA_ARGS__>)
+
+/// Follows an instance's definition, so that SHOAL_DISPATCH finds it in the CUDA module. No other function that is
+/// offered may have the same signature.
+#ifdef __CUDACC__
+#define SHOAL_OFFER(function, ...)                                          \
+  [[maybe_unused]] static const bool SHOAL_NUMBERED(kIsOffered, __LINE__) = \
+      ::shoal::kernels::offer(&function<::shoal::kernels::CudaDevice<float> __VA_OPT__(, ) __VA_ARGS__>);
+#define SHOAL_NUMBERED(name, number) SHOAL_PASTED(name, number)
+#define SHOAL_PASTED(name, number) name##number
 #else
-#define SHOAL_DISPATCH(backend, function, ...) function<::shoal::kernels::CpuDevice __VA_OPT__(, ) __VA_ARGS__>
+#define SHOAL_OFFER(function, ...)
 #endif

@@ -1,5 +1,6 @@
 // A source that CMake's shoal_device_sources() lists is compiled twice: for the CPU by the C++ compiler, and for CUDA
-// by nvcc. It instantiates its templates for CompiledDevice, and host code picks between the two with SHOAL_DISPATCH.
+// by nvcc. It instantiates its templates for CompiledDevice and offers them, and host code picks between the two with
+// SHOAL_DISPATCH.
 #pragma once
 
 #include "kernels/device/vectors.h"
@@ -25,6 +26,7 @@ static_assert(Device<CompiledDevice>);
   template <>                                                                      \
   void for_each_on<CompiledDevice>(Backend backend, const __VA_ARGS__& function) { \
     CompiledDevice(backend).for_each(function.count, function);                    \
-  }
+  }                                                                                \
+  SHOAL_OFFER(for_each_on, __VA_ARGS__)
 
 }  // namespace shoal::kernels

@@ -35,6 +35,7 @@ SHOAL_APPLIED(AddWeighted)
 SHOAL_APPLIED(CopyWords)
 SHOAL_APPLIED(FindNotFinite)
 template void refresh_copies<CompiledDevice>(Backend, const Parameters&);
+SHOAL_OFFER(refresh_copies)
 
 #ifndef __CUDACC__
 void find_not_finite(Backend backend, const ActiveRows& rows, int* found) {

@@ -42,5 +42,6 @@ std::unique_ptr<Network> make_network<CompiledDevice>(Backend backend, ModelView
   return std::make_unique<LayeredNetwork<CpuDevice>>(own, model, load);
 #endif
 }
+SHOAL_OFFER(make_network)
 
 }  // namespace shoal::kernels

@@ -119,5 +119,6 @@ void take_adam_step<CudaDevice<float>>(Backend backend, const AdamStep& step, co
   launch(queue, {kNormBlocks, kThreads}, GradientSquaresKernel{step.gradient, step.size, block_squares});
   launch(queue, grid, AdamKernel{step, block_squares, rounded});
 }
+SHOAL_OFFER(take_adam_step)
 
 }  // namespace shoal::kernels

@@ -83,6 +83,7 @@ SumColumns make_column_sums<CudaDevice<float>>(Backend backend, int most_rows, i
     if (blocks > 1) sum_partials(queue, &parts->count, blocks, rows.size * kTerms<ShiftedSums>, &sums->count);
   };
 }
+SHOAL_OFFER(make_column_sums)
 
 SHOAL_APPLIED(PoolSums)
 SHOAL_APPLIED(NormalizerUpdate)

@@ -92,5 +92,6 @@ std::unique_ptr<Simulator> make_simulator<CudaDevice<float>>(Backend backend, co
                                                              int envs) {
   return std::make_unique<CudaSimulator>(backend, kernels, objects, shape, envs);
 }
+SHOAL_OFFER(make_simulator)
 
 }  // namespace shoal::kernels

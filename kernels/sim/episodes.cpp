@@ -11,6 +11,7 @@ void sum_episodes(Backend backend, const SumEpisodes& scan, EpisodeSums* sums) {
 }
 
 template void sum_episodes<CompiledDevice>(Backend, const SumEpisodes&, EpisodeSums*);
+SHOAL_OFFER(sum_episodes)
 
 template <class D>
 void tally_games(Backend backend, const TallyGames& scan, Tally* tally) {
@@ -18,6 +19,7 @@ void tally_games(Backend backend, const TallyGames& scan, Tally* tally) {
 }
 
 template void tally_games<CompiledDevice>(Backend, const TallyGames&, Tally*);
+SHOAL_OFFER(tally_games)
 
 SHOAL_APPLIED(FoldRows<EndedEpisodes>)
 SHOAL_APPLIED(FoldRows<PartialSums>)

@@ -1,6 +1,4 @@
-#include <variant>
-
-#include "bindings.h"
+#include "array.h"
 
 namespace shoal::python {
 namespace {
@@ -9,68 +7,6 @@ struct PyBatch {
   nb::object stream_owner;  // first, so that it outlives the batch
   Guarded<Batch> batch;
 };
-
-struct PyArray {
-  nb::object owner;  // a PyBatch
-  std::variant<Array<float>, Array<const float>, Array<int>, Array<std::uint8_t>, Array<const std::uint8_t>,
-               Array<const Ending>>
-      values;
-  bool holds_flags = true;  // an array of bytes is one of bools, unless it holds observed bytes
-
-  Guarded<Batch>& batch() const { return nb::cast<PyBatch&>(owner).batch; }
-};
-
-template <class T>
-constexpr nb::dlpack::dtype dtype_of(const PyArray& array) {
-  using Value = std::remove_const_t<T>;
-  if constexpr (std::is_same_v<Value, std::uint8_t>) {
-    return array.holds_flags ? nb::dtype<bool>() : nb::dtype<Value>();
-  } else if constexpr (std::is_same_v<Value, Ending>) {
-    return nb::dtype<std::underlying_type_t<Ending>>();
-  } else {
-    return nb::dtype<Value>();
-  }
-}
-
-/// Shows `data` as an array of that framework, shaped as `like`. It is read-only where `T` is const.
-template <class Framework, class T, class Like>
-nb::object expose(const PyArray& self, T* data, const Array<Like>& like, int device, nb::handle owner) {
-  using Exposed = std::conditional_t<std::is_const_v<T>, nb::ndarray<Framework, nb::ro>, nb::ndarray<Framework>>;
-  const std::vector<std::size_t> shape(like.shape().begin(), like.shape().end());
-  return Exposed(data, shape.size(), shape.data(), owner, nullptr, dtype_of<T>(self),
-                 device < 0 ? nb::device::cpu::value : nb::device::cuda::value, std::max(device, 0))
-      .cast(nb::rv_policy::reference);
-}
-
-/// An object that gives DLPack capsules, which keep `self` alive, and knows nothing of streams.
-nb::object exporter(const PyArray& self) {
-  return std::visit(
-      [&](const auto& array) {
-        return expose<nb::array_api>(self, array.data(), array, array.device(), nb::find(self));
-      },
-      self.values);
-}
-
-nb::object to_host(const PyArray& self) {
-  const auto download = [&](const auto& array) {
-    using Values = decltype(array.to_host());
-    auto* values = new Values(self.batch().use([&](Batch&) { return array.to_host(); }));
-    const nb::capsule owner(values, [](void* own) noexcept { delete static_cast<Values*>(own); });
-    return expose<nb::numpy>(self, values->data(), array, -1, owner);
-  };
-  return std::visit(download, self.values);
-}
-
-std::vector<std::int64_t> shape_of(const PyArray& self) {
-  return std::visit([](const auto& array) { return array.shape(); }, self.values);
-}
-
-const char* dtype_name(const PyArray& self) {
-  const auto type = std::visit([&]<class T>(const Array<T>&) { return dtype_of<T>(self); }, self.values);
-  if (type == nb::dtype<float>()) return "float32";
-  if (type == nb::dtype<int>()) return "int32";
-  return type == nb::dtype<bool>() ? "bool" : "uint8";
-}
 
 /// Binds a method of `Batch` as a method of `PyBatch`, which runs under the batch's lock and without the GIL.
 template <class... Arguments>
@@ -84,7 +20,7 @@ auto bind_locked(auto method) {
 template <class T, class... Arguments>
 auto bind_view(Array<T> (Batch::*method)(Arguments...) const) {
   return [method](const PyBatch& self, Arguments... arguments) {
-    return PyArray{nb::find(self), (*self.batch.*method)(arguments...)};
+    return PyArray{nb::find(self), self.batch.mutex(), (*self.batch.*method)(arguments...)};
   };
 }
 
@@ -92,8 +28,8 @@ PyArray observations(const PyBatch& self, int group, bool is_final) {
   const Batch& batch = *self.batch;
   const ObservationType type = batch.spec().groups.at(group).observation_type;
   if (type == ObservationType::kFloat)
-    return {nb::find(self), is_final ? batch.final_observations(group) : batch.observations(group)};
-  return {nb::find(self),
+    return {nb::find(self), self.batch.mutex(), is_final ? batch.final_observations(group) : batch.observations(group)};
+  return {nb::find(self), self.batch.mutex(),
           is_final ? batch.final_observations<std::uint8_t>(group) : batch.observations<std::uint8_t>(group),
           type == ObservationType::kBit};
 }
@@ -105,7 +41,7 @@ void set_actions(PyBatch& self, int group, const HostArray<const T>& values) {
 
 template <class T>
 PyArray state(PyBatch& self, const std::string& name) {
-  return {nb::find(self), self.batch.use([&](Batch& batch) { return batch.state<T>(name); })};
+  return {nb::find(self), self.batch.mutex(), self.batch.use([&](Batch& batch) { return batch.state<T>(name); })};
 }
 
 template <class T>
@@ -122,14 +58,14 @@ bool restore_state(PyBatch& self, const std::string& name, const PyArray& values
   return restore(std::get_if<Array<float>>(&values.values)) || restore(std::get_if<Array<int>>(&values.values));
 }
 
+nb::bytes render(PyBatch& self, int env, int size) {
+  const std::vector<std::uint8_t> channels = self.batch.use([&](Batch& batch) { return batch.render(env, size); });
+  return nb::bytes(channels.data(), channels.size());
+}
+
 }  // namespace
 
 void bind_batch(nb::module_& module) {
-  nb::class_<PyArray>(module, "Array")
-      .def("shape", &shape_of)
-      .def("dtype", &dtype_name)
-      .def("exporter", &exporter)
-      .def("to_host", &to_host);
   nb::class_<PyBatch>(module, "Batch")
       .def_static(
           "create",
@@ -176,6 +112,7 @@ void bind_batch(nb::module_& module) {
       .def("real_state", &state<float>)
       .def("set_integer_state", &set_state<int>)
       .def("set_real_state", &set_state<float>)
+      .def("render", &render)
       .def("restore_state", &restore_state);
 }
 

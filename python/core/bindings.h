@@ -19,7 +19,9 @@ namespace shoal::python {
 namespace nb = nanobind;
 using namespace nb::literals;
 
+void bind_arrays(nb::module_& module);
 void bind_batch(nb::module_& module);
+void bind_policy(nb::module_& module);
 void bind_training(nb::module_& module);
 
 /// A NumPy array whose type and shape the caller has checked.
@@ -49,14 +51,18 @@ class Guarded {
     });
   }
 
+  std::mutex* mutex() const { return &mutex_; }
+
   /// Access without the lock, only for members that never change.
   const T& operator*() const { return value_; }
   const T* operator->() const { return &value_; }
 
  private:
   T value_;
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
 };
+
+using PyPolicy = Guarded<Policy>;
 
 // The API's plain structs, as the dataclasses of shoal/_records.py.
 nb::object record(const ActionSpace& space);

@@ -86,6 +86,7 @@ void bind_commands(nb::module_& module) {
                const ReplayOptions options{episodes, greedy, fields, size, speed, light, status_bar};
                return record(without_gil([&] { return write_replay(config, file, options); }));
              });
+  module.def("export_onnx", &export_onnx, nb::call_guard<nb::gil_scoped_release>());
   module.def("write_report", [](const std::vector<fs::path>& folders, const fs::path& file, bool trust_plugin,
                                 const std::string& metric) {
     without_gil([&] { write_report(folders, file, {trust_plugin, metric}); });
@@ -104,6 +105,8 @@ NB_MODULE(_core, module) {
   bind_errors(module);
   bind_config(module);
   bind_commands(module);
+  bind_arrays(module);
   bind_batch(module);
+  bind_policy(module);
   bind_training(module);
 }

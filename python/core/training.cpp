@@ -31,7 +31,6 @@ class TrainerHandle {
   const Trainer* readable_;
 };
 
-using PyPolicy = Guarded<Policy>;
 using PyTrainer = Guarded<TrainerHandle>;
 
 /// Lends a trainer to Python for a scope. Python may keep the object, but using it afterwards raises an error.
@@ -50,37 +49,6 @@ class Loan {
   PyTrainer* handle_;
   nb::object object_;
 };
-
-template <class T>
-void act(PyPolicy& self, const HostArray<const float>& observations, const HostArray<T>& actions, bool greedy,
-         const HostArray<const std::uint8_t>& masks, const HostArray<float>& memory) {
-  self.use([&](Policy& policy) {
-    policy.act(span_of(observations), span_of(actions), {greedy, span_of(masks), span_of(memory)});
-  });
-}
-
-void probabilities(PyPolicy& self, const HostArray<const float>& observations, const HostArray<float>& chances,
-                   bool greedy, const HostArray<const std::uint8_t>& masks, const HostArray<float>& memory) {
-  self.use([&](Policy& policy) {
-    policy.probabilities(span_of(observations), span_of(chances), {greedy, span_of(masks), span_of(memory)});
-  });
-}
-
-void bind_policy(nb::module_& module) {
-  nb::class_<PyPolicy>(module, "Policy")
-      .def_static("load",
-                  [](const fs::path& path, const std::string& name) {
-                    return new PyPolicy(without_gil([&] { return Policy::load(path, name); }));
-                  })
-      .def("observation_size", [](const PyPolicy& self) { return self->observation_size(); })
-      .def("observation_shape", [](const PyPolicy& self) { return self->observation_shape(); })
-      .def("action_space", [](const PyPolicy& self) { return record(self->action_space()); })
-      .def("memory_size", [](const PyPolicy& self) { return self->memory_size(); })
-      .def("reseed", [](PyPolicy& self, std::uint64_t seed) { self.use([&](Policy& policy) { policy.reseed(seed); }); })
-      .def("act_discrete", &act<int>)
-      .def("act_continuous", &act<float>)
-      .def("probabilities", &probabilities);
-}
 
 /// Binds a const method of `Trainer` as a method of `PyTrainer`.
 template <class Result, class... Arguments>
@@ -126,7 +94,6 @@ nb::list train_runs(const Config& config, const fs::path& folder, RunOptions::If
 }  // namespace
 
 void bind_training(nb::module_& module) {
-  bind_policy(module);
   bind_trainer(module);
   nb::enum_<RunOptions::IfTaken>(module, "IfTaken")
       .value("REFUSE", RunOptions::IfTaken::kRefuse)

@@ -5,14 +5,14 @@ try:
 except ImportError as error:
     raise ImportError(
         f"shoal cannot load its library: {error}\n"
-        "It needs the shared libraries of the machine that built it: fmt, yaml-cpp, giflib, Cairo, Pango, libzip, "
-        "ISA-L, Highway and OpenMP, and those of CUDA and MPI where that had them. Install them, name their folder in "
-        "LD_LIBRARY_PATH, or build shoal here with `pip install .` in its source folder."
+        "If it was built from source, it needs the shared libraries of the machine that built it: fmt, yaml-cpp, giflib, "
+        "Cairo, Pango, libzip, ISA-L, Highway and OpenMP. Install them, name their folder in LD_LIBRARY_PATH, or "
+        "install a wheel from `make wheel`, which carries them."
     ) from error
 
 from ._array import Array
 from ._batch import Batch, Ending
-from ._commands import devices, environments, evaluate, evaluate_against, exploit, features, write_replay
+from ._commands import devices, environments, evaluate, evaluate_against, exploit, export_onnx, features, write_replay
 from ._config import Config
 from ._core import ConfigError
 from ._policy import Policy
@@ -80,6 +80,7 @@ __all__ = [
     "evaluate",
     "evaluate_against",
     "exploit",
+    "export_onnx",
     "features",
     "load_metrics",
     "rollouts",

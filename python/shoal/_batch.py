@@ -5,15 +5,15 @@ from collections.abc import Mapping
 from typing import Any, SupportsIndex, TypeAlias, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from . import _core, _inputs
-from ._array import LEGACY_STREAM, Array, device_name
+from ._array import Array, Stream, device_name, stream_handle
 from ._config import Config, ConfigLike, Keys
 from ._inputs import Values
 from ._records import EnvSpec, GroupSpec
 
 Group: TypeAlias = str | int | None
-Stream: TypeAlias = Any  # a cudaStream_t as an int, or an object that has `cuda_stream` or `__cuda_stream__`
 _T = TypeVar("_T")
 
 
@@ -38,7 +38,9 @@ class Batch:
     def __init__(
         self, config: ConfigLike, overrides: Keys | None = None, *, auto_reset: bool = True, stream: Stream = None
     ) -> None:
-        self._native = _core.Batch.create(Config(config, overrides)._native, bool(auto_reset), _handle(stream), stream)
+        self._native = _core.Batch.create(
+            Config(config, overrides)._native, bool(auto_reset), stream_handle(stream), stream
+        )
         self._spec = self._native.spec()
         self._size = self._native.size()
         self._reset_mask = self._array(self._native.reset_mask())
@@ -114,7 +116,7 @@ class Batch:
 
     def hand_over(self, stream: Stream) -> None:
         """Makes whatever is queued next on `stream` wait for all that the batch has queued."""
-        self._native.hand_over(_handle(stream))
+        self._native.hand_over(stream_handle(stream))
 
     def observations(self, group: Group = None) -> Array:
         """[env, agent, *observation shape]. After an automatic reset, the new episode's first observation."""
@@ -184,6 +186,11 @@ class Batch:
         else:
             self._native.set_real_state(name, _inputs.reals(what, array))
 
+    def render(self, env: int = 0, size: int = 480) -> NDArray[np.uint8]:
+        """Draws one environment as it is now, as [size, size, RGB]. The view only grows from call to call."""
+        channels = self._native.render(_inputs.whole_number("env", env, 31), _inputs.whole_number("size", size, 31))
+        return np.frombuffer(channels, np.uint8).reshape(size, size, 3).copy()
+
     def _array(self, native: _core.Array) -> Array:
         return Array(self._native, native)
 
@@ -200,12 +207,3 @@ class Batch:
 
     def __repr__(self) -> str:
         return f"<shoal.Batch of {self._size} {self._spec.name} on {self.device}>"
-
-
-def _handle(stream: Stream) -> int:
-    if hasattr(stream, "__cuda_stream__"):
-        _version, stream = stream.__cuda_stream__()
-    stream = getattr(stream, "cuda_stream", stream)
-    if not isinstance(stream, SupportsIndex | None):
-        raise TypeError(f"stream must be a CUDA stream or its handle, not {type(stream).__name__}")
-    return _inputs.whole_number("stream", stream or LEGACY_STREAM, 64)

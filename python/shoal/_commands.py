@@ -72,6 +72,11 @@ def write_replay(
     )
 
 
+def export_onnx(run: ConfigLike, path: PathLike, policy: str | None = None, *, overrides: Keys | None = None) -> None:
+    """Writes a policy's greedy actor as the ONNX model of docs/exporting.md."""
+    _core.export_onnx(_to_play(run, overrides), path, policy or "")
+
+
 def devices(config: ConfigLike | None = None, overrides: Keys | None = None) -> Placement:
     """Explains where a config would run. An unavailable device gives the outcome "error", not an exception.
 

@@ -22,6 +22,7 @@ except ModuleNotFoundError as error:
     raise ModuleNotFoundError("shoal's adapters need Gymnasium: pip install gymnasium", name=error.name) from error
 
 _AnyAdapter = TypeVar("_AnyAdapter", bound="Adapter")
+RENDERING: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": 15}
 _LARGEST_FLOAT = np.finfo(np.float32).max
 
 
@@ -88,8 +89,8 @@ class Adapter:
 
 
 def configure(config: ConfigLike, overrides: Keys | None, render_mode: str | None, parameters: Keys) -> Config:
-    if render_mode is not None:  # on a TypeError, libraries such as Stable-Baselines3 try again without one
-        raise TypeError("render_mode must be None; shoal.write_replay draws episodes")
+    if render_mode not in (None, *RENDERING["render_modes"]):  # on a TypeError, some libraries try again without one
+        raise TypeError(f"render_mode must be None or 'rgb_array', not {render_mode!r}")
     return Config(Config(config, overrides), {"env": parameters, "shards": None})
 
 

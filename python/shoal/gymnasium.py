@@ -61,12 +61,15 @@ class _Starts:
 class Env(_episodes.Adapter, gymnasium.Env[_Observation, Any]):
     """One environment, on the CPU. Further keywords are its parameters."""
 
+    metadata = _episodes.RENDERING
+
     def __init__(
-        self, config: ConfigLike, overrides: Keys | None = None, *, render_mode: None = None, **parameters: object
+        self, config: ConfigLike, overrides: Keys | None = None, *, render_mode: str | None = None, **parameters: object
     ) -> None:
         self._batch = _episodes.one_on_the_cpu(_episodes.configure(config, overrides, render_mode, parameters))
         self._agent = _only_agent(self._batch.spec)
         self._starts = _Starts(self._batch)
+        self.render_mode = render_mode
         self.observation_space = _observation_space(self._agent, self._starts.task)
         self.action_space = _episodes.space_of(self._agent.actions)
 
@@ -102,6 +105,9 @@ class Env(_episodes.Adapter, gymnasium.Env[_Observation, Any]):
             info |= {name: total.item() for name, total in batch.totals().items()}
         return observation, batch.rewards().to_host().item(), terminated, truncated, info
 
+    def render(self) -> Any:  # noqa: ANN401 - as Gymnasium leaves a frame's type open
+        return self._batch.render() if self.render_mode else None
+
     def _observe(self) -> tuple[_Observation, _Info]:
         info = _episodes.mask_info(self._agent.actions, self._batch.action_masks().to_host()[0, 0])
         return self._batch.observations().to_host()[0, 0], info
@@ -117,7 +123,7 @@ class VectorEnv(_episodes.Adapter, gymnasium.vector.VectorEnv[_Observation, Any,
         *,
         num_envs: int | None = None,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
-        render_mode: None = None,
+        render_mode: str | None = None,
         **parameters: object,
     ) -> None:
         self._mode = AutoresetMode(autoreset_mode)
@@ -126,7 +132,8 @@ class VectorEnv(_episodes.Adapter, gymnasium.vector.VectorEnv[_Observation, Any,
         self._batch = _episodes.Episodes(config if num_envs is None else config.set("num_envs", num_envs))
         self._starts = _Starts(self._batch)
         self._autoreset_options: _Info | None = None
-        self.metadata = {"autoreset_mode": self._mode, "render_modes": []}
+        self.metadata = {"autoreset_mode": self._mode, **_episodes.RENDERING}
+        self.render_mode = render_mode
         self.num_envs = self._batch.num_envs
         self.single_observation_space = _observation_space(self._agent, self._starts.task)
         self.single_action_space = _episodes.space_of(self._agent.actions)
@@ -173,6 +180,9 @@ class VectorEnv(_episodes.Adapter, gymnasium.vector.VectorEnv[_Observation, Any,
             self._starts.reset(self, self._autoreset_options, restarting)
         self._add_masks(infos, np.ones(self.num_envs, np.bool_))
         return self._observations(), rewards, terminated, truncated, infos
+
+    def render(self) -> tuple[Any, ...] | None:
+        return tuple(map(self._batch.render, range(self.num_envs))) if self.render_mode else None
 
     def _observations(self) -> _Observation:
         return self._batch.observations().to_host()[:, 0]

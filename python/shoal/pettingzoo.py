@@ -34,7 +34,7 @@ class ParallelEnv(_episodes.Adapter, pettingzoo.ParallelEnv):
     """
 
     def __init__(
-        self, config: ConfigLike, overrides: Keys | None = None, *, render_mode: None = None, **parameters: object
+        self, config: ConfigLike, overrides: Keys | None = None, *, render_mode: str | None = None, **parameters: object
     ) -> None:
         self._batch = _episodes.one_on_the_cpu(_episodes.configure(config, overrides, render_mode, parameters))
         spec = self._batch.spec
@@ -43,7 +43,7 @@ class ParallelEnv(_episodes.Adapter, pettingzoo.ParallelEnv):
         self._departed: set[str] = set()
         self._in_use = False
 
-        self.metadata = {"name": spec.name, "render_modes": []}
+        self.metadata = {"name": spec.name, **_episodes.RENDERING}
         self.render_mode = render_mode
         self.possible_agents = list(self._seats)
         self.agents: list[str] = []
@@ -108,6 +108,9 @@ class ParallelEnv(_episodes.Adapter, pettingzoo.ParallelEnv):
         observations = self._read(self._batch.observations, self.possible_agents).values()
         return np.concatenate(list(observations), axis=None, dtype=np.float32)
 
+    def render(self) -> NDArray[np.uint8] | None:
+        return self._batch.render() if self.render_mode else None
+
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_in_use": False}
 
@@ -155,7 +158,7 @@ class AECEnv(_episodes.Adapter, pettingzoo.AECEnv):
     """
 
     def __init__(
-        self, config: ConfigLike, overrides: Keys | None = None, *, render_mode: None = None, **parameters: object
+        self, config: ConfigLike, overrides: Keys | None = None, *, render_mode: str | None = None, **parameters: object
     ) -> None:
         self._parallel = parallel = ParallelEnv(config, overrides, render_mode=render_mode, **parameters)
         self.metadata = parallel.metadata
@@ -194,6 +197,12 @@ class AECEnv(_episodes.Adapter, pettingzoo.AECEnv):
 
     def state(self) -> NDArray[np.float32]:
         return self._parallel.state()
+
+    def render(self) -> NDArray[np.uint8] | None:
+        return self._parallel.render()
+
+    def close(self) -> None:
+        """There is no window to close, but PettingZoo asks for this wherever there is `render`."""
 
     def step(self, action: Values) -> None:
         """Takes the action of `agent_selection`, which must be None once that agent's episode has ended."""

@@ -35,7 +35,11 @@ def test_a_run_keeps_its_script_until_an_override_replaces_it(shoal):
     train(shoal, [*ECONOMY, "policies.planner.mode=scripted", "policies.planner.script=progressive"], 1, "run")
     rates = shoal.json("eval", "run")["environment"]
     assert [rates[f"tax_rate.{bracket}"] for bracket in range(5)] == [0, 0.125, 0.25, 0.375, 0.5]
-    for override, source in (("mode=random", "random"), ("load=learned", "planner of"), ("script=flat", "the script flat")):
+    for override, source in (
+        ("mode=random", "random"),
+        ("load=learned", "planner of"),
+        ("script=flat", "the script flat"),
+    ):
         assert f"planner ({source}" in shoal.run("eval", "run", f"policies.planner.{override}").stdout
     for override, cause in (
         ("planner.script=flt", "flat"),
@@ -62,7 +66,9 @@ def test_exploit_retrains_one_policy_and_reports_on_all(shoal):
     assert result["gain"] > 5 * result["gain_stderr"] > 0
     assert result["difference"] == shoal.json("eval", "after", "--against", "run")["difference"]
     assert "worker" in shoal.run("exploit", "run", "--policy", "wroker", status=2).stderr
-    assert "Retraining planner gained" in shoal.run("exploit", "run", "--policy", "planner", "train.iterations=1").stdout
+    assert (
+        "Retraining planner gained" in shoal.run("exploit", "run", "--policy", "planner", "train.iterations=1").stdout
+    )
 
 
 @pytest.mark.parametrize(

@@ -131,3 +131,10 @@ def test_seeds_share_a_small_gpu_evenly(emulated, shoal):
     [envs] = {shoal.metrics(f"auto/seed-{seed}")[0]["env_steps"] for seed in (1, 2, 3)}
     assert "device: auto" in (shoal.folder / "auto/seed-2/config.yaml").read_text()
     assert small.json(*sweep, f"num_envs={2 * envs}")["env_steps"] == 6 * envs  # fewer at a time
+
+
+def test_a_run_without_a_gpu_loads_neither_cublas_nor_mpi(shoal):
+    told = shoal.under(LD_DEBUG="files").run("train", "cartpole", "train.iterations=1").stderr
+    assert "file=libshoal" in told
+    assert "libcublas" not in told
+    assert "libmpi" not in told

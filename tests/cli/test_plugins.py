@@ -41,6 +41,23 @@ def test_the_sample_gives_the_same_bits_on_a_gpu(shoal, emulated, project):
     emulated().run("train", project / "config.yaml", *BRIEF, "--device", "cuda")
 
 
+def test_shoal_build_makes_the_same_plugin_as_cmake(shoal, emulated, project):
+    shoal.run("new", "berry-race")
+    assert shoal.json("build", "berry-race") == {"file": "berry-race/berry-race.so", "cuda": True}
+    on_gpu = emulated().json("check", "berry-race/config.yaml", "num_envs=3", "--device", "cuda")
+    assert on_gpu == shoal.json("check", project / "config.yaml", "num_envs=3")
+
+
+def test_a_failed_build_keeps_the_plugin_and_says_why(shoal):
+    assert "holds 0 .cpp files" in shoal.run("build", status=2).stderr
+    (shoal.folder / "a.cpp").write_text("#error unfinished")
+    (shoal.folder / "a.so").write_text("earlier")
+    assert "unfinished" in shoal.run("build", status=1).stderr
+    assert "install GCC" in shoal.under(CXX="no-such-compiler").run("build", status=1).stderr
+    assert (shoal.folder / "a.so").read_text() == "earlier"
+    assert not list(shoal.folder.glob(".*"))
+
+
 def test_parameters_are_declared_once(shoal, project):
     speed = shoal.json("envs", project)["parameters"]["speed"]
     assert (speed["default"], speed["accepts"]) == ("0.1", "a number from 0 to 1")
@@ -65,7 +82,7 @@ def test_a_plugin_that_does_not_fit_is_refused(shoal, project, build):
     for length in (100, 5000, len(whole) // 2, len(whole) - 1):
         (shoal.folder / "cut.so").write_bytes(whole[:length])
         assert "cut short" in refusal("cut.so")
-    assert "cmake --build" in refusal("missing.so")
+    assert "shoal build" in refusal("missing.so")
     assert "cannot be loaded" in refusal("configs/cartpole.yaml")
     assert "not a shoal plug-in" in refusal(next(build.glob("**/libshoal.so")))
 

@@ -41,7 +41,9 @@ def weights_of(shoal, run, policy):
 def test_one_log_has_all_stages_each_with_its_own_schedule(shoal):
     printed = shoal.run("train", *STAGED, "--out", "run").stderr
     lines = shoal.metrics("run")
-    assert [(line["stage"], line["env_steps"]) for line in lines] == list(zip([1, 1, 2, 2, 2, 3, 3, 3, 3], range(10, 100, 10), strict=True))
+    assert [(line["stage"], line["env_steps"]) for line in lines] == list(
+        zip([1, 1, 2, 2, 2, 3, 3, 3, 3], range(10, 100, 10), strict=True)
+    )
     rates = [line["policies"]["planner"].get("learning_rate", -1) for line in lines]
     assert rates == pytest.approx([-1, -1, 0.01, 0.01 * 2 / 3, 0.01 / 3, -1, 0.0075, -1, 0.0025])
     assert "stage 3 of 3: both" in printed
@@ -107,7 +109,11 @@ def test_a_loaded_policy_is_loaded_once(shoal):
     loads = [*STAGED, "policies.worker.load=first"]
     train(shoal, loads, 2, "two")
     train(shoal, loads, 4, "four")
-    assert weights_of(shoal, "four", "worker") == weights_of(shoal, "two", "worker") != weights_of(shoal, "first", "worker")
+    assert (
+        weights_of(shoal, "four", "worker")
+        == weights_of(shoal, "two", "worker")
+        != weights_of(shoal, "first", "worker")
+    )
     train(shoal, [*STAGED, "stages.2.policies.worker.load=first"], 4, "again")
     assert weights_of(shoal, "again", "worker") == weights_of(shoal, "first", "worker")
 

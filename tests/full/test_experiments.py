@@ -65,9 +65,17 @@ def test_the_first_commands_of_self_play(run_script, tmp_path):
 def test_the_guide_to_economies(run_script, tmp_path):
     guide = (ROOT / "docs/economies.md").read_text()
     (tmp_path / "staged.yaml").write_text(blocks("yaml", guide)[0])
-    assert "Retraining worker gained" in run_script("bash", "-ec", "".join(blocks("sh", guide)) + "shoal train staged.yaml")
+    assert "Retraining worker gained" in run_script(
+        "bash", "-ec", "".join(blocks("sh", guide)) + "shoal train staged.yaml"
+    )
     run_script(sys.executable, "-c", "".join(blocks("python", guide)))
     assert all((tmp_path / name).exists() for name in ("schedule.svg", "economy-00002.png", "episodes.npz"))
+
+
+def test_the_guide_to_exporting(run_script):
+    guide = (ROOT / "docs/exporting.md").read_text()
+    run_script("bash", "-ec", blocks("sh", guide)[0])
+    run_script(sys.executable, "-c", blocks("python", guide)[0])
 
 
 def test_the_other_commands_and_the_trackers(run_script, tmp_path, shoal):

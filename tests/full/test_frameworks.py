@@ -89,3 +89,24 @@ def test_a_spread_policy_scores_the_same_in_mpe2(root, tmp_path):
     print(f"shoal {ours.return_mean:.2f} +- {ours.return_stderr:.2f}, mpe2 {returns.mean():.2f} +- {error:.2f}")
     assert returns.mean() > -20  # random play scores -26.6
     assert abs(returns.mean() - ours.return_mean) < 3 * np.hypot(error, ours.return_stderr)
+
+
+def test_torchrl_learns_on_a_batch(root):
+    printed = subprocess.run([sys.executable, root / "examples/python/torchrl_mappo.py"], check=True, text=True, stdout=subprocess.PIPE).stdout
+    print(printed)
+    assert float(printed.splitlines()[-1].split()[5]) > -20  # random play scores -26.6
+
+
+def test_gymnasium_records_a_video(tmp_path):
+    import gymnasium
+    import shoal.gymnasium  # noqa: F401 - it registers the environments
+    from moviepy import VideoFileClip
+
+    env = gymnasium.wrappers.RecordVideo(gymnasium.make("shoal/pendulum-v0", render_mode="rgb_array", max_episode_steps=14), tmp_path / "v")
+    env.reset(seed=0)
+    for _ in range(14):
+        env.step([2])
+    env.close()
+    with VideoFileClip(*tmp_path.glob("v/*.mp4")) as video:
+        assert (video.size, video.duration) == ([480, 480], 1)
+        assert np.abs(video.get_frame(0.95) - env.unwrapped.render().astype(float)).mean() < 4

@@ -1,4 +1,4 @@
-"""The three ways to install the Python package, each into a fresh virtual environment."""
+"""The ways to install the Python package from source, each into a fresh virtual environment."""
 
 import os
 import shutil
@@ -10,6 +10,7 @@ import pytest
 from conftest import BUILD, ROOT, Shoal
 
 SHARED_BUILD = f"--config-settings=build-dir={BUILD / 'wheel'}"
+CPU_ONLY = [f"--config-settings=cmake.define.SHOAL_{feature}=OFF" for feature in ("CUDA", "MPI")]
 PROGRAM = """
 import importlib.metadata, shoal
 assert shoal.__version__ == importlib.metadata.version("shoal")
@@ -59,7 +60,7 @@ def test_a_wheel_is_a_whole_installation(wheel, tmp_path):
         assert f"pip install {name}" in run("venv/bin/python", "-c", f"import shoal.{name}", cwd=tmp_path, status=1)
     for library in package.glob("lib/libshoal.so*"):
         library.unlink()
-    assert "It needs the shared libraries" in run("venv/bin/python", "-c", "import shoal", cwd=tmp_path, status=1)
+    assert "it needs the shared libraries" in run("venv/bin/python", "-c", "import shoal", cwd=tmp_path, status=1)
 
 
 def test_pip_installs_the_source_folder(tmp_path):
@@ -67,10 +68,17 @@ def test_pip_installs_the_source_folder(tmp_path):
 
 
 def test_pip_installs_a_git_url_without_cuda(tmp_path):
-    without = [f"--config-settings=cmake.define.SHOAL_{feature}=OFF" for feature in ("CUDA", "MPI")]
-    assert install(tmp_path, *without, f"git+{ROOT.as_uri()}") == []
+    assert install(tmp_path, *CPU_ONLY, f"git+{ROOT.as_uri()}") == []
 
 
-def test_a_missing_system_package_is_named(tmp_path):
-    hidden = "--config-settings=cmake.define.CMAKE_DISABLE_FIND_PACKAGE_hwy=ON"
-    assert "libhwy-dev" in run(sys.executable, "-m", "pip", "wheel", "--no-deps", hidden, ROOT, cwd=tmp_path, status=1)
+def test_pip_installs_the_sdist(tmp_path):
+    run(sys.executable, "-m", "pip", "install", "--quiet", "--target", "tool", "build", cwd=tmp_path)
+    run(sys.executable, "-m", "build", "--sdist", "--outdir", tmp_path, ROOT, cwd=tmp_path, PYTHONPATH="tool")
+    assert install(tmp_path, *CPU_ONLY, *tmp_path.glob("*.tar.gz")) == []
+
+
+def test_all_missing_libraries_are_named_at_once(tmp_path):
+    hidden = [f"--config-settings=cmake.define.CMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in ("hwy", "GIF")]
+    told = run(sys.executable, "-m", "pip", "wheel", "--no-deps", *hidden, ROOT, cwd=tmp_path, status=1)
+    assert "apt-get install libhwy-dev libgif-dev" in told
+    assert "conda install -c conda-forge libhwy giflib" in told

@@ -123,3 +123,47 @@ def test_training_lends_its_trainer(tmp_path):
     small, sizes = {"device": "cuda", "num_envs": 4, "train": {"iterations": 2, "rollout_steps": 2}}, []
     shoal.train("cartpole", small, out=tmp_path, on_iteration=lambda _, t: sizes.append(t.policy().observation_size))
     assert sizes == [4, 4]
+
+
+@pytest.mark.parametrize(
+    ("name", "keys"),
+    [
+        ("smax", {}),
+        ("smax", {"gru_size": 16, "hidden": [16], "agent_id": True}),
+        ("pendulum", {"network": [{"dense": 16}, "layer_norm"]}),
+        ("overcooked", {"network": [{"conv": 8}]}),
+        ("connect_four", {"network": [{"dense": 16}, {"dense": 16}]}),
+    ],
+)
+def test_a_policy_on_the_gpu_acts_as_on_the_cpu(tmp_path, name, keys):
+    small = {"num_envs": 6, "train": {"iterations": 3, "rollout_steps": 8}, "policies.agent": keys}
+    shoal.train(name, {"device": "cpu", **small}, out=tmp_path)
+    cpu, gpu = shoal.Policy.load(tmp_path), shoal.Policy.load(tmp_path, device="cuda", stream=new_stream())
+    for envs in (5, 3, 9):
+        batch = shoal.Batch(name, {"num_envs": envs, "device": "cuda"}, stream=new_stream())
+        memories = [policy.new_memory(envs, batch.spec.agents) for policy in (cpu, gpu)]
+        for _ in range(2):
+            batch.sample_actions()
+            batch.step()  # it is only queued, so the policy must wait for it
+            results = []
+            for policy, memory in ((gpu, memories[1]), (cpu, memories[0])):
+                run = policy.probabilities if policy.action_space.choices else policy.act
+                results.append(run(batch.observations(), masks=batch.action_masks(), memory=memory))
+            assert results[0].device == "cuda:0"
+            np.testing.assert_allclose(*results, atol=0.01)
+            np.testing.assert_allclose(*memories, atol=0.02)
+
+
+def test_a_policy_writes_into_a_batch_and_refuses_other_devices(tmp_path):
+    shoal.train("cartpole", {"device": "cpu", "train.iterations": 3}, out=tmp_path)
+    batch, policy = make(), shoal.Policy.load(tmp_path, device="cuda")
+    expected = shoal.Policy.load(tmp_path).act(batch.observations())
+    policy.act(batch.observations(), out=batch.actions())
+    assert batch.actions().to_host().tolist() == expected.tolist() != [[[0]]] * 4
+    for observations, out, cause in (
+        (batch.observations().to_host(), None, "an array on cuda:0"),
+        (batch.observations(), batch.rewards(), "writable"),
+        (batch.observations(), batch.reset_mask(), "shape"),
+    ):
+        with pytest.raises(ValueError, match=cause):
+            policy.act(observations, out=out)

@@ -1,7 +1,11 @@
 """The adapters, under Gymnasium's and PettingZoo's own tests."""
 
 import pickle
+import shutil
+import subprocess
+import sys
 import warnings
+from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -266,5 +270,65 @@ def test_gymnasium_takes_one_agent():
 
 
 def test_a_render_mode_is_refused_as_an_unknown_keyword_would_be():
-    with pytest.raises(TypeError, match="write_replay"):
-        Env("cartpole", render_mode="rgb_array")
+    with pytest.raises(TypeError, match="rgb_array"):
+        Env("cartpole", render_mode="human")
+
+
+def test_a_frame_shows_the_pendulum_where_it_is():
+    env = gymnasium.make("shoal/pendulum-v0", render_mode="rgb_array")
+    vector = gymnasium.make_vec("shoal/pendulum-v0", num_envs=3, render_mode="rgb_array")
+    seen = [env.reset(seed=1)[0], *vector.reset(seed=2)[0]]
+    for (cos, sin, _), frame in zip(seen, [env.render(), *vector.render()], strict=True):
+        assert (frame.shape, frame.dtype) == ((480, 480, 3), np.uint8)
+        assert frame[round(240 - cos * 240 / 1.35), round(240 - sin * 240 / 1.35)].tolist() == [251, 200, 60]
+
+
+@pytest.mark.parametrize("name", shoal.environments())
+def test_every_environment_renders(name):
+    parallel, turns = ParallelEnv(name, render_mode="rgb_array"), AECEnv(name, render_mode="rgb_array")
+    for env in (parallel, turns):
+        env.reset(seed=0)
+    assert parallel.render().std() > 3
+    np.testing.assert_array_equal(parallel.render(), turns.render())
+    assert ParallelEnv(name).render() is None
+
+
+DUEL = {"env": {"name": "smax", "scenario": "3m"}}
+
+
+def battle(config):
+    """A batch's episode under the last legal choices: each step's masks and actions, and then the metrics."""
+    batch, steps = shoal.Batch(config, {"num_envs": 1, "seed": 4, "device": "cpu"}, auto_reset=False), []
+    while not (batch.terminated().to_host() | batch.truncated().to_host()).any():
+        masks = batch.action_masks().to_host()[0]
+        steps.append((masks, [np.flatnonzero(mask)[-1] for mask in masks]))
+        batch.set_actions([steps[-1][1]])
+        batch.step()
+    assert len({masks.tobytes() for masks, _ in steps}) > 1
+    return steps, {name: batch.metric(name).to_host().item() for name in batch.spec.metrics}
+
+
+def test_masks_and_metrics_pass_through_pettingzoo():
+    (steps, metrics), parallel, turns = battle(DUEL), ParallelEnv(DUEL), AECEnv(DUEL)
+    _, infos = parallel.reset(seed=4)
+    turns.reset(seed=4)
+    for masks, actions in steps:
+        for agent, mask, action in zip(parallel.agents, masks, actions, strict=True):
+            assert list(infos[agent]) == ["action_mask"]
+            assert infos[agent]["action_mask"].tolist() == turns.last()[-1]["action_mask"].tolist() == mask.tolist()
+            turns.step(action)
+        infos = parallel.step(dict(zip(parallel.agents, actions, strict=True)))[-1]
+    assert metrics == {name: infos["agent_0"][name] for name in metrics} == {name: turns.last()[-1][name] for name in metrics}
+
+
+def test_masks_and_metrics_pass_through_gymnasium(tmp_path):
+    shutil.copy(Path(__file__).with_name("corridor.cpp"), tmp_path)
+    subprocess.run([sys.executable, "-m", "shoal", "build", tmp_path, "--cpu-only"], check=True)
+    config = {"env": {"plugin": tmp_path / "corridor.so"}, "device": "cpu"}
+    env, vector = Env(config), VectorEnv(config, num_envs=2)
+    info, infos = env.reset()[1], vector.reset()[1]
+    for mask, action in (([0, 1], 1), ([1, 1], 1), ([1, 0], 0), ([1, 1], 0), ([0, 1], 1)):
+        assert list(info) == ["action_mask"]
+        assert [info["action_mask"].tolist(), *infos["action_mask"].tolist()] == [mask] * 3
+        info, infos = env.step(action)[-1], vector.step([action] * 2)[-1]
+    assert [info["rights"], *infos["rights"]] == [3] * 3

@@ -60,7 +60,10 @@ def test_a_frame_has_a_row_for_each_agent_and_time():
 
 
 def test_two_configs_are_compared_and_a_run_is_exploited(tmp_path):
-    free, flat = (shoal.Config(economy(), {"policies.planner": {"mode": "scripted", "script": name}}) for name in ("free_market", "flat"))
+    free, flat = (
+        shoal.Config(economy(), {"policies.planner": {"mode": "scripted", "script": name}})
+        for name in ("free_market", "flat")
+    )
     difference = shoal.evaluate_against(flat, free, episodes=50).difference
     assert difference.environment["productivity"] == difference.environment_stderr["productivity"] == 0
     assert difference.environment["equality"] > 10 * difference.environment_stderr["equality"] > 0

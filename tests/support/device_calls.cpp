@@ -46,6 +46,7 @@ template <>
 std::unique_ptr<DeviceCalls> make_device_calls<CompiledDevice>(kernels::Backend backend) {
   return std::make_unique<Calls>(backend);
 }
+SHOAL_OFFER(make_device_calls)
 
 #ifndef __CUDACC__
 std::unique_ptr<DeviceCalls> calls_on(kernels::Backend backend) {

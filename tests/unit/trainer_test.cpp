@@ -110,7 +110,7 @@ SHOAL_TEST_ON(Training, "cpu", "cuda");
 
 // A fresh actor is so nearly uniform that both back ends draw the same actions, and so learn from the same batch.
 TEST_F(WithGpu, OneUpdateOn_cuda_AgreesWithTheCpu) {
-  const Config config = Config::parse(kSmallTag).set("device", "cpu");
+  const Config config = Config::parse(kSmallTag).set("device", "cpu").set("precision", "fp32");
   const Trained before(config, 0);
   const Trained cpu(config, 1);
   for (const std::string precision : {"fp32", "bf16"}) {

@@ -55,5 +55,6 @@ template <>
 std::unique_ptr<Learner> make_learner_on<CompiledDevice>(const LearnerContext& context, const Settings& settings) {
   return std::make_unique<Ddpg>(context, settings);
 }
+SHOAL_OFFER(make_learner_on)
 
 }  // namespace shoal::engine::ddpg

@@ -9,7 +9,8 @@
 
 namespace shoal::kernels {
 template GradientFunction<engine::ppo::Loss> make_gradient<CompiledDevice, engine::ppo::Loss>(Backend, Network&);
-}
+SHOAL_OFFER(make_gradient, engine::ppo::Loss)
+}  // namespace shoal::kernels
 
 namespace shoal::engine::ppo {
 namespace {
@@ -229,5 +230,6 @@ template <>
 std::unique_ptr<Learner> make_learner_on<CompiledDevice>(const LearnerContext& context, const Settings& settings) {
   return std::make_unique<Ppo<CompiledDevice>>(context, settings);
 }
+SHOAL_OFFER(make_learner_on)
 
 }  // namespace shoal::engine::ppo

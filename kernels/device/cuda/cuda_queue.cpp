@@ -266,8 +266,9 @@ void CudaQueue::switch_stage(Stage stage, StageClock* clock) {
   if (clock != nullptr) cuda::switch_stage(*this, clock, stage);
 }
 
-std::unique_ptr<Queue> open_queue(int ordinal, const Options& options) {
-  return std::make_unique<CudaQueue>(ordinal, options);
-}
+[[maybe_unused]] static const bool kIsOffered =
+    offer<decltype(&open_queue)>([](int ordinal, const Options& options) -> std::unique_ptr<Queue> {
+      return std::make_unique<CudaQueue>(ordinal, options);
+    });
 
 }  // namespace shoal::kernels::cuda

@@ -31,21 +31,27 @@ struct Gpu {
 
 /// What the CUDA runtime says of this machine. Versions are CUDA's: 12060 for 12.6.
 struct Report {
-  enum class Status { kOk, kNotBuilt, kNoDriver, kOldDriver, kNoGpu, kFailed };
+  enum class Status { kOk, kNotBuilt, kNoLibraries, kNoDriver, kOldDriver, kNoGpu, kFailed };
 
   Status status = Status::kNotBuilt;
-  std::string error = {};  // CUDA's words, for kFailed
+  std::string error = {};  // the loader's words for kNoLibraries, and CUDA's for kFailed
   int driver_version = 0;
   int runtime_version = 0;
   std::string architectures = {};  // this build's, as CMake names them: "80-real 90"
   std::vector<Gpu> gpus = {};      // by ordinal
 };
 
-/// Makes no context on any GPU, and never throws.
+/// Makes no context on any GPU, and never throws. The functions below it need a GPU that it has reported.
 Report probe();
 
 std::size_t free_memory(int ordinal);
 
 std::unique_ptr<Queue> open_queue(int ordinal, const Options& options);
+
+/// What the module cuda_probe offers.
+struct Probe {
+  Report (*report)();
+  std::size_t (*free_memory)(int ordinal);
+};
 
 }  // namespace shoal::kernels::cuda

@@ -17,9 +17,7 @@ std::string format_uuid(const cudaUUID_t& uuid) {
   return text;
 }
 
-}  // namespace
-
-Report probe() {
+Report report_gpus() {
   using Status = Report::Status;
   Report report{.status = Status::kOk, .runtime_version = CUDART_VERSION, .architectures = SHOAL_CUDA_ARCHITECTURES};
   check_quietly(cudaDriverGetVersion(&report.driver_version));
@@ -48,7 +46,7 @@ Report probe() {
   return report;
 }
 
-std::size_t free_memory(int ordinal) {
+std::size_t free_bytes(int ordinal) {
   const DeviceScope scope(ordinal);
   std::size_t free = 0;
   std::size_t total = 0;
@@ -56,4 +54,7 @@ std::size_t free_memory(int ordinal) {
   return free;
 }
 
+[[maybe_unused]] const bool kIsOffered = offer(Probe{report_gpus, free_bytes});
+
+}  // namespace
 }  // namespace shoal::kernels::cuda
