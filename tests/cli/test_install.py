@@ -54,7 +54,7 @@ def test_cpack_makes_an_archive_that_runs(tmp_path):
 
 def test_the_tutorial_works_as_written(root, prefix, tmp_path):
     blocks = re.findall(r"```(\w+)\n(.*?)```", (root / "docs/tutorial.md").read_text(), re.DOTALL)
-    _install, start, *rest = (text for language, text in blocks if language == "sh")
+    start, *rest = (text for language, text in blocks if language == "sh")
     path = f"{prefix / 'bin'}:{os.environ['PATH']}"
     run("sh", "-ec", start, cwd=tmp_path, PATH=path)
     for kind, file in {"cpp": "gather.cpp", "yaml": "config.yaml"}.items():

@@ -246,7 +246,7 @@ def test_resuming_loads_no_plugin_that_only_the_folder_names(shoal):
 
 STORED = ["format-1/recurrent_mappo", "format-1/td3", "format-2/layer_lists", "format-2/td3"]
 STORED += ["format-2/masac", "format-2/recurrent_qmix", "format-2/conv", "format-2/attention", "format-2/turns"]
-STORED += ["format-2/league", "format-2/network_per_agent"]
+STORED += ["format-2/league", "format-2/network_per_agent", "format-2/stages"]
 
 
 @pytest.mark.parametrize("name", STORED)

@@ -1,0 +1,135 @@
+env:
+  name: tax_economy
+  plugin: ~
+  num_workers: 3
+  num_brackets: 5
+  period: 1
+  num_periods: 1
+  first_threshold: 1
+  top_skill: 20
+  risk_aversion: 0.23
+  labour_cost: 4
+  labour_exponent: 3.5
+  flat_rate: 0.3
+  top_rate: 0.5
+  start_states: ~
+num_envs: 5
+shards: auto
+seed: 0
+seeds: []
+device: cpu
+threads: auto
+pin_threads: false
+precision: fp32
+cuda_graphs: true
+distributed:
+  transport: auto
+  timeout_seconds: 120
+train:
+  rollout_steps: 4
+  env_steps: 120
+  iterations: 3
+  shaping_weight: [[0, 1], [50%, 0]]
+  alternate_every: 0
+  checkpoint_every: 100
+  keep_checkpoints: 3
+  weights_every: 0
+  check: start
+  accept_changed_env: ~
+policies:
+  agent:
+    groups: [worker]
+    mode: train
+    script: ~
+    greedy: false
+    load: ~
+    load_policy: ~
+    network_per_agent: false
+    algorithm: ppo
+    hidden: [8]
+    gru_size: 0
+    network: ~
+    critic_network: ~
+    activation: tanh
+    normalize_observations: true
+    agent_id: false
+    central_critic: false
+    state_only_critic: false
+    normalize_values: false
+    shared_layers: false
+    gamma: 0.99
+    learning_rate: 0.001
+    adam_beta1: 0.9
+    adam_beta2: 0.999
+    adam_epsilon: 1.0e-05
+    max_gradient_norm: 0.5
+    epochs: 1
+    minibatches: 1
+    clip: 0.2
+    value_clip: 0
+    bptt_steps: 0
+    separate_gradient_clips: false
+    gae_lambda: 0.95
+    entropy_weight: 0
+    value_weight: 0.5
+    normalize_advantages: true
+    initial_std: 0.5
+    magnet_weight: 0
+    magnet_rate: 0.01
+    failures_per_success: 0
+    bootstrap_time_limit: true
+  planner:
+    groups: [planner]
+    mode: train
+    script: ~
+    greedy: false
+    load: ~
+    load_policy: ~
+    network_per_agent: false
+    algorithm: ppo
+    hidden: [8]
+    gru_size: 0
+    network: ~
+    critic_network: ~
+    activation: tanh
+    normalize_observations: true
+    agent_id: false
+    central_critic: false
+    state_only_critic: false
+    normalize_values: false
+    shared_layers: false
+    gamma: 0.99
+    learning_rate: 0.001
+    adam_beta1: 0.9
+    adam_beta2: 0.999
+    adam_epsilon: 1.0e-05
+    max_gradient_norm: 0.5
+    epochs: 1
+    minibatches: 1
+    clip: 0.2
+    value_clip: 0
+    bptt_steps: 0
+    separate_gradient_clips: false
+    gae_lambda: 0.95
+    entropy_weight: 0
+    value_weight: 0.5
+    normalize_advantages: true
+    initial_std: 0.5
+    magnet_weight: 0
+    magnet_rate: 0.01
+    failures_per_success: 0
+    bootstrap_time_limit: true
+league:
+  snapshots: 0
+  snapshot_every: 10
+  opponents: []
+  sampling: uniform
+  self_play: 0
+stages: [{name: workers, env_steps: 40, policies.planner.script: flat}, {name: planner, env_steps: 40, policies.agent.mode: frozen}, {name: both}]
+eval:
+  every: 0
+  episodes: 256
+  greedy: false
+  metric: ~
+  target: ~
+sweep: ~
