@@ -17,6 +17,8 @@ void add_keys(const YAML::Node& section, const std::string& prefix, Words& keys)
   for (const auto& entry : section) {
     const std::string key = prefix + entry.first.Scalar();
     entry.second.IsMap() ? add_keys(entry.second, key + '.', keys) : keys.push_back(key + '=');
+    for (std::size_t stage = 0; key == "stages" && stage < entry.second.size(); ++stage)
+      add_keys(entry.second[stage], fmt::format("stages.{}.", stage + 1), keys);
   }
 }
 
@@ -68,9 +70,10 @@ Words candidates(const CLI::App& program, const Words& words) {
     return {};
   if (const std::string target = target_among(*command, std::span(words).subspan(1, words.size() - 2)); !target.empty())
     return command->get_option_no_throw("OVERRIDES") != nullptr ? keys_of(target) : Words();
-  if (command->get_option_no_throw("CONFIG") != nullptr || command->get_name() == "envs") {
+  if (command->get_option_no_throw("CONFIG") != nullptr) {
     for (const auto& config : detail::shipped_configs()) all.push_back(config.first);
   }
+  if (command->get_name() == "envs") std::ranges::transform(environments(), std::back_inserter(all), &EnvSpec::name);
   return all;
 }
 

@@ -29,6 +29,16 @@ struct Scored {
   std::function<void()> print;
 };
 
+/// In a sweep, the run with the same seed as `run`, and of several the one of the same variant. Otherwise `baseline`.
+std::filesystem::path counterpart_in(const std::filesystem::path& baseline, const std::filesystem::path& run) {
+  std::vector<std::filesystem::path> runs = runs_of_sweep(baseline);
+  std::erase_if(runs, [&](const auto& other) { return other.filename() != run.filename(); });
+  if (runs.size() > 1)
+    std::erase_if(runs,
+                  [&](const auto& other) { return other.parent_path().filename() != run.parent_path().filename(); });
+  return runs.size() == 1 ? runs.front() : baseline;
+}
+
 /// The baseline is the run itself unless --against names another, with all the overrides and then its own.
 Config baseline_for(std::filesystem::path run, Arguments arguments) {
   int runs = 0;
@@ -36,7 +46,7 @@ Config baseline_for(std::filesystem::path run, Arguments arguments) {
     if (Arguments::is_override(word)) {
       arguments.overrides.push_back(word);
     } else {
-      run = word;
+      run = counterpart_in(word, run);
       ++runs;
     }
   }

@@ -7,6 +7,7 @@
 #include "commands.h"
 #include "embedded.h"
 #include "output.h"
+#include "signals.h"
 
 namespace shoal::cli {
 namespace {
@@ -46,6 +47,7 @@ fs::path source_in(const fs::path& place) {
 }  // namespace
 
 int run_build(const Arguments& arguments) {
+  catch_stop_signals();  // Ctrl-C then ends the compiler, and its files are removed
   const auto [file, has_cuda] =
       detail::build_plugin(source_in(arguments.target.empty() ? "." : arguments.target), !arguments.cpu_only);
   if (arguments.json) {

@@ -64,7 +64,7 @@ void print_scores(const PairedEvaluation& result, const char* title, const char*
   const auto row = [](const std::string& name, const auto& own, const auto& baseline, const auto& difference) {
     print("  {:<24} {:>12} {:>12}   {}\n", name, own, baseline, difference);
   };
-  print("{} episodes each, which start alike\n", result.difference.episodes);
+  print("{} episodes each, from the same seed\n", result.difference.episodes);
   row("", title, baseline_title, "difference");
   for (const PolicyScore& policy : result.difference.policies) {
     const auto return_in = [&](const Evaluation& scores) {

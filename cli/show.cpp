@@ -1,6 +1,7 @@
 // `shoal replay`, `shoal export` and `shoal report`.
 #include "commands.h"
 #include "output.h"
+#include "signals.h"
 
 namespace shoal::cli {
 namespace {
@@ -61,7 +62,11 @@ void print_tables(const Comparison& comparison) {
 
 int run_replay(const Arguments& arguments) {
   const Config config = arguments.configure(Config::from_run(arguments.target));
-  const ReplaySummary replay = write_replay(config, arguments.out, arguments.replay);
+  const std::filesystem::path file = arguments.out;
+  if (file.extension() == ".npz" || file.extension() == ".mp4") catch_stop_signals();  // these have parts to remove
+  ReplayOptions options = arguments.replay;
+  options.stop = &stop_requested();
+  const ReplaySummary replay = write_replay(config, file, options);
   tell("Ran on {}\n", replay.device);
   for (const std::string& note : replay.notes) tell("note: {}\n", note);
   if (arguments.json) {
@@ -72,7 +77,9 @@ int run_replay(const Arguments& arguments) {
     return 0;
   }
   print("Wrote {} episode{}, {} env steps in all, to {}\n", replay.episodes, replay.episodes > 1 ? "s" : "",
-        replay.env_steps, printable_path(arguments.out));
+        replay.env_steps,
+        printable_path(file.extension() == ".png" ? std::filesystem::path(file).replace_extension().concat("-*.png")
+                                                  : file));
   return 0;
 }
 

@@ -32,8 +32,7 @@ void compile(std::initializer_list<Words> parts) {
   if (!succeeded)
     throw std::runtime_error(
         fmt::format("there is no compiler {}; install GCC 12 or later, or name one in CXX", command.front()));
-  if (!*succeeded)
-    throw std::runtime_error(fmt::format("{} failed; it must be able to compile C++20, as GCC 12 is", command.front()));
+  if (!*succeeded) throw std::runtime_error(fmt::format("{} could not compile the environment", command.front()));
 }
 
 /// This machine's GPUs, or on one without any, such as a login node, every card from 8.0 on.
@@ -74,7 +73,9 @@ BuiltPlugin build_plugin(const fs::path& source, bool may_use_cuda) {
       may_use_cuda && kernels::has_module("cuda") && engine::run_program({"nvcc", "--version"}) == true};
   const engine::ScratchFolder scratch(built.file);
   if (built.has_cuda) {
-    const Words nvcc{"nvcc", "-ccbin", compiler.back()};
+    const auto is_option = [](const std::string& word) { return word.starts_with('-'); };
+    const Words nvcc{"nvcc", "-ccbin",
+                     *std::prev(std::find_if(compiler.begin() + 1, compiler.end(), is_option))};  // after any launcher
     compile({compiler, host, common, {"-DSHOAL_ENVIRONMENT_HAS_CUDA", "-c", "-o", scratch / "cpu.o"}});
     compile({nvcc,
              words_of(SHOAL_CUDA_FLAGS " -Xcompiler=-fPIC,-fvisibility=hidden -x cu"),

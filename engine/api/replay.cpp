@@ -57,8 +57,11 @@ ReplaySummary write_replay(const Config& config, const fs::path& file, const Rep
   const engine::Settings settings = engine::read_settings(config);
   screen(settings);
   const engine::Job job(settings, {engine::Job::Scope::kOneShard});
-  if (extension == ".npz")
-    return {options.episodes, write_rollouts(settings, job.first_backend(), options, file), {}, job.describe(1)};
+  if (extension == ".npz") {
+    ReplaySummary summary = write_rollouts(settings, job.first_backend(), options, file);
+    summary.device = job.describe(1);
+    return summary;
+  }
   const Format format = format_of(extension);
   const Recording recording = engine::record(settings, job.first_backend(), options, format.plan);
   format.write(recording, file);

@@ -113,7 +113,8 @@ SingleRun::SingleRun(Settings settings, Fingerprints fingerprints, RunOptions op
   run_.earlier_seconds = run_.seconds.value_or(0);
   if (resumption) run_.notes = resumption->notes();
   if (run_.finished) {
-    run_.notes.push_back(fmt::format("the budget is spent; raise train.{} to train on",
+    run_.notes.push_back(fmt::format("the budget is spent; {}raise train.{} to train on",
+                                     training_->settings().stages.empty() ? "" : "resume the run's config.yaml and ",
                                      training_->settings().given_iterations ? "iterations" : "env_steps"));
   } else if (training_->settings().eval.target) {
     run_.finished = training_->ranks().any_rank(

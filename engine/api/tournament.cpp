@@ -24,6 +24,15 @@ constexpr std::string_view kScript = "script:";
 
 bool is_saved(const std::string& player) { return player != kRandom && !player.starts_with(kScript); }
 
+/// The script with which a player takes a policy's side, or empty.
+std::string script_of(const std::string& player, const std::string& policy) {
+  if (player.starts_with(kScript)) return player.substr(kScript.size());
+  if (!is_saved(player) || !RunFiles::holds_run(player)) return "";
+  const Config config = Config::from_run(player);
+  const Value* script = tree_of(config).find_at("policies." + policy + ".script");
+  return script != nullptr && script->is_scalar() ? script->text : "";
+}
+
 std::vector<std::string> with_runs_of_sweeps(const std::vector<std::string>& given) {
   std::vector<std::string> players;
   for (const std::string& player : given) {
@@ -106,9 +115,11 @@ class RoundRobin {
     std::vector<PolicySettings>& policies = players_.emplace_back();
     try {
       for (const PolicySettings& policy : game_.policies) {
-        if (is_saved(player)) policies.push_back(saved_in(player, policy, game_.policies, environment()));
-        if (player.starts_with(kScript))
-          policies.push_back(scripted_as(player.substr(kScript.size()), policy, environment()));
+        if (const std::string script = script_of(player, policy.name); !script.empty()) {
+          policies.push_back(scripted_as(script, policy, environment()));
+        } else if (player != kRandom) {
+          policies.push_back(saved_in(player, policy, game_.policies, environment()));
+        }
       }
     } catch (const ConfigError& error) {
       throw ConfigError(fmt::format("{} cannot play: {}", player, error.what()));

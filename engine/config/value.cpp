@@ -63,6 +63,12 @@ void Value::put_at(const std::string& path, Value value) {
       item->put(path.substr(next + 1), std::move(value));
       return;
     }
+    if (next != std::string::npos && !parent->items.empty() && parent->kind == Kind::kList &&
+        parent->items[0].kind == Kind::kMap) {
+      refuse_at(
+          "", fmt::format("cannot set {}: no entry of {} is {}; use an entry's `name`, or a number from 1 to {}", path,
+                          path.substr(0, dot), quote(path.substr(dot + 1, next - dot - 1)), parent->items.size()));
+    }
     if (parent->kind != Kind::kMap && parent->kind != Kind::kNull) {
       refuse_at("",
                 fmt::format("cannot set {}: {} is {}, not a section", path, path.substr(0, dot), parent->describe()));

@@ -82,11 +82,16 @@ class RolloutWriter {
     }
   }
 
-  std::int64_t write(int episodes) && {
-    const int envs = evaluator_.shard().envs().size();
-    for (int first = 0; first < episodes; first += envs) play(first, std::min(envs, episodes - first));
+  ReplaySummary write(const ReplayOptions& options) && {
+    ReplaySummary summary;
+    while (summary.episodes < options.episodes && summary.notes.empty()) {
+      const int count = std::min(evaluator_.shard().envs().size(), options.episodes - summary.episodes);
+      play(std::exchange(summary.episodes, summary.episodes + count), count);
+      if (options.stop != nullptr && *options.stop) summary.notes.emplace_back("Stopped on request.");
+    }
     npz_.finish();
-    return env_steps_;
+    summary.env_steps = env_steps_;
+    return summary;
   }
 
  private:
@@ -174,9 +179,9 @@ class RolloutWriter {
 
 }  // namespace
 
-std::int64_t write_rollouts(const Settings& settings, kernels::Backend backend, const ReplayOptions& options,
-                            const std::filesystem::path& file) {
-  return RolloutWriter(settings, backend, options, file).write(options.episodes);
+ReplaySummary write_rollouts(const Settings& settings, kernels::Backend backend, const ReplayOptions& options,
+                             const std::filesystem::path& file) {
+  return RolloutWriter(settings, backend, options, file).write(options);
 }
 
 }  // namespace shoal::engine

@@ -6,8 +6,8 @@
 
 namespace shoal::engine {
 
-/// Plays episodes side by side, and writes the .npz of docs/economies.md. Returns their env steps.
-std::int64_t write_rollouts(const Settings& settings, kernels::Backend backend, const ReplayOptions& options,
-                            const std::filesystem::path& file);
+/// Plays episodes side by side, and writes the .npz of docs/economies.md. The summary lacks the device.
+ReplaySummary write_rollouts(const Settings& settings, kernels::Backend backend, const ReplayOptions& options,
+                             const std::filesystem::path& file);
 
 }  // namespace shoal::engine

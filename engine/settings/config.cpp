@@ -155,7 +155,8 @@ Config Config::from_run(const fs::path& run) {
   const Value* policies = tree.find("policies");
   for (const Value& policy : policies != nullptr ? std::vector(policies->items) : std::vector<Value>{}) {
     const auto forget = [&](const std::string& key) { tree.put_at("policies." + policy.key + "." + key, {}); };
-    std::ranges::for_each(std::array{"mode", "load", "load_policy", "network_per_agent"}, forget);
+    if (const Value* mode = policy.find("mode"); mode != nullptr && mode->text != "random") forget("mode");
+    std::ranges::for_each(std::array{"load", "load_policy", "network_per_agent"}, forget);
     std::ranges::for_each(engine::keys_in_weights(), forget);  // the weights may yet be swapped for another run's
   }
   Config config(std::move(tree));
@@ -188,6 +189,11 @@ Config& Config::put(const std::string& key, Value value) {
   if (value.kind != Value::Kind::kNull) clear_conflicting_keys(key, value, *tree);
   engine::stop_sweeping(*tree, key);
   tree->put_at(key, std::move(value));
+  // The stages' budgets then make the run's, in place of a file's.
+  const bool sets_stage_budget = key == "stages" || (key.starts_with("stages.") && key.ends_with(".env_steps"));
+  const Value* budget = tree->find_at("train.env_steps");
+  if (sets_stage_budget && budget != nullptr && !budget->origin.empty() && engine::budget_of_stages(*tree))
+    tree->put_at("train.env_steps", {});
   tree_ = std::move(tree);
   return *this;
 }

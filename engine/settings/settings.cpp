@@ -158,8 +158,19 @@ Config without_loads(Config config, std::span<const PolicySettings> earlier) {
 void read_stages(Section& root, const Config& config, Reading reading, Settings& settings) {
   root.declare({"stages", "Trains in [stages](economies.md#stages), each with a budget and overrides.", Key::kFree},
                "a list");
-  const std::vector<StageEntry> entries = stage_entries(tree_of(config), settings.env_steps);
+  std::vector<StageEntry> entries = stage_entries(tree_of(config), settings.env_steps);
   if (entries.empty()) return;
+  std::int64_t total = 0;
+  for (const StageEntry& entry : entries) total += entry.env_steps.value_or(0);
+  if (entries.back().env_steps && std::abs(total - settings.env_steps) > std::ssize(entries)) {  // shares are rounded
+    const Value* budget = tree_of(config).find_at("train.env_steps");
+    root.require(
+        budget != nullptr && budget->is_scalar() && budget->origin.empty(), "stages",
+        fmt::format(
+            "add up to {} env steps, but train.env_steps is {}; leave out that key, or the last stage's env_steps",
+            total, settings.env_steps));
+    entries.back().env_steps.reset();  // an override of the run's budget stretches or cuts it
+  }
   Value recorded = Value::list({});
   settings.stages.reserve(entries.size());  // so that `reading.earlier` stays valid
   for (std::int64_t first = 0; const StageEntry& entry : entries) {
@@ -240,6 +251,11 @@ Settings Settings::in_stage(int stage) const {
   for (const char* key : {"num_envs", "seed", "seeds", "eval"}) own.resolved.put(key, *resolved.find(key));
   const std::int64_t first = stages[stage].first_env_step;
   own.resolved.put("stage", to_value(fmt::format("{}, from env step {}", stage + 1, first)));
+  for (int earlier = 0; earlier < stage; ++earlier) {  // so that a resume cannot change what has been
+    Value entry = resolved.find("stages")->items[earlier];
+    std::erase_if(entry.items, [](const Value& item) { return item.key == "name" || item.key.ends_with(".load"); });
+    own.resolved.put(fmt::format("finished stage {}", earlier + 1), to_value(emit_yaml(entry)));
+  }
   own.env_steps = std::max<std::int64_t>(
       (stage + 1 < stage_count() ? stages[stage + 1].first_env_step : schedule_steps()) - first, 1);
   own.given_iterations.reset();

@@ -84,6 +84,10 @@ std::vector<StageEntry> stage_entries(const Value& tree, std::int64_t budget) {
   std::vector<StageEntry> entries;
   for (const Value& given : stages->items) {
     entries.push_back(read_entry(given, entries.size() + 1, budget));
+    const std::string& name = entries.back().name;
+    if (!name.empty() && std::ranges::count(entries, name, &StageEntry::name) > 1)
+      refuse_at(given.origin, fmt::format("stages.{} has the name {} of an earlier stage; choose another",
+                                          entries.size(), quote(name)));
     if (!entries.back().env_steps && entries.size() < stages->items.size())
       refuse_at(given.origin, fmt::format("stages.{} needs env_steps; only the last may do without", entries.size()));
   }
@@ -135,13 +139,14 @@ void clear_other_sources(const std::string& key, const Value& value, Value& tree
     if (found != nullptr && may_clear(*found) && found->text != unless) tree.put_at(policy + other, {});
   };
   const bool scripts = name == "script" || (name == "mode" && lower_case(value.text) == "scripted");
-  if (scripts) {
-    clear("mode", "scripted");
+  if (scripts || (name == "mode" && lower_case(value.text) == "random")) {
+    scripts ? clear("mode", "scripted") : clear("script");
     clear("load");
     clear("load_policy");
   } else if (name == "mode" || name == "load") {
     clear("script");
-    if (const Value* mode = tree.find_at(policy + "mode"); mode != nullptr && mode->text == "scripted") clear("mode");
+    const Value* mode = tree.find_at(policy + "mode");
+    if (mode != nullptr && (mode->text == "scripted" || mode->text == "random")) clear("mode");
   }
 }
 

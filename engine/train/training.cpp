@@ -13,7 +13,9 @@ namespace {
 std::string warnings(const Settings& settings, std::int64_t iterations) {
   std::string text;
   const std::int64_t last_start = (iterations - 1) * settings.env_steps_per_iteration();
-  for (const PolicySettings& policy : settings.policies) {
+  for (std::int64_t turn = 0; const PolicySettings& policy : settings.policies) {
+    if (policy.learns() && settings.alternate_every > 0 && turn++ * settings.alternate_every >= iterations)
+      text += fmt::format("\n  warning: {} gets no turn to learn; lower train.alternate_every", policy.name);
     if (policy.learns() && policy.learner->steps_before_learning() > last_start) {
       text += fmt::format("\n  warning: {} learns nothing, since the run ends within its warmup_steps", policy.name);
     }

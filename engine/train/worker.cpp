@@ -277,7 +277,7 @@ Metrics Worker::iterate(std::int64_t iteration, bool timed) {
   for (int policy = 0; policy < std::ssize(policies_); ++policy) {
     all.policies.push_back(metrics_of(policy, reports, iteration));
     if (!rests(policy, iteration)) continue;
-    // Undoing its update leaves one graph for all turns, and keeps its replay buffer and hidden states up to date.
+    // Putting its weights back leaves one graph for all turns, and keeps the rest of its learner up to date.
     all.policies.back().update.reset();
     for (int index = policies_[policy].replicas.begin; index < policies_[policy].replicas.end; ++index) {
       if (const Replica& own = replicas_[index]; own.model && own.before_update)

@@ -55,7 +55,9 @@ class ShoalEnv(EnvBase):
 
     def _observe(self) -> TensorDict:
         observations = copy_of(self.batch.observations()).flatten(2).float()
-        return TensorDict({"agents": TensorDict({"observation": observations}, observations.shape[:2])}, self.batch_size, self.device)
+        return TensorDict(
+            {"agents": TensorDict({"observation": observations}, observations.shape[:2])}, self.batch_size, self.device
+        )
 
 
 def copy_of(array: shoal.Array) -> torch.Tensor:
@@ -65,7 +67,9 @@ def copy_of(array: shoal.Array) -> torch.Tensor:
 
 def network(env: ShoalEnv, outputs: int, name: str, centralized: bool) -> TensorDictModule:
     agents, inputs = len(env.group.agents), env.group.observation_size
-    layers = MultiAgentMLP(inputs, outputs, agents, centralized=centralized, share_params=True, device=env.device, depth=2, num_cells=64)
+    layers = MultiAgentMLP(
+        inputs, outputs, agents, centralized=centralized, share_params=True, device=env.device, depth=2, num_cells=64
+    )
     return TensorDictModule(layers, [OBSERVATION], [("agents", name)])
 
 
@@ -80,9 +84,16 @@ def main(config: str = "mpe_spread") -> None:
         return_log_prob=True,
         log_prob_key=("agents", "log_prob"),
     )
-    loss = ClipPPOLoss(actor, network(env, 1, "value", centralized=True), normalize_advantage=True, normalize_advantage_exclude_dims=(-2,))
+    loss = ClipPPOLoss(
+        actor,
+        network(env, 1, "value", centralized=True),
+        normalize_advantage=True,
+        normalize_advantage_exclude_dims=(-2,),
+    )
     ends = {name: ("agents", name) for name in ("done", "terminated")}
-    loss.set_keys(reward=REWARD, action=ACTION, value=("agents", "value"), sample_log_prob=("agents", "log_prob"), **ends)
+    loss.set_keys(
+        reward=REWARD, action=ACTION, value=("agents", "value"), sample_log_prob=("agents", "log_prob"), **ends
+    )
     loss.make_value_estimator(ValueEstimators.GAE, gamma=GAMMA, lmbda=LAMBDA)
     optimizer = torch.optim.Adam(loss.parameters(), LEARNING_RATE)
 

@@ -2,6 +2,7 @@
 
 #include <shoal/config.h>
 
+#include <atomic>
 #include <vector>
 
 namespace shoal {
@@ -16,6 +17,8 @@ struct ReplayOptions {
   double speed = 0;  ///< Steps per second. With 0, the longest episode takes a few seconds.
   bool light = false;
   bool status_bar = true;
+  /// Once it is set, an .npz ends with the episodes so far.
+  const std::atomic<bool>* stop = nullptr;
 };
 
 struct ReplaySummary {

@@ -83,8 +83,11 @@ void bind_commands(nb::module_& module) {
   module.def("write_replay",
              [](const Config& config, const fs::path& file, int episodes, bool greedy,
                 const std::vector<std::string>& fields, int size, double speed, bool light, bool status_bar) {
-               const ReplayOptions options{episodes, greedy, fields, size, speed, light, status_bar};
-               return record(without_gil([&] { return write_replay(config, file, options); }));
+               InterruptibleTask task;
+               const ReplayOptions options{episodes, greedy, fields, size, speed, light, status_bar, task.stop()};
+               ReplaySummary summary;
+               task.run([&] { summary = write_replay(config, file, options); });
+               return record(summary);
              });
   module.def("export_onnx", &export_onnx, nb::call_guard<nb::gil_scoped_release>());
   module.def("write_report", [](const std::vector<fs::path>& folders, const fs::path& file, bool trust_plugin,

@@ -81,3 +81,21 @@ def test_a_script_beats_random_play_in_a_tournament(shoal, script, game):
     assert result["returns"][0][1] > result["returns"][1][1] + 5 * result["errors"][0][1]
     assert result["ratings"][0] > max(result["ratings"][1:])
     assert script in shoal.run("tournament", "script:other", "run", status=2).stderr
+
+
+def test_exploit_needs_another_side_and_gives_a_script_the_runs_network(shoal):
+    train(shoal, ["kuhn_poker", "num_envs=2"], 1, "poker")
+    assert "plays all agents" in shoal.run("exploit", "poker", "--policy", "agent", status=2).stderr
+    train(shoal, [*ECONOMY, FREE, "policies.planner.hidden=[7]"], 1, "run")
+    assert "hidden [7]" in shoal.run("exploit", "run", "--policy", "planner", "train.iterations=1").stderr
+
+
+def test_sweeps_are_compared_seed_by_seed(shoal):
+    train(shoal, [*ECONOMY, "seeds=[1, 2]"], 1, "sweep")
+    runs = shoal.json("eval", "sweep", "--against", "sweep", "--episodes", 4)["runs"]
+    assert [run["difference"]["environment"]["welfare"] for run in runs] == [0, 0]
+
+
+def test_a_runs_script_plays_its_side_in_a_tournament(shoal):
+    train(shoal, ["tag_continuous", "num_envs=2", "policies.runner.script=pursuit"], 1, "run")
+    assert shoal.json("tournament", "run", "random", "--episodes", 4)["players"] == ["run", "random"]

@@ -20,6 +20,8 @@ def complete(shoal):
         ("shoal train --out smax cartpole_", ["cartpole_a2c"]),
         ("shoal train smax env.scen", ["env.scenario="]),
         ("shoal train smax seed=1 --device cpu policies.agent.gae", ["policies.agent.gae_lambda="]),
+        ("shoal train tax_economy stages.2.e", ["stages.2.env_steps="]),
+        ("shoal envs sm", ["smax"]),
         ("shoal train smax --res", ["--resume"]),
         ("shoal bench smax --mode ", ["sim", "train"]),
         ("shoal train smax --out ", []),

@@ -3,6 +3,8 @@
 import json
 import math
 import os
+import signal
+import zipfile
 
 import pytest
 from pages import data_of
@@ -97,6 +99,17 @@ def test_the_memory_for_arrays_does_not_grow_with_the_episodes(shoal, train):
 
     (few, small), (many, large) = peak(512), peak(10_000)
     assert many - few < (large - small) / 10
+
+
+def test_an_interrupt_keeps_the_episodes_so_far(shoal, train):
+    train("pendulum")
+    process = shoal.start("replay", "run", "--episodes", 10**8, "--out", "a.npz", "--json")
+    while not list(shoal.folder.glob(".shoal-*")):
+        assert process.poll() is None
+    process.send_signal(signal.SIGINT)
+    assert 0 < json.loads(process.communicate()[0])["episodes"] < 10**8
+    assert zipfile.ZipFile(shoal.folder / "a.npz").testzip() is None
+    assert not list(shoal.folder.glob(".shoal-*"))
 
 
 def test_a_long_episode_is_cut_and_says_so(shoal, train):

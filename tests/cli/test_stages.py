@@ -70,7 +70,11 @@ def test_a_damaged_checkpoint_falls_back_into_the_stage_before(shoal):
 
 def test_a_resume_may_change_only_what_is_yet_to_come(shoal):
     train(shoal, STAGED, 3, "runs/staged")
-    for change, cause in (("stages.1.env_steps=10", "stage is"), ("stages.2.env.num_workers=5", "num_workers is")):
+    for change, cause in (
+        ("stages.1.env_steps=10", "stage is"),
+        ("stages.2.env.num_workers=5", "num_workers is"),
+        ("stages.1.env.top_skill=3", "finished stage 1"),
+    ):
         assert cause in train(shoal, [*STAGED, change], 9, "runs/staged", "--resume", status=2).stderr
     shoal.run("train", *STAGED, "stages.both.env.top_skill=5", "--resume")
     assert len(shoal.metrics("runs/staged")) == 9
@@ -83,6 +87,29 @@ def test_weights_are_scored_in_the_stage_that_they_come_from(shoal):
     assert "planner (planner of" in shoal.run("eval", "run", "--episodes", 4).stdout
     shoal.run("replay", checkpoints(shoal, "run")[3], "--out", "second.json")
     assert len(json.loads((shoal.folder / "second.json").read_text())["groups"]["worker"]) == 6
+
+
+def test_the_latest_budget_counts(shoal):
+    assert shoal.json("train", *STAGED, "train.env_steps=120", "--out", "run")["env_steps"] == 120
+    shoal.run("train", "run/config.yaml", "sweep.stages.both.env_steps=[10, 20]", "--out", "sweep")
+    assert [len(shoal.metrics(f"sweep/env_steps={steps}/seed-0")) for steps in (10, 20)] == [6, 7]
+    assert shoal.json("train", "cartpole", "stages=[{env_steps: 1}, {env_steps: 1}]")["env_steps"] < 10_000
+
+
+def test_a_random_stage_keeps_its_mode_and_passes_a_load_on(shoal):
+    shoal.run("train", *STAGED, "stages.3.policies.planner.mode=random", "--out", "run")
+    assert "planner (random)" in shoal.run("eval", "run", "--episodes", 2).stdout
+    loads = [
+        "stages.1.policies.planner.script=null",
+        "stages.1.policies.planner.mode=random",
+        "policies.planner.load=run",
+    ]
+    train(shoal, [*STAGED, *loads, "stages.2.policies.planner.mode=frozen"], 3, "second")
+    assert weights_of(shoal, "second", "planner") == weights_of(shoal, "run", "planner") != {}
+
+
+def test_a_turn_that_never_comes_is_pointed_out(shoal):
+    assert "planner gets no turn" in shoal.run("train", *STAGED, "stages.3.train.alternate_every=4").stderr
 
 
 def test_stages_are_swept_like_any_keys(shoal):
@@ -124,6 +151,9 @@ def test_a_loaded_policy_is_loaded_once(shoal):
         ("stages={a: 1}", "stages must be a list"),
         ("stages=[{name: a}, {name: b}]", "stages.1 needs env_steps"),
         ("stages.1.env_steps=soon", "stages.1.env_steps must be"),
+        ("stages.3.name=workers", "of an earlier stage"),
+        ("stages.bth.env_steps=5", "no entry of stages is 'bth'"),
+        ("stages=[{env_steps: 25%}, {env_steps: 25%}]", "add up to 500000 env steps"),
         ("stages.2.num_envs=7", "stages.2 cannot set 'num_envs'"),
         ("stages.3.policies.worker.gama=1", "in stage 3: "),
         ("stages.3.policies.worker.hidden=[9]", "differs from the loaded policy's"),

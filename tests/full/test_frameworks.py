@@ -92,7 +92,9 @@ def test_a_spread_policy_scores_the_same_in_mpe2(root, tmp_path):
 
 
 def test_torchrl_learns_on_a_batch(root):
-    printed = subprocess.run([sys.executable, root / "examples/python/torchrl_mappo.py"], check=True, text=True, stdout=subprocess.PIPE).stdout
+    printed = subprocess.run(
+        [sys.executable, root / "examples/python/torchrl_mappo.py"], check=True, text=True, stdout=subprocess.PIPE
+    ).stdout
     print(printed)
     assert float(printed.splitlines()[-1].split()[5]) > -20  # random play scores -26.6
 
@@ -102,7 +104,9 @@ def test_gymnasium_records_a_video(tmp_path):
     import shoal.gymnasium  # noqa: F401 - it registers the environments
     from moviepy import VideoFileClip
 
-    env = gymnasium.wrappers.RecordVideo(gymnasium.make("shoal/pendulum-v0", render_mode="rgb_array", max_episode_steps=14), tmp_path / "v")
+    env = gymnasium.wrappers.RecordVideo(
+        gymnasium.make("shoal/pendulum-v0", render_mode="rgb_array", max_episode_steps=14), tmp_path / "v"
+    )
     env.reset(seed=0)
     for _ in range(14):
         env.step([2])

@@ -113,7 +113,10 @@ def test_with_the_cuda_extra_it_uses_gpus(wheels, tmp_path, emulated):
     shutil.rmtree(root.folder / "lib64")
     (root.folder / "lib64").mkdir()
     for name in re.findall(r"/\S+", run("ldd", preloaded[0])):
-        for each in (Path(name), *map(Path(name).with_name, ["libdl.so.2", "libpthread.so.0", "librt.so.1", "libutil.so.1"])):
+        for each in (
+            Path(name),
+            *map(Path(name).with_name, ["libdl.so.2", "libpthread.so.0", "librt.so.1", "libutil.so.1"]),
+        ):
             if each.exists():
                 shutil.copy(each, root.folder / "lib64")
     variables["LD_LIBRARY_PATH"] = f"{preloaded[0].parent}:/lib64"
@@ -137,7 +140,12 @@ def test_with_a_compiler_it_trains_an_environment_of_ones_own(venv, tmp_path):
     shoal.run("new", "mine")
     assert not shoal.json("build", "mine")["cuda"]
     shoal.run("train", "mine/config.yaml", "--out", "run")
-    assert shoal.json("eval", "run", "--against", "policies.agent.mode=random")["difference"]["policies"]["agent"]["return_mean"] > 0
+    assert (
+        shoal.json("eval", "run", "--against", "policies.agent.mode=random")["difference"]["policies"]["agent"][
+            "return_mean"
+        ]
+        > 0
+    )
     run(venv / "bin/python", "-c", "import shoal; shoal.Batch('mine/config.yaml').render()", cwd=tmp_path, env=CLEAN)
     shoal.build_project("mine", "-DSHOAL_CUDA=OFF")
     shoal.run("check", "mine/config.yaml")
@@ -146,7 +154,9 @@ def test_with_a_compiler_it_trains_an_environment_of_ones_own(venv, tmp_path):
 def test_it_joins_the_ranks_of_either_mpi(venv, tmp_path, mpirun):
     shoal = Shoal(tmp_path, env=CLEAN, binary=venv / "bin/shoal")
     mpich = conda(tmp_path / "mpich", "mpich")
-    hydra = shoal.under(mpich / "bin/mpiexec", "-hosts", "127.0.0.1", "-n", 2, LD_LIBRARY_PATH=str(mpich / "lib"), UCX_TLS="sm,self")
+    hydra = shoal.under(
+        mpich / "bin/mpiexec", "-hosts", "127.0.0.1", "-n", 2, LD_LIBRARY_PATH=str(mpich / "lib"), UCX_TLS="sm,self"
+    )
     for ranks in (mpirun(shoal, 2), hydra):
         assert ranks.json("train", "cartpole", "train.iterations=2")["replicas"] == 2
 
@@ -160,6 +170,10 @@ def test_the_notebook(wheels, tmp_path):
     (tmp_path / "dist").symlink_to(wheels)
     variables = {**os.environ, **CLEAN, "PATH": f"{tmp_path}/venv/bin:{os.environ['PATH']}"}
     run("jupyter-execute", "--inplace", "smax.ipynb", cwd=tmp_path / "examples", env=variables)
-    outputs = [each for cell in json.loads((tmp_path / "examples/smax.ipynb").read_text())["cells"] for each in cell.get("outputs", [])]
+    outputs = [
+        each
+        for cell in json.loads((tmp_path / "examples/smax.ipynb").read_text())["cells"]
+        for each in cell.get("outputs", [])
+    ]
     assert float(re.search(r"wins ([\d.]+)%", str(outputs))[1]) > 90
     assert {"image/png", "image/gif"} <= {kind for each in outputs for kind in each.get("data", {})}

@@ -318,7 +318,11 @@ def test_masks_and_metrics_pass_through_pettingzoo():
             assert infos[agent]["action_mask"].tolist() == turns.last()[-1]["action_mask"].tolist() == mask.tolist()
             turns.step(action)
         infos = parallel.step(dict(zip(parallel.agents, actions, strict=True)))[-1]
-    assert metrics == {name: infos["agent_0"][name] for name in metrics} == {name: turns.last()[-1][name] for name in metrics}
+    assert (
+        metrics
+        == {name: infos["agent_0"][name] for name in metrics}
+        == {name: turns.last()[-1][name] for name in metrics}
+    )
 
 
 def test_masks_and_metrics_pass_through_gymnasium(tmp_path):

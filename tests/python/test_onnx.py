@@ -26,7 +26,10 @@ CASES = [
     (SMAX, {"agent_id": True, "network": [{"attention": {"size": 16, "heads": 2}}, {"dense": 8}]}),
     (SPREAD, {"network": [{"attention": 8}]}),
     ({"env": {"name": "connect_four"}}, {"network": [{"conv": {"channels": 5, "kernel": 4, "stride": 2}}]}),
-    ({"env": {"name": "overcooked", "max_steps": 30}}, {"agent_id": True, "network": [{"conv": 4}, "layer_norm", {"conv": 3}]}),
+    (
+        {"env": {"name": "overcooked", "max_steps": 30}},
+        {"agent_id": True, "network": [{"conv": 4}, "layer_norm", {"conv": 3}]},
+    ),
     ({"env": {"name": "tag_continuous", "episode_length": 20}}, {"groups": "*"}),
     ({"env": {"name": "pendulum"}}, {}),
 ]
@@ -55,7 +58,10 @@ def test_the_model_acts_as_the_policy_does(tmp_path, config, keys):
             if masks:
                 masks["masks"][:, 0] |= ~masks["masks"].any(1)  # a finished game allows nothing
             actions, logits, *next_state = session.run(None, {"observations": seen, **masks, **state})
-            if policy.action_space.size == len(policy.action_space.choices) == 1 and keys.get("algorithm", "ppo") in ("ppo", "sac"):
+            if policy.action_space.size == len(policy.action_space.choices) == 1 and keys.get("algorithm", "ppo") in (
+                "ppo",
+                "sac",
+            ):
                 odds = np.exp(logits - logits.max(1, keepdims=True))
                 expected = policy.probabilities(seen, memory=memory.copy(), **masks)
                 np.testing.assert_allclose(odds / odds.sum(1, keepdims=True), expected, atol=2e-6)
@@ -73,7 +79,9 @@ def test_the_command_picks_a_policy_and_keeps_others_files(tmp_path):
         command = [sys.executable, "-m", "shoal", "export", "run", *arguments]
         return subprocess.run(command, cwd=tmp_path, env=os.environ, capture_output=True, text=True)
 
-    shoal.train("tax_economy", {"device": "cpu", "num_envs": 4, "train.iterations": 1, "stages": None}, out=tmp_path / "run")
+    shoal.train(
+        "tax_economy", {"device": "cpu", "num_envs": 4, "train.iterations": 1, "stages": None}, out=tmp_path / "run"
+    )
     assert "planner or worker" in export("--onnx", "a.onnx").stderr
     for policy, size in (("worker", 1), ("planner", 5)):
         assert export("--onnx", "a.onnx", "--policy", policy).returncode == 0
