@@ -21,4 +21,4 @@ stages:
     env_steps: 500k
     policies.planner.mode: random
   - name: both
-    env_steps: 3M
+    env_steps: 1M

@@ -69,11 +69,11 @@ class Setup {
   // State.
   template <StateType T>
   Field<T> per_entity(const std::string& name, int count, Lifetime lifetime = kKept) {
-    return {allocate({name, count, std::is_same_v<T, Vec2> ? 2 : 1, std::is_same_v<T, int>}, lifetime), count};
+    return field<T>({name, count}, lifetime);
   }
   template <StateType T>
   Field<T> per_agent(const std::string& name, Lifetime lifetime = kKept) {
-    return per_entity<T>(name, agents(), lifetime);
+    return field<T>({.name = name, .count = agents(), .is_per_agent = true}, lifetime);
   }
   template <StateType T>
   Variable<T> per_env(const std::string& name, Lifetime lifetime = kKept) {
@@ -123,6 +123,14 @@ class Setup {
   virtual int allocate(const StateSpec& state, Lifetime lifetime) = 0;
   virtual Sum allocate_metric(const MetricSpec& metric) = 0;
   virtual int add_constants(const void* words, std::size_t count) = 0;
+
+ private:
+  template <StateType T>
+  Field<T> field(StateSpec state, Lifetime lifetime) {
+    state.components = std::is_same_v<T, Vec2> ? 2 : 1;
+    state.is_integer = std::is_same_v<T, int>;
+    return {allocate(state, lifetime), state.count};
+  }
 };
 
 /// Seeded draws for a constructor, such as a layout that all episodes share.

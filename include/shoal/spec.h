@@ -71,6 +71,7 @@ struct StateSpec {
   int count = 0;
   int components = 1;
   bool is_integer = false;
+  bool is_per_agent = false;
 };
 
 struct ParameterSpec {

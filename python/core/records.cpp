@@ -22,7 +22,7 @@ nb::object record(const GroupSpec& group) {
 
 nb::object record(const StateSpec& state) {
   return type("StateSpec")("name"_a = state.name, "count"_a = state.count, "components"_a = state.components,
-                           "is_integer"_a = state.is_integer);
+                           "is_integer"_a = state.is_integer, "is_per_agent"_a = state.is_per_agent);
 }
 
 nb::object record(const ParameterSpec& parameter) {

@@ -43,6 +43,7 @@ class StateSpec:
     count: int
     components: int
     is_integer: bool
+    is_per_agent: bool
 
 
 @dataclass(frozen=True, kw_only=True)

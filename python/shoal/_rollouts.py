@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from ._commands import write_replay
+from ._commands import _to_play, write_replay
 from ._config import ConfigLike, Keys
+from ._records import EnvSpec
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -58,22 +59,23 @@ def rollouts(
         write_replay(run, overrides, out=file, episodes=episodes, greedy=greedy, fields=fields)
         with np.load(file) as stored:
             arrays = dict(stored)
-    return _frame_of(arrays) if frame else arrays
+    return _frame_of(arrays, _to_play(run, overrides).environment()) if frame else arrays
 
 
-def _frame_of(arrays: Arrays) -> pd.DataFrame:
+def _frame_of(arrays: Arrays, env: EnvSpec) -> pd.DataFrame:
     import pandas as pd
 
     groups = {name.removeprefix("agents."): ids for name, ids in arrays.items() if name.startswith("agents.")}
-    agents = sum(len(ids) for ids in groups.values())
     parts = []
     for group, ids in groups.items():
         columns: dict[str, Any] = {name: np.repeat(arrays[name], len(ids)) for name in ("episode", "time")}
         columns |= {"agent": np.tile(ids, len(arrays["time"])), "group": group}
         for name, values in arrays.items():
             kind, _, own = name.partition(".")
-            if kind == "state":  # a part of the state that has no entry for each agent is repeated for all
-                by_agent = values[:, ids] if values.shape[1] == agents else np.repeat(values[:, None], len(ids), axis=1)
+            if kind == "state":  # a part that is not the agents' own is repeated for each
+                by_agent = (
+                    values[:, ids] if env.state[own].is_per_agent else np.repeat(values[:, None], len(ids), axis=1)
+                )
                 columns |= _columns(name, by_agent)
             elif kind in ("observations", "active", "actions", "rewards") and own == group:
                 columns |= _columns(kind, values)

@@ -67,15 +67,17 @@ class BareRoot:
             (self.folder / name).mkdir()
 
     def run(self, *arguments, **variables):
-        mounts = "for each in proc dev sys; do mount --rbind /$each $0/$each; done"
-        words = ["env", "-i", "HOME=/tmp", *(f"{name}={value}" for name, value in variables.items())]
-        enter = ["unshare", "--root", self.folder, "--wd", "/tmp"]
-        script = ["sh", "-ec", f'{mounts}; exec "$@"', self.folder]
-        if variables:  # they are for the program, and would upset the tools before it
-            setter = f"import os, sys; os.execve(sys.executable, ['python', *sys.argv[1:]], {variables})"
-            words, arguments = words[:3], ("-c", setter, *arguments)
-        command = ["unshare", "--map-root-user", "--mount", *script, *words[:3], shutil.which("unshare"), *enter[1:]]
-        return run(*command, "/python/bin/python", *arguments, stderr=subprocess.STDOUT)
+        mount = [
+            "sh",
+            "-ec",
+            'for each in proc dev sys; do mount --rbind /$each $0/$each; done; exec "$@"',
+            self.folder,
+        ]
+        enter = ["unshare", "--map-root-user", "--mount", *mount, "unshare", "--root", self.folder, "--wd", "/tmp"]
+        # The root has no `env`, and the variables would upset the tools before it.
+        start = f"import os, sys; os.execve(sys.executable, sys.argv[1:], {dict(variables, HOME='/tmp')})"
+        python = "/python/bin/python"
+        return run(*enter, python, "-I", "-c", start, python, *arguments, stderr=subprocess.STDOUT)
 
 
 def test_each_is_small_and_carries_the_licences_of_what_it_bundles(wheels):
@@ -105,21 +107,17 @@ def test_with_the_cuda_extra_it_uses_gpus(wheels, tmp_path, emulated):
     maps = root.run("-c", f"{loads}; print(open('/proc/self/maps').read())")
     assert "nvidia/cu13/lib/libcublas.so" in maps
 
-    # The emulator was compiled on this machine, and needs its C library.
-    lines = run(*emulated("--gpus", 2).prefix, "env").splitlines()
+    # The emulator was compiled on this machine, and needs its C library and zstd.
+    lines = run(*emulated("--gpus", "2").prefix, "env").splitlines()
     variables = dict(line.split("=", 1) for line in lines if line.startswith(("SOFTGPU", "LD_")))
     preloaded = [Path(name) for name in variables["LD_PRELOAD"].split(":")]
     shutil.copytree(preloaded[0].parent, root.folder / preloaded[0].parent.relative_to("/"))
     shutil.rmtree(root.folder / "lib64")
-    (root.folder / "lib64").mkdir()
-    for name in re.findall(r"/\S+", run("ldd", preloaded[0])):
-        for each in (
-            Path(name),
-            *map(Path(name).with_name, ["libdl.so.2", "libpthread.so.0", "librt.so.1", "libutil.so.1"]),
-        ):
-            if each.exists():
-                shutil.copy(each, root.folder / "lib64")
-    variables["LD_LIBRARY_PATH"] = f"{preloaded[0].parent}:/lib64"
+    system = [Path(name) for name in re.findall(r"/\S+", run("ldd", preloaded[0]))]
+    libc = next(file for file in system if file.name == "libc.so.6")
+    for file in (*system, *map(libc.with_name, ["libdl.so.2", "libpthread.so.0", "libresolv.so.2", "librt.so.1", "libutil.so.1", "libzstd.so.1"])):
+        (root.folder / file.parent.relative_to("/")).mkdir(parents=True, exist_ok=True)
+        shutil.copy(file, root.folder / file.relative_to("/"))
     for config in ("mpe_spread", "smax_qmix"):
         train = ["train", config, "num_envs=4", "train.rollout_steps=16", "train.iterations=1", "--json"]
         told = root.run("-m", "shoal", *train, **variables)
@@ -141,7 +139,7 @@ def test_with_a_compiler_it_trains_an_environment_of_ones_own(venv, tmp_path):
     assert not shoal.json("build", "mine")["cuda"]
     shoal.run("train", "mine/config.yaml", "--out", "run")
     assert (
-        shoal.json("eval", "run", "--against", "policies.agent.mode=random")["difference"]["policies"]["agent"][
+        shoal.json("eval", "run", "--against", "policies.forager.mode=random")["difference"]["policies"]["forager"][
             "return_mean"
         ]
         > 0

@@ -50,9 +50,9 @@ def test_rollouts_are_the_episodes_that_evaluate_plays():
 
 
 def test_a_frame_has_a_row_for_each_agent_and_time():
-    data = shoal.rollouts(economy(num_workers=3), 4)
-    frame = shoal.rollouts(economy(num_workers=3), 4, frame=True)
-    assert len(frame) == 4 * 3 * 4
+    data = shoal.rollouts(economy(num_workers=4), 4)  # as many agents as brackets
+    frame = shoal.rollouts(economy(num_workers=4), 4, frame=True)
+    assert len(frame) == 4 * 3 * 5
     row = frame.query("episode == 2 and time == 2 and agent == 1").iloc[0]
     assert (row["group"], row["state.skill"]) == ("worker", data["state.skill"][8, 1])
     assert (row["actions"], row["state.rates.4"]) == (data["actions.worker"][8, 1, 0], data["state.rates"][8, 4])
