@@ -26,7 +26,7 @@ def tax_on(income: Reals, rates: Reals) -> Reals:
 
 
 def equilibrium_welfare(rates: Reals, episodes: int = 200) -> float:
-    """Each worker in turn takes the best of 1,001 levels of labour, given the others' taxes, until none would change."""
+    """Each worker in turn takes the best of 1,001 levels of labour, given the others' taxes, until none changes."""
     quantiles = (np.arange(WORKERS) + np.random.default_rng(0).random((episodes, WORKERS))) / WORKERS
     levels = np.linspace(0, 1, 1001)
     incomes = TOP_SKILL ** quantiles[..., None] * levels

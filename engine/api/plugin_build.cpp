@@ -64,7 +64,7 @@ BuiltPlugin build_plugin(const fs::path& source, bool may_use_cuda) {
                      engine::shipped_headers_folder(),
                      "-DSHOAL_ENVIRONMENT_NAME=" + name,
                      fmt::format("-DSHOAL_ENVIRONMENT_TITLE=\"{}\"", title),
-                     "-DSHOAL_PLUGIN_INTERFACE=\"" SHOAL_PLUGIN_INTERFACE "\"",
+                     fmt::format("-DSHOAL_PLUGIN_INTERFACE=\"{}\"", SHOAL_PLUGIN_INTERFACE),
                      fs::absolute(source)};
   const Words host = words_of(SHOAL_CXX_FLAGS " -fPIC -fvisibility=hidden -fvisibility-inlines-hidden");
 

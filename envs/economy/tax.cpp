@@ -149,8 +149,11 @@ class TaxEconomy {
 
   SHOAL_FN float tax_on(const auto& worker, float earned) const {
     float tax = 0, start = 0, end = first_threshold_;
-    for (int bracket = 0; bracket < brackets_ && earned > start; ++bracket, start = end, end *= 2)
+    for (int bracket = 0; bracket < brackets_ && earned > start; ++bracket) {
       tax += worker.get(rates_, bracket) * ((bracket + 1 < brackets_ ? shoal::min(earned, end) : earned) - start);
+      start = end;
+      end *= 2;
+    }
     return tax;
   }
 

@@ -10,12 +10,12 @@ import torch
 from tensordict import TensorDict
 from tensordict.nn import TensorDictModule
 from torchrl.data import Categorical, Composite, Unbounded
-from torchrl.envs import EnvBase
+from torchrl.envs import EnvBase, ExplorationType
 from torchrl.modules import MultiAgentMLP, ProbabilisticActor
 from torchrl.objectives import ClipPPOLoss, ValueEstimators
 
-ENVS, ITERATIONS, STEPS, EPOCHS, MINIBATCHES = 256, 40, 25, 4, 4
-GAMMA, LAMBDA, LEARNING_RATE = 0.9, 0.9, 3e-3
+ENVS, ITERATIONS, STEPS, EPOCHS, MINIBATCHES = 256, 60, 25, 4, 8
+GAMMA, LAMBDA, LEARNING_RATE = 0.8, 0.9, 2e-3
 OBSERVATION, ACTION, REWARD = ("agents", "observation"), ("agents", "action"), ("agents", "reward")
 
 
@@ -81,6 +81,7 @@ def main(config: str = "mpe_spread") -> None:
         in_keys={"logits": ("agents", "logits")},
         out_keys=[ACTION],
         distribution_class=torch.distributions.Categorical,
+        default_interaction_type=ExplorationType.RANDOM,
         return_log_prob=True,
         log_prob_key=("agents", "log_prob"),
     )
@@ -109,7 +110,6 @@ def main(config: str = "mpe_spread") -> None:
                 terms = loss(samples[rows])
                 optimizer.zero_grad()
                 (terms["loss_objective"] + terms["loss_critic"] + terms["loss_entropy"]).backward()
-                torch.nn.utils.clip_grad_norm_(loss.parameters(), 1)
                 optimizer.step()
         print(f"iteration {iteration + 1}: an agent earns {data['next', REWARD].sum(1).mean():.2f} in {STEPS} steps")
 

@@ -5,9 +5,9 @@ try:
 except ImportError as error:
     raise ImportError(
         f"shoal cannot load its library: {error}\n"
-        "If it was built from source, it needs the shared libraries of the machine that built it: fmt, yaml-cpp, giflib, "
-        "Cairo, Pango, libzip, ISA-L, Highway and OpenMP. Install them, name their folder in LD_LIBRARY_PATH, or "
-        "install a wheel from `make wheel`, which carries them."
+        "If it was built from source, it needs the shared libraries of the machine that built it: fmt, yaml-cpp, "
+        "giflib, Cairo, Pango, libzip, ISA-L, Highway and OpenMP. Install them, name their folder in LD_LIBRARY_PATH, "
+        "or install a wheel from `make wheel`, which carries them."
     ) from error
 
 from ._array import Array

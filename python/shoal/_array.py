@@ -29,7 +29,7 @@ def stream_handle(stream: Stream) -> int:
     return _inputs.whole_number("stream", stream or LEGACY_STREAM, 64)
 
 
-def borrow(what: str, values: Any, device: int, stream: int, *, is_written: bool = False) -> _core.Borrowed:  # noqa: ANN401
+def borrow(what: str, values: _inputs.Values, device: int, stream: int, *, is_written: bool) -> _core.Borrowed:
     """Shares any library's array on that device, once `stream` may use it."""
     wanted = _CPU if device < 0 else (_CUDA, device)
     if not hasattr(values, "__dlpack_device__") or tuple(values.__dlpack_device__()) != wanted:
@@ -45,7 +45,7 @@ def borrow(what: str, values: Any, device: int, stream: int, *, is_written: bool
 
 
 class Array:
-    """A dense view of memory on a batch's or a policy's device, which it keeps alive. A library's `from_dlpack` shares it."""
+    """A dense view of memory on a batch's or a policy's device, which it keeps alive. `from_dlpack` shares it."""
 
     __slots__ = ("_native", "_owner")
 

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Mapping
-from typing import Any, SupportsIndex, TypeAlias, TypeVar
+from typing import SupportsIndex, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -159,7 +159,7 @@ class Batch:
         return self._array(self._native.truncated())
 
     def metric(self, name: str) -> Array:
-        """[env]: the total of a metric, or of a vector's NAME.LABEL, where the latest step ended the episode, else 0."""
+        """[env]: the total of a metric, or a vector's NAME.LABEL, where the latest step ended the episode, else 0."""
         return self._array(self._native.metric(self._named("metric", self._metric_names, name)))
 
     def global_state(self) -> Array:

@@ -80,8 +80,8 @@ class Policy:
 
         `greedy` takes each head's likeliest choice, or each value's mean, in place of a draw. `masks` is [..., choices
         of all heads], true where legal. A recurrent policy updates its hidden state `memory`, [..., memory size]: zero
-        it when an episode starts. A policy with `agent_id` needs all its agents, in [env, agent] order. `out`, such as a
-        batch's `actions()`, takes the actions in place of a new array.
+        it when an episode starts. A policy with `agent_id` needs all its agents, in [env, agent] order. `out`, such as
+        a batch's `actions()`, takes the actions in place of a new array.
         """
         return self._run(observations, masks, memory, out, gives_chances=False, greedy=bool(greedy))
 

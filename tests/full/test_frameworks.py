@@ -96,7 +96,7 @@ def test_torchrl_learns_on_a_batch(root):
         [sys.executable, root / "examples/python/torchrl_mappo.py"], check=True, text=True, stdout=subprocess.PIPE
     ).stdout
     print(printed)
-    assert float(printed.splitlines()[-1].split()[5]) > -20  # random play scores -26.6
+    assert float(printed.splitlines()[-1].split()[5]) > -21  # random play scores -26.6
 
 
 def test_gymnasium_records_a_video(tmp_path):

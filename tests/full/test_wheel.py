@@ -115,7 +115,8 @@ def test_with_the_cuda_extra_it_uses_gpus(wheels, tmp_path, emulated):
     shutil.rmtree(root.folder / "lib64")
     system = [Path(name) for name in re.findall(r"/\S+", run("ldd", preloaded[0]))]
     libc = next(file for file in system if file.name == "libc.so.6")
-    for file in (*system, *map(libc.with_name, ["libdl.so.2", "libpthread.so.0", "libresolv.so.2", "librt.so.1", "libutil.so.1", "libzstd.so.1"])):
+    beside = ["libdl.so.2", "libpthread.so.0", "libresolv.so.2", "librt.so.1", "libutil.so.1", "libzstd.so.1"]
+    for file in (*system, *map(libc.with_name, beside)):
         (root.folder / file.parent.relative_to("/")).mkdir(parents=True, exist_ok=True)
         shutil.copy(file, root.folder / file.relative_to("/"))
     for config in ("mpe_spread", "smax_qmix"):
