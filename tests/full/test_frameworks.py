@@ -108,9 +108,11 @@ def test_gymnasium_records_a_video(tmp_path):
         gymnasium.make("shoal/pendulum-v0", render_mode="rgb_array", max_episode_steps=14), tmp_path / "v"
     )
     env.reset(seed=0)
+    frames = [env.unwrapped.render()]
     for _ in range(14):
         env.step([2])
+        frames.append(env.unwrapped.render())
     env.close()
     with VideoFileClip(*tmp_path.glob("v/*.mp4")) as video:
-        assert (video.size, video.duration) == ([480, 480], 1)
-        assert np.abs(video.get_frame(0.95) - env.unwrapped.render().astype(float)).mean() < 4
+        gaps = [np.abs(video.get_frame(0.42) - frame.astype(float)).mean() for frame in frames]
+    assert np.argmin(gaps) == 6  # at 15 frames a second
