@@ -99,3 +99,21 @@ def test_sweeps_are_compared_seed_by_seed(shoal):
 def test_a_runs_script_plays_its_side_in_a_tournament(shoal):
     train(shoal, ["tag_continuous", "num_envs=2", "policies.runner.script=pursuit"], 1, "run")
     assert shoal.json("tournament", "run", "random", "--episodes", 4)["players"] == ["run", "random"]
+
+
+@pytest.mark.parametrize(
+    "game",
+    [
+        [*ECONOMY, "env.num_workers=300", "policies.planner.script=progressive", "policies.worker.mode=random"],
+        ["tag_continuous", "policies.tagger.script=pursuit", "policies.runner.script=pursuit"],
+        ["smax", "policies.agent.script=focus_fire"],
+    ],
+    ids=["tax_economy", "pursuit", "focus_fire"],
+)
+def test_a_script_has_no_race_on_a_gpu_and_plays_as_on_the_cpu(shoal, emulated, game):
+    replay = ["replay", "run", "--episodes", 1, "--out"]
+    train(shoal, [word for word in game if not word.startswith("policies.")] + ["num_envs=2"], 1, "run")
+    sides = [word for word in game if word.startswith("policies.")]
+    emulated("--race").run(*replay, "gpu.json", *sides, "--device", "cuda")
+    shoal.run(*replay, "cpu.json", *sides, "--device", "cpu")
+    assert (shoal.folder / "gpu.json").read_bytes() == (shoal.folder / "cpu.json").read_bytes()
