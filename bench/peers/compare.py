@@ -11,10 +11,10 @@ from pathlib import Path
 
 import chart
 import table
-from contenders import HERE, Lab
+from contenders import HERE, TORCH_VENV, VENV, Lab, Peer
 from machine import Machine
 from measure import measure
-from plan import comparisons_for
+from plan import Comparison, comparisons_for
 
 LEAST_SECONDS = 0.2  # time enough to sample a run's memory
 
@@ -27,15 +27,23 @@ def run(*command: object) -> str:
     return result.stdout
 
 
-def install(scratch: Path, machine: Machine) -> Path:
-    """Returns an interpreter that has the peers."""
-    venv = scratch / "venv"
+def install(venv: Path, pins: str) -> None:
     print(f"Installing the peers in {venv}", file=sys.stderr)
     if not (venv / "bin/pip").exists():
         run(sys.executable, "-m", "venv", venv)
-    pins = HERE / ("requirements-gpu.txt" if machine.gpu else "requirements.txt")
-    run(venv / "bin/python", "-m", "pip", "install", "--quiet", "--no-compile", "--only-binary=:all:", "-r", pins)
-    return venv / "bin/python"
+    options = "--quiet", "--no-compile", "--only-binary=:all:"
+    run(venv / "bin/python", "-m", "pip", "install", *options, "-r", HERE / pins)
+
+
+def install_peers(lab: Lab, comparisons: list[Comparison]) -> None:
+    """Makes only the virtual environments that these comparisons use."""
+    contenders = [each.theirs.contender for each in comparisons if each.theirs]
+    venvs = {contender.venv for contender in contenders if isinstance(contender, Peer)}
+    if VENV in venvs:
+        install(lab.scratch / VENV, "requirements-gpu.txt" if lab.machine.gpu else "requirements.txt")
+    if TORCH_VENV in venvs:
+        install(lab.scratch / TORCH_VENV, "requirements-torch.txt")
+        run(lab.scratch / TORCH_VENV / "bin/python", HERE / "build_pufferlib.py")
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -63,8 +71,9 @@ def main() -> None:
     arguments = parse_arguments()
     shoal = arguments.shoal.resolve()
     machine = Machine.chosen_by(json.loads(run(shoal, "devices", "--device", arguments.device, "--json")))
-    lab = Lab(shoal, install(arguments.scratch.resolve(), machine), machine, arguments.seconds)
+    lab = Lab(shoal, arguments.scratch.resolve(), machine, arguments.seconds)
     comparisons = [each for each in comparisons_for(machine) if re.search(arguments.only, each.work)]
+    install_peers(lab, comparisons)
     rows = measure(lab, comparisons, arguments.rounds)
 
     caption = f"{machine.name}. Best of {arguments.rounds}, interleaved, compile time apart."

@@ -19,6 +19,7 @@ from worker import REPLY
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
 EPISODES = 2000
+VENV, TORCH_VENV = "venv", "torch-venv"
 
 Figures = dict[str, float]
 
@@ -26,7 +27,7 @@ Figures = dict[str, float]
 @dataclass(frozen=True)
 class Lab:
     shoal: Path
-    python: Path
+    scratch: Path  # holds the peers' virtual environments
     machine: Machine
     seconds: float
 
@@ -113,10 +114,11 @@ class Peer:
     cores: int
     arguments: tuple[object, ...] = ()
     runs_once: bool = False  # where a run takes many minutes
+    venv: str = VENV
 
     @contextmanager
     def started(self, lab: Lab) -> Iterator["RunningPeer"]:
-        command = [lab.python, HERE / self.script, *self.arguments]
+        command = [lab.scratch / self.venv / "bin/python", HERE / self.script, *self.arguments]
         process = lab.machine.start(command, self.cores, subprocess.STDOUT)
         try:
             yield RunningPeer(self, process)

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
+import puffer_recipe
 import recipe
-from contenders import Bench, Contender, Peer, Race, Training
+from contenders import TORCH_VENV, Bench, Contender, Peer, Race, Training
 from machine import Machine, has_quick_bf16
 
 SPREAD = "bench/configs/spread_ippo.yaml"
@@ -53,6 +54,10 @@ def jaxmarl_simulation(envs: int, cores: int = 1) -> Side:
 
 def jaxmarl_ippo(cores: int, envs: int = recipe.ENVS, steps: int = recipe.ROLLOUT_STEPS) -> Side:
     return Side(Peer("peer_jaxmarl_ippo.py", cores, (envs, steps)))
+
+
+def torch_peer(script: str, *arguments: object) -> Side:
+    return Side(Peer(script, 1, arguments, venv=TORCH_VENV))
 
 
 def smax(cores: int, simulated: int, trained: int, config: str, precisions: tuple[str, ...]) -> list[Comparison]:
@@ -114,11 +119,11 @@ def simulations() -> list[Comparison]:
     spread_work, cartpole_work = (f"{task} simulation, {CPU_ENVS:,} envs, one core" for task in ("Spread", "CartPole"))
     return [
         Comparison(spread_work, RATE, spread, jaxmarl_simulation(CPU_ENVS), least=60),
+        Comparison(spread_work, RATE, spread, torch_peer("peer_vmas.py", CPU_ENVS)),
         Comparison(spread_work, RATE, spread, Side(Peer("peer_mpe2.py", 1), name="one env")),
         Comparison(cartpole_work, RATE, cartpole, Side(Peer("peer_cartpole.py", 1, ("Gymnasium", CPU_ENVS)))),
         Comparison(cartpole_work, RATE, cartpole, Side(Peer("peer_cartpole.py", 1, ("EnvPool", CPU_ENVS)))),
-        # Twice the 33M of PufferLib's C CartPole on one core of an AMD EPYC. Its wheel lacks it, so it is not run.
-        Comparison(cartpole_work, RATE, cartpole, least=66e6),
+        Comparison(cartpole_work, RATE, cartpole, torch_peer("peer_pufferlib_sim.py", "cartpole", CPU_ENVS), least=2),
         *jaxmarl_suites(1, CPU_ENVS),
         *(
             Comparison(
@@ -130,6 +135,24 @@ def simulations() -> list[Comparison]:
             )
             for name, task in (("foraging", "2s-8x8-2p-2f-coop"), ("warehouse", "tiny-4ag"))
         ),
+        Comparison(
+            f"Warehouse `tiny-4ag` simulation, {CPU_ENVS:,} envs, one core",
+            RATE,
+            simulation("configs/warehouse.yaml", CPU_ENVS),
+            torch_peer("peer_pufferlib_sim.py", "warehouse", CPU_ENVS),
+        ),
+    ]
+
+
+def pufferlib_training() -> list[Comparison]:
+    return [
+        Comparison(
+            f"CartPole PPO, {title}, {CPU_ENVS:,} envs, fp32, one core",
+            RATE,
+            Side(Bench("configs/cartpole.yaml", "train", 1, puffer_recipe.overrides(CPU_ENVS, network == "lstm"))),
+            torch_peer("peer_pufferlib_ppo.py", CPU_ENVS, network),
+        )
+        for title, network in (("one dense layer", "dense"), ("with an LSTM", "lstm"))
     ]
 
 
@@ -199,6 +222,7 @@ def comparisons_for(machine: Machine) -> list[Comparison]:
         *smax(1, CPU_ENVS, SMAX_ENVS, "configs/smax.yaml", precisions),
         *simulations(),
         *training(two_cores, precisions),
+        *pufferlib_training(),
         *learning(two_cores),
         *growth(recipe.ENVS, recipe.ROLLOUT_STEPS),
         *growth(CPU_ENVS, SHORT_ROLLOUT_STEPS),

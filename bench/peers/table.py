@@ -1,7 +1,6 @@
 """The rows as Markdown."""
 
 from measure import Row
-from plan import RATE
 
 HEADING = "| Work | Unit | shoal | Compared with | Ratio |\n|---|---|---|---|---|\n"
 TIMES = "\N{MULTIPLICATION SIGN}"
@@ -41,6 +40,5 @@ def markdown(rows: list[Row], caption: str) -> str:
         for row in rows
         if row.theirs and row.theirs.compile_seconds is not None
     )
-    # A rate that is compared with nothing repeats that of another row, and is there only for its bound in the JSON.
-    lines = "".join(line(row) for row in rows if row.theirs or row.unit != RATE)
+    lines = "".join(line(row) for row in rows)
     return f"{caption}\n\n{HEADING}{lines}\nCompile times, which the rates leave out:\n\n{compiling}"

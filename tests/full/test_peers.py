@@ -1,6 +1,9 @@
-"""Our files, read by the libraries that define their formats."""
+"""Our files, read by the libraries that define their formats, and our side of a comparison with PufferLib."""
+
+import runpy
 
 import numpy as np
+import pytest
 import yaml
 from safetensors.numpy import load_file
 
@@ -38,3 +41,12 @@ def test_arrays_saved_by_numpy_are_read_as_tables(shoal):
             np.save(shoal.folder / "payer/table.npy", np.array(np.arange(12).reshape(3, 4), dtype, order=order))
             shoal.run("train", "payer/config.yaml", "train.iterations=1", "--out", "run", "--overwrite")
             assert shoal.metrics("run")[0]["policies"]["agent"]["return_mean"] == 6
+
+
+@pytest.mark.parametrize("lstm", [False, True])
+def test_the_policy_timed_against_pufferlib_has_its_default_size(shoal, root, lstm):
+    overrides = runpy.run_path(root / "bench/peers/puffer_recipe.py")["overrides"](8, lstm)
+    shoal.run("train", "configs/cartpole.yaml", *overrides, "train.env_steps=512", "--out", "run")
+    tensors = load_file(shoal.folder / "run/policy.safetensors")
+    size = sum(tensor.size for name, tensor in tensors.items() if ".observation." not in name)
+    assert size == (4 + 1) * 128 + lstm * 2 * (128 + 1) * 4 * 128 + (128 + 1) * (2 + 1)
