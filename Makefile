@@ -61,7 +61,7 @@ bench-python: python
 	PYTHONPATH=$(BUILD)/python $(BUILD)/tools/bin/python bench/python_overhead.py $(BUILD)/shoal_batch_loop
 
 bench-peers: all
-	@scripts/dependencies.sh venv
+	@scripts/dependencies.sh python
 	bench/peers/compare.py --shoal $(BUILD)/shoal --scratch $(BUILD)/peers --chart docs/media/peers.svg
 
 results: all

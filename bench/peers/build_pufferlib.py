@@ -39,7 +39,7 @@ def fetch() -> None:
 
 def compile_extensions() -> None:
     import numpy as np
-    from setuptools import Extension, setup  # type: ignore[import-untyped]
+    from setuptools import Extension, setup
     from torch.utils.cpp_extension import BuildExtension, CppExtension
 
     def build(extensions: list[object], **commands: object) -> None:

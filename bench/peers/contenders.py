@@ -7,7 +7,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -83,6 +83,24 @@ class Training:
 
 
 @dataclass(frozen=True)
+class Crowded:
+    """`shoal bench`, while other programs want the same cores: busy loops, or else a copy of itself."""
+
+    bench: Bench
+    busy_loops: int = 0
+
+    def run(self, lab: Lab) -> Figures:
+        cores = self.bench.cores
+        copy: list[object] = [lab.shoal, "bench", ROOT / self.bench.config, f"threads={cores}", "--device", "cpu"]
+        busy: list[object] = [sys.executable, "-c", "while True: pass"]
+        with ExitStack() as stack:
+            for command in [busy] * self.busy_loops or [[*copy, "--seconds", 100 * lab.seconds]]:
+                rival = stack.enter_context(lab.machine.start(command, cores, subprocess.DEVNULL))
+                stack.callback(rival.kill)
+            return self.bench.run(lab)
+
+
+@dataclass(frozen=True)
 class Race:
     """`shoal train`, for the time at which its training episodes reach the goal's win rate."""
 
@@ -148,4 +166,4 @@ class RunningPeer:
         sys.exit(f"the peer {self.peer.script} failed with status {self.process.wait()}:\n{printed}")
 
 
-Contender = Bench | Training | Race | Peer
+Contender = Bench | Crowded | Training | Race | Peer

@@ -24,7 +24,7 @@ def new_trainer(envs: int, lstm: bool) -> Any:  # noqa: ANN401 - PufferLib has n
     batch = ocean.make("cartpole", envs)
     # Its hyperparameter search, which is not used here, imports Pyro, and Pyro fails to load with this PyTorch.
     sys.modules["pufferlib.sweep"] = ModuleType("sweep")
-    from pufferlib import models, pufferl  # type: ignore[import-not-found]
+    from pufferlib import models, pufferl
 
     batch.agents_per_batch = envs  # the trainer reads this, and the environment misspells it
     policy = models.Default(batch, recipe.WIDTH)

@@ -5,7 +5,7 @@ from importlib.metadata import version
 
 import recipe
 import torch
-import vmas  # type: ignore[import-not-found]
+import vmas
 from worker import serve
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import puffer_recipe
 import recipe
-from contenders import TORCH_VENV, Bench, Contender, Peer, Race, Training
+from contenders import TORCH_VENV, Bench, Contender, Crowded, Peer, Race, Training
 from machine import Machine, has_quick_bf16
 
 SPREAD = "bench/configs/spread_ippo.yaml"
@@ -190,6 +190,25 @@ def learning(two_cores: bool) -> list[Comparison]:
     ]
 
 
+def sharing() -> list[Comparison]:
+    """How two threads share their work, and their cores."""
+    alone = Bench("configs/mpe_spread.yaml", "train", 2)
+    one, two = (Bench(SMAX, "train", cores, (f"num_envs={SMAX_ENVS}", "precision=bf16")) for cores in (1, 2))
+    return [
+        Comparison("SMAX stock MAPPO, two cores", RATE, Side(two), Side(one, name="one core"), least=1.8),
+        *(
+            Comparison(
+                f"`{alone.config}`, two cores, beside {rivals}",
+                RATE,
+                Side(Crowded(alone, busy_loops)),
+                Side(alone, name="alone"),
+                least=0.4,
+            )
+            for rivals, busy_loops in (("two busy processes", 2), ("a copy of itself", 0))
+        ),
+    ]
+
+
 def growth(envs: int, steps: int) -> list[Comparison]:
     few, many = ippo(1, envs, steps), ippo(1, 10 * envs, steps)
     work, name = f"IPPO, {10 * envs:,} envs, rollouts of {steps}, one core", f"{envs:,} envs"
@@ -224,6 +243,7 @@ def comparisons_for(machine: Machine) -> list[Comparison]:
         *training(two_cores, precisions),
         *pufferlib_training(),
         *learning(two_cores),
+        *(sharing() if two_cores else []),
         *growth(recipe.ENVS, recipe.ROLLOUT_STEPS),
         *growth(CPU_ENVS, SHORT_ROLLOUT_STEPS),
     ]

@@ -42,7 +42,7 @@ std::string check_scripts(const engine::Shard& shard, const engine::Shard& audit
 std::string likely_causes(const engine::Shard& shard) {
   std::string always = "a phase must not set a variable that it captures, so keep such values in the state";
   if (shard.backend().is_gpu()) return "use shoal's math functions, and make one draw per statement; " + always;
-  if (shard.environment().kernels.lanes == 1) return always;
+  if (!shard.environment().kernels.is_lockstep) return always;
   return "in lockstep a true comparison is -1, both arms of ?: run, and no draw or write may depend on shoal::any; " +
          always;
 }

@@ -235,7 +235,7 @@ class Declarations final : public Setup {
     Neighbours list{per_agent<Vec2>(name + ".position", kScratch), per_agent<int>(name + ".visible", kScratch),
                     allocate({name, agents(), count, true}, kScratch), count, radius};
     if (count > 0 && agents() >= detail::kFewestForGrid && env_.kernels.lanes == 1) {
-      list.grid = allocate({name + ".grid", detail::GridState::words(agents()), 1, true}, kScratch);
+      list.grid = allocate({name + ".grid", detail::GridState(list).words(), 1, true}, kScratch);
     }
     return list;
   }

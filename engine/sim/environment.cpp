@@ -61,6 +61,7 @@ void add_variants(const detail::EnvEntry& entry, Section& section, Construction&
   env.levels = construction.variation.levels();
   env.object = {objects, objects->data()};
   env.kernels.lanes = 1;
+  env.kernels.is_lockstep = false;
   env.kernels.cpu = entry.variants_on_cpu;
 }
 

@@ -40,12 +40,12 @@ class StateAuditor final : public detail::Auditor {
   }
 
   /// Runs environments [first, last).
-  void run(const detail::SimArgs& args, int first, int last, void* workspace) {
+  void run(const detail::SimArgs& args, int first, int last) {
     args_ = &args;
     for (env_index_ = first; env_index_ < last; ++env_index_) {
       state_ = args.state + static_cast<std::size_t>(env_index_) * args.shape.state_words;
       step_ = state_[args.shape.fields.total_steps.field.offset] + (args.operation == detail::Operation::kStep ? 1 : 0);
-      env_->kernels.audit(env_->object.get(), args, env_index_, workspace, *this);
+      env_->kernels.audit(env_->object.get(), args, env_index_, *this);
     }
   }
 
@@ -377,14 +377,14 @@ class AuditorPool {
  public:
   AuditorPool(std::shared_ptr<const Environment> env, EmptyMasks masks) : env_(std::move(env)), masks_(masks) {}
 
-  static void run(const void* self, const detail::SimArgs& args, int first, int last, void* workspace) {
+  static void run(const void* self, const detail::SimArgs& args, int first, int last, void* /*workspace*/) {
     auto& pool = *static_cast<AuditorPool*>(const_cast<void*>(self));
     std::list<StateAuditor> lent;
     std::unique_lock lock(pool.mutex_);
     if (pool.idle_.empty()) pool.idle_.emplace_back(pool.env_, pool.masks_);
     lent.splice(lent.begin(), pool.idle_, pool.idle_.begin());
     lock.unlock();
-    lent.front().run(args, first, last, workspace);
+    lent.front().run(args, first, last);
     lock.lock();
     if (lent.front().problems().size() > pool.problems_.size()) pool.problems_ = lent.front().problems();
     pool.idle_.splice(pool.idle_.begin(), lent);

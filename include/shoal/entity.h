@@ -29,7 +29,7 @@ class StateAccess {
   SHOAL_FN StateAccess(const StateView& view, int id) : view_(view), id_(id) {}
 
   /// The index of this agent or entity; 0 in a phase of the whole environment.
-  SHOAL_FN int id() const { return id_; }
+  SHOAL_FN auto id() const { return view_.id_of(id_); }
 
   /// A constant as this phase's number type, to start a sum in code that also runs in lockstep.
   SHOAL_FN static Real real(float value) { return detail::splat<Real>(value); }
@@ -45,7 +45,7 @@ class StateAccess {
   }
   template <class T>
   SHOAL_FN auto get(Field<T> field) const {
-    return get(field, id_);
+    return get(field, view_.own(id_));
   }
   template <class T>
   SHOAL_FN auto get(Variable<T> variable) const {
@@ -67,8 +67,8 @@ class StateAccess {
     return detail::value_of_digits<Real>([&](int place) { return get(sum.digit(place), index); });
   }
 
-  template <class T, class Value = T>
-  SHOAL_FN void set(Field<T> field, int index, Value value) const {
+  template <class T, class Value = T, class Index>
+  SHOAL_FN void set(Field<T> field, Index index, Value value) const {
     if constexpr (std::is_same_v<T, Vec2>) {
       set(component(field, 0), index, value.x);
       set(component(field, 1), index, value.y);
@@ -81,7 +81,7 @@ class StateAccess {
   }
   template <class T, class Value = T>
   SHOAL_FN void set(Field<T> field, Value value) const {
-    set(field, id_, value);
+    set(field, view_.own(id_), value);
   }
   template <class T, class Value = T>
   SHOAL_FN void set(Variable<T> variable, Value value) const {
@@ -114,7 +114,8 @@ class StateAccess {
   SHOAL_FN void add(MetricVector metric, Index index, Amount amount) const {
     add(metric.sums, index, amount);
   }
-  SHOAL_FN void clear(Sum sum, int index) const {
+  template <class Index>
+  SHOAL_FN void clear(Sum sum, Index index) const {
     SHOAL_KEEP_LOOP
     for (int place = 0; place < Sum::kWords; ++place) set(sum.digit(place), index, 0);
   }
@@ -151,7 +152,7 @@ class Entity : public StateAccess<StateView> {
   SHOAL_FN Entity(const StateView& view, int id, detail::Purpose stage, int phase)
       : StateAccess<StateView>(view, id),
         stage_(stage),
-        random_(view.args().seed, stage, phase, view.env() + view.args().first_env, this->integer(id),
+        random_(view.args().seed, stage, phase, view.env() + view.args().first_env, detail::splat<Int>(this->id()),
                 this->get(stage == detail::Purpose::kReset ? this->engine().episode : this->engine().total_steps)) {}
 
   /// Take it by reference: a copy would repeat the draws.
@@ -380,7 +381,11 @@ class World {
   /// Calls `phase(agent)` for every agent, those that have left included.
   template <class Phase>
   SHOAL_FN void each_agent(const Phase& phase) {
-    run<Agent>(executor_.args().shape.agents, phase);
+    if constexpr (requires { executor_.each_agent_in_lanes(stage_, phases_, phase); }) {
+      executor_.each_agent_in_lanes(stage_, phases_++, phase);
+    } else {
+      run<Agent>(executor_.args().shape.agents, phase);
+    }
   }
   /// Calls `phase(entity)` for `count` other entities.
   template <class Phase>

@@ -2,7 +2,7 @@
 //
 //   struct Game {
 //     static constexpr const char* summary = "One line on what it is.";
-//     static constexpr bool lockstep = true;            // optional: no phase branches on state
+//     static constexpr bool lockstep = true;            // optional: no phase branches on state; or lockstep_agents
 //     using Observation = std::uint8_t;                 // optional: float, std::uint8_t or bool
 //     explicit Game(shoal::Setup& setup);               // declares parameters, groups and state
 //     SHOAL_FN void reset(auto& world) const;           // phases that set all state

@@ -8,6 +8,7 @@
 #ifdef __CUDACC__
 #include "kernels/fused/cuda/fused_gradient.cuh"
 #include "kernels/fused/cuda/value_head.cuh"
+#include "kernels/fused/cuda/wide_gradient.cuh"
 #else
 #include "kernels/fused/cpu/tile_network.h"
 #endif
@@ -24,6 +25,7 @@ GradientFunction<Loss> make_gradient([[maybe_unused]] Backend backend, Network& 
 #ifdef __CUDACC__
   if (auto* fused = dynamic_cast<cuda::FusedNetwork*>(&network))
     return cuda::make_fused_gradient<Loss>(backend, *fused);
+  if (auto* wide = dynamic_cast<cuda::WideNetwork*>(&network)) return cuda::WideGradient<Loss>(backend, *wide);
   if (auto* rounded = dynamic_cast<cuda::BlasNetwork<cuda::Bf16>*>(&network)) return gradient_of<Loss>(*rounded);
   return gradient_of<Loss>(dynamic_cast<cuda::BlasNetwork<float>&>(network));
 #else

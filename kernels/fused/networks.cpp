@@ -34,6 +34,8 @@ std::unique_ptr<Network> make_network<CompiledDevice>(Backend backend, ModelView
     return make_blas_network<float>(backend, model, load);
   if (const std::optional<int> size = cuda::FusedNetwork::size_for(backend, model.shape, load))
     return std::make_unique<cuda::FusedNetwork>(backend, model, load, *size);
+  if (cuda::WideNetwork::fits(backend, model.shape, load))
+    return std::make_unique<cuda::WideNetwork>(backend, model, load);
   return make_blas_network<cuda::Bf16>(backend, model, load);
 #else
   // A network that only acts stays in fp32, so that saved weights score alike on processors with and without bf16.

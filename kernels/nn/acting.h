@@ -46,7 +46,8 @@ SHOAL_FN void choose(const ActBatch& batch, IntOf<F> row, Outputs<F, kStride> ou
 }
 
 /// The same for one row, whose outputs it masks first.
-SHOAL_FN void choose(const ActBatch& batch, int row, Outputs<float> outputs, ActionRule rule) {
+template <int kStride>
+SHOAL_FN void choose(const ActBatch& batch, int row, Outputs<float, kStride> outputs, ActionRule rule) {
   apply_mask(outputs, batch.heads, batch.mask(row));
   choose(batch, row, outputs, rule, [&](auto* array, std::size_t stride, auto value) { array[row * stride] = value; });
 }

@@ -12,7 +12,7 @@ class CpuSimulator final : public Simulator {
         kernels_(kernels),
         objects_(objects),
         state_words_(shape.state_words),
-        workspace_(round_up(detail::workspace_words(shape, kernels.lanes), cpu::kCacheLine / sizeof(float))),
+        workspace_(round_up(detail::workspace_words(shape), cpu::kCacheLine / sizeof(float))),
         workspaces_(backend, workspace_ * threads_) {}
 
   int tile() const override { return kernels_.lanes; }

@@ -11,6 +11,7 @@ TAG = "bench/configs/tag_105.yaml"
 SMAX = "bench/configs/smax_mappo.yaml"
 MAPPO = ["configs/gpu/mpe_spread.yaml", "policies.agent.algorithm=mappo"]
 SUMMED = ["launches", "warp_instructions", "thread_instructions", "sector_bytes", "load_bytes", "store_bytes"]
+SUMMED += ["shared_wavefronts"]
 
 
 @pytest.fixture
@@ -33,6 +34,7 @@ def one_more(train):
             for kernel in counts["kernels"]:
                 kernels[kernel["name"]].update({name: sign * kernel[name] for name in SUMMED})
                 kernels[kernel["name"]]["stack_bytes"] = kernel["stack_bytes"]
+        longer["more_cublas_bytes"] = longer.get("cublas_bytes", 0) - shorter.get("cublas_bytes", 0)
         return {name: kernel for name, kernel in kernels.items() if kernel["launches"] > 0}, longer
 
     return run
@@ -54,6 +56,15 @@ def total(kernels, counter):
     return sum(kernel[counter] for kernel in kernels.values())
 
 
+def named(kernels, part):
+    (kernel,) = (kernel for name, kernel in kernels.items() if part in name)
+    return kernel
+
+
+def lanes_in_use(kernel):
+    return kernel["thread_instructions"] / 32 / kernel["warp_instructions"]
+
+
 def test_stock_ippo_is_within_its_budgets(one_more):
     kernels, process = one_more(*IPPO)
     agent_steps = 1024 * STEPS * 3
@@ -62,18 +73,53 @@ def test_stock_ippo_is_within_its_budgets(one_more):
     assert "cublas_calls" not in process
     assert total(kernels, "stack_bytes") == 0
     (gradient,) = (kernel for kernel in process["kernels"] if "FusedGradient" in kernel["name"])
-    assert gradient["machine_moves"] <= 0.8 * gradient["machine_products"]
+    assert gradient["machine_moves"] <= 0.5 * gradient["machine_products"]
 
-    (environment,) = (kernel for name, kernel in kernels.items() if "environment_kernel" in name)
-    assert environment["thread_instructions"] >= 0.8 * 32 * environment["warp_instructions"]
+    environment = named(kernels, "environment_kernel")
+    assert lanes_in_use(environment) >= 0.8
     assert environment["sector_bytes"] <= 1.25 * (environment["load_bytes"] + environment["store_bytes"])
+
+
+def test_spread_for_a_card_spares_shared_memory(one_more):
+    kernels, _ = one_more("configs/gpu/mpe_spread.yaml", "num_envs=512")
+    assert 0 < named(kernels, "FusedGradient")["shared_wavefronts"] <= 50 * 512 * 25 * 3
+
+
+def test_tag_for_a_card_is_within_its_budgets(one_more):
+    kernels, _ = one_more("configs/gpu/tag_continuous.yaml", "num_envs=16")
+    agent_steps = 16 * 32 * 105
+    assert 0 < named(kernels, "FusedGradient")["shared_wavefronts"] <= 125 * agent_steps
+    environment = named(kernels, "environment_kernel")
+    assert 0 < environment["warp_instructions"] <= 350 * agent_steps
+    assert 0 < environment["sector_bytes"] <= 600 * agent_steps
+    assert lanes_in_use(environment) >= 0.78
+    assert total(kernels, "stack_bytes") == 0
+
+
+def test_the_neighbour_grid_keeps_a_warp_busy(one_more):
+    kernels, _ = one_more(
+        "bench/configs/tag_2000.yaml", "num_envs=1", "policies={tagger: &p {mode: random}, runner: *p}"
+    )
+    assert lanes_in_use(named(kernels, "environment_kernel")) >= 0.6
+
+
+def test_warpdrives_benchmark_is_within_its_budgets(one_more, nodes):
+    kernels, process = one_more(TAG, "num_envs=8", "train.rollout_steps=8")
+    assert 0 < total(kernels, "sector_bytes") + process["more_cublas_bytes"] <= 14_000 * 8 * 8 * 105
+    assert total(kernels, "stack_bytes") == 0
+    assert 0 < nodes(TAG) <= 2500
+
+
+def test_a_small_batch_runs_its_rollout_in_one_kernel(nodes):
+    assert 0 < nodes(IPPO[0]) <= 70
+    assert nodes(IPPO[0], "train.rollout_steps=512") == nodes(IPPO[0])
 
 
 @pytest.mark.parametrize(
     ("more", "added"), [(f"train.rollout_steps={STEPS + 1}", 1), ("policies.agent.minibatches=5", 4)]
 )
 def test_a_step_or_a_minibatch_takes_three_kernels_at_most(one_more, more, added):
-    before, after = (total(one_more(*IPPO, "num_envs=64", *extra)[0], "launches") for extra in ([], [more]))
+    before, after = (total(one_more(*IPPO, "num_envs=128", *extra)[0], "launches") for extra in ([], [more]))
     assert added <= after - before <= 3 * added
 
 
@@ -130,7 +176,7 @@ def test_runs_that_differ_in_numbers_share_their_launches(nodes):
 
 def test_the_networks_of_all_agents_share_their_launches(nodes):
     few, many = (nodes(IPPO[0], "policies.agent.network_per_agent=true", f"env.N={count}") for count in (2, 5))
-    assert few == many <= 2 * nodes(IPPO[0])
+    assert few == many <= 2 * nodes(IPPO[0], "num_envs=65536")  # too many for one kernel to run a rollout
 
 
 @pytest.mark.parametrize("config", ["configs/connect_four.yaml", "configs/tag_continuous.yaml"])
@@ -149,7 +195,7 @@ def test_a_central_critic_is_fused(nodes, one_more):
 def test_smax_moves_whole_sectors(one_more, scenario, envs):
     small = ["policies.agent.network=[]", "policies.agent.epochs=1", f"train.rollout_steps={STEPS}"]
     kernels, _ = one_more(SMAX, f"env.scenario={scenario}", f"num_envs={envs}", *small)
-    (environment,) = (kernel for name, kernel in kernels.items() if "environment_kernel" in name)
+    environment = named(kernels, "environment_kernel")
     assert 0 < environment["sector_bytes"] <= 1.15 * (environment["load_bytes"] + environment["store_bytes"])
 
 
@@ -158,7 +204,7 @@ def test_the_standard_suites_move_whole_sectors_and_do_not_spill(one_more, name)
     kernels, _ = one_more(
         f"configs/{name}.yaml", "num_envs=256", "train.rollout_steps=8", "policies.agent={hidden: []}"
     )
-    (environment,) = (kernel for name, kernel in kernels.items() if "environment_kernel" in name)
+    environment = named(kernels, "environment_kernel")
     assert 0 < environment["sector_bytes"] <= 1.25 * (environment["load_bytes"] + environment["store_bytes"])
     assert total(kernels, "stack_bytes") == 0
 

@@ -8,12 +8,13 @@ ENVIRONMENTS += ["mpe_speaker_listener", "smax", "matrix_game", "foraging", "war
 ENVIRONMENTS += ["tax_economy"]
 SPREAD = ["configs/mpe_spread.yaml", "train.rollout_steps=4", "policies.agent.minibatches=2"]
 TAG = ["configs/tag_continuous.yaml", "train.rollout_steps=4", "env.episode_length=3", "env.tagging_distance=0.1"]
-WIDE = [*SPREAD, "policies.agent.hidden=[96]"]
+LAYERED = [*SPREAD, "policies.agent.hidden=[96]"]
+WIDE = [*SPREAD, "policies.agent.hidden=[144,16]"]
 GRU = [*SPREAD, "policies.agent.algorithm=mappo", "policies.agent.gru_size=8", "policies.agent.hidden=[8]"]
 TD3 = ["configs/pendulum_td3.yaml", "policies.agent.updates=2", "policies.agent.warmup_steps=0"]
 TD3 += ["policies.agent.replay_size=1"]  # full at once, so that the last checkpoint does not grow
 each_path = pytest.mark.parametrize(
-    "config", [SPREAD, TAG, WIDE, GRU, TD3], ids=["spread", "tag", "wide", "gru", "td3"]
+    "config", [SPREAD, TAG, LAYERED, WIDE, GRU, TD3], ids=["spread", "tag", "layered", "wide", "gru", "td3"]
 )
 
 
@@ -24,6 +25,25 @@ def test_environment_kernels_are_exact_and_give_the_cpus_hash(shoal, emulated, c
     kernels = counted(*check, "--device", "cuda")["kernels"]
     assert any("environment_kernel" in kernel["name"] for kernel in kernels)
     assert [kernel["name"] for kernel in kernels if kernel["inexact_instructions"] > 0] == []
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        ["mpe_spread", "num_envs=70", "env.max_cycles=3"],
+        ["mpe_spread", "num_envs=5", "policies.agent.algorithm=mappo", "env.N=2", "env.local_ratio={uniform: [0, 1]}"],
+        ["mpe_reference", "num_envs=3", "env.continuous_actions=true"],
+        ["pendulum", "num_envs=100"],
+        ["cartpole", "num_envs=9"],
+    ],
+    ids=["spread", "mappo and variants", "reference", "pendulum", "cartpole"],
+)
+def test_a_rollout_in_one_kernel_gives_the_bits_of_one_step_at_a_time(emulated, counted, shoal, config):
+    short = [*config, "train.rollout_steps=7", "train.iterations=3", "policies.agent.epochs=1"]
+    assert any("rollout_kernel" in kernel["name"] for kernel in counted("train", *short)["kernels"])
+    emulated("--race").run("train", *short, "--out", "whole")
+    emulated().run("train", *short, "cuda_graphs=false", "--out", "stepwise")
+    assert shoal.weights("whole") == shoal.weights("stepwise")
 
 
 @each_path

@@ -78,5 +78,15 @@ TEST_P(Faults, DifferenceBetweenBackEnds) {
 
 SHOAL_TEST_ON(Faults, "cpu", "cuda");
 
+/// `check` compares every bit with the same code run one agent at a time.
+TEST(LockstepAgents, GiveWhatOneAgentAtATimeDoes) {
+  for (const int agents : {3, 8, 9, 15, 16, 21, 30, 32, 33, 70}) {
+    for (const bool is_mixed : {false, true}) {
+      Config config = Config::parse("{num_envs: 5, device: cpu, env: {name: test_swarm}}");
+      EXPECT_THAT(check(config.set("env.agents", agents).set("env.mixed", is_mixed)).problems, IsEmpty()) << agents;
+    }
+  }
+}
+
 }  // namespace
 }  // namespace shoal::test

@@ -62,8 +62,17 @@ TEST(CpuProduct, InBf16IsTheSumOverRoundedFactors) {
                           {c.data(), columns},
                           accumulates ? Product::kAccumulate : Product::kZero};
     std::vector<std::uint32_t> pairs(kernels::cpu::paired_size(depth, columns));
-    kernels::cpu::pair_rows(product.b, depth, columns, pairs.data());
-    kernels::cpu::multiply_rounded(product, is_paired ? pairs.data() : nullptr);
+    std::vector<std::uint32_t> left_pairs(kernels::cpu::paired_left_size(rows, depth));
+    kernels::cpu::PairedFactors paired{.b = is_paired ? pairs.data() : nullptr};
+    if (trial % 3 == 0) paired.a = kernels::cpu::pair_left(left, rows, depth, left_pairs.data());
+    if (trial % 5 < 2) {
+      kernels::cpu::pair_rows(product.b, depth, columns, pairs.data());
+    } else {
+      std::vector<float> transposed(b.size());
+      for (int i = 0; i < depth * columns; ++i) transposed[i % columns * depth + i / columns] = b[i];
+      kernels::cpu::pair_transposed({transposed.data(), depth}, depth, columns, pairs.data());
+    }
+    kernels::cpu::multiply_rounded(product, paired);
     for (int row = 0; row < rows; ++row) {
       for (const int column : {dice.below(columns), columns - 1}) {
         double sum = accumulates ? 3 : 0;
@@ -73,6 +82,17 @@ TEST(CpuProduct, InBf16IsTheSumOverRoundedFactors) {
       }
     }
   }
+}
+
+TEST(RoughTanh, IsCloseEverywhereAndKeepsZeroAndNaN) {
+  if (!kernels::cpu::has_quick_bf16()) GTEST_SKIP() << "this processor has no quick bf16";
+  std::vector<float> inputs = Dice(4).reals(16'000, -7, 7);
+  std::ranges::copy(std::array{NAN, 0.f, 1e-6f, kInfinity, -1e30f}, inputs.begin());
+  std::vector<float> outputs = inputs;
+  kernels::cpu::rough_tanh(outputs.data(), static_cast<int>(outputs.size()));
+  EXPECT_TRUE(std::isnan(outputs[0]));
+  for (std::size_t i = 1; i < inputs.size(); ++i)
+    ASSERT_NEAR(outputs[i], std::tanh(inputs[i]), std::min(1e-4, 2e-3 * std::abs(inputs[i]))) << inputs[i];
 }
 
 }  // namespace

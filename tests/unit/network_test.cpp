@@ -24,6 +24,11 @@ std::vector<Architecture> feed_forward() {
           {18, {5}, layers({128, 128}), Activation::kTanh},
           {33, {16, 3}, layers({65, 20}), Activation::kRelu},
           {121, {2, 30}, layers({128, 100}), Activation::kTanh},
+          {90, {7}, layers({40, 64}), Activation::kRelu},
+          {71, {21, 21}, layers({256, 256}), Activation::kRelu},
+          {128, {60, 4}, layers({37, 201}), Activation::kTanh},
+          {.observation_size = 9, .actor = layers({130, 9}), .continuous_size = 20, .low = {0}, .high = {1}},
+          {.observation_size = 18, .choices = {5}, .actor = layers({144, 70}), .agent_ids = 5, .state_size = 54},
           {5, {100}, layers({300, 260}), Activation::kTanh},
           {7, {4}, layers({}), Activation::kTanh},
           {70, {40, 3}, layers({100}), Activation::kRelu},
@@ -337,8 +342,10 @@ TEST_P(Networks, NoLayerRunsAsAnother) {
 }
 
 TEST_P(Networks, GradientsHoldForAnyMinibatchSize) {
-  for (const int count : {1, 17, 128, 1700}) expect_gradient(feed_forward().front(), count, count, 1);
-  expect_gradient(feed_forward().front(), 300, 0, 3);
+  for (const Architecture& architecture : {feed_forward().front(), Architecture{3, {33}, layers({16, 8})}}) {
+    for (const int count : {1, 17, 128, 1700}) expect_gradient(architecture, count, count, 1);
+    expect_gradient(architecture, 300, 0, 3);
+  }
 }
 
 TEST_P(Networks, GradientsHoldOverSeveralChunksOfAWideNetwork) {

@@ -1,6 +1,7 @@
 #include <atomic>
 #include <thread>
 
+#include "kernels/device/cpu/contention.h"
 #include "kernels/device/cpu/thread_pool.h"
 #include "support/fixtures.h"
 
@@ -43,6 +44,46 @@ TEST(Threads, TheItemsOfAStalledThreadGoToAnother) {
 
 TEST(Threads, AFailureReachesTheCaller) {
   EXPECT_THAT([] { with_threads(3, [] { throw std::runtime_error("no"); }); }, refuses<std::runtime_error>("no"));
+}
+
+/// How long a thread rests after each window, given the percentage of it that the thread ran for.
+std::vector<std::int64_t> rests_in_milliseconds(const std::vector<int>& percentages, int loops) {
+  using kernels::cpu::Contention;
+  Contention contention;
+  Contention::Clock::time_point now;
+  std::vector<std::int64_t> rests;
+  for (const int percent : percentages) {
+    const Contention::Clock::duration half = Contention::kWindow / 2;
+    for (int part = 0; part < 2; ++part) contention.add(now += half, {half, half * percent / 100, loops / 2});
+    const auto rest = std::max(contention.rests_until(), now) - now;
+    rests.push_back(rest / std::chrono::milliseconds(1));
+    now += rest;
+  }
+  return rests;
+}
+
+TEST(Threads, OneThatKeepsLosingItsCoreRestsForLongerUpToALimit) {
+  EXPECT_THAT(rests_in_milliseconds({100, 90, 50, 50, 50, 50, 50, 50}, 100),
+              testing::ElementsAre(0, 0, 5, 20, 80, 320, 640, 640));
+  EXPECT_THAT(rests_in_milliseconds({50, 50, 100, 100, 50}, 100), testing::ElementsAre(5, 20, 0, 0, 5));
+}
+
+TEST(Threads, OneThatLosesItsCoreStillHelpsWithLongLoops) {
+  EXPECT_THAT(rests_in_milliseconds({50, 50, 50}, 2), testing::Each(0));
+}
+
+TEST(Threads, NoItemIsLostWhileThreadsCompeteForTheCores) {
+  const int threads = 4 * static_cast<int>(std::thread::hardware_concurrency());
+  std::vector<std::int64_t> totals(threads);
+  std::int64_t loops = 0;
+  for (const auto end = std::chrono::steady_clock::now() + std::chrono::milliseconds(200);
+       std::chrono::steady_clock::now() < end;) {
+    with_threads(threads, [&] {
+      for (const std::int64_t last = loops + 1000; loops < last; ++loops)
+        parallel_for(threads, threads, [&](int item, int) { ++totals[item]; });
+    });
+  }
+  EXPECT_THAT(totals, testing::Each(loops));
 }
 
 }  // namespace

@@ -63,8 +63,8 @@ class AuditExecutor {
     Auditor* auditor_;
   };
 
-  AuditExecutor(const SimArgs& args, int env, void* workspace, Auditor& auditor)
-      : view_(args, env, auditor), plain_(args, env, workspace), auditor_(auditor) {}
+  AuditExecutor(const SimArgs& args, int env, Auditor& auditor)
+      : view_(args, env, auditor), plain_(args, env), auditor_(auditor) {}
 
   const SimArgs& args() const { return view_.args(); }
   Auditor& auditor() const { return auditor_; }
@@ -107,9 +107,8 @@ class AuditExecutor {
 };
 
 template <class Env>
-__attribute__((cold)) void run_audited(const void* env, const SimArgs& args, int index, void* workspace,
-                                       Auditor& auditor) {
-  AuditExecutor executor(args, index, workspace, auditor);
+__attribute__((cold)) void run_audited(const void* env, const SimArgs& args, int index, Auditor& auditor) {
+  AuditExecutor executor(args, index, auditor);
   run_operation(EnvVariants<Env>{static_cast<const Env*>(env)}, executor);
 }
 

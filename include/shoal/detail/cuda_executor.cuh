@@ -33,9 +33,6 @@ class CudaExecutor {
     __device__ void lower(int offset, int count, int index, int value) const {
       atomicMin(word(offset, count, index), value);
     }
-    __device__ int exchange(int offset, int count, int index, int value) const {
-      return atomicExch(word(offset, count, index), value);
-    }
     __device__ void raise(int offset, int bits) const {
       if (bits != 0) atomicOr(word(offset, 1, 0), bits);
     }
@@ -357,20 +354,27 @@ __device__ __forceinline__ void for_kept_words(const SimArgs& args, const SimLau
   }
 }
 
+// The whole block calls these two, before and after its work on the state in `shared`.
+
+__device__ __forceinline__ void stage_state(const SimArgs& args, const SimLaunch& launch, int* shared) {
+  for_kept_words(args, launch, [&](const int* kept, int index) { shared[launch.row_words + index] = __ldg(kept); });
+  __syncthreads();
+  CudaExecutor<true>(args, launch, shared).for_each(args.shape.agents, [&](const auto& view, int id) {
+    StateAccess(view, id).set(args.shape.fields.reward, 0.f);  // as it is between steps
+  });
+}
+
+__device__ __forceinline__ void keep_state(const SimArgs& args, const SimLaunch& launch, const int* shared) {
+  for_kept_words(args, launch, [&](int* kept, int index) { *kept = shared[launch.row_words + index]; });
+}
+
 template <bool kStagesState>
 __device__ __forceinline__ void run_block(const auto& envs, const SimArgs& args, const SimLaunch& launch) {
   extern __shared__ __align__(alignof(StagedRow)) int environment_staging[];
-  int* staged = environment_staging + launch.row_words;
+  if constexpr (kStagesState) stage_state(args, launch, environment_staging);
   CudaExecutor<kStagesState> executor(args, launch, environment_staging);
-  if constexpr (kStagesState) {
-    for_kept_words(args, launch, [&](const int* kept, int index) { staged[index] = __ldg(kept); });
-    __syncthreads();
-    executor.for_each(args.shape.agents, [&](const auto& view, int id) {
-      StateAccess(view, id).set(args.shape.fields.reward, 0.f);  // as it is between steps
-    });
-  }
   run_operation(envs, executor);
-  if constexpr (kStagesState) for_kept_words(args, launch, [&](int* kept, int index) { *kept = staged[index]; });
+  if constexpr (kStagesState) keep_state(args, launch, environment_staging);
 }
 
 template <class Env, bool kStagesState>

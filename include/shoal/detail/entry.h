@@ -96,7 +96,8 @@ EnvEntry make_entry(const char* name, CudaKernel* cuda) {
                                                : std::is_same_v<Value, bool> ? ObservationType::kBit
                                                                              : ObservationType::kByte,
                            .object_bytes = sizeof(Env),
-                           .has_scripts = HasScripts<Env, PhaseList>};
+                           .has_scripts = HasScripts<Env, PhaseList>,
+                           .is_lockstep = Lockstep<Env> || LockstepAgents<Env>};
   return {name, Env::summary, construct, kernels, &run_variants_on_cpu<Env>, make_hooks<Env>()};
 }
 

@@ -3,6 +3,7 @@
 //   for_each(count, phase)       phase(view, index), then a barrier
 //   observe_each<T>(moment, phase)  phase(view, agent, row), then stores each row as values of T
 //   observe_together(moment, parts)  optional: shares out the `ObservationParts` of each row among threads
+//   each_agent_in_lanes, observe_in_lanes   optional: run the author's phases on vectors of agents
 //   find_neighbours(list), rank(ranking)   as in World
 //   of_own_env(read)             read(view), outside any phase; only for an environment with variants
 #pragma once
@@ -261,6 +262,8 @@ SHOAL_FN void observe(const Env& env, Executor& executor, Moment moment) {
   const ObservationParts<Env, kHow> parts{env, world.phases_run(), moment};
   if constexpr (kHow != Observing::kWhole && requires { executor.observe_together(moment, parts); }) {
     executor.observe_together(moment, parts);
+  } else if constexpr (kHow == Observing::kWhole && requires { executor.observe_in_lanes(moment, parts); }) {
+    executor.observe_in_lanes(moment, parts);
   } else {
     executor.template observe_each<typename ObservedBy<Env>::Value>(
         moment, [&](const auto& view, int id, auto* row) { parts.whole(view, id, row); });

@@ -1,5 +1,6 @@
-// A uniform grid over the visible agents, fitted to them afresh for each search. A cell is a linked list, so building
-// needs no sort or scan. The order within a list varies on a GPU, and no result depends on it.
+// A uniform grid over the visible agents, fitted to them afresh for each search. A counting sort lines the agents up
+// by cell, so a row of cells is one run of memory. Their order within a cell varies on a GPU, and no result depends on
+// it.
 #pragma once
 
 #include <shoal/entity.h>
@@ -33,30 +34,37 @@ struct GridFrame {
   int columns = 1, rows = 1;
 };
 
-/// Where a grid's parts lie in the state.
+/// Where a grid's parts lie in the state. An agent's bucket is its cell, plus the number of cells if it is invisible.
 struct GridState {
-  static constexpr int kSlices = 16;  // the agents' bounding box is reduced in this many parallel slices
+  static constexpr int kSlices = 32;  // parts of a reduction or a scan, which run in parallel
 
-  SHOAL_FN static int most_cells(int agents) { return 3 * agents + 4; }
-  SHOAL_FN static int words(int agents) { return 5 * kSlices + 5 + agents + most_cells(agents); }
+  /// A circle as wide as two cells then holds twice the neighbours that are wanted, and so nearly always them all.
+  SHOAL_FN static int agents_per_cell(const Neighbours& list) { return list.count / 2 + 2; }
+  SHOAL_FN static int most_cells(const Neighbours& list) { return 3 * list.visible.count / agents_per_cell(list) + 4; }
 
   SHOAL_FN explicit GridState(const Neighbours& list)
       : low{list.grid, kSlices},
         high{list.grid + 2 * kSlices, kSlices},
-        visible{list.grid + 4 * kSlices, kSlices},
+        totals{list.grid + 4 * kSlices, kSlices},
         reals{list.grid + 5 * kSlices, 3},
         sides{reals.offset + 3, 2},
-        next{sides.offset + 2, list.visible.count},
-        heads{next.offset + next.count, most_cells(next.count)} {}
+        ids{sides.offset + 2, list.visible.count},
+        positions{ids.offset + ids.count, ids.count},
+        starts{ids.offset + 3 * ids.count, 2 * most_cells(list) + 1} {}
+
+  SHOAL_FN int words() const { return starts.offset + starts.count - low.offset; }
 
   SHOAL_FN GridFrame frame(const auto& state) const {
     return {{state.get(reals, 0), state.get(reals, 1)}, state.get(reals, 2), state.get(sides, 0), state.get(sides, 1)};
   }
 
   Field<Vec2> low, high;
-  Field<int> visible;
+  Field<int> totals;
   Field<float> reals;
-  Field<int> sides, next, heads;
+  Field<int> sides;
+  Field<int> ids;  // in the order of the buckets, as are the positions
+  Field<Vec2> positions;
+  Field<int> starts;  // by bucket, and then the end of the last
 };
 
 struct Extent {
@@ -81,58 +89,99 @@ struct Extent {
   int count = 0;
 };
 
-template <class Executor>
-SHOAL_FN void build_grid(const Executor& executor, const Neighbours& list) {
-  using StateView = typename Executor::StateView;
+SHOAL_FN void fit_grid(const auto& executor, const Neighbours& list) {
   const GridState grid(list);
-  const int agents = list.visible.count;
-  executor.for_each(GridState::kSlices, [&](const StateView& view, int slice) {
+  executor.for_each(GridState::kSlices, [&](const auto& view, int slice) {
     const StateAccess state(view, slice);
     Extent extent;
-    for (int agent = slice; agent < agents; agent += GridState::kSlices) {
+    for (int agent = slice; agent < list.visible.count; agent += GridState::kSlices) {
       const Vec2 position = state.get(list.position, agent);
       if (state.get(list.visible, agent) != 0) extent.include(position, position, 1);
     }
     state.set(grid.low, extent.low);
     state.set(grid.high, extent.high);
-    state.set(grid.visible, extent.count);
+    state.set(grid.totals, extent.count);
   });
-  executor.for_each(1, [&](const StateView& view, int) {
+  executor.for_each(1, [&](const auto& view, int) {
     const StateAccess state(view, 0);
     Extent extent;
     SHOAL_KEEP_LOOP
-    for (int slice = 0; slice < GridState::kSlices; ++slice) {
-      extent.include(state.get(grid.low, slice), state.get(grid.high, slice), state.get(grid.visible, slice));
-    }
-    // With as many agents per cell as neighbours are wanted, the adjacent cells nearly always hold them all.
-    const GridFrame frame = extent.frame(shoal::max(list.count, 2));
+    for (int slice = 0; slice < GridState::kSlices; ++slice)
+      extent.include(state.get(grid.low, slice), state.get(grid.high, slice), state.get(grid.totals, slice));
+    const GridFrame frame = extent.frame(GridState::agents_per_cell(list));
     state.set(grid.reals, 0, frame.origin.x);
     state.set(grid.reals, 1, frame.origin.y);
     state.set(grid.reals, 2, frame.cells_per_unit);
     state.set(grid.sides, 0, frame.columns);
     state.set(grid.sides, 1, frame.rows);
   });
-  executor.for_each(agents, [&](const StateView& view, int first) {
-    const StateAccess state(view, 0);
-    for (int cell = first; cell < grid.frame(state).cells(); cell += agents) state.set(grid.heads, cell, -1);
+}
+
+/// A bucket is counted in the entry of `starts` after its own. The scan turns that entry into the bucket's start, and
+/// filling the bucket moves it on to the start of the next.
+SHOAL_FN void sort_into_grid(const auto& executor, const Neighbours& list) {
+  const GridState grid(list);
+  const Field<int> counter_of = list.ids(0);  // free until the search
+  const auto for_own_counters = [&](const auto& state, const auto& visit) {
+    const int counters = 2 * grid.frame(state).cells() + 1, each = counters / GridState::kSlices + 1;
+    SHOAL_KEEP_LOOP
+    for (int i = state.id() * each; i < shoal::min((state.id() + 1) * each, counters); ++i) visit(i);
+  };
+  executor.for_each(GridState::kSlices, [&](const auto& view, int slice) {
+    const StateAccess state(view, slice);
+    for_own_counters(state, [&](int counter) { state.set(grid.starts, counter, 0); });
   });
-  executor.for_each(agents, [&](const StateView& view, int id) {
+  executor.for_each(list.visible.count, [&](const auto& view, int id) {
     const StateAccess agent(view, id);
-    if (agent.get(list.visible) == 0) return;
     const GridFrame frame = grid.frame(agent);
     const Vector2<int> cell = frame.cell_of(frame.in_cells(agent.get(list.position)));
-    agent.set(grid.next, view.exchange(grid.heads.offset, grid.heads.count, cell.y * frame.columns + cell.x, id));
+    const int counter = (agent.get(list.visible) == 0 ? frame.cells() : 0) + cell.y * frame.columns + cell.x + 1;
+    agent.set(counter_of, counter);
+    agent.add(grid.starts, counter, 1);
   });
+  executor.for_each(GridState::kSlices, [&](const auto& view, int slice) {
+    const StateAccess state(view, slice);
+    int total = 0;
+    for_own_counters(state, [&](int counter) { total += state.get(grid.starts, counter); });
+    state.set(grid.totals, total);
+  });
+  executor.for_each(GridState::kSlices, [&](const auto& view, int slice) {
+    const StateAccess state(view, slice);
+    int start = 0;
+    SHOAL_KEEP_LOOP
+    for (int earlier = 0; earlier < slice; ++earlier) start += state.get(grid.totals, earlier);
+    for_own_counters(state, [&](int counter) {
+      const int count = state.get(grid.starts, counter);
+      state.set(grid.starts, counter, start);
+      start += count;
+    });
+  });
+  executor.for_each(list.visible.count, [&](const auto& view, int id) {
+    const StateAccess agent(view, id);
+    const int place = view.add(grid.starts.offset, grid.starts.count, agent.get(counter_of), 1);
+    agent.set(grid.ids, place, id);
+    agent.set(grid.positions, place, agent.get(list.position));
+  });
+}
+
+SHOAL_FN void build_grid(const auto& executor, const Neighbours& list) {
+  fit_grid(executor, list);
+  sort_into_grid(executor, list);
 }
 
 /// A rectangle of cells, both ends included.
 struct CellBox {
-  SHOAL_FN bool holds(int x, int y) const { return x >= left && x <= right && y >= bottom && y <= top; }
-
-  SHOAL_FN CellBox grown(const GridFrame& frame) const {
-    return {shoal::max(left - 1, 0), shoal::min(right + 1, frame.columns - 1), shoal::max(bottom - 1, 0),
-            shoal::min(top + 1, frame.rows - 1)};
+  /// The least that holds all within `reach` cells of `at`, or of the grid's nearest point to it.
+  template <class F>
+  SHOAL_FN static CellBox around(const GridFrame& frame, Vector2<F> at, float reach) {
+    const auto inside = [](F value, int count) { return value > 0.f ? shoal::min(value, to_float(count)) : F{}; };
+    const F x = inside(at.x, frame.columns), y = inside(at.y, frame.rows);
+    const auto low = frame.cell_of(Vector2<F>{x - reach, y - reach});
+    const auto high = frame.cell_of(Vector2<F>{x + reach, y + reach});
+    return {least_lane(low.x), -least_lane(-high.x), least_lane(low.y), -least_lane(-high.y)};
   }
+
+  SHOAL_FN int cells() const { return (right - left + 1) * (top - bottom + 1); }
 
   /// A lower bound, in cells, on the distance from `at` to any agent outside the box.
   template <class F>
@@ -147,50 +196,5 @@ struct CellBox {
 
   int left, right, bottom, top;
 };
-
-SHOAL_FN CellBox box_around(Vector2<int> cell) { return {cell.x, cell.x, cell.y, cell.y}; }
-
-#ifndef __CUDACC__
-inline CellBox box_around(Vector2<IntLanes> cells) {
-  CellBox box = box_around(Vector2<int>{cells.x[0], cells.y[0]});
-  for (int lane = 1; lane < kLanes; ++lane) {
-    const int x = cells.x[lane];
-    const int y = cells.y[lane];
-    box = {shoal::min(box.left, x), shoal::max(box.right, x), shoal::min(box.bottom, y), shoal::max(box.top, y)};
-  }
-  return box;
-}
-#endif
-
-/// Calls `visit(agent)` in ever wider rings around `here`, until all others lie beyond the squared distance `needed()`.
-template <class State, class F, class Visit, class Needed>
-SHOAL_FN void visit_nearby(const State& state, const Neighbours& list, Vector2<F> here, const Visit& visit,
-                           const Needed& needed) {
-  const GridState grid(list);
-  const GridFrame frame = grid.frame(state);
-  const Vector2<F> at = frame.in_cells(here);
-  CellBox done{0, -1, 0, -1};
-  for (CellBox box = box_around(frame.cell_of(at));; done = box, box = box.grown(frame)) {
-    // One loop over the ring's agents, not one for each cell, so that the threads of a warp stay together.
-    int x = box.left - 1;
-    int y = box.bottom;
-    for (int agent = -1;; agent = state.get(grid.next, agent)) {
-      while (agent < 0 && y <= box.top) {
-        if (done.holds(++x, y)) x = done.right + 1;
-        if (x <= box.right) {
-          agent = state.get(grid.heads, y * frame.columns + x);
-        } else {
-          x = box.left - 1;
-          ++y;
-        }
-      }
-      if (agent < 0) break;
-      visit(agent);
-    }
-    if ((box.right - box.left + 1) * (box.top - box.bottom + 1) == frame.cells()) return;
-    const F clearance = box.clearance(frame, at) / frame.cells_per_unit;
-    if (!any(!(needed() < clearance * clearance))) return;
-  }
-}
 
 }  // namespace shoal::detail

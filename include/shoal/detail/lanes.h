@@ -39,14 +39,21 @@ SHOAL_FN To bit_cast(const From& from) {
   return to;
 }
 
-/// Broadcasts `value` to every lane. Going through integers lets GCC emit a single instruction.
+/// Broadcasts `value` to every lane. GCC would fill a vector that is written out lane by lane, but not a shuffle.
 template <class Wide, class T>
 SHOAL_FN Wide splat(T value) {
   if constexpr (std::is_arithmetic_v<Wide>) {
     return static_cast<Wide>(value);
   } else if constexpr (std::is_arithmetic_v<T>) {
-    const auto word = bit_cast<int>(static_cast<std::remove_cvref_t<decltype(Wide{}[0])>>(value));
-    return reinterpret_cast<Wide>(word + decltype(Wide{} < Wide{}){});
+#ifndef __CUDACC__
+    using Words = int __attribute__((vector_size(16)));
+    const Words first{bit_cast<int>(static_cast<std::remove_cvref_t<decltype(Wide{}[0])>>(value))};
+    if constexpr (sizeof(Wide) == sizeof(int) * kLanes) {
+      return reinterpret_cast<Wide>(__builtin_shufflevector(first, first, 0, 0, 0, 0, 0, 0, 0, 0));
+    } else {
+      return reinterpret_cast<Wide>(first[0] + decltype(Wide{} < Wide{}){});
+    }
+#endif
   } else {
     return value;
   }
@@ -56,6 +63,8 @@ SHOAL_FN int to_int(float x) { return static_cast<int>(x); }
 SHOAL_FN float to_float(int x) { return static_cast<float>(x); }
 SHOAL_FN float square_root(float x) { return sqrtf(x); }
 SHOAL_FN bool any(bool condition) { return condition; }
+SHOAL_FN int least_lane(int value) { return value; }
+SHOAL_FN int map_lanes(int value, const auto& function) { return function(value); }
 SHOAL_FN int wrapping_add(int a, int b) {
   return static_cast<int>(static_cast<unsigned>(a) + static_cast<unsigned>(b));
 }
@@ -80,6 +89,18 @@ inline auto per_lane(auto value) {
   Lanes<decltype(value(0))> lanes{};
   for (int lane = 0; lane < kLanes; ++lane) lanes[lane] = value(lane);
   return lanes;
+}
+
+inline IntLanes map_lanes(IntLanes values, const auto& function) {
+  return per_lane([&](int lane) { return function(values[lane]); });
+}
+
+inline int least_lane(IntLanes x) {
+  const auto fold = [&](IntLanes other) { x = other < x ? other : x; };
+  fold(__builtin_shufflevector(x, x, 4, 5, 6, 7, 0, 1, 2, 3));
+  fold(__builtin_shufflevector(x, x, 2, 3, 0, 1, 6, 7, 4, 5));
+  fold(__builtin_shufflevector(x, x, 1, 0, 3, 2, 5, 4, 7, 6));
+  return x[0];
 }
 
 template <class T>
@@ -125,6 +146,10 @@ inline unsigned lane_bits(IntLanes condition) {
 #endif
 }
 
+inline void for_lanes_in(unsigned bits, const auto& visit) {
+  for (; bits != 0; bits &= bits - 1) visit(__builtin_ctz(bits));
+}
+
 inline bool any(IntLanes condition) { return lane_bits(condition != 0) != 0; }
 
 /// The low byte of each lane.
@@ -154,8 +179,8 @@ inline void transpose_four(const FloatLanes* from, float* to, std::size_t to_str
   }
 }
 
-/// to[c][r] = from[r][c] for an 8 x 8 block.
-inline void transpose_block(const float* from, std::size_t from_stride, float* to, std::size_t to_stride) {
+/// to(c)[r] = from[r][c] for an 8 x 8 block.
+inline void transpose_block(const float* from, std::size_t from_stride, const auto& to) {
   FloatLanes rows[kLanes];
   FloatLanes pairs[kLanes];
   SHOAL_UNROLL
@@ -173,9 +198,13 @@ inline void transpose_block(const float* from, std::size_t from_stride, float* t
   }
   SHOAL_UNROLL
   for (int c = 0; c < kLanes / 2; ++c) {
-    store_lanes(to + c * to_stride, __builtin_shufflevector(rows[c], rows[c + 4], 0, 1, 2, 3, 8, 9, 10, 11));
-    store_lanes(to + (c + 4) * to_stride, __builtin_shufflevector(rows[c], rows[c + 4], 4, 5, 6, 7, 12, 13, 14, 15));
+    store_lanes(to(c), __builtin_shufflevector(rows[c], rows[c + 4], 0, 1, 2, 3, 8, 9, 10, 11));
+    store_lanes(to(c + 4), __builtin_shufflevector(rows[c], rows[c + 4], 4, 5, 6, 7, 12, 13, 14, 15));
   }
+}
+
+inline void transpose_block(const float* from, std::size_t from_stride, float* to, std::size_t to_stride) {
+  transpose_block(from, from_stride, [&](int row) { return to + row * to_stride; });
 }
 
 __attribute__((flatten)) void run_portable(const auto& work) { work(); }

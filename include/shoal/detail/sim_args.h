@@ -193,10 +193,9 @@ struct alignas(16) StagedRow {
 
 inline constexpr int kHeldValues = 128;  // observation values that lockstep environments buffer before writing
 
-/// The scratch words that a CPU kernel needs: for lanes of observations, or for the order of a neighbour search.
-inline std::size_t workspace_words(const SimShape& shape, int lanes) {
-  return lanes > 1 ? std::size_t{kLanes} * shoal::max(shape.largest_observation, kHeldValues)
-                   : std::size_t{4} * shape.agents + 4;
+/// The scratch words that a CPU kernel needs, for lanes of observations.
+inline std::size_t workspace_words(const SimShape& shape) {
+  return std::size_t{kLanes} * shoal::max(shape.largest_observation, kHeldValues);
 }
 
 class Auditor;
@@ -208,7 +207,7 @@ using CpuKernel = void(const void* env, const SimArgs& args, int first, int last
 using CudaKernel = int(const void* env, const SimCall& first, const SimCall* calls, int copies, void* stream);
 
 /// Runs one environment, with `lanes` of 1, telling the auditor of all that it does.
-using AuditKernel = void(const void* env, const SimArgs& args, int index, void* workspace, Auditor& auditor);
+using AuditKernel = void(const void* env, const SimArgs& args, int index, Auditor& auditor);
 
 /// Which functions write an environment's observations.
 enum class Observing { kWhole, kByEntity, kSparsely };
@@ -222,6 +221,7 @@ struct EnvKernels {
   ObservationType observation_type;
   std::size_t object_bytes = 0;
   bool has_scripts = false;
+  bool is_lockstep = false;  // over environments or over agents
 };
 
 }  // namespace shoal::detail

@@ -41,6 +41,9 @@ class StateViewBase {
   }
 
   SHOAL_FN const SimArgs& args() const { return *args_; }
+  /// The id of a phase's caller, and the index of its own values. Both differ where agents fill the lanes of a vector.
+  SHOAL_FN static int id_of(int caller) { return caller; }
+  SHOAL_FN static int own(int caller) { return caller; }
 
   SHOAL_FN Seat seat(int agent) const {
     if (args_->shape.groups == 1) return {0, agent};

@@ -263,9 +263,11 @@ class CpuDevice {
       cpu::pair_rows(product.b, product.depth, product.columns, packed.data());
     }
 
-    void multiply(const auto&... arguments) const { cpu::multiply_rounded(forward_product(arguments...), weights_); }
+    void multiply(const auto&... arguments) const {
+      cpu::multiply_rounded(forward_product(arguments...), {.b = weights_});
+    }
     void input_gradient(const auto&... arguments) const {
-      cpu::multiply_rounded(backward_product(arguments...), weights_);
+      cpu::multiply_rounded(backward_product(arguments...), {.b = weights_});
     }
     static void each_value(const auto&... arguments) { CpuDevice::each_value(arguments...); }
     static void add_column_sums(const auto&... arguments) { CpuDevice::add_column_sums(arguments...); }

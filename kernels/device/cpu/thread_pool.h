@@ -15,7 +15,8 @@ inline constexpr int kMostSlices = 64;     // the most slices that a parallel su
 /// Runs `work` on this thread, with the other threads waiting to share its parallel loops.
 ///
 /// An iteration has hundreds of short loops. OpenMP would end each with a barrier, so a thread that another program has
-/// preempted would stall all the others. Here the other threads take over a late thread's items.
+/// preempted would stall all the others. Here the other threads take over a late thread's items, and
+/// a thread that keeps losing its core stands aside for a while: see Contention.
 void with_threads(int threads, const std::function<void()>& work);
 
 /// Whether this process is a fork of the process that loaded shoal. In a fork, GCC's OpenMP would wait for ever on

@@ -5,6 +5,32 @@
 
 namespace shoal::kernels::cuda {
 
+Script join_rounds(Script script) {
+  const auto turns_from = [&](std::size_t first) {
+    std::vector<const Command*> turns;
+    for (const std::vector<Command>& copies : std::span(script).subspan(first)) {
+      const Command& command = copies.front();
+      if (copies.size() > 1 || command.fork != 0) break;
+      if (turns.size() >= 2 && command.signature != turns[turns.size() - 2]->signature) break;
+      turns.push_back(&command);
+    }
+    turns.resize(turns.size() / 2 * 2);
+    return turns;
+  };
+  Script joined;
+  for (std::size_t node = 0; node < script.size();) {
+    const auto& join = script[node].front().join_rounds;
+    const std::vector<const Command*> turns = join ? turns_from(node) : std::vector<const Command*>{};
+    const std::size_t end = node + std::max<std::size_t>(turns.size(), 1);
+    if (std::optional<Command> whole = turns.size() > 2 ? join(turns) : std::nullopt) {
+      joined.push_back({std::move(*whole)});
+      node = end;
+    }
+    while (node < end) joined.push_back(std::move(script[node++]));
+  }
+  return joined;
+}
+
 std::vector<MergedScript> merge(std::vector<Script> scripts) {
   const auto are_alike = [](const std::vector<Command>& a, const std::vector<Command>& b) {
     return a.front().signature == b.front().signature && a.front().branch == b.front().branch &&

@@ -46,6 +46,14 @@ __device__ __forceinline__ std::uint32_t round_pair(float2 pair) {
   return detail::bit_cast<std::uint32_t>(__float22bfloat162_rn(pair));
 }
 
+__device__ __forceinline__ Operand transposed(const Operand& block) {
+  Operand result = block.crossed();
+#pragma unroll
+  for (std::uint32_t& quarter : result.pairs)
+    asm volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(quarter));
+  return result;
+}
+
 /// a * b + c on pairs of bf16. CUDA's own functions wrap the instruction in moves.
 __device__ __forceinline__ std::uint32_t multiply_add_pairs(std::uint32_t a, std::uint32_t b, std::uint32_t c) {
   std::uint32_t result;
@@ -71,7 +79,14 @@ __device__ __forceinline__ void multiply_add(Sums& sums, const Operand& a, const
   multiply_add_half(sums.pairs[2], sums.pairs[3], a, b.pairs[1], b.pairs[3]);
 }
 
-/// The whole block calls this, to wait for every `start_copy`.
+/// Starts to copy 16 bytes to shared memory, or zeros unless `is_wanted`. `from` must be valid either way.
+__device__ __forceinline__ void start_vector_copy(void* to, const void* from, bool is_wanted = true) {
+  const auto address = static_cast<std::uint32_t>(__cvta_generic_to_shared(to));
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(address), "l"(from), "r"(is_wanted ? 16 : 0)
+               : "memory");
+}
+
+/// The whole block calls this, to wait for every copy that it has started.
 __device__ __forceinline__ void finish_copies() {
   asm volatile("cp.async.wait_all;" ::: "memory");
   __syncthreads();
@@ -80,32 +95,51 @@ __device__ __forceinline__ void finish_copies() {
 /// `mma` takes the quarters of its right factor crossed. Loading them in that order saves moving each register.
 enum Factor { kLeft, kRight };
 
-/// A matrix in shared memory. Sixteen spare bytes in each row put the eight rows of an ldmatrix in different banks.
+/// Where in a 16 x 16 block this lane's row of an ldmatrix starts, in bytes. The instruction transposes each quarter
+/// where it stands, so for a transposed load the quarters must cross once more.
+template <Factor kFactor, bool kTransposed>
+__device__ __forceinline__ int offset_of_lane(int stride) {
+  constexpr bool kIsCrossed = (kFactor == kRight) != kTransposed;
+  const int low = lane_index() / 8 % 2 * 8, high = lane_index() / kSide * 8;
+  return ((lane_index() % 8 + (kIsCrossed ? high : low)) * stride + (kIsCrossed ? low : high)) * sizeof(Bf16);
+}
+
+/// `address` is in shared memory, and includes `offset_of_lane`. `kMore` bytes are added to it for free.
+template <Factor kFactor, bool kTransposed, int kMore = 0>
+__device__ __forceinline__ Operand load_block(std::uint32_t address) {
+  Operand block;
+  if constexpr (kTransposed) {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4 + %5];"
+                 : "=r"(block.pairs[0]), "=r"(block.pairs[1]), "=r"(block.pairs[2]), "=r"(block.pairs[3])
+                 : "r"(address), "n"(kMore)
+                 : "memory");
+  } else {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4 + %5];"
+                 : "=r"(block.pairs[0]), "=r"(block.pairs[1]), "=r"(block.pairs[2]), "=r"(block.pairs[3])
+                 : "r"(address), "n"(kMore)
+                 : "memory");
+  }
+  return kFactor == kRight ? block.crossed() : block;
+}
+
+/// Sixteen spare bytes in each row put the eight rows of an ldmatrix in different banks.
+inline constexpr int kSpareColumns = 8;
+
+/// A matrix in shared memory.
 template <int kRows, int kColumns>
 struct alignas(16) SharedMatrix {
-  static constexpr int kStride = kColumns + 8;
+  static constexpr int kStride = kColumns + kSpareColumns;
 
   // Positions count 16 x 16 blocks. `kDown` and `kAcross` are added to the position, as the instruction's immediate.
 
   template <Factor kFactor = kLeft, int kDown = 0, int kAcross = 0>
   __device__ Operand load(int block_row, int block_column) const {
-    Operand block;
-    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4 + %5];"
-                 : "=r"(block.pairs[0]), "=r"(block.pairs[1]), "=r"(block.pairs[2]), "=r"(block.pairs[3])
-                 : "r"(address(block_row, block_column, kFactor == kRight)), "n"(offset(kDown, kAcross))
-                 : "memory");
-    return kFactor == kRight ? block.crossed() : block;
+    return load_block<kFactor, false, offset(kDown, kAcross)>(address<kFactor, false>(block_row, block_column));
   }
 
-  /// The instruction transposes each quarter where it stands, so the quarters must cross once more.
   template <Factor kFactor, int kDown = 0, int kAcross = 0>
   __device__ Operand load_transposed(int block_row, int block_column) const {
-    Operand block;
-    asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4 + %5];"
-                 : "=r"(block.pairs[0]), "=r"(block.pairs[1]), "=r"(block.pairs[2]), "=r"(block.pairs[3])
-                 : "r"(address(block_row, block_column, kFactor == kLeft)), "n"(offset(kDown, kAcross))
-                 : "memory");
-    return kFactor == kRight ? block.crossed() : block;
+    return load_block<kFactor, true, offset(kDown, kAcross)>(address<kFactor, true>(block_row, block_column));
   }
 
   template <int kAcross = 0>
@@ -123,8 +157,9 @@ struct alignas(16) SharedMatrix {
     unrolled<kColumns / kSide>([&](auto block) { blocks[block] = load<kLeft, 0, block>(block_row, 0); });
   }
 
-  __device__ void store(int block_row, const Operand (&blocks)[kColumns / kSide]) {
-    unrolled<kColumns / kSide>([&](auto block) { store<block>(block_row, 0, blocks[block]); });
+  template <int kCount>
+  __device__ void store(int block_row, int first_column, const Operand (&blocks)[kCount]) {
+    unrolled<kCount>([&](auto block) { store<block>(block_row, first_column, blocks[block]); });
   }
 
   /// Eight values of a row.
@@ -138,10 +173,8 @@ struct alignas(16) SharedMatrix {
       const int row = i / kVectors;
       const int index = i % kVectors;
       const bool inside = row < rows && index < row_vectors;
-      const auto to = static_cast<std::uint32_t>(__cvta_generic_to_shared(&vector(row, index)));
       const uint4* source = reinterpret_cast<const uint4*>(from) + (inside ? row * row_vectors + index : 0);
-      asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(source), "r"(inside ? 16 : 0)
-                   : "memory");
+      start_vector_copy(&vector(row, index), source, inside);
     }
   }
 
@@ -152,11 +185,10 @@ struct alignas(16) SharedMatrix {
     return (block_row * kStride + block_column) * kSide * sizeof(Bf16);
   }
 
-  __device__ std::uint32_t address(int block_row, int block_column, bool is_crossed) const {
-    const int low = lane_index() / 8 % 2 * 8, high = lane_index() / kSide * 8;
-    const auto lanes_row =
-        __cvta_generic_to_shared(&values[lane_index() % 8 + (is_crossed ? high : low)][is_crossed ? low : high]);
-    return static_cast<std::uint32_t>(lanes_row) + offset(block_row, block_column);
+  template <Factor kFactor, bool kTransposed>
+  __device__ std::uint32_t address(int block_row, int block_column) const {
+    return static_cast<std::uint32_t>(__cvta_generic_to_shared(values)) +
+           offset_of_lane<kFactor, kTransposed>(kStride) + offset(block_row, block_column);
   }
 };
 

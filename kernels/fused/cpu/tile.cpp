@@ -51,8 +51,8 @@ bool TileLayout::fits(const Net& net) {
 }
 
 TileLayout::TileLayout(const NetworkShape& shape) {
-  const auto add = [&](const Linear& layer, std::optional<FastActivation> activation) {
-    nets.back().push_back({layer, activation, size});
+  auto add = [&, index = 0](const Linear& layer, std::optional<FastActivation> activation) mutable {
+    nets.back().push_back({layer, activation, size, index++});
     const int row = is_narrow(layer) ? layer.width() * kDotParts : padded(layer.width());
     size += round_up((layer.inputs + 1) * row, 16);  // whole cache lines
   };
@@ -78,15 +78,26 @@ Tile::Tile(Backend backend, const TileLayout& layout, int widest, const float* p
     : layout_(layout),
       parameters_(parameters),
       may_round_(backend.queue.may_round()),
-      by_sample_(backend, std::size_t{kTileSamples} * widest) {
+      by_sample_(backend, std::max(std::size_t{kTileSamples} * widest, paired_size(kTileSamples, widest))) {
   std::vector<int> widths;  // by depth: the largest width in any net
   for (const std::vector<TileLayer>& layers : layout.nets) {
     widths.resize(std::max(widths.size(), layers.size() + 1));
     for (std::size_t depth = 0; depth < layers.size(); ++depth)
       widths[depth] = std::max(widths[depth], layers[depth].inputs + 1);
     widths[layers.size()] = std::max(widths[layers.size()], layers.back().width());
+    for (const TileLayer& layer : layers) {
+      rounded_.push_back({{backend, rounds(layer) ? paired_left_size(layer.outputs, layer.inputs) : 0}});
+      rounded_.push_back({{backend, rounds(layer) ? paired_left_size(layer.inputs, layer.outputs) : 0}});
+    }
   }
   for (const int width : widths) activations_.emplace_back(backend, std::size_t{kTileSamples} * padded(width));
+}
+
+void Tile::multiply_weights(const TileLayer& layer, Pass pass, const Product& product) {
+  if (!rounds(layer)) return multiply(product);
+  RoundedWeights& own = rounded_[2 * layer.index + pass];
+  if (own.factor.data == nullptr) own.factor = pair_left(product.a, product.rows, product.depth, own.pairs.data());
+  multiply_rounded(product, {.a = own.factor});
 }
 
 void Tile::gather(const Inputs& inputs, std::span<const int> rows) {
@@ -108,19 +119,23 @@ float* Tile::forward(int net, const Inputs& inputs, std::span<const int> rows) {
   for (std::size_t depth = 0; depth < layers.size(); ++depth) {
     const TileLayer& layer = layers[depth];
     float* outputs = activations_[depth + 1].data();
-    multiply({.rows = layer.outputs,
-              .columns = padded(samples_),
-              .depth = layer.inputs,
-              .a = {parameters_ + layer.weights, layer.stride(), 1},
-              .b = {activations_[depth].data(), kTileSamples},
-              .c = {outputs, kTileSamples},
-              .start = Product::kRowBias,
-              .row_bias = parameters_ + layer.biases},
-             rounds(layer));
+    multiply_weights(layer, kForward,
+                     {.rows = layer.outputs,
+                      .columns = padded(samples_),
+                      .depth = layer.inputs,
+                      .a = {parameters_ + layer.weights, layer.stride(), 1},
+                      .b = {activations_[depth].data(), kTileSamples},
+                      .c = {outputs, kTileSamples},
+                      .start = Product::kRowBias,
+                      .row_bias = parameters_ + layer.biases});
     for (std::ptrdiff_t k = layer.outputs; k < layer.width(); ++k) {
       std::fill_n(outputs + k * kTileSamples, kTileSamples, parameters_[layer.biases + k]);
     }
-    if (layer.activation) activate(*layer.activation, outputs, layer.outputs * kTileSamples);
+    if (layer.activation == FastActivation::kTanh && rounds(layer)) {
+      rough_tanh(outputs, layer.outputs * kTileSamples);
+    } else if (layer.activation) {
+      activate(*layer.activation, outputs, layer.outputs * kTileSamples);
+    }
   }
   return activations_[layers.size()].data();
 }
@@ -145,25 +160,31 @@ void Tile::backward(int net, float* sums, bool accumulate) {
       clear_spare_columns(grad_y, layer.width(), samples_);
       dot_rows(inputs, layer.inputs + 1, grad_y, layer.width(), own, accumulate);
     } else {
-      transpose(grad_y, kTileSamples, by_sample_.data(), width, width, padded(samples_));
-      multiply({.rows = layer.inputs + 1,
-                .columns = width,
-                .depth = samples_,
-                .a = {inputs, kTileSamples, 1},
-                .b = {by_sample_.data(), width},
-                .c = {own, width},
-                .start = accumulate ? Product::kAccumulate : Product::kZero},
-               rounds(layer));
+      const Product product{.rows = layer.inputs + 1,
+                            .columns = width,
+                            .depth = samples_,
+                            .a = {inputs, kTileSamples, 1},
+                            .b = {by_sample_.data(), width},
+                            .c = {own, width},
+                            .start = accumulate ? Product::kAccumulate : Product::kZero};
+      if (rounds(layer)) {
+        auto* pairs = reinterpret_cast<std::uint32_t*>(by_sample_.data());
+        pair_transposed({grad_y, kTileSamples}, samples_, width, pairs);
+        multiply_rounded(product, {.b = pairs});
+      } else {
+        transpose(grad_y, kTileSamples, by_sample_.data(), width, width, padded(samples_));
+        multiply(product);
+      }
     }
     if (depth == 0) break;
-    multiply({.rows = layer.inputs,
-              .columns = padded(samples_),
-              .depth = layer.outputs,
-              .a = {parameters_ + layer.weights, 1, layer.stride()},
-              .b = {grad_y, kTileSamples},
-              .c = {inputs, kTileSamples},
-              .chain = layers[depth - 1].activation},
-             rounds(layer));
+    multiply_weights(layer, kBackward,
+                     {.rows = layer.inputs,
+                      .columns = padded(samples_),
+                      .depth = layer.outputs,
+                      .a = {parameters_ + layer.weights, 1, layer.stride()},
+                      .b = {grad_y, kTileSamples},
+                      .c = {inputs, kTileSamples},
+                      .chain = layers[depth - 1].activation});
   }
 }
 

@@ -9,6 +9,7 @@ namespace shoal::kernels::cpu {
 struct TileLayer : Linear {
   std::optional<FastActivation> activation;  // none for the last
   int sums;                                  // offset in the transposed gradient
+  int index;                                 // among the layers of all nets
 };
 
 /// The layers of a policy's nets, and their gradient as tiles sum it. There each layer is [inputs + 1][padded(width)],
@@ -36,6 +37,11 @@ class Tile {
   /// The layout must outlive it.
   Tile(Backend backend, const TileLayout& layout, int widest, const float* parameters);
 
+  /// Call it whenever the parameters may have changed.
+  void forget_weights() {
+    for (RoundedWeights& each : rounded_) each.factor = {};
+  }
+
   /// Gathers the inputs at `rows`, at most kTileSamples, and runs `net` on them.
   /// Returns [output][kTileSamples], where samples beyond the rows hold finite values.
   float* forward(int net, const Inputs& inputs, std::span<const int> rows);
@@ -47,6 +53,15 @@ class Tile {
   void backward(int net, float* sums, bool accumulate);
 
  private:
+  /// A layer's weights as the left factor of one pass. They are rounded on first use.
+  struct RoundedWeights {
+    Buffer<std::uint32_t> pairs;
+    Product::Broadcast factor = {};
+  };
+  enum Pass { kForward, kBackward };
+
+  /// The product's left factor is the layer's weights.
+  void multiply_weights(const TileLayer& layer, Pass pass, const Product& product);
   void gather(const Inputs& inputs, std::span<const int> rows);
   bool rounds(const Linear& layer) const { return may_round_ && repays_rounding(layer); }
 
@@ -56,6 +71,7 @@ class Tile {
   int samples_ = 0;
   std::vector<Buffer<float>> activations_;  // by depth: a layer's inputs and a row of ones, or a net's outputs
   Buffer<float> by_sample_;                 // [sample][padded(width)]: inputs, or a layer's gradient
+  std::vector<RoundedWeights> rounded_;     // [layer][Pass]
 };
 
 }  // namespace shoal::kernels::cpu

@@ -82,6 +82,7 @@ class TileNetwork final : public Network {
     const std::vector<int> listed = flagged_rows(batch.active, is_listed ? batch.rows() : 0);
     const int count = is_listed ? static_cast<int>(listed.size()) : batch.rows();
     if (count == 0) return;
+    forget_weights();
     parallel_ranges(threads_, count, kTileSamples / 2, [&](IndexRange range, int thread) {
       const auto row_at = [&](int index) { return is_listed ? listed[index] : index; };
       const auto is_active = [&](int row) { return batch.active[row] != 0; };
@@ -101,6 +102,7 @@ class TileNetwork final : public Network {
   void estimate_values(const Rollout& rollout) override {
     const Inputs inputs(shape_, shape_.value_net(), model_.normalizer, rollout);
     const int count = rollout.observation_count();
+    forget_weights();
     // Shared layers gave values while they acted, except to the agents that waited on the first step.
     const IndexRange known{load_.has_turns() ? rollout.rows : 0, shape_.shared_layers ? rollout.sample_count() : 0};
     parallel_for(threads_, divide_up(count, kSliceSamples), [&](int slice, int thread) {
@@ -121,6 +123,7 @@ class TileNetwork final : public Network {
     const std::span<const int> samples(minibatch.order + range.begin, range.size());
     const int tiles = divide_up(range.size(), kTileSamples);
     const int slices = slice_count(range.size(), kSliceSamples, slices_.most());
+    forget_weights();
     // Actor and critic are separate items, so even one slice occupies two threads.
     parallel_for(threads_, shape_.net_count() * slices, [&](int item, int thread) {
       const int slice = item % slices;
@@ -134,6 +137,8 @@ class TileNetwork final : public Network {
 
  private:
   static constexpr int kSliceSamples = 4 * kTileSamples;
+
+  void forget_weights() { std::ranges::for_each(tiles_, &Tile::forget_weights); }
 
   static void store_values(const float* outputs, std::span<const int> rows, float* values) {
     for (std::size_t i = 0; i < rows.size(); ++i) values[rows[i]] = outputs[i];

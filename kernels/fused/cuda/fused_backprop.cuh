@@ -1,157 +1,193 @@
-// A block takes a tile of 128 samples through one net and back, 16 to a warp. A layer's weight gradient sums over all
-// 128 samples, so the warps exchange activations and their gradients through shared memory. Each warp accumulates a
-// part of the weight gradient, which it keeps in registers from tile to tile.
+// A team of warps takes a tile of 128 samples through one net and back. A layer's weight gradient sums over all those
+// samples, so the warps exchange activations and their gradients through shared memory. Each warp accumulates a part of
+// the weight gradient, which it keeps in registers from tile to tile.
 #pragma once
 
 #include "kernels/fused/cuda/fused_mlp.cuh"
-#include "kernels/nn/categorical.h"
 
 namespace shoal::kernels::cuda {
-
-inline constexpr int kGradientWarps = kTileSamples / kSide;
 
 template <int kColumns>
 using Tile = SharedMatrix<kTileSamples, kColumns>;
 
-/// One warp's part of a layer's gradient: some neighbouring blocks of one row of blocks.
-template <int kIn, int kOut>
+/// The warps of one net. Warp w has the tile's blocks of samples w, w + kWarps and so on.
+template <class Size>
+struct Team {
+  static constexpr int kWarps = kTileSamples / kSide / Size::kRowBlocks;
+
+  __device__ static int index() { return Size::kNets == 1 ? 0 : warp_index() / kWarps; }
+  __device__ static int warp() { return warp_index() % kWarps; }
+  /// The sample whose loss this lane computes, if it has any.
+  __device__ static int own_sample() { return (lane_index() / kSide * kWarps + warp()) * kSide + lane_index() % kSide; }
+
+  __device__ static void sync() {
+    index() == 0 ? sync_on<1>() : sync_on<2>();  // a barrier's number in a register would reserve all sixteen
+  }
+
+ private:
+  template <int kBarrier>
+  __device__ static void sync_on() {
+    asm volatile("bar.sync %0, %1;" ::"n"(kBarrier), "n"(kWarps * kWarp) : "memory");
+  }
+};
+
+/// One warp's part of a layer's gradient: some neighbouring blocks of two rows of blocks.
+template <class Team, int kIn, int kOut>
 class LayerGradient {
  public:
-  /// Only the first `used` 16-column blocks of `grad_y` are read.
-  template <int kWidth>
-  __device__ void add(const Tile<kWidth>& grad_y, int used, const Tile<kIn>& inputs) {
-    if (block_row() >= used) return;
-    constexpr int kAtOnce = kPart > 4 ? 1 : kGradientWarps;  // a large part has no registers to spare for loading ahead
+  /// Adds one block of samples from each warp. The gradient starts at the block column `first_out` of `grad_y` and has
+  /// `used` blocks, and the samples of `inputs` start at the block row `first_row`.
+  __device__ void add(const auto& grad_y, int first_out, int used, const auto& inputs, int first_row) {
+    // A large part has no registers to spare for loading ahead.
+    constexpr int kAtOnce = kAcross > 2 && Team::kWarps > 4 ? 1 : Team::kWarps;
 #pragma unroll 1
-    for (int first = 0; first < kGradientWarps; first += kAtOnce) {
+    for (int first = 0; first < Team::kWarps; first += kAtOnce) {
       unrolled<kAtOnce>([&]<int kSamples>(Constant<kSamples>) {
-        const Operand delta = grad_y.template load_transposed<kLeft, kSamples>(first, block_row());
-        unrolled<kPart>([&](auto block) {
-          multiply_add(weights_[block], delta,
-                       inputs.template load_transposed<kRight, kSamples, block>(first, first_column()));
+        Operand x[kAcross];
+        unrolled<kAcross>([&](auto block) {
+          x[block] = inputs.template load_transposed<kRight, kSamples, block>(first_row + first, first_column());
         });
-        multiply_add_half(biases_[0], biases_[1], delta, kPairOfOnes, kPairOfOnes);
+        unrolled<kDown>([&](auto down) {
+          if (kWarpsAcross == Team::kWarps && down > 0 && down >= used) return;
+          const Operand delta = grad_y.template load_transposed<kLeft, kSamples, down>(first, first_out + block_row());
+          repeat<kAcross>([&](int block) { multiply_add(weights_[down][block], delta, x[block]); });
+          // Even columns sum the biases' gradient of the upper row of blocks, and odd columns that of the lower.
+          const std::uint32_t ones = lane_index() / 4 % kDown == down ? kPairOfOnes : 0;
+          multiply_add_half(biases_[0], biases_[1], delta, ones, ones);
+        });
       });
     }
   }
 
   __device__ void write(const Linear& layer, float* gradient) const {
-#pragma unroll
-    for (int pair = 0; pair < kPairs; ++pair) {
-      const int row = block_row() * kSide + pair_row(pair);
-      if (row >= layer.width()) continue;
-#pragma unroll
-      for (int block = 0; block < kPart; ++block) {
+    repeat<kDown * kPairs>([&](int index) {
+      const int down = index / kPairs, pair = index % kPairs;
+      const int row = (block_row() + down) * kSide + pair_row(pair);
+      repeat<kAcross>([&](int block) {
         const int column = (first_column() + block) * kSide + pair_column(pair);
-        if (row >= layer.outputs || column >= layer.stride()) continue;
+        if (row >= layer.outputs || column >= layer.stride()) return;
         // An actor's padding columns hold a central critic's further inputs.
-        const float2 sums = weights_[block].pairs[pair];
+        const float2 sums = weights_[down][block].pairs[pair];
         *reinterpret_cast<float2*>(gradient + layer.weights + row * layer.stride() + column) = {
             column < layer.inputs ? sums.x : 0, column + 1 < layer.inputs ? sums.y : 0};
-      }
-      if (first_column() == 0 && pair < 2 && pair_column(0) == 0) gradient[layer.biases + row] = biases_[pair].x;
-    }
+      });
+      if (pair < 2 && row < layer.width() && first_column() == 0 && pair_column(0) == 0)
+        gradient[layer.biases + row] = down == 0 ? biases_[pair].x : biases_[pair].y;
+    });
   }
 
  private:
-  static constexpr int kColumns = kIn / kSide;
-  static constexpr int kPart = divide_up(kColumns * kOut / kSide, kGradientWarps);
-  static_assert(kColumns % kPart == 0);
+  static constexpr int kDown = 2;
+  static constexpr int kWarpsAcross = Team::kWarps / (kOut / kSide / kDown);
+  static constexpr int kAcross = kIn / kSide / kWarpsAcross;
+  static_assert(kAcross * kWarpsAcross * kSide == kIn);
 
-  __device__ static int block_row() { return warp_index() * kPart / kColumns; }
-  __device__ static int first_column() { return warp_index() * kPart % kColumns; }
+  __device__ static int block_row() { return Team::warp() / kWarpsAcross * kDown; }
+  __device__ static int first_column() { return Team::warp() % kWarpsAcross * kAcross; }
 
-  Sums weights_[kPart] = {};
+  Sums weights_[kDown][kAcross] = {};
   float2 biases_[2] = {};
 };
 
-template <class Size, bool kWide = (Size::kWidth > 64)>
-struct SharedTiles {
-  Tile<Size::kIn> inputs;
-  Tile<Size::kWidth> activations, grad_y;
+/// What a team exchanges. For a narrow net that is one block of samples from each warp at a time: a layer's inputs, and
+/// beside them the gradient of its outputs.
+template <class Size, bool kWide = Size::kIsWide>
+struct TeamTiles {
+  SharedMatrix<Team<Size>::kWarps * kSide, 2 * Size::kWidth> exchange;
 };
 
 template <class Size>
-struct SharedTiles<Size, true> {
-  Tile<Size::kIn> inputs;
+struct TeamTiles<Size, true> {
   Tile<Size::kWidth> first, second;  // each hidden layer's outputs, which their gradient replaces
   Tile<2 * kFusedOutputs> outputs;   // twice as wide, to hold the outputs in fp32
 };
 
-/// A net's gradient. The whole block calls `add_upper_layers`, and then `add_first_layer`. In the first 16 lanes of a
-/// warp, `loss(outputs)` replaces a sample's outputs by their gradient.
-template <class Size, int kOut = kFusedOutputs>
+/// A net's gradient. A whole team calls `add_tile`, in which `loss(outputs)` replaces the outputs of a lane's own
+/// sample by their gradient.
+template <class Size>
 class MlpGradient {
  public:
-  using Mlp = SharedMlp<Size, kOut>;
+  using Mlp = SharedMlp<Size>;
 
   /// A narrow net's activations stay in registers, from the forward pass to the backward one.
-  __device__ void add_upper_layers(const Mlp& mlp, const MlpView& view, SharedTiles<Size, false>& tiles,
-                                   const auto& loss) {
-    const int warp = warp_index();
+  __device__ void add_tile(const Mlp& mlp, const MlpView& view, const Tile<Size::kIn>& inputs,
+                           TeamTiles<Size, false>& tiles, const auto& loss) {
+    auto& exchange = tiles.exchange;
     const auto step_back = [&](const auto& layer, const auto& grad_y, int used, Hidden& outputs) {
       with_pair_function(view.activation, [&](auto function) {
-#pragma unroll
-        for (int in = 0; in < kHiddenBlocks; ++in)
-          outputs[in] = chained(function, layer.backward(grad_y, used, in), outputs[in]);
+        repeat<kHiddenBlocks>([&](int in) {
+          layer.backward(grad_y, used, in, [&](int row, const Sums& sums) {
+            outputs[row][in] = chained(function, sums, outputs[row][in]);
+          });
+        });
       });
     };
-    HiddenOutputs<Size> hidden;
-    mlp.forward(tiles.inputs, warp, view.activation, hidden);
-    Operand grad_outputs[kOutBlocks] = {};
-    const int used = differentiate(mlp, view, hidden.second, tiles.activations, loss, grad_outputs);
+    typename Mlp::Inputs x;
+    repeat<kRows>([&](int row) { inputs.load(row * Own::kWarps + Own::warp(), x[row]); });
+    Hidden lower, upper;
+    mlp.run_hidden_layers(x, view.activation, lower, upper);
+    GradOutputs grad_outputs = {};
+    const int used = differentiate(mlp, view, upper, exchange, loss, grad_outputs);
 
-    tiles.activations.store(warp, hidden.second);
-    for_output_blocks(used, [&](int out) { tiles.grad_y.store(warp, out, grad_outputs[out]); });
-    step_back(mlp.last, grad_outputs, used, hidden.second);
-    add_together(last_, tiles.grad_y, used, tiles.activations);
-
-    tiles.activations.store(warp, hidden.first);
-    tiles.grad_y.store(warp, hidden.second);
-    step_back(mlp.second, hidden.second, kHiddenBlocks, hidden.first);
-    add_together(second_, tiles.grad_y, kHiddenBlocks, tiles.activations);
-    tiles.grad_y.store(warp, hidden.first);
+    repeat<kRows>([&](int row) {
+      exchange.store(Own::warp(), 0, upper[row]);
+      for_output_blocks(used,
+                        [&](int out) { exchange.store(Own::warp(), kHiddenBlocks + out, grad_outputs[row][out]); });
+      add_together(last_, exchange, kHiddenBlocks, used, exchange);
+    });
+    step_back(mlp.last, grad_outputs, used, upper);
+    repeat<kRows>([&](int row) {
+      exchange.store(Own::warp(), 0, lower[row]);
+      exchange.store(Own::warp(), kHiddenBlocks, upper[row]);
+      add_together(second_, exchange, kHiddenBlocks, kHiddenBlocks, exchange);
+    });
+    step_back(mlp.second, upper, kHiddenBlocks, lower);
+    repeat<kRows>([&](int row) { exchange.store(Own::warp(), row * kHiddenBlocks, lower[row]); });
+    Own::sync();
+    repeat<kRows>(
+        [&](int row) { first_.add(exchange, row * kHiddenBlocks, kHiddenBlocks, inputs, row * Own::kWarps); });
   }
 
   /// A wide net's gradient sums leave registers for only one layer's activations, so each layer goes to shared memory.
-  __device__ void add_upper_layers(const Mlp& mlp, const MlpView& view, SharedTiles<Size, true>& tiles,
-                                   const auto& loss) {
-    const int warp = warp_index();
-    const auto fill = [&](Tile<Size::kWidth>& tile, const auto& block_of) {
+  __device__ void add_tile(const Mlp& mlp, const MlpView& view, const Tile<Size::kIn>& inputs,
+                           TeamTiles<Size, true>& tiles, const auto& loss) {
+    const int warp = Own::warp();
+    const auto for_blocks = [&](const auto& visit) {
       with_pair_function(view.activation, [&](auto function) {
 #pragma unroll 2
-        for (int block = 0; block < kHiddenBlocks; ++block) tile.store(warp, block, block_of(function, block));
+        for (int block = 0; block < kHiddenBlocks; ++block) visit(function, block);
       });
       __syncwarp();
     };
-    Operand inputs[Size::kIn / kSide];
-    tiles.inputs.load(warp, inputs);
-    fill(tiles.first, [&](auto function, int out) { return activated(function, mlp.first.forward(inputs, out)); });
+    const auto forward = [&](const auto& layer, const auto& x, Tile<Size::kWidth>& y) {
+      for_blocks([&](auto function, int out) {
+        layer.forward(x, out, [&](int, const Sums& sums) { y.store(warp, out, activated(function, sums)); });
+      });
+    };
+    const auto step_back = [&](const auto& layer, const auto& grad_y, int used, Tile<Size::kWidth>& x) {
+      for_blocks([&](auto function, int in) {
+        layer.backward(grad_y, used, in,
+                       [&](int, const Sums& sums) { x.store(warp, in, chained(function, sums, x.load(warp, in))); });
+      });
+    };
+    typename Mlp::Inputs x;
+    inputs.load(warp, x[0]);
+    forward(mlp.first, x, tiles.first);
     Hidden hidden;
-    tiles.first.load(warp, hidden);
-    fill(tiles.second, [&](auto function, int out) { return activated(function, mlp.second.forward(hidden, out)); });
-    tiles.second.load(warp, hidden);
-    Operand grad_outputs[kOutBlocks] = {};
+    tiles.first.load(warp, hidden[0]);
+    forward(mlp.second, hidden, tiles.second);
+    tiles.second.load(warp, hidden[0]);
+    GradOutputs grad_outputs = {};
     const int used = differentiate(mlp, view, hidden, tiles.outputs, loss, grad_outputs);
 
-    for_output_blocks(used, [&](int out) { tiles.outputs.store(warp, out, grad_outputs[out]); });
-    add_together(last_, tiles.outputs, used, tiles.second);
-    fill(tiles.second, [&](auto function, int in) {
-      return chained(function, mlp.last.backward(grad_outputs, used, in), tiles.second.load(warp, in));
-    });
-
-    add_together(second_, tiles.second, kHiddenBlocks, tiles.first);
-    tiles.second.load(warp, hidden);
-    fill(tiles.first, [&](auto function, int in) {
-      return chained(function, mlp.second.backward(hidden, kHiddenBlocks, in), tiles.first.load(warp, in));
-    });
-  }
-
-  __device__ void add_first_layer(const SharedTiles<Size, false>& tiles) {
-    add_together(first_, tiles.grad_y, kHiddenBlocks, tiles.inputs);
-  }
-  __device__ void add_first_layer(const SharedTiles<Size, true>& tiles) {
-    add_together(first_, tiles.first, kHiddenBlocks, tiles.inputs);
+    for_output_blocks(used, [&](int out) { tiles.outputs.store(warp, out, grad_outputs[0][out]); });
+    add_together(last_, tiles.outputs, 0, used, tiles.second);
+    step_back(mlp.last, grad_outputs, used, tiles.second);
+    add_together(second_, tiles.second, 0, kHiddenBlocks, tiles.first);
+    tiles.second.load(warp, hidden[0]);
+    step_back(mlp.second, hidden, kHiddenBlocks, tiles.first);
+    Own::sync();
+    first_.add(tiles.first, 0, kHiddenBlocks, inputs, 0);
   }
 
   __device__ void write(const MlpView& view, float* gradient) const {
@@ -161,71 +197,53 @@ class MlpGradient {
   }
 
  private:
-  static constexpr int kHiddenBlocks = Size::kHiddenBlocks;
-  static constexpr int kOutBlocks = kOut / kSide;
-  using Hidden = Operand[kHiddenBlocks];
+  static constexpr int kRows = Size::kRowBlocks, kHiddenBlocks = Size::kHiddenBlocks;
+  using Own = Team<Size>;
+  using Hidden = typename Mlp::Hidden;
+  using GradOutputs = Operand[kRows][Mlp::kOutBlocks];
 
   __device__ static void for_output_blocks(int used, const auto& visit) {
-#pragma unroll
-    for (int out = 0; out < kOutBlocks; ++out) {
+    repeat<Mlp::kOutBlocks>([&](int out) {
       if (out == 0 || out < used) visit(out);
-    }
+    });
   }
 
   /// Runs the last layer and the loss, in the warp's rows of `spare`. Returns how many blocks of `grad_y` it has set.
-  template <int kColumns, class Loss>
-  __device__ static int differentiate(const Mlp& mlp, const MlpView& view, const Hidden& features,
-                                      Tile<kColumns>& spare, const Loss& loss, Operand (&grad_y)[kOutBlocks]) {
-    using Stage = OutputStage<kSide>;
-    static_assert(sizeof(Stage) <= sizeof spare / kGradientWarps);
-    auto& stage = *reinterpret_cast<Stage*>(spare.values[warp_index() * kSide]);
-    const int used = kOutBlocks > 1 ? view.output_blocks() : 1;
-    for_output_blocks(used, [&](int out) { stage.store(0, out, mlp.last.forward(features, out)); });
+  __device__ static int differentiate(const Mlp& mlp, const MlpView& view, const Hidden& features, auto& spare,
+                                      const auto& loss, GradOutputs& grad_y) {
+    using Stage = OutputStage<kRows * kSide>;
+    static_assert(Stage::bytes(kFusedOutputs) <= sizeof spare / Own::kWarps);
+    const Stage stage{reinterpret_cast<float*>(spare.values[Own::warp() * kSide]), view.last.width()};
+    mlp.run_last_layer(features, stage);
     __syncwarp();
-    if (lane_index() < kSide) loss(Outputs<float>{stage.rows[lane_index()]});
+    if (lane_index() < kRows * kSide) loss(stage.of_lane());
     __syncwarp();
-    for_output_blocks(used, [&](int out) { grad_y[out] = stage.load(out); });
+    const int used = view.output_blocks();
+    for_output_blocks(used, [&](int out) { repeat<kRows>([&](int row) { grad_y[row][out] = stage.load(row, out); }); });
     __syncwarp();
     return used;
   }
 
-  __device__ static void add_together(auto& layer, const auto& grad_y, int used, const auto& inputs) {
-    __syncthreads();
-    layer.add(grad_y, used, inputs);
-    __syncthreads();
+  __device__ static void add_together(auto& layer, const auto& grad_y, int first_out, int used, const auto& inputs) {
+    Own::sync();
+    layer.add(grad_y, first_out, used, inputs, 0);
+    Own::sync();
   }
 
-  LayerGradient<Size::kIn, Size::kWidth> first_;
-  LayerGradient<Size::kWidth, Size::kWidth> second_;
-  LayerGradient<Size::kWidth, kOut> last_;
+  LayerGradient<Own, Size::kIn, Size::kWidth> first_;
+  LayerGradient<Own, Size::kWidth, Size::kWidth> second_;
+  LayerGradient<Own, Size::kWidth, kFusedOutputs> last_;
 };
-
-struct NoNet {};
 
 template <class Size>
 struct GradientShared {
-  static constexpr bool kBoth = Size::kNets == 2;
+  static constexpr int kWarps = Size::kNets * Team<Size>::kWarps;
 
-  /// The whole block calls this, to total the `sums` of each warp's first 16 lanes.
-  __device__ void write_loss_terms(LossSums<float> sums, float* terms) {
-#pragma unroll
-    for (int term = 0; term < kLossTerms; ++term) {
-      for (int gap = kSide / 2; gap > 0; gap /= 2)
-        sums.terms[term] += __shfl_down_sync(kAllLanes, sums.terms[term], gap);
-      if (lane_index() == 0) loss_terms[warp_index()][term] = sums.terms[term];
-    }
-    __syncthreads();
-    const unsigned term = threadIdx.x;
-    if (term >= kLossTerms || (!kBoth && blockIdx.y != (term == kCriticTerm ? kCritic : kActor))) return;
-    float total = 0;
-    for (const auto& warp : loss_terms) total += warp[term];
-    terms[term] = total;
-  }
-
-  SharedMlp<Size> net;  // the actor if the block has both nets, and otherwise net number blockIdx.y
-  std::conditional_t<kBoth, SharedMlp<Size, kSide>, NoNet> critic;
-  SharedTiles<Size> tiles;
-  float loss_terms[kGradientWarps][kLossTerms];
+  SharedMlp<Size> nets[Size::kNets];
+  TeamTiles<Size> tiles[Size::kNets];
+  Tile<Size::kIn> inputs;     // the spare end of each row holds the loss's record
+  int samples[kTileSamples];  // -1 past the minibatch's end
+  LossSums<float> loss_terms[kWarps];
 };
 
 }  // namespace shoal::kernels::cuda

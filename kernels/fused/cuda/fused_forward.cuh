@@ -3,11 +3,12 @@
 #pragma once
 
 #include "kernels/fused/cuda/fused_mlp.cuh"
-#include "kernels/nn/network.h"
 
 namespace shoal::kernels::cuda {
 
 struct ForwardArgs {
+  SHOAL_FN int most_outputs() const { return nets[kActor].last.width(); }
+
   MlpView nets[2];    // indexed by kActor and kCritic
   IndexRange wanted;  // which of `nets` to run
   Inputs inputs;
@@ -20,7 +21,7 @@ struct ForwardArgs {
   const int *listed = nullptr, *listed_count = nullptr;  // the active rows, where they are few and scattered
 };
 
-/// One warp's part of shared memory.
+/// One warp's inputs in shared memory. The loads must be coherent, since a rollout's kernel also writes observations.
 template <class Size>
 struct ForwardRows {
   __device__ void clear() {
@@ -39,7 +40,7 @@ struct ForwardRows {
       const int row = i * reciprocal >> 20;
       const int column = i - row * size;
       const float2 moments = mean_and_scale[column];
-      inputs.values[row][column] = __float2bfloat16(args.inputs.normalizer.apply(__ldg(run + i), moments.x, moments.y));
+      inputs.values[row][column] = __float2bfloat16(args.inputs.normalizer.apply(run[i], moments.x, moments.y));
     }
     if (args.inputs.ids + args.inputs.state_size > 0) read_ids_and_states(args.inputs, mean_and_scale, first, count);
   }
@@ -67,7 +68,7 @@ struct ForwardRows {
     for (int i = lane_index(); i < values; i += kWarp) {
       const int env = i / from.state_size, index = i - env * from.state_size;
       const float2 moments = mean_and_scale[from.first_state + index];
-      const Bf16 value = __float2bfloat16(from.normalizer.apply(__ldg(run + i), moments.x, moments.y));
+      const Bf16 value = __float2bfloat16(from.normalizer.apply(run[i], moments.x, moments.y));
       const int begin = (first_env + env) * from.agents - first;
 #pragma unroll 1
       for (int row = max(begin, 0); row < min(begin + from.agents, count); ++row)
@@ -90,71 +91,99 @@ struct ForwardRows {
   }
 
   SharedMatrix<kWarp, Size::kIn> inputs;
-  OutputStage<kWarp> outputs;
 };
 
-/// Followed by a ForwardRows for each warp.
+/// A block's nets, and its warps' room, which take `bytes` of shared memory from `first_byte` on.
 template <class Size>
-struct ForwardShared {
-  __device__ ForwardRows<Size>& rows() { return reinterpret_cast<ForwardRows<Size>*>(this + 1)[warp_index()]; }
+class ForwardBlock {
+ public:
+  static int bytes(int warps, int most_outputs) {
+    return sizeof(Shared) + warps * (sizeof(ForwardRows<Size>) + Stage::bytes(most_outputs));
+  }
 
-  SharedMlp<Size> nets[Size::kNets];
-  float2 mean_and_scale[Size::kIn];
+  /// The whole block calls this. It ends with a barrier.
+  __device__ ForwardBlock(const ForwardArgs& args, int first_net, int first_byte)
+      : shared_(dynamic_shared<Shared>(first_byte)),
+        own_(reinterpret_cast<ForwardRows<Size>*>(&shared_ + 1)[warp_index()]),
+        outputs_(&dynamic_shared<float>(first_byte + sizeof(Shared) + blockDim.x / kWarp * sizeof own_ +
+                                        warp_index() * Stage::bytes(args.most_outputs()))),
+        first_net_(first_net),
+        nets_(Size::kNets == 1 ? 1 : args.wanted.size()) {
+#pragma unroll 1
+    for (int index = 0; index < nets_; ++index) shared_.nets[index].start_copy(args.nets[first_net + index]);
+    if (const Normalizer& normalizer = args.inputs.normalizer;
+        threadIdx.x < args.inputs.observation_size + args.inputs.state_size) {
+      shared_.mean_and_scale[threadIdx.x] = {normalizer.mean[threadIdx.x], normalizer.scale[threadIdx.x]};
+    }
+    own_.clear();
+    finish_copies();
+  }
+
+  /// The block takes as many rows as it has threads at a time, from `begin` on and `stride` apart.
+  __device__ void run(const ForwardArgs& args, int begin, int end, int stride) const {
+    for (int first = begin + warp_index() * kWarp; first < end; first += stride) {
+      const int position = first + lane_index();
+      const int row = args.listed != nullptr && position < end ? args.listed[position] : position;
+      const bool active = position < end && args.active[row] != 0;
+      if (!__any_sync(kAllLanes, active)) continue;
+      const int count = min(kWarp, end - first);
+      args.listed != nullptr ? own_.read_each(args.inputs, RowsListed{args.listed + first}, count)
+                             : own_.read(args, shared_.mean_and_scale, first, count);
+      __syncwarp();
+#pragma unroll 1
+      for (int index = 0; index < nets_; ++index) {
+        const auto outputs = run_net(shared_.nets[index], args.nets[first_net_ + index]);
+        if (first_net_ + index == kActor) {
+          if (active) choose(args.batch, row, outputs, args.rule);
+        } else {
+          if (active) args.values[row] = outputs[0];
+          if (args.records.first != nullptr) own_.record(args, first, count);
+        }
+        __syncwarp();
+      }
+    }
+  }
+
+ private:
+  using Mlp = SharedMlp<Size>;
+  using Stage = OutputStage<kWarp>;
+
+  struct Shared {
+    Mlp nets[Size::kNets];
+    float2 mean_and_scale[Size::kIn];
+  };
+
+  __device__ Outputs<float, Stage::kStride> run_net(const Mlp& mlp, const MlpView& view) const {
+    const Stage stage{outputs_, view.last.width()};
+#pragma unroll 1
+    for (int first = 0; first < kWarp / kSide; first += Size::kRowBlocks) {
+      typename Mlp::Inputs inputs;
+      repeat<Size::kRowBlocks>([&](int row) { own_.inputs.load(first + row, inputs[row]); });
+      typename Mlp::Hidden lower, upper;
+      mlp.run_hidden_layers(inputs, view.activation, lower, upper);
+      mlp.run_last_layer(upper, stage, first);
+    }
+    __syncwarp();
+    return stage.of_lane();
+  }
+
+  Shared& shared_;
+  ForwardRows<Size>& own_;
+  float* outputs_;
+  int first_net_, nets_;
 };
 
 template <class Size>
 struct FusedForwardKernel {
-  static constexpr LaunchBounds kBounds{kBlockThreads, Size::kNets};
+  static constexpr LaunchBounds kBounds{kBlockThreads, Size::kIsWide || Size::kIn > 96 ? 1 : 2};
 
   ForwardArgs args;
 
   __device__ __forceinline__ void operator()() const {
 #if __CUDA_ARCH__ >= 800
-    auto& shared = dynamic_shared<ForwardShared<Size>>();
-    const int first_net = args.wanted.begin + blockIdx.y;
-    const int nets = Size::kNets == 1 ? 1 : args.wanted.size();
-#pragma unroll 1
-    for (int index = 0; index < nets; ++index) shared.nets[index].start_copy(args.nets[first_net + index]);
-    if (const Normalizer& normalizer = args.inputs.normalizer;
-        threadIdx.x < args.inputs.observation_size + args.inputs.state_size) {
-      shared.mean_and_scale[threadIdx.x] = {normalizer.mean[threadIdx.x], normalizer.scale[threadIdx.x]};
-    }
-    ForwardRows<Size>& own = shared.rows();
-    own.clear();
-    finish_copies();
-
+    const ForwardBlock<Size> block(args, args.wanted.begin + blockIdx.y, 0);
     const int rows = args.listed != nullptr ? *args.listed_count : args.rows;
-    for (int first = blockIdx.x * blockDim.x + warp_index() * kWarp; first < rows; first += gridDim.x * blockDim.x) {
-      const int position = first + lane_index();
-      const int row = args.listed != nullptr && position < rows ? args.listed[position] : position;
-      const bool active = position < rows && args.active[row] != 0;
-      if (!__any_sync(kAllLanes, active)) continue;
-      const int count = min(kWarp, rows - first);
-      args.listed != nullptr ? own.read_each(args.inputs, RowsListed{args.listed + first}, count)
-                             : own.read(args, shared.mean_and_scale, first, count);
-      __syncwarp();
-#pragma unroll 1
-      for (int index = 0; index < nets; ++index) {
-        const SharedMlp<Size>& mlp = shared.nets[index];
-        const MlpView& view = args.nets[first_net + index];
-#pragma unroll 1
-        for (int half = 0; half < 2; ++half) {
-          HiddenOutputs<Size> hidden;
-          mlp.forward(own.inputs, half, view.activation, hidden);
-          own.outputs.store(half, 0, mlp.last.forward(hidden.second, 0));
-          if (view.output_blocks() > 1) own.outputs.store(half, 1, mlp.last.forward(hidden.second, 1));
-        }
-        __syncwarp();
-        const Outputs<float> outputs{own.outputs.rows[lane_index()]};
-        if (first_net + index == kActor) {
-          if (active) choose(args.batch, row, outputs, args.rule);
-        } else {
-          if (active) args.values[row] = outputs[0];
-          if (args.records.first != nullptr) own.record(args, first, count);
-        }
-        __syncwarp();
-      }
-    }
+    block.run(args, blockIdx.x * blockDim.x, rows, gridDim.x * blockDim.x);
 #endif
   }
 };

@@ -16,104 +16,108 @@ struct GradientArgs {
   float* block_sums;  // [blockIdx.x][parameters + kLossTerms]
 };
 
-/// One sample's record on its way from global memory. Lanes i and i + 16 each take one half of every 32-byte sector.
-template <int kIn>
-class FetchedRecord {
+/// A thread's part in bringing a tile's records from global memory. Lanes i and i + 16 each take one half of every
+/// 32-byte sector of a record.
+template <class Size>
+class RecordFetcher {
  public:
-  /// `index` is -1 past the minibatch's end. Only the first `parts` units of the record are read.
-  __device__ FetchedRecord(const Records& records, int parts, int index) : index_(index) {
-    const auto* record = reinterpret_cast<const uint4*>(&records.at(max(index, 0)));
-#pragma unroll
-    for (int i = 0; i < kSectors; ++i) parts_[i] = index >= 0 && part(i) < parts ? __ldg(record + part(i)) : uint4{};
+  /// Only the first `units` of a record are read.
+  __device__ RecordFetcher(const Records& records, int units) : records_(records), units_(units) {}
+
+  __device__ void look_up(const int* order, int first, int end) {
+    repeat<kRounds>([&](int round) { samples_[round] = first + row(round) < end ? order[first + row(round)] : -1; });
   }
 
-  __device__ int index() const { return index_; }
-  /// Valid only in the first 16 lanes.
+  /// Brings the records as far as the second-level cache, since the tile is still in use.
+  __device__ void prefetch() const {
+    for_units([&](int, int unit, const void* from, bool is_wanted) {
+      if (is_wanted && unit % 2 == 0) asm volatile("prefetch.global.L2 [%0];" ::"l"(from));
+    });
+  }
+
+  __device__ void start_copy(GradientShared<Size>& shared) const {
+    for_units([&](int round, int unit, const void* from, bool is_wanted) {
+      if (unit == 0) shared.samples[row(round)] = samples_[round];
+      if (unit <= kVectors)
+        start_vector_copy(&shared.inputs.vector(row(round), unit == 0 ? kVectors : unit - 1), from, is_wanted);
+    });
+  }
+
   template <class Record>
-  __device__ Record record() const {
-    return detail::bit_cast<Record>(parts_[0]);
-  }
-
-  __device__ void store_observation(Tile<kIn>& inputs) const {
-#pragma unroll
-    for (int i = 0; i < kSectors; ++i) {
-      const int vector = part(i) - 1;
-      if (vector >= 0 && vector < kIn / kRowPadding)
-        inputs.vector(warp_index() * kSide + lane_index() % kSide, vector) = parts_[i];
-    }
+  __device__ static Record record_of(GradientShared<Size>& shared, int row) {
+    return detail::bit_cast<Record>(uint4{shared.inputs.vector(row, kVectors)});
   }
 
  private:
-  static constexpr int kSectors = kIn / kSide + 1;
+  static constexpr int kWarps = GradientShared<Size>::kWarps, kRounds = kTileSamples / kSide / kWarps;
+  static constexpr int kVectors = Size::kIn / kRowPadding;
 
-  __device__ static int part(int sector) { return 2 * sector + lane_index() / kSide; }
+  __device__ static int row(int round) { return (round * kWarps + warp_index()) * kSide + lane_index() % kSide; }
 
-  int index_;
-  uint4 parts_[kSectors];
+  __device__ void for_units(const auto& visit) const {
+    repeat<kRounds>([&](int round) {
+      const Records::Unit* record = &records_.at(max(samples_[round], 0));
+      repeat<kVectors / 2 + 1>([&](int sector) {
+        const int unit = 2 * sector + lane_index() / kSide;
+        visit(round, unit, record + (unit < units_ ? unit : 0), samples_[round] >= 0 && unit < units_);
+      });
+    });
+  }
+
+  const Records& records_;
+  int units_;
+  int samples_[kRounds];
 };
 
 template <class Size, class Loss>
 struct FusedGradientKernel {
-  static constexpr LaunchBounds kBounds{kGradientWarps * kWarp};
+  static constexpr LaunchBounds kBounds{GradientShared<Size>::kWarps * kWarp};
 
   GradientArgs<Loss> args;
 
   __device__ __forceinline__ void operator()() const {
 #if __CUDA_ARCH__ >= 800
-    constexpr bool kBoth = Size::kNets == 2;
     auto& shared = dynamic_shared<GradientShared<Size>>();
-    const int net = kBoth ? kActor : blockIdx.y;
+#pragma unroll 1
+    for (int team = 0; team < Size::kNets; ++team) shared.nets[team].start_copy(args.nets[blockIdx.y + team]);
+    const int team = Team<Size>::index(), net = blockIdx.y + team;
     const MlpView& view = args.nets[net];
-    shared.net.start_copy(view);
-    if constexpr (kBoth) shared.critic.start_copy(args.nets[kCritic]);
 
     const IndexRange range = args.minibatch.range();
-    const int stride = gridDim.x * kTileSamples;
-    const int start = range.begin + blockIdx.x * kTileSamples;
-    const auto sample_in = [&](int tile) {
-      const int position = tile + warp_index() * kSide + lane_index() % kSide;
-      return position < range.end ? args.minibatch.order[position] : -1;
-    };
-    // With one block per multiprocessor nothing else hides memory latency, so the next tile's records are prefetched
-    // during this tile, as soon as there are registers for them.
-    const int parts = 1 + args.nets[kBoth ? kCritic : net].first.stride() / kRowPadding;
-    FetchedRecord<Size::kIn> next(args.rollout.records, parts, sample_in(start));
+    const int start = range.begin + blockIdx.x * kTileSamples, stride = gridDim.x * kTileSamples;
+    const MlpView& widest =
+        args.nets[blockIdx.y + Size::kNets - 1];  // the actor's inputs are the first of the critic's
+    RecordFetcher<Size> fetcher(args.rollout.records, 1 + widest.first.stride() / kRowPadding);
+    fetcher.look_up(args.minibatch.order, start, range.end);
     const auto loss = args.loss.resolved();
-    finish_copies();
 
     MlpGradient<Size> sums;
-    [[maybe_unused]] MlpGradient<Size, kSide> critic_sums;
     LossSums<float> terms;
     for (int tile = start; tile < range.end; tile += stride) {
-      const int index = next.index();
-      using Record = typename Loss::Record;
-      const OneSample<Record> sample{args.rollout, index, next.template record<Record>(), index >= 0 ? 1.f : 0.f};
-      next.store_observation(shared.tiles.inputs);
-      const int next_index = sample_in(tile + stride);
-      __syncwarp();
-
-      const auto critic_loss = [&](Outputs<float> value) { value[0] = loss.critic(value[0], sample, terms); };
-      sums.add_upper_layers(shared.net, view, shared.tiles, [&](Outputs<float> outputs) {
-        if (net == kCritic) return critic_loss(outputs);
-        if (index >= 0) {
-          apply_mask(outputs, args.rollout.heads, args.rollout.mask(index));
-          return loss.actor(outputs, OneSample<Record>{args.rollout, index, sample.record}, terms);
-        }
-#pragma unroll 1
-        for (int k = 0; k < view.last.width(); ++k) outputs[k] = 0;
+      fetcher.start_copy(shared);
+      fetcher.look_up(args.minibatch.order, tile + stride, range.end);
+      finish_copies();
+      sums.add_tile(shared.nets[team], view, shared.inputs, shared.tiles[team], [&](auto outputs) {
+        using Record = typename Loss::Record;
+        const int row = Team<Size>::own_sample();
+        const OneSample<Record> sample{args.rollout, shared.samples[row],
+                                       fetcher.template record_of<Record>(shared, row)};
+        differentiate_sample(loss, net, sample, outputs, view.last.width(), terms);
+        fetcher.prefetch();
       });
-      next = {args.rollout.records, parts, next_index};
-      sums.add_first_layer(shared.tiles);
-      if constexpr (kBoth) {
-        critic_sums.add_upper_layers(shared.critic, args.nets[kCritic], shared.tiles, critic_loss);
-        critic_sums.add_first_layer(shared.tiles);
-      }
+      __syncthreads();
     }
 
     float* gradient = args.block_sums + static_cast<std::size_t>(blockIdx.x) * (args.parameters + kLossTerms);
     sums.write(view, gradient);
-    if constexpr (kBoth) critic_sums.write(args.nets[kCritic], gradient);
-    shared.write_loss_terms(terms, gradient + args.parameters);
+    terms = sum_over_warp(terms);
+    if (lane_index() == 0) shared.loss_terms[warp_index()] = terms;
+    finish_copies();  // which a block without a tile has yet to do
+    const unsigned term = threadIdx.x;
+    if (term >= kLossTerms || (Size::kNets == 1 && net != (term == kCriticTerm ? kCritic : kActor))) return;
+    float total = 0;
+    for (const LossSums<float>& warp : shared.loss_terms) total += warp.terms[term];
+    gradient[args.parameters + term] = total;
 #endif
   }
 };
@@ -125,7 +129,7 @@ GradientFunction<Loss> make_fused_gradient(Backend backend, const FusedNetwork& 
   GradientFunction<Loss> function;
   network.with_size([&]<class Size>(Size) {
     const ResidentKernel<GradientArgs<Loss>> kernel(queue, std::type_identity<FusedGradientKernel<Size, Loss>>{},
-                                                    kGradientWarps * kWarp, sizeof(GradientShared<Size>));
+                                                    GradientShared<Size>::kWarps * kWarp, sizeof(GradientShared<Size>));
     const dim3 blocks = kernel.blocks(network.minibatch_size(), kTileSamples, 2 / Size::kNets);
     const int parameters = network.parameters(), size = parameters + kLossTerms;
     const Buffer<float> block_sums(backend, blocks.x > 1 ? blocks.x * size : 0);

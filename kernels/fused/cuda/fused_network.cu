@@ -1,7 +1,10 @@
 #include "kernels/fused/cuda/fused_network.cuh"
+#include "kernels/fused/cuda/rollout.cuh"
 
 namespace shoal::kernels::cuda {
 namespace {
+
+constexpr int kFewestWarps = 4;  // of the forward kernel, whose threads each load one of the normaliser's moments
 
 /// The actor's inputs are the first of the critic's.
 int most_inputs(const NetworkShape& shape, NetworkLoad load) {
@@ -15,8 +18,7 @@ std::optional<int> FusedNetwork::size_for(Backend backend, const NetworkShape& s
   if (shape.shared_layers || (shape.critic_ids > 0 && load.steps > 0)) return {};
   int widest = 0;
   for (const Net& net : std::span(shape.nets).first(load.steps > 0 ? 2 : 1)) {
-    if (!net.is_mlp() || net.layers.size() != 2 || net.head.width() > kFusedOutputs) return {};
-    if (!as_fast(net.layers[0].activation) || net.layers[1].activation != net.layers[0].activation) return {};
+    if (!is_plain_mlp(net) || net.head.width() > kFusedOutputs) return {};
     widest = std::max({widest, net.layers[0].outputs, net.layers[1].outputs});
   }
   const CudaQueue& queue = CudaQueue::of(backend);
@@ -25,7 +27,8 @@ std::optional<int> FusedNetwork::size_for(Backend backend, const NetworkShape& s
   for_each_fused_size([&, number = -1]<class Size>(Size) mutable {
     ++number;
     if (found || most_inputs(shape, load) > Size::kIn || widest > Size::kWidth) return;
-    if (sizeof(GradientShared<Size>) <= queue.shared_bytes()) found = number;
+    const std::size_t forward_bytes = ForwardBlock<Size>::bytes(kFewestWarps, kFusedOutputs);
+    if (std::max(sizeof(GradientShared<Size>), forward_bytes) <= queue.shared_bytes()) found = number;
   });
   return found;
 }
@@ -33,6 +36,7 @@ std::optional<int> FusedNetwork::size_for(Backend backend, const NetworkShape& s
 FusedNetwork::FusedNetwork(Backend backend, ModelView model, NetworkLoad load, int size)
     : Network(backend, model, load,
               round_up(1 + padded(most_inputs(model.shape, load)) / kRowPadding, 2)),  // whole 32-byte sectors
+      queue_(CudaQueue::of(backend)),
       size_(size) {
   model.parameters.keep_rounded(backend);
   if (load.steps == 0) {
@@ -40,11 +44,11 @@ FusedNetwork::FusedNetwork(Backend backend, ModelView model, NetworkLoad load, i
     listed_ = {backend, static_cast<std::size_t>(load.act_rows) + 1};
   }
   with_size([&]<class Size>(Size) {
-    const CudaQueue& queue = CudaQueue::of(backend);
-    const auto bytes = [](int warps) { return sizeof(ForwardShared<Size>) + warps * sizeof(ForwardRows<Size>); };
-    static_assert(4 * sizeof(ForwardRows<Size>) <= sizeof(SharedTiles<Size>), "four fit wherever the gradient does");
-    const int warps = bytes(kBlockThreads / kWarp) <= queue.shared_bytes() ? kBlockThreads / kWarp : 4;
-    forward_.emplace(queue, std::type_identity<FusedForwardKernel<Size>>{}, warps * kWarp, bytes(warps));
+    const auto bytes = [&](int warps) -> std::size_t {
+      return ForwardBlock<Size>::bytes(warps, shape_.nets[kActor].head.width());
+    };
+    const int warps = bytes(kBlockThreads / kWarp) <= queue_.shared_bytes() ? kBlockThreads / kWarp : kFewestWarps;
+    forward_.emplace(queue_, std::type_identity<FusedForwardKernel<Size>>{}, warps * kWarp, bytes(warps));
     nets_per_block_ = Size::kNets;
   });
 }
@@ -62,7 +66,11 @@ void FusedNetwork::act(const ActBatch& batch) {
     args.wanted.end = kCritic + 1;
     args.records = {&records().at(static_cast<std::size_t>(batch.step) * batch.rows()), records().size};
   }
-  forward(args);
+  Command command = forward(args);
+  with_size([&]<class Size>(Size) {
+    if (std::is_same_v<Size, RolloutSize>) command.join_rounds = std::bind_front(join_rollout, std::cref(queue_));
+  });
+  queue_.submit(std::move(command));
 }
 
 void FusedNetwork::estimate_values(const Rollout& rollout) {
@@ -71,22 +79,17 @@ void FusedNetwork::estimate_values(const Rollout& rollout) {
   if (!values_while_acting()) {
     ForwardArgs args = forward_args(kCritic, inputs, samples, rollout.active, rollout.values);
     args.records = records();
-    forward(args);
+    queue_.submit(forward(args));
   }
   inputs.states = inputs.state(samples);
   inputs.observations = inputs.observation(samples);
-  forward(forward_args(kCritic, inputs, rollout.observation_count() - samples, rollout.active + samples,
-                       rollout.values + samples));
+  queue_.submit(forward(forward_args(kCritic, inputs, rollout.observation_count() - samples, rollout.active + samples,
+                                     rollout.values + samples)));
 }
 
 MlpView FusedNetwork::view(int index) const {
   const Net& net = shape_.nets[load_.steps > 0 ? index : kActor];  // a network that only acts may have any critic
-  return {.parameters = model_.parameters.values,
-          .rounded = reinterpret_cast<const Bf16*>(model_.parameters.rounded.data()),
-          .first = net.layers[0].linears[0],
-          .second = net.layers[1].linears[0],
-          .last = net.head,
-          .activation = *as_fast(net.layers[0].activation)};
+  return MlpView::of(net, model_.parameters);
 }
 
 ForwardArgs FusedNetwork::forward_args(int net, const Inputs& inputs, int rows, const std::uint8_t* active,
@@ -94,8 +97,9 @@ ForwardArgs FusedNetwork::forward_args(int net, const Inputs& inputs, int rows, 
   return {{view(kActor), view(kCritic)}, {net, net + 1}, inputs, rows, active, values, {}, {}, shape_.action_rule()};
 }
 
-void FusedNetwork::forward(const ForwardArgs& args) const {
-  (*forward_)(forward_->blocks(args.rows, forward_->threads(), divide_up(args.wanted.size(), nets_per_block_)), args);
+Command FusedNetwork::forward(const ForwardArgs& args) const {
+  const int copies = divide_up(args.wanted.size(), nets_per_block_);
+  return forward_->command(forward_->blocks(args.rows, forward_->threads(), copies), args);
 }
 
 }  // namespace shoal::kernels::cuda

@@ -99,7 +99,7 @@ class ActorBlock {
     multiply(x, args_.actor.head, [&](int row, int output, float sum) { outputs[row * stride + output] = sum; });
     const int row = threadIdx.x;
     if (row < rows_ && args_.batch.active[first_ + row] != 0)
-      choose(args_.batch, first_ + row, {outputs + row * stride + args_.first_output}, args_.rule);
+      choose(args_.batch, first_ + row, Outputs<float>{outputs + row * stride + args_.first_output}, args_.rule);
   }
 
  private:

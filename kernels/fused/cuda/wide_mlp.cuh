@@ -1,0 +1,219 @@
+// An MLP of two hidden layers, each up to 256 wide, whose weights fill most of a multiprocessor's shared memory. A warp
+// takes 16 samples through it alone. It holds the second layer in registers, and makes the first a block at a time.
+//
+// Hidden units and outputs are in ColumnOrder::kByLane, so a lane's values of a sample are 8 consecutive bytes. Only
+// the copy of the weights has to know that.
+#pragma once
+
+#include "kernels/fused/cuda/mlp_parts.cuh"
+
+namespace shoal::kernels::cuda {
+
+inline constexpr int kWideInputs = 128, kWideUnits = 256, kWideOutputs = 64;
+inline constexpr int kWideWarps = kBlockThreads / kWarp;
+
+using WideStage = OutputStage<kSide, ColumnOrder::kByLane>;
+
+/// A layer's weights and biases in shared memory, padded with zeros.
+struct WideLayer {
+  SHOAL_FN int stride() const { return in_blocks * kSide + kSpareColumns; }
+  SHOAL_FN int first_bias_byte() const { return first_byte + out_blocks * kSide * stride() * sizeof(Bf16); }
+  SHOAL_FN int end_byte() const { return first_bias_byte() + out_blocks * kSide * sizeof(float); }
+
+  /// The whole block calls this, and then synchronises.
+  template <ColumnOrder kInputOrder>
+  __device__ void copy(const MlpView& view, const Linear& linear) const {
+    const int vectors = 2 * in_blocks, own_vectors = linear.stride() / kRowPadding;
+    const unsigned reciprocal = divide_up(1 << 20, vectors);  // exact for the indices of a layer
+    const auto* from = reinterpret_cast<const uint4*>(view.rounded + linear.weights);
+#pragma unroll 8
+    for (int i = threadIdx.x; i < out_blocks * kSide * vectors; i += blockDim.x) {
+      const int unit = i * reciprocal >> 20, vector = i - unit * vectors;
+      const uint4 pairs =
+          unit < linear.outputs && vector < own_vectors ? __ldg(from + unit * own_vectors + vector) : uint4{};
+      const int row = (unit & ~14) | (unit & 2) << 2 | (unit & 12) >> 1;
+      auto* to = &dynamic_shared<uint2>(first_byte + row * stride() * sizeof(Bf16));
+      if constexpr (kInputOrder == ColumnOrder::kPlain) {
+        reinterpret_cast<uint4*>(to)[vector] = pairs;
+      } else {
+        to[vector / 2 * 4 + vector % 2] = {pairs.x, pairs.z};
+        to[vector / 2 * 4 + vector % 2 + 2] = {pairs.y, pairs.w};
+      }
+    }
+    for (int unit = threadIdx.x; unit < out_blocks * kSide; unit += blockDim.x)
+      (&dynamic_shared<float>(first_bias_byte()))[unit] =
+          unit < linear.width() ? view.parameters[linear.biases + unit] : 0;
+  }
+
+  __device__ Sums biases(int out) const {
+    const float4 own = (&dynamic_shared<float4>(first_bias_byte()))[out * 4 + lane_index() % 4];
+    return {{{own.x, own.y}, {own.x, own.y}, {own.z, own.w}, {own.z, own.w}}};
+  }
+
+  /// Transposed, it is the right factor of the backward pass.
+  template <bool kTransposed = false>
+  __device__ Operand weights(int out, int in) const {
+    const auto corner = static_cast<std::uint32_t>(__cvta_generic_to_shared(&dynamic_shared<char>(first_byte)));
+    return load_block<kRight, kTransposed>(corner + offset_of_lane<kRight, kTransposed>(stride()) +
+                                           (out * stride() + in) * kSide * sizeof(Bf16));
+  }
+
+  int in_blocks, out_blocks;
+  int first_byte;
+};
+
+/// A net and its place in shared memory. Each warp's room follows, for its inputs and then for its outputs.
+struct WideNet {
+  static constexpr int kGroup = 4;  // blocks of the second layer that share one test of its width
+
+  explicit WideNet(const MlpView& view) : view(view) {
+    const auto blocks = [](int values) { return divide_up(values, kSide); };
+    first = {blocks(view.first.inputs), blocks(view.first.outputs), 0};
+    second = {first.out_blocks, round_up(blocks(view.second.outputs), kGroup), first.end_byte()};
+    last = {second.out_blocks, blocks(view.last.width()), second.end_byte()};
+    const int input_bytes = kSide * first.stride() * sizeof(Bf16);
+    warp_bytes = round_up<int>(std::max(input_bytes, WideStage::bytes(view.last.width())), sizeof(uint4));
+  }
+
+  int bytes(int warps) const { return last.end_byte() + warps * warp_bytes; }
+
+  MlpView view;
+  WideLayer first, second, last;
+  int warp_bytes;
+};
+
+/// One warp's passes through a WideNet.
+class WideWarp {
+ public:
+  using Hidden = Operand[kWideUnits / kSide];
+  using GradOutputs = Operand[kWideOutputs / kSide];
+
+  /// The whole block calls this. It ends with a barrier.
+  __device__ explicit WideWarp(const WideNet& net)
+      : net_(net), room_(&dynamic_shared<Bf16>(net.last.end_byte() + warp_index() * net.warp_bytes)) {
+    net.first.copy<ColumnOrder::kPlain>(net.view, net.view.first);
+    net.second.copy<ColumnOrder::kByLane>(net.view, net.view.second);
+    net.last.copy<ColumnOrder::kByLane>(net.view, net.view.last);
+    __syncthreads();
+  }
+
+  /// Each of the first 16 lanes names a row, or -1 for zeros. `copy`, unless it is null, gets [16][inputs.stride].
+  __device__ void gather(const Inputs& inputs, int own_row, Bf16* copy) {
+    __syncwarp();
+    const int stride = net_.first.stride();
+#pragma unroll 1
+    for (int first = 0; first < net_.first.in_blocks * kSide; first += kWarp)
+      gather_column(inputs, own_row, first + lane_index());
+    __syncwarp();
+    const auto corner = static_cast<std::uint32_t>(__cvta_generic_to_shared(room_));
+    for_inputs([&](int in) {
+      inputs_[in] = load_block<kLeft, false>(corner + offset_of_lane<kLeft, false>(stride) + in * kSide * sizeof(Bf16));
+    });
+    const int vectors = inputs.stride / kRowPadding;
+    for (int i = lane_index(); i < kSide * vectors && copy != nullptr; i += kWarp)
+      reinterpret_cast<uint4*>(copy)[i] = reinterpret_cast<const uint4*>(room_ + i / vectors * stride)[i % vectors];
+    __syncwarp();
+  }
+
+  /// Calls `use_lower(block, values)` with the first layer's outputs, and leaves the second's in `upper`.
+  __device__ WideStage forward(const auto& use_lower, Hidden& upper) const {
+    Sums sums[kWideUnits / kSide];
+    for_upper([&](int out) { sums[out] = net_.second.biases(out); });
+#pragma unroll 1
+    for (int in = 0; in < net_.second.in_blocks; ++in) {
+      const Operand values = lower(in);
+      use_lower(in, values);
+      for_upper([&](int out) { multiply_add(sums[out], values, net_.second.weights(out, in)); });
+    }
+    with_pair_function(net_.view.activation, [&](auto function) {
+      for_upper([&](int out) { upper[out] = activated(function, sums[out]); });
+    });
+
+    const WideStage stage{reinterpret_cast<float*>(room_), net_.view.last.width()};
+#pragma unroll 1
+    for (int out = 0; out < net_.last.out_blocks; ++out) {
+      Sums outputs = net_.last.biases(out);
+      for_upper([&](int in) { multiply_add(outputs, upper[in], net_.last.weights(out, in)); });
+      stage.store(0, out, outputs);
+    }
+    __syncwarp();
+    return stage;
+  }
+
+  /// Replaces the second layer's outputs by the gradient of its sums.
+  __device__ void backward_to_upper(const GradOutputs& grad_outputs, Hidden& upper) const {
+    for_upper([&](int in) {
+      Sums sums{};
+      for_outputs([&](int out) { multiply_add(sums, grad_outputs[out], net_.last.weights<true>(out, in)); });
+      upper[in] = chain(sums, upper[in]);
+    });
+  }
+
+  /// One block of the gradient of the first layer's sums. That layer is run again, for want of registers to keep it in.
+  __device__ Operand backward_to_lower(const Hidden& grad_upper, int in) const {
+    Sums sums{};
+    for_upper([&](int out) { multiply_add(sums, grad_upper[out], net_.second.weights<true>(out, in)); });
+    return chain(sums, lower(in));
+  }
+
+  // These visit the blocks in use, unrolled, so that arrays of blocks stay in registers.
+
+  __device__ void for_upper(const auto& visit) const {
+    repeat<kWideUnits / kSide / WideNet::kGroup>([&](int group) {
+      if (group > 0 && group * WideNet::kGroup >= net_.second.out_blocks) return;
+      repeat<WideNet::kGroup>([&](int block) { visit(group * WideNet::kGroup + block); });
+    });
+  }
+  __device__ void for_outputs(const auto& visit) const { for_first<kWideOutputs>(net_.last.out_blocks, visit); }
+
+ private:
+  __device__ void for_inputs(const auto& visit) const { for_first<kWideInputs>(net_.first.in_blocks, visit); }
+
+  template <int kMostValues>
+  __device__ static void for_first(int blocks, const auto& visit) {
+    repeat<kMostValues / kSide>([&](int block) {
+      if (block == 0 || block < blocks) visit(block);
+    });
+  }
+
+  __device__ Operand lower(int out) const {
+    Sums sums = net_.first.biases(out);
+    for_inputs([&](int in) { multiply_add(sums, inputs_[in], net_.first.weights(out, in)); });
+    Operand values;
+    with_pair_function(net_.view.activation, [&](auto function) { values = activated(function, sums); });
+    return values;
+  }
+
+  __device__ Operand chain(const Sums& gradient, Operand values) const {
+    with_pair_function(net_.view.activation, [&](auto function) { values = chained(function, gradient, values); });
+    return values;
+  }
+
+  /// Observations of floats have all their loads in flight at once. Other columns are rare, and take a plain loop.
+  __device__ void gather_column(const Inputs& inputs, int own_row, int index) const {
+    const InputColumn column = inputs.column(index);
+    const bool is_plain = index < inputs.observation_size && inputs.observations.are_floats();
+    const auto set = [&](int row, float value) {
+      if (index < net_.first.stride()) room_[row * net_.first.stride() + index] = __float2bfloat16(value);
+    };
+    float values[kSide];
+    repeat<kSide>([&](int row) {
+      const std::ptrdiff_t from = __shfl_sync(kAllLanes, own_row, row);
+      values[row] = is_plain && from >= 0 ? inputs.observations.floats()[from * column.size + index] : column.mean;
+    });
+    repeat<kSide>([&](int row) { set(row, column.normalizer.apply(values[row], column.mean, column.scale)); });
+
+    const bool is_other = !is_plain && index < net_.view.first.inputs;
+    if (!__any_sync(kAllLanes, is_other)) return;
+#pragma unroll 1
+    for (int row = 0; row < kSide; ++row) {
+      if (const int from = __shfl_sync(kAllLanes, own_row, row); is_other && from >= 0) set(row, column(from));
+    }
+  }
+
+  const WideNet& net_;
+  Bf16* room_;
+  Operand inputs_[kWideInputs / kSide];
+};
+
+}  // namespace shoal::kernels::cuda
