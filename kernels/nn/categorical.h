@@ -15,6 +15,7 @@ SHOAL_FN void apply_mask(Outputs<float, kStride> logits, const Heads& heads, con
   if (mask == nullptr) return;
   for (int head = 0, first = 0; head < heads.count; first += heads.sizes[head++]) {
     bool has_other = false;
+    SHOAL_KEEP_LOOP
     for (int choice = first + 1; choice < first + heads.sizes[head]; ++choice) {
       has_other |= mask[choice] != 0;
       if (mask[choice] == 0) logits[choice] = kIllegalLogit;

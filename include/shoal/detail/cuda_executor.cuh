@@ -39,7 +39,7 @@ class CudaExecutor {
 
    private:
     __device__ int* word(int offset, int count, int index) const {
-      return state_ + (kStagesState ? offset + index : offset * args().envs + env() * count + index);
+      return state_ + (kStagesState ? offset : offset * args().envs + env() * count) + index;
     }
 
     int* state_;
@@ -162,6 +162,22 @@ class CudaExecutor {
   __device__ static unsigned reciprocal_of(int width) { return ((1 << kReciprocalBits) + width - 1) / width; }
   __device__ static int row_of(int index, unsigned reciprocal) { return index * reciprocal >> kReciprocalBits; }
 
+  /// The warp copies a run of values. It starts at the sector of 32 bytes that they start in, so no store splits one.
+  template <class T>
+  __device__ static void write_run(const T* staged, StagedRow target) {
+    using Word = std::conditional_t<std::is_same_v<T, float>, float, std::uint8_t>;
+    constexpr int kSectorBytes = 32;
+    const int skipped = reinterpret_cast<std::uintptr_t>(target.to) % kSectorBytes / sizeof(Word);
+#pragma unroll 1
+    for (int first = threadIdx.x % 32 - skipped; first < target.size; first += 4 * 32) {
+#pragma unroll
+      for (int i = first, part = 0; part < 4; i += 32, ++part) {
+        if (static_cast<unsigned>(i) < static_cast<unsigned>(target.size))
+          __stwb(static_cast<Word*>(target.to) + i, reinterpret_cast<const Word*>(staged)[i]);
+      }
+    }
+  }
+
   /// The warp copies the first `size` values of each lane's row of `staged` to that lane's `to`, so that the stores
   /// coalesce. No `size` exceeds `width`.
   template <class T>
@@ -170,13 +186,21 @@ class CudaExecutor {
     if (!__any_sync(kWholeWarp, size > 0)) return;
     const int lane = threadIdx.x % 32;
     const T* rows = staged + (threadIdx.x - lane) * stride;
-    const unsigned reciprocal = reciprocal_of(width);
+    if (width >= 32) {
 #pragma unroll 1
-    for (int i = lane; i < 32 * width; i += 32) {
-      const int row = row_of(i, reciprocal);
-      const int column = i - row * width;
-      T* its_to = pointer_of_lane(to, row);
-      if (column < __shfl_sync(kWholeWarp, size, row)) its_to[column] = rows[row * stride + column];
+      for (unsigned left = __ballot_sync(kWholeWarp, size > 0); left != 0; left &= left - 1) {
+        const int row = __ffs(left) - 1;
+        write_run(rows + row * stride, {pointer_of_lane(to, row), __shfl_sync(kWholeWarp, size, row)});
+      }
+    } else {
+      const unsigned reciprocal = reciprocal_of(width);
+#pragma unroll 1
+      for (int i = lane; i < 32 * width; i += 32) {
+        const int row = row_of(i, reciprocal);
+        const int column = i - row * width;
+        T* its_to = pointer_of_lane(to, row);
+        if (column < __shfl_sync(kWholeWarp, size, row)) its_to[column] = rows[row * stride + column];
+      }
     }
     __syncwarp();
   }
@@ -269,25 +293,12 @@ class CudaExecutor {
     }
   }
 
-  /// Each warp takes whole rows. It starts at the sector of 32 bytes that a row starts in, so that no store splits one.
+  /// Each warp takes whole rows.
   template <class T>
   __device__ void flush_rows(int rows, int stride) const {
-    using Word = std::conditional_t<std::is_same_v<T, float>, float, std::uint8_t>;
-    constexpr int kSectorBytes = 32;
 #pragma unroll 1
-    for (int row = threadIdx.x / 32; row < rows; row += blockDim.x / 32) {
-      const StagedRow target = staged_rows_[row];
-      const Word* from = staged<Word>() + row * stride;
-      const int skipped = reinterpret_cast<std::uintptr_t>(target.to) % kSectorBytes / sizeof(Word);
-#pragma unroll 1
-      for (int first = threadIdx.x % 32 - skipped; first < target.size; first += 4 * 32) {
-#pragma unroll
-        for (int i = first, part = 0; part < 4; i += 32, ++part) {
-          if (static_cast<unsigned>(i) < static_cast<unsigned>(target.size))
-            __stwb(static_cast<Word*>(target.to) + i, from[i]);
-        }
-      }
-    }
+    for (int row = threadIdx.x / 32; row < rows; row += blockDim.x / 32)
+      write_run(staged<T>() + row * stride, staged_rows_[row]);
     __syncthreads();
   }
 

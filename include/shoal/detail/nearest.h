@@ -34,7 +34,6 @@ class NeighbourSearch {
     SHOAL_FN int first_place() const { return 0; }
     SHOAL_FN int end_place() const { return search.list_.visible.count; }
     SHOAL_FN void each(const auto& visit) const {
-      SHOAL_KEEP_LOOP
       for (int id = 0; id < end_place(); ++id) {
         const auto visible = search.state_.get(search.list_.visible, id);
         if (!any(visible != 0)) continue;

@@ -73,6 +73,13 @@ __device__ __forceinline__ void multiply_add_half(float2& upper, float2& lower, 
         "f"(upper.y), "f"(lower.x), "f"(lower.y));
 }
 
+/// Sets eight columns of sums to a product of depth 8. `a` is the upper and the lower quarter.
+__device__ __forceinline__ void multiply_quarters(float2& upper, float2& lower, uint2 a, std::uint32_t b) {
+  asm volatile("mma.sync.aligned.m16n8k8.row.col.f32.bf16.bf16.f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%7, %7, %7, %7};"
+               : "=f"(upper.x), "=f"(upper.y), "=f"(lower.x), "=f"(lower.y)
+               : "r"(a.x), "r"(a.y), "r"(b), "f"(0.f));
+}
+
 /// sums += a * transpose(b).
 __device__ __forceinline__ void multiply_add(Sums& sums, const Operand& a, const Operand& b) {
   multiply_add_half(sums.pairs[0], sums.pairs[1], a, b.pairs[0], b.pairs[2]);

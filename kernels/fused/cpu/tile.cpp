@@ -43,6 +43,28 @@ void clear_spare_columns(float* rows, int count, int samples) {
   }
 }
 
+/// The usual inputs, which are observations of floats alone, go straight to [feature][sample]. Spare samples repeat the
+/// last.
+void gather_floats(const Inputs& inputs, std::span<const int> rows, float* to) {
+  detail::vectorized([=, values = inputs.observations.floats(), normalizer = inputs.normalizer,
+                      size = std::ptrdiff_t{inputs.observation_size}] {
+    for (std::size_t first = 0; first < rows.size(); first += kLanes) {
+      const float* from[kLanes];
+      repeat<kLanes>([&](int lane) { from[lane] = values + rows[std::min(first + lane, rows.size() - 1)] * size; });
+      for (std::ptrdiff_t done = 0; done < size; done += kLanes) {
+        const std::ptrdiff_t column = std::min(done, size - kLanes);  // the last block overlaps the one before
+        const auto mean = detail::load_lanes(normalizer.mean + column);
+        const auto scale = detail::load_lanes(normalizer.scale + column);
+        float block[kLanes][kLanes];
+        repeat<kLanes>([&](int lane) {
+          store(block[lane], normalizer.apply(detail::load_lanes(from[lane] + column), mean, scale));
+        });
+        detail::transpose_block(block[0], kLanes, to + column * kTileSamples + first, kTileSamples);
+      }
+    }
+  });
+}
+
 }  // namespace
 
 bool TileLayout::fits(const Net& net) {
@@ -101,6 +123,10 @@ void Tile::multiply_weights(const TileLayer& layer, Pass pass, const Product& pr
 }
 
 void Tile::gather(const Inputs& inputs, std::span<const int> rows) {
+  if (inputs.observations.are_floats() && inputs.observation_size >= kLanes && inputs.ids + inputs.state_size == 0) {
+    for (const int row : rows) inputs.prefetch(row);
+    return gather_floats(inputs, rows, activations_[0].data());
+  }
   const std::size_t stride = inputs.stride;
   float* to = by_sample_.data();
   detail::vectorized([=] {

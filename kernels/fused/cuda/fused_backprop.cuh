@@ -31,13 +31,19 @@ struct Team {
   }
 };
 
+/// The biases' gradient, as a product with ones. Columns 2 l and 2 l + 1 take layer l's two rows of blocks.
+struct BiasSums {
+  float2 pairs[2] = {};
+};
+
 /// One warp's part of a layer's gradient: some neighbouring blocks of two rows of blocks.
-template <class Team, int kIn, int kOut>
+template <class Team, int kLayer, int kIn, int kOut>
 class LayerGradient {
  public:
   /// Adds one block of samples from each warp. The gradient starts at the block column `first_out` of `grad_y` and has
   /// `used` blocks, and the samples of `inputs` start at the block row `first_row`.
-  __device__ void add(const auto& grad_y, int first_out, int used, const auto& inputs, int first_row) {
+  __device__ void add(const auto& grad_y, int first_out, int used, const auto& inputs, int first_row,
+                      BiasSums& biases) {
     // A large part has no registers to spare for loading ahead.
     constexpr int kAtOnce = kAcross > 2 && Team::kWarps > 4 ? 1 : Team::kWarps;
 #pragma unroll 1
@@ -51,15 +57,14 @@ class LayerGradient {
           if (kWarpsAcross == Team::kWarps && down > 0 && down >= used) return;
           const Operand delta = grad_y.template load_transposed<kLeft, kSamples, down>(first, first_out + block_row());
           repeat<kAcross>([&](int block) { multiply_add(weights_[down][block], delta, x[block]); });
-          // Even columns sum the biases' gradient of the upper row of blocks, and odd columns that of the lower.
-          const std::uint32_t ones = lane_index() / 4 % kDown == down ? kPairOfOnes : 0;
-          multiply_add_half(biases_[0], biases_[1], delta, ones, ones);
+          const std::uint32_t ones = lane_index() / 4 == kDown * kLayer + down ? kPairOfOnes : 0;
+          multiply_add_half(biases.pairs[0], biases.pairs[1], delta, ones, ones);
         });
       });
     }
   }
 
-  __device__ void write(const Linear& layer, float* gradient) const {
+  __device__ void write(const Linear& layer, const BiasSums& biases, float* gradient) const {
     repeat<kDown * kPairs>([&](int index) {
       const int down = index / kPairs, pair = index % kPairs;
       const int row = (block_row() + down) * kSide + pair_row(pair);
@@ -71,8 +76,8 @@ class LayerGradient {
         *reinterpret_cast<float2*>(gradient + layer.weights + row * layer.stride() + column) = {
             column < layer.inputs ? sums.x : 0, column + 1 < layer.inputs ? sums.y : 0};
       });
-      if (pair < 2 && row < layer.width() && first_column() == 0 && pair_column(0) == 0)
-        gradient[layer.biases + row] = down == 0 ? biases_[pair].x : biases_[pair].y;
+      if (pair < 2 && row < layer.width() && first_column() == 0 && pair_column(0) == kDown * kLayer)
+        gradient[layer.biases + row] = down == 0 ? biases.pairs[pair].x : biases.pairs[pair].y;
     });
   }
 
@@ -86,7 +91,6 @@ class LayerGradient {
   __device__ static int first_column() { return Team::warp() % kWarpsAcross * kAcross; }
 
   Sums weights_[kDown][kAcross] = {};
-  float2 biases_[2] = {};
 };
 
 /// What a team exchanges. For a narrow net that is one block of samples from each warp at a time: a layer's inputs, and
@@ -103,7 +107,7 @@ struct TeamTiles<Size, true> {
 };
 
 /// A net's gradient. A whole team calls `add_tile`, in which `loss(outputs)` replaces the outputs of a lane's own
-/// sample by their gradient.
+/// sample by their gradient, and every lane then calls `midway()`.
 template <class Size>
 class MlpGradient {
  public:
@@ -111,23 +115,23 @@ class MlpGradient {
 
   /// A narrow net's activations stay in registers, from the forward pass to the backward one.
   __device__ void add_tile(const Mlp& mlp, const MlpView& view, const Tile<Size::kIn>& inputs,
-                           TeamTiles<Size, false>& tiles, const auto& loss) {
+                           TeamTiles<Size, false>& tiles, const auto& loss, const auto& midway) {
     auto& exchange = tiles.exchange;
     const auto step_back = [&](const auto& layer, const auto& grad_y, int used, Hidden& outputs) {
-      with_pair_function(view.activation, [&](auto function) {
-        repeat<kHiddenBlocks>([&](int in) {
-          layer.backward(grad_y, used, in, [&](int row, const Sums& sums) {
-            outputs[row][in] = chained(function, sums, outputs[row][in]);
+      repeat<kHiddenBlocks>([&](int in) {
+        layer.backward(grad_y, used, in, [&](const auto& sums) {
+          with_pair_function(view.activation, [&](auto function) {
+            repeat<kRows>([&](int row) { outputs[row][in] = chained(function, sums[row], outputs[row][in]); });
           });
         });
       });
     };
-    typename Mlp::Inputs x;
-    repeat<kRows>([&](int row) { inputs.load(row * Own::kWarps + Own::warp(), x[row]); });
     Hidden lower, upper;
-    mlp.run_hidden_layers(x, view.activation, lower, upper);
+    mlp.run_hidden_layers([&](int row, int in) { return inputs.load(row * Own::kWarps + Own::warp(), in); },
+                          view.activation, lower, upper);
     GradOutputs grad_outputs = {};
     const int used = differentiate(mlp, view, upper, exchange, loss, grad_outputs);
+    midway();
 
     repeat<kRows>([&](int row) {
       exchange.store(Own::warp(), 0, upper[row]);
@@ -145,12 +149,12 @@ class MlpGradient {
     repeat<kRows>([&](int row) { exchange.store(Own::warp(), row * kHiddenBlocks, lower[row]); });
     Own::sync();
     repeat<kRows>(
-        [&](int row) { first_.add(exchange, row * kHiddenBlocks, kHiddenBlocks, inputs, row * Own::kWarps); });
+        [&](int row) { first_.add(exchange, row * kHiddenBlocks, kHiddenBlocks, inputs, row * Own::kWarps, biases_); });
   }
 
   /// A wide net's gradient sums leave registers for only one layer's activations, so each layer goes to shared memory.
   __device__ void add_tile(const Mlp& mlp, const MlpView& view, const Tile<Size::kIn>& inputs,
-                           TeamTiles<Size, true>& tiles, const auto& loss) {
+                           TeamTiles<Size, true>& tiles, const auto& loss, const auto& midway) {
     const int warp = Own::warp();
     const auto for_blocks = [&](const auto& visit) {
       with_pair_function(view.activation, [&](auto function) {
@@ -161,16 +165,16 @@ class MlpGradient {
     };
     const auto forward = [&](const auto& layer, const auto& x, Tile<Size::kWidth>& y) {
       for_blocks([&](auto function, int out) {
-        layer.forward(x, out, [&](int, const Sums& sums) { y.store(warp, out, activated(function, sums)); });
+        layer.forward(x, out, [&](const auto& sums) { y.store(warp, out, activated(function, sums[0])); });
       });
     };
     const auto step_back = [&](const auto& layer, const auto& grad_y, int used, Tile<Size::kWidth>& x) {
       for_blocks([&](auto function, int in) {
         layer.backward(grad_y, used, in,
-                       [&](int, const Sums& sums) { x.store(warp, in, chained(function, sums, x.load(warp, in))); });
+                       [&](const auto& sums) { x.store(warp, in, chained(function, sums[0], x.load(warp, in))); });
       });
     };
-    typename Mlp::Inputs x;
+    Operand x[1][Size::kIn / kSide];
     inputs.load(warp, x[0]);
     forward(mlp.first, x, tiles.first);
     Hidden hidden;
@@ -179,6 +183,7 @@ class MlpGradient {
     tiles.second.load(warp, hidden[0]);
     GradOutputs grad_outputs = {};
     const int used = differentiate(mlp, view, hidden, tiles.outputs, loss, grad_outputs);
+    midway();
 
     for_output_blocks(used, [&](int out) { tiles.outputs.store(warp, out, grad_outputs[0][out]); });
     add_together(last_, tiles.outputs, 0, used, tiles.second);
@@ -187,13 +192,13 @@ class MlpGradient {
     tiles.second.load(warp, hidden[0]);
     step_back(mlp.second, hidden, kHiddenBlocks, tiles.first);
     Own::sync();
-    first_.add(tiles.first, 0, kHiddenBlocks, inputs, 0);
+    first_.add(tiles.first, 0, kHiddenBlocks, inputs, 0, biases_);
   }
 
   __device__ void write(const MlpView& view, float* gradient) const {
-    first_.write(view.first, gradient);
-    second_.write(view.second, gradient);
-    last_.write(view.last, gradient);
+    first_.write(view.first, biases_, gradient);
+    second_.write(view.second, biases_, gradient);
+    last_.write(view.last, biases_, gradient);
   }
 
  private:
@@ -224,26 +229,29 @@ class MlpGradient {
     return used;
   }
 
-  __device__ static void add_together(auto& layer, const auto& grad_y, int first_out, int used, const auto& inputs) {
+  __device__ void add_together(auto& layer, const auto& grad_y, int first_out, int used, const auto& inputs) {
     Own::sync();
-    layer.add(grad_y, first_out, used, inputs, 0);
+    layer.add(grad_y, first_out, used, inputs, 0, biases_);
     Own::sync();
   }
 
-  LayerGradient<Own, Size::kIn, Size::kWidth> first_;
-  LayerGradient<Own, Size::kWidth, Size::kWidth> second_;
-  LayerGradient<Own, Size::kWidth, kFusedOutputs> last_;
+  LayerGradient<Own, 0, Size::kIn, Size::kWidth> first_;
+  LayerGradient<Own, 1, Size::kWidth, Size::kWidth> second_;
+  LayerGradient<Own, 2, Size::kWidth, kFusedOutputs> last_;
+  BiasSums biases_;
 };
 
 template <class Size>
 struct GradientShared {
   static constexpr int kWarps = Size::kNets * Team<Size>::kWarps;
+  static constexpr int kResolvedLossBytes = 64;
 
   SharedMlp<Size> nets[Size::kNets];
   TeamTiles<Size> tiles[Size::kNets];
   Tile<Size::kIn> inputs;     // the spare end of each row holds the loss's record
   int samples[kTileSamples];  // -1 past the minibatch's end
   LossSums<float> loss_terms[kWarps];
+  uint4 resolved_loss[kResolvedLossBytes / sizeof(uint4)];  // here, it takes no registers between its uses
 };
 
 }  // namespace shoal::kernels::cuda

@@ -157,10 +157,9 @@ class ForwardBlock {
     const Stage stage{outputs_, view.last.width()};
 #pragma unroll 1
     for (int first = 0; first < kWarp / kSide; first += Size::kRowBlocks) {
-      typename Mlp::Inputs inputs;
-      repeat<Size::kRowBlocks>([&](int row) { own_.inputs.load(first + row, inputs[row]); });
       typename Mlp::Hidden lower, upper;
-      mlp.run_hidden_layers(inputs, view.activation, lower, upper);
+      mlp.run_hidden_layers([&](int row, int in) { return own_.inputs.load(first + row, in); }, view.activation, lower,
+                            upper);
       mlp.run_last_layer(upper, stage, first);
     }
     __syncwarp();
@@ -175,7 +174,7 @@ class ForwardBlock {
 
 template <class Size>
 struct FusedForwardKernel {
-  static constexpr LaunchBounds kBounds{kBlockThreads, Size::kIsWide || Size::kIn > 96 ? 1 : 2};
+  static constexpr LaunchBounds kBounds{kBlockThreads, Size::kIsWide ? 1 : 2};
 
   ForwardArgs args;
 

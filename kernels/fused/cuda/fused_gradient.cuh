@@ -30,16 +30,23 @@ class RecordFetcher {
 
   /// Brings the records as far as the second-level cache, since the tile is still in use.
   __device__ void prefetch() const {
-    for_units([&](int, int unit, const void* from, bool is_wanted) {
-      if (is_wanted && unit % 2 == 0) asm volatile("prefetch.global.L2 [%0];" ::"l"(from));
+    repeat<kRounds>([&](int round) {
+#pragma unroll 1
+      for (int unit = lane_index() / kSide * 2; unit < units_ && samples_[round] >= 0; unit += 4)
+        asm volatile("prefetch.global.L2 [%0];" ::"l"(&records_.at(samples_[round]) + unit));
     });
   }
 
   __device__ void start_copy(GradientShared<Size>& shared) const {
-    for_units([&](int round, int unit, const void* from, bool is_wanted) {
-      if (unit == 0) shared.samples[row(round)] = samples_[round];
-      if (unit <= kVectors)
-        start_vector_copy(&shared.inputs.vector(row(round), unit == 0 ? kVectors : unit - 1), from, is_wanted);
+    repeat<kRounds>([&](int round) {
+      const int sample = samples_[round], units = sample >= 0 ? units_ : 0;
+      const Records::Unit* record = &records_.at(max(sample, 0));
+      if (lane_index() < kSide) shared.samples[row(round)] = sample;
+#pragma unroll 1
+      for (int unit = lane_index() / kSide; unit <= kVectors; unit += 2) {
+        start_vector_copy(&shared.inputs.vector(row(round), unit == 0 ? kVectors : unit - 1),
+                          record + (unit < units ? unit : 0), unit < units);
+      }
     });
   }
 
@@ -53,16 +60,6 @@ class RecordFetcher {
   static constexpr int kVectors = Size::kIn / kRowPadding;
 
   __device__ static int row(int round) { return (round * kWarps + warp_index()) * kSide + lane_index() % kSide; }
-
-  __device__ void for_units(const auto& visit) const {
-    repeat<kRounds>([&](int round) {
-      const Records::Unit* record = &records_.at(max(samples_[round], 0));
-      repeat<kVectors / 2 + 1>([&](int sector) {
-        const int unit = 2 * sector + lane_index() / kSide;
-        visit(round, unit, record + (unit < units_ ? unit : 0), samples_[round] >= 0 && unit < units_);
-      });
-    });
-  }
 
   const Records& records_;
   int units_;
@@ -89,7 +86,10 @@ struct FusedGradientKernel {
         args.nets[blockIdx.y + Size::kNets - 1];  // the actor's inputs are the first of the critic's
     RecordFetcher<Size> fetcher(args.rollout.records, 1 + widest.first.stride() / kRowPadding);
     fetcher.look_up(args.minibatch.order, start, range.end);
-    const auto loss = args.loss.resolved();
+    using Resolved = decltype(args.loss.resolved());
+    static_assert(sizeof(Resolved) <= sizeof shared.resolved_loss);
+    auto& loss = *reinterpret_cast<Resolved*>(shared.resolved_loss);
+    if (threadIdx.x == 0) loss = args.loss.resolved();
 
     MlpGradient<Size> sums;
     LossSums<float> terms;
@@ -97,14 +97,16 @@ struct FusedGradientKernel {
       fetcher.start_copy(shared);
       fetcher.look_up(args.minibatch.order, tile + stride, range.end);
       finish_copies();
-      sums.add_tile(shared.nets[team], view, shared.inputs, shared.tiles[team], [&](auto outputs) {
-        using Record = typename Loss::Record;
-        const int row = Team<Size>::own_sample();
-        const OneSample<Record> sample{args.rollout, shared.samples[row],
-                                       fetcher.template record_of<Record>(shared, row)};
-        differentiate_sample(loss, net, sample, outputs, view.last.width(), terms);
-        fetcher.prefetch();
-      });
+      sums.add_tile(
+          shared.nets[team], view, shared.inputs, shared.tiles[team],
+          [&](auto outputs) {
+            using Record = typename Loss::Record;
+            const int row = Team<Size>::own_sample();
+            const OneSample<Record> sample{args.rollout, shared.samples[row],
+                                           fetcher.template record_of<Record>(shared, row)};
+            differentiate_sample(loss, net, sample, outputs, view.last.width(), terms);
+          },
+          [&] { fetcher.prefetch(); });
       __syncthreads();
     }
 

@@ -40,24 +40,58 @@ struct SharedLayer {
   /// The whole block must call this.
   __device__ void start_copy(const MlpView& view, const Linear& layer) {
     weights.start_copy(view.rounded + layer.weights, layer.outputs, layer.stride() / kRowPadding);
-    if (threadIdx.x < kOut)
-      biases[threadIdx.x] = threadIdx.x < layer.width() ? view.parameters[layer.biases + threadIdx.x] : 0;
+    if (threadIdx.x >= kOut) return;
+    const float bias = threadIdx.x < layer.width() ? view.parameters[layer.biases + threadIdx.x] : 0;
+    biases[threadIdx.x] = round_pair({bias, bias - __bfloat162float(__float2bfloat16(bias))});
   }
 
-  /// Calls `use(row, sums)` with block `out` of the outputs of each block of samples.
+  /// Starts the sums of each block of samples, with `sums_of(row)`. A product with ones spreads the biases over their
+  /// registers in a third of the instructions that moves would take.
+  template <int kRows>
+  __device__ void start_from_biases(int out, const auto& sums_of) const {
+    // All four pairs of a column hold its bias. The two halves pick different ones, or the assembler would merge them.
+    const uint2 ones{lane_index() % 4 == 0 ? kPairOfOnes : 0, lane_index() % 4 == 1 ? kPairOfOnes : 0};
+    repeat<2>([&](int half) {
+      const std::uint32_t parts = biases[out * kSide + half * 8 + lane_index() / 4];
+      repeat<kRows>([&](int row) {
+        multiply_quarters(sums_of(row).pairs[2 * half], sums_of(row).pairs[2 * half + 1], ones, parts);
+      });
+    });
+  }
+
+  /// Calls `use(sums)` with block `out` of the outputs, for each block of samples.
   template <int kRows>
   __device__ void forward(const Operand (&inputs)[kRows][kInBlocks], int out, const auto& use) const {
-    const auto* bias = reinterpret_cast<const float2*>(&biases[out * kSide + pair_column(0)]);
     Sums sums[kRows];
-    repeat<kRows>([&](int row) { sums[row] = {{bias[0], bias[0], bias[4], bias[4]}}; });
+    start_from_biases<kRows>(out, [&](int row) -> Sums& { return sums[row]; });
     unrolled<kInBlocks>([&](auto in) {
       const Operand block = weights.template load<kRight, 0, in>(out, 0);
       repeat<kRows>([&](int row) { multiply_add(sums[row], inputs[row][in], block); });
     });
-    repeat<kRows>([&](int row) { use(row, sums[row]); });
+    use(sums);
   }
 
-  /// The same for block `in` of the gradient with respect to the inputs. It reads the first `used` blocks of `grad_y`.
+  /// Calls `use(sums)` with all of the outputs, as [row][out]. It takes one block of the inputs at a time,
+  /// from `load(row, in)`, so that their number costs no registers.
+  template <int kRows>
+  __device__ void forward_by_inputs(const auto& load, const auto& use) const {
+    Sums sums[kRows][kOutBlocks];
+    repeat<kOutBlocks>(
+        [&](int out) { start_from_biases<kRows>(out, [&](int row) -> Sums& { return sums[row][out]; }); });
+#pragma unroll(kInBlocks > 4 ? 1 : kInBlocks)
+    for (int in = 0; in < kInBlocks; ++in) {
+      Operand x[kRows];
+      repeat<kRows>([&](int row) { x[row] = load(row, in); });
+      unrolled<kOutBlocks>([&](auto out) {
+        const Operand block = weights.template load<kRight, out, 0>(0, in);
+        repeat<kRows>([&](int row) { multiply_add(sums[row][out], x[row], block); });
+      });
+    }
+    use(sums);
+  }
+
+  /// As `forward`, for block `in` of the gradient with respect to the inputs. It reads the first `used` blocks of
+  /// `grad_y`.
   template <int kRows>
   __device__ void backward(const Operand (&grad_y)[kRows][kOutBlocks], int used, int in, const auto& use) const {
     Sums sums[kRows] = {};
@@ -66,18 +100,17 @@ struct SharedLayer {
       const Operand block = weights.template load_transposed<kRight, out>(0, in);
       repeat<kRows>([&](int row) { multiply_add(sums[row], grad_y[row][out], block); });
     });
-    repeat<kRows>([&](int row) { use(row, sums[row]); });
+    use(sums);
   }
 
   SharedMatrix<kOut, kIn> weights;
-  float biases[kOut];
+  std::uint32_t biases[kOut];  // each as the sum of a pair of bf16
 };
 
 template <class Size>
 struct SharedMlp {
-  static constexpr int kOutBlocks = kFusedOutputs / kSide;
-  using Inputs = Operand[Size::kRowBlocks][Size::kIn / kSide];
-  using Hidden = Operand[Size::kRowBlocks][Size::kHiddenBlocks];
+  static constexpr int kRows = Size::kRowBlocks, kOutBlocks = kFusedOutputs / kSide;
+  using Hidden = Operand[kRows][Size::kHiddenBlocks];
 
   /// The whole block calls this, and then `finish_copies` before it uses the weights.
   __device__ void start_copy(const MlpView& view) {
@@ -86,16 +119,20 @@ struct SharedMlp {
     last.start_copy(view, view.last);
   }
 
-  __device__ void run_hidden_layers(const Inputs& inputs, FastActivation activation, Hidden& lower,
-                                    Hidden& upper) const {
-    with_pair_function(activation, [&](auto function) {
-      const auto run = [&](const auto& layer, const auto& x, Hidden& y) {
-        repeat<Size::kHiddenBlocks>([&](int out) {
-          layer.forward(x, out, [&](int row, const Sums& sums) { y[row][out] = activated(function, sums); });
+  /// `load(row, in)` gives a block of the inputs.
+  __device__ void run_hidden_layers(const auto& load, FastActivation activation, Hidden& lower, Hidden& upper) const {
+    first.template forward_by_inputs<kRows>(load, [&](const auto& sums) {
+      with_pair_function(activation, [&](auto function) {
+        repeat<kRows * Size::kHiddenBlocks>(
+            [&](int i) { lower[i % kRows][i / kRows] = activated(function, sums[i % kRows][i / kRows]); });
+      });
+    });
+    repeat<Size::kHiddenBlocks>([&](int out) {
+      second.forward(lower, out, [&](const auto& sums) {
+        with_pair_function(activation, [&](auto function) {
+          repeat<kRows>([&](int row) { upper[row][out] = activated(function, sums[row]); });
         });
-      };
-      run(first, inputs, lower);
-      run(second, lower, upper);
+      });
     });
   }
 
@@ -103,7 +140,9 @@ struct SharedMlp {
   __device__ void run_last_layer(const Hidden& features, const auto& stage, int first_row = 0) const {
     repeat<kOutBlocks>([&](int out) {
       if (out > 0 && out * kSide >= stage.width) return;
-      last.forward(features, out, [&](int row, const Sums& sums) { stage.store(first_row + row, out, sums); });
+      last.forward(features, out, [&](const auto& sums) {
+        repeat<kRows>([&](int row) { stage.store(first_row + row, out, sums[row]); });
+      });
     });
   }
 

@@ -47,7 +47,8 @@ FusedNetwork::FusedNetwork(Backend backend, ModelView model, NetworkLoad load, i
     const auto bytes = [&](int warps) -> std::size_t {
       return ForwardBlock<Size>::bytes(warps, shape_.nets[kActor].head.width());
     };
-    const int warps = bytes(kBlockThreads / kWarp) <= queue_.shared_bytes() ? kBlockThreads / kWarp : kFewestWarps;
+    constexpr int kMostWarps = kBlockThreads / kWarp;
+    const int warps = bytes(kMostWarps) <= queue_.shared_bytes() ? kMostWarps : kFewestWarps;
     forward_.emplace(queue_, std::type_identity<FusedForwardKernel<Size>>{}, warps * kWarp, bytes(warps));
     nets_per_block_ = Size::kNets;
   });

@@ -43,10 +43,12 @@ __global__ void __launch_bounds__(detail::kMaxSimThreads, 1)
 
 }  // namespace shoal::kernels::cuda
 
+extern "C" const shoal::detail::EnvEntry* SHOAL_DETAIL_SYMBOL(shoal_environment_)();
+
 #undef SHOAL_ENVIRONMENT
-#define SHOAL_ENVIRONMENT(Env)                                                                \
-  extern "C" ::shoal::detail::CudaKernel* SHOAL_DETAIL_SYMBOL(shoal_cuda_kernel_)() {         \
-    ::shoal::kernels::cuda::add_rollout_kernel(&::shoal::detail::run_on_cuda<Env>,            \
-                                               &::shoal::kernels::cuda::rollout_kernel<Env>); \
-    return &::shoal::detail::run_on_cuda<Env>;                                                \
+#define SHOAL_ENVIRONMENT(Env)                                                                          \
+  extern "C" ::shoal::detail::CudaKernel* SHOAL_DETAIL_SYMBOL(shoal_cuda_kernel_)() {                   \
+    ::shoal::kernels::cuda::add_rollout_kernel(SHOAL_DETAIL_SYMBOL(shoal_environment_)()->kernels.cuda, \
+                                               &::shoal::kernels::cuda::rollout_kernel<Env>);           \
+    return &::shoal::detail::run_on_cuda<Env>;                                                          \
   }

@@ -95,7 +95,7 @@ struct WideGradientKernel {
     const MlpView& own = view();
     warp.gather(args.inputs[net], sample, factors(0).x + first * own.first.stride());
     WideWarp::Hidden upper;
-    const WideStage stage = warp.forward(
+    const WideStage stage = warp.forward<2>(
         [&](int block, const Operand& lower) { store(factors(1).x, own.second.inputs, first, block, lower); }, upper);
 
     if (lane_index() < kSide) {
@@ -105,7 +105,7 @@ struct WideGradientKernel {
                            stage.width, terms);
     }
     __syncwarp();
-    WideWarp::GradOutputs grad_outputs;
+    WideWarp::GradOutputs grad_outputs = {};
     warp.for_outputs([&](int block) {
       sums[WideSums::kBiases + 2].add(block, grad_outputs[block] = stage.load(0, block));
       if (net == kActor) store(factors(2).grad_y, stage.width, first, block, grad_outputs[block]);

@@ -14,35 +14,41 @@ inline constexpr int kWideWarps = kBlockThreads / kWarp;
 
 using WideStage = OutputStage<kSide, ColumnOrder::kByLane>;
 
-/// A layer's weights and biases in shared memory, padded with zeros.
+/// A layer's weights and biases in shared memory, padded with zeros. Each 16 x 16 block is whole, in the order in which
+/// an ldmatrix reads it, so that whatever the sizes, the blocks of an unrolled loop lie a constant distance apart. They
+/// are [in][out] if `kByInput`, and otherwise [out][in].
+template <bool kByInput>
 struct WideLayer {
-  SHOAL_FN int stride() const { return in_blocks * kSide + kSpareColumns; }
-  SHOAL_FN int first_bias_byte() const { return first_byte + out_blocks * kSide * stride() * sizeof(Bf16); }
+  static constexpr int kBlockBytes = kSide * kSide * sizeof(Bf16);
+
+  SHOAL_FN int first_bias_byte() const { return first_byte + out_blocks * in_blocks * kBlockBytes; }
   SHOAL_FN int end_byte() const { return first_bias_byte() + out_blocks * kSide * sizeof(float); }
 
-  /// The whole block calls this, and then synchronises.
+  /// The whole block calls this, and then synchronises. A warp takes a block at a time, and a lane half a row of it.
   template <ColumnOrder kInputOrder>
   __device__ void copy(const MlpView& view, const Linear& linear) const {
-    const int vectors = 2 * in_blocks, own_vectors = linear.stride() / kRowPadding;
-    const unsigned reciprocal = divide_up(1 << 20, vectors);  // exact for the indices of a layer
+    const int unit = lane_index() / 2, half = lane_index() % 2, vectors = linear.stride() / kRowPadding;
+    const int row = (unit & 1) | (unit & 2) << 2 | (unit & 12) >> 1;  // as ColumnOrder::kByLane has it
     const auto* from = reinterpret_cast<const uint4*>(view.rounded + linear.weights);
+    for (int out = warp_index(); out < out_blocks; out += blockDim.x / kWarp) {
+      const int output = out * kSide + unit;
 #pragma unroll 8
-    for (int i = threadIdx.x; i < out_blocks * kSide * vectors; i += blockDim.x) {
-      const int unit = i * reciprocal >> 20, vector = i - unit * vectors;
-      const uint4 pairs =
-          unit < linear.outputs && vector < own_vectors ? __ldg(from + unit * own_vectors + vector) : uint4{};
-      const int row = (unit & ~14) | (unit & 2) << 2 | (unit & 12) >> 1;
-      auto* to = &dynamic_shared<uint2>(first_byte + row * stride() * sizeof(Bf16));
-      if constexpr (kInputOrder == ColumnOrder::kPlain) {
-        reinterpret_cast<uint4*>(to)[vector] = pairs;
-      } else {
-        to[vector / 2 * 4 + vector % 2] = {pairs.x, pairs.z};
-        to[vector / 2 * 4 + vector % 2 + 2] = {pairs.y, pairs.w};
+      for (int in = 0; in < in_blocks; ++in) {
+        const int vector = 2 * in + half;
+        const uint4 pairs =
+            output < linear.outputs && vector < vectors ? __ldg(from + output * vectors + vector) : uint4{};
+        uint4* to = &dynamic_shared<uint4>(byte_of(out, in)) + row;
+        if constexpr (kInputOrder == ColumnOrder::kPlain) {
+          to[half * kSide] = pairs;
+        } else {
+          reinterpret_cast<uint2*>(to)[half] = {pairs.x, pairs.z};
+          reinterpret_cast<uint2*>(to + kSide)[half] = {pairs.y, pairs.w};
+        }
       }
     }
-    for (int unit = threadIdx.x; unit < out_blocks * kSide; unit += blockDim.x)
-      (&dynamic_shared<float>(first_bias_byte()))[unit] =
-          unit < linear.width() ? view.parameters[linear.biases + unit] : 0;
+    float* biases = &dynamic_shared<float>(first_bias_byte());
+    for (int output = threadIdx.x; output < out_blocks * kSide; output += blockDim.x)
+      biases[output] = output < linear.width() ? view.parameters[linear.biases + output] : 0;
   }
 
   __device__ Sums biases(int out) const {
@@ -50,12 +56,17 @@ struct WideLayer {
     return {{{own.x, own.y}, {own.x, own.y}, {own.z, own.w}, {own.z, own.w}}};
   }
 
-  /// Transposed, it is the right factor of the backward pass.
-  template <bool kTransposed = false>
+  /// Transposed, it is the right factor of the backward pass. `kMore` blocks are added to its place in memory.
+  template <bool kTransposed, int kMore>
   __device__ Operand weights(int out, int in) const {
-    const auto corner = static_cast<std::uint32_t>(__cvta_generic_to_shared(&dynamic_shared<char>(first_byte)));
-    return load_block<kRight, kTransposed>(corner + offset_of_lane<kRight, kTransposed>(stride()) +
-                                           (out * stride() + in) * kSide * sizeof(Bf16));
+    const int lane = lane_index(), crossed = (lane & 7) | (lane & 8) << 1 | (lane & 16) >> 1;
+    const auto start = static_cast<std::uint32_t>(__cvta_generic_to_shared(&dynamic_shared<char>()));
+    return load_block<kRight, kTransposed, kMore * kBlockBytes>(start + byte_of(out, in) +
+                                                                (kTransposed ? lane : crossed) * sizeof(uint4));
+  }
+
+  __device__ int byte_of(int out, int in) const {
+    return first_byte + (kByInput ? in * out_blocks + out : out * in_blocks + in) * kBlockBytes;
   }
 
   int in_blocks, out_blocks;
@@ -71,14 +82,17 @@ struct WideNet {
     first = {blocks(view.first.inputs), blocks(view.first.outputs), 0};
     second = {first.out_blocks, round_up(blocks(view.second.outputs), kGroup), first.end_byte()};
     last = {second.out_blocks, blocks(view.last.width()), second.end_byte()};
-    const int input_bytes = kSide * first.stride() * sizeof(Bf16);
+    const int input_bytes = kSide * input_stride() * sizeof(Bf16);
     warp_bytes = round_up<int>(std::max(input_bytes, WideStage::bytes(view.last.width())), sizeof(uint4));
   }
 
+  SHOAL_FN int input_stride() const { return first.in_blocks * kSide + kSpareColumns; }
   int bytes(int warps) const { return last.end_byte() + warps * warp_bytes; }
 
   MlpView view;
-  WideLayer first, second, last;
+  WideLayer<false> first;
+  WideLayer<true> second;
+  WideLayer<false> last;
   int warp_bytes;
 };
 
@@ -100,14 +114,17 @@ class WideWarp {
   /// Each of the first 16 lanes names a row, or -1 for zeros. `copy`, unless it is null, gets [16][inputs.stride].
   __device__ void gather(const Inputs& inputs, int own_row, Bf16* copy) {
     __syncwarp();
-    const int stride = net_.first.stride();
+    const int stride = net_.input_stride();
 #pragma unroll 1
     for (int first = 0; first < net_.first.in_blocks * kSide; first += kWarp)
       gather_column(inputs, own_row, first + lane_index());
     __syncwarp();
     const auto corner = static_cast<std::uint32_t>(__cvta_generic_to_shared(room_));
-    for_inputs([&](int in) {
-      inputs_[in] = load_block<kLeft, false>(corner + offset_of_lane<kLeft, false>(stride) + in * kSide * sizeof(Bf16));
+    unrolled<kWideInputs / kSide>([&]<int kIn>(Constant<kIn>) {
+      constexpr int kMore = kIn * kSide * sizeof(Bf16);
+      inputs_[kIn] = {};
+      if (kIn < net_.first.in_blocks)
+        inputs_[kIn] = load_block<kLeft, false, kMore>(corner + offset_of_lane<kLeft, false>(stride));
     });
     const int vectors = inputs.stride / kRowPadding;
     for (int i = lane_index(); i < kSide * vectors && copy != nullptr; i += kWarp)
@@ -115,25 +132,31 @@ class WideWarp {
     __syncwarp();
   }
 
-  /// Calls `use_lower(block, values)` with the first layer's outputs, and leaves the second's in `upper`.
+  /// Calls `use_lower(block, values)` with the first layer's outputs, and leaves the second's in `upper`. In more than
+  /// one part, the second layer takes fewer registers, but each part runs the first layer again.
+  template <int kParts>
   __device__ WideStage forward(const auto& use_lower, Hidden& upper) const {
-    Sums sums[kWideUnits / kSide];
-    for_upper([&](int out) { sums[out] = net_.second.biases(out); });
+    unrolled<kParts>([&]<int kPart>(Constant<kPart>) {
+      constexpr int kBlocks = kWideUnits / kSide / kParts, kFirst = kPart * kBlocks;
+      Sums sums[kBlocks] = {};
+      for_upper<kFirst, kBlocks>([&](int out) { sums[out - kFirst] = net_.second.biases(out); });
 #pragma unroll 1
-    for (int in = 0; in < net_.second.in_blocks; ++in) {
-      const Operand values = lower(in);
-      use_lower(in, values);
-      for_upper([&](int out) { multiply_add(sums[out], values, net_.second.weights(out, in)); });
-    }
-    with_pair_function(net_.view.activation, [&](auto function) {
-      for_upper([&](int out) { upper[out] = activated(function, sums[out]); });
+      for (int in = 0; in < net_.second.in_blocks && kFirst < net_.second.out_blocks; ++in) {
+        const Operand values = lower(in);
+        if (kPart == 0) use_lower(in, values);
+        for_upper<kFirst, kBlocks>(
+            [&](auto out) { multiply_add(sums[out - kFirst], values, net_.second.weights<false, out>(0, in)); });
+      }
+      with_pair_function(net_.view.activation, [&](auto function) {
+        repeat<kBlocks>([&](int block) { upper[kFirst + block] = activated(function, sums[block]); });
+      });
     });
 
     const WideStage stage{reinterpret_cast<float*>(room_), net_.view.last.width()};
 #pragma unroll 1
     for (int out = 0; out < net_.last.out_blocks; ++out) {
       Sums outputs = net_.last.biases(out);
-      for_upper([&](int in) { multiply_add(outputs, upper[in], net_.last.weights(out, in)); });
+      for_upper([&](auto in) { multiply_add(outputs, upper[in], net_.last.weights<false, in>(out, 0)); });
       stage.store(0, out, outputs);
     }
     __syncwarp();
@@ -142,26 +165,28 @@ class WideWarp {
 
   /// Replaces the second layer's outputs by the gradient of its sums.
   __device__ void backward_to_upper(const GradOutputs& grad_outputs, Hidden& upper) const {
-    for_upper([&](int in) {
+    for_upper([&]<int kIn>(Constant<kIn>) {
       Sums sums{};
-      for_outputs([&](int out) { multiply_add(sums, grad_outputs[out], net_.last.weights<true>(out, in)); });
-      upper[in] = chain(sums, upper[in]);
+      for_outputs([&](int out) { multiply_add(sums, grad_outputs[out], net_.last.weights<true, kIn>(out, 0)); });
+      upper[kIn] = chain(sums, upper[kIn]);
     });
   }
 
   /// One block of the gradient of the first layer's sums. That layer is run again, for want of registers to keep it in.
   __device__ Operand backward_to_lower(const Hidden& grad_upper, int in) const {
     Sums sums{};
-    for_upper([&](int out) { multiply_add(sums, grad_upper[out], net_.second.weights<true>(out, in)); });
+    for_upper([&](auto out) { multiply_add(sums, grad_upper[out], net_.second.weights<true, out>(0, in)); });
     return chain(sums, lower(in));
   }
 
   // These visit the blocks in use, unrolled, so that arrays of blocks stay in registers.
 
+  template <int kBegin = 0, int kBlocks = kWideUnits / kSide>
   __device__ void for_upper(const auto& visit) const {
-    repeat<kWideUnits / kSide / WideNet::kGroup>([&](int group) {
-      if (group > 0 && group * WideNet::kGroup >= net_.second.out_blocks) return;
-      repeat<WideNet::kGroup>([&](int block) { visit(group * WideNet::kGroup + block); });
+    unrolled<kBlocks / WideNet::kGroup>([&]<int kIndex>(Constant<kIndex>) {
+      constexpr int kFirst = kBegin + kIndex * WideNet::kGroup;
+      if (kFirst > 0 && kFirst >= net_.second.out_blocks) return;
+      unrolled<WideNet::kGroup>([&]<int kBlock>(Constant<kBlock>) { visit(Constant<kFirst + kBlock>{}); });
     });
   }
   __device__ void for_outputs(const auto& visit) const { for_first<kWideOutputs>(net_.last.out_blocks, visit); }
@@ -171,14 +196,14 @@ class WideWarp {
 
   template <int kMostValues>
   __device__ static void for_first(int blocks, const auto& visit) {
-    repeat<kMostValues / kSide>([&](int block) {
+    unrolled<kMostValues / kSide>([&](auto block) {
       if (block == 0 || block < blocks) visit(block);
     });
   }
 
   __device__ Operand lower(int out) const {
     Sums sums = net_.first.biases(out);
-    for_inputs([&](int in) { multiply_add(sums, inputs_[in], net_.first.weights(out, in)); });
+    for_inputs([&](auto in) { multiply_add(sums, inputs_[in], net_.first.weights<false, in>(out, 0)); });
     Operand values;
     with_pair_function(net_.view.activation, [&](auto function) { values = activated(function, sums); });
     return values;
@@ -194,7 +219,7 @@ class WideWarp {
     const InputColumn column = inputs.column(index);
     const bool is_plain = index < inputs.observation_size && inputs.observations.are_floats();
     const auto set = [&](int row, float value) {
-      if (index < net_.first.stride()) room_[row * net_.first.stride() + index] = __float2bfloat16(value);
+      if (index < net_.input_stride()) room_[row * net_.input_stride() + index] = __float2bfloat16(value);
     };
     float values[kSide];
     repeat<kSide>([&](int row) {

@@ -18,7 +18,7 @@ struct WideForwardKernel {
       if (!__any_sync(kAllLanes, active)) continue;
       warp.gather(args.inputs, active ? row : -1, nullptr);
       WideWarp::Hidden upper;
-      const auto outputs = warp.forward([](int, const Operand&) {}, upper).of_lane();
+      const auto outputs = warp.forward<1>([](int, const Operand&) {}, upper).of_lane();
       if (active && args.values != nullptr) args.values[row] = outputs[0];
       if (active && args.values == nullptr) choose(args.batch, row, outputs, args.rule);
     }
