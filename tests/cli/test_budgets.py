@@ -220,9 +220,10 @@ def test_warpdrives_benchmark_fits_a_card_of_8_gb(emulated, root):
     assert needed_megabytes(emulated, root / TAG) < 7000  # leaves the driver and cuBLAS a gigabyte
 
 
-def test_the_memory_of_wide_networks_does_not_follow_the_rollout(emulated, root):
+@pytest.mark.parametrize("widths", [(192, 256), (320, 512)], ids=["fused", "layered"])
+def test_the_memory_of_wide_networks_does_not_follow_the_rollout(emulated, root, widths):
     def cost_of_width(steps):
-        runs = [[f"train.rollout_steps={steps}", f"policies.runner.hidden=[{w},{w}]"] for w in (256, 512)]
+        runs = [[f"train.rollout_steps={steps}", f"policies.runner.hidden=[{w},{w}]"] for w in widths]
         narrow, wide = (needed_megabytes(emulated, root / TAG, *run, "cuda_graphs=false") for run in runs)
         return wide - narrow
 

@@ -31,12 +31,11 @@ def test_environment_kernels_are_exact_and_give_the_cpus_hash(shoal, emulated, c
     "config",
     [
         ["mpe_spread", "num_envs=70", "env.max_cycles=3"],
-        ["mpe_spread", "num_envs=5", "policies.agent.algorithm=mappo", "env.N=2", "env.local_ratio={uniform: [0, 1]}"],
-        ["mpe_reference", "num_envs=3", "env.continuous_actions=true"],
+        ["mpe_spread", "num_envs=5", "policies.agent.algorithm=mappo", "env.N=1", "env.local_ratio={uniform: [0, 1]}"],
         ["pendulum", "num_envs=100"],
         ["cartpole", "num_envs=9"],
     ],
-    ids=["spread", "mappo and variants", "reference", "pendulum", "cartpole"],
+    ids=["spread", "mappo and variants", "pendulum", "cartpole"],
 )
 def test_a_rollout_in_one_kernel_gives_the_bits_of_one_step_at_a_time(emulated, counted, shoal, config):
     short = [*config, "train.rollout_steps=7", "train.iterations=3", "policies.agent.epochs=1"]

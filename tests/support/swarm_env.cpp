@@ -71,6 +71,7 @@ class Swarm {
     agent.observe(to_float(agent.get(visits_, agent.id() % 5) + agent.get(first_, 1)));
     for (int index = 5; index < (any(agent.group() == 1) ? 11 : 9); ++index) agent.observe(agent.get(mirrored_));
     agent.allow(1, other % 2 == 0);
+    if (any(agent.group() == 1)) agent.allow(4, false);
     agent.set_global_state(agent.id(), agent.get(position_).y);
   }
 

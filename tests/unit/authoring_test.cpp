@@ -86,6 +86,18 @@ TEST_P(Authoring, NeighboursAreThoseOfBruteForceInItsOrder) {
   }
 }
 
+TEST_P(Authoring, NobodyHasANeighbourWhereOneCoordinateIsNeverFinite) {
+  constexpr std::size_t kAgents = 150;
+  for (const float lost : {NAN, kInfinity}) {
+    std::vector<float> positions = Dice(5).reals(2 * kAgents, 0, 50);
+    for (std::size_t agent = 0; agent < kAgents; ++agent) positions[2 * agent + 1] = lost;
+    Batch batch(configure("num_envs: 1\nenv: {name: test_crowd, agents: 150, sought: 3}"));
+    batch.set_state("position", positions);
+    const std::vector<float> observed = batch.observations(0).to_host();
+    for (std::size_t agent = 0; agent < kAgents; ++agent) ASSERT_EQ(observed[agent * 6], -1);
+  }
+}
+
 TEST_P(Authoring, SumsAndMinimaDoNotDependOnWhoGivesFirst) {
   constexpr int kAgents = 600;
   Dice dice(2);

@@ -69,7 +69,8 @@ class AgentLanesView : public LanesView {
   IntLanes is_real_;
 };
 
-/// The lanes may be of different groups, so most of what touches a group's arrays goes one agent at a time.
+/// The lanes may be of different groups, so most of what touches a group's arrays goes one agent at a time. A call that
+/// is meant for one group also reaches the others' lanes, which skip what they lack.
 class AgentLanes : public Agent<AgentLanesView> {
  public:
   using Agent::Agent;
@@ -85,7 +86,9 @@ class AgentLanes : public Agent<AgentLanesView> {
       const GroupIo& io = args.io.groups[index];
       const IntLanes is_member = group() == index;
       if (!any(is_member) || head >= io.heads.count) continue;
-      if (io.heads.is_mixed) return of_each([&](const auto& agent) { return agent.action(head); });
+      if (io.heads.is_mixed) {
+        return per_lane([&](int lane) { return head < io_of(lane).heads.count ? alone(lane).action(head) : 0; });
+      }
       const int size = io.row_stride * io.action_size;
       const int* actions = static_cast<const int*>(io.actions) + std::ptrdiff_t{view().scalar().env()} * size;
       const IntLanes chosen = gather(actions, INT_MAX, (slots & is_member) * io.action_size + head);
@@ -94,31 +97,32 @@ class AgentLanes : public Agent<AgentLanesView> {
     return choices;
   }
   FloatLanes continuous_action(int index) const {
-    return of_each([&](const auto& agent) { return agent.continuous_action(index); });
+    return per_lane([&](int lane) { return has_value(lane, index) ? alone(lane).continuous_action(index) : 0.f; });
   }
   FloatLanes unbounded_action(int index) const {
-    return of_each([&](const auto& agent) { return agent.unbounded_action(index); });
+    return per_lane([&](int lane) { return has_value(lane, index) ? alone(lane).unbounded_action(index) : 0.f; });
   }
 
   IntLanes is_scripted() const {
-    return of_each([](const auto& agent) { return agent.is_scripted() ? -1 : 0; });
+    return per_lane([&](int lane) { return alone(lane).is_scripted() ? -1 : 0; });
   }
   void set_action(int head, auto choice) const {
-    for (int lane = 0; lane < view().count(); ++lane) alone(lane).set_action(head, splat<IntLanes>(choice)[lane]);
+    for (int lane = 0; lane < view().count(); ++lane) {
+      if (head < io_of(lane).heads.count) alone(lane).set_action(head, splat<IntLanes>(choice)[lane]);
+    }
   }
   void set_continuous_action(int index, auto value) const {
-    for (int lane = 0; lane < view().count(); ++lane)
-      alone(lane).set_continuous_action(index, splat<FloatLanes>(value)[lane]);
+    for (int lane = 0; lane < view().count(); ++lane) {
+      if (has_value(lane, index)) alone(lane).set_continuous_action(index, splat<FloatLanes>(value)[lane]);
+    }
   }
 
+ protected:
+  const GroupIo& io_of(int lane) const { return view().args().io.groups[group()[lane]]; }
+
  private:
-  Agent<AgentLanesView::Scalar> alone(int lane) const {
-    return {view().scalar(), view().first() + (lane < view().count() ? lane : 0), Purpose::kStep, 0};
-  }
-  template <class Read>
-  Lanes<std::invoke_result_t<Read, const Agent<AgentLanesView::Scalar>&>> of_each(const Read& read) const {
-    return per_lane([&](int lane) { return read(alone(lane)); });
-  }
+  Agent<AgentLanesView::Scalar> alone(int lane) const { return {view().scalar(), id()[lane], Purpose::kStep, 0}; }
+  bool has_value(int lane, int index) const { return index < io_of(lane).action_size - io_of(lane).heads.count; }
 };
 
 /// As Observer, writing to [value][lane].
@@ -139,7 +143,9 @@ class ObserverLanes : public AgentLanes {
     for_each([&](const auto& observer, int lane) { observer.wait(splat<IntLanes>(condition)[lane] != 0); });
   }
   void allow(int choice, auto legal) const {
-    for_each([&](const auto& observer, int lane) { observer.allow(choice, splat<IntLanes>(legal)[lane] != 0); });
+    for_each([&](const auto& observer, int lane) {
+      if (choice < io_of(lane).heads.total) observer.allow(choice, splat<IntLanes>(legal)[lane] != 0);
+    });
   }
   void set_global_state(IntLanes index, auto value) const {
     for_each([&](const auto& observer, int lane) {

@@ -78,7 +78,7 @@ struct Extent {
   SHOAL_FN GridFrame frame(int per_cell) const {
     const Vec2 size = high - low;
     const float longest = shoal::max(size.x, size.y);
-    if (count <= per_cell || !(longest > 1e-15f && longest < 1e15f)) return {};
+    if (count <= per_cell || !(size.x >= 0 && size.y >= 0 && longest > 1e-15f && longest < 1e15f)) return {};
     const float wanted = to_float(count) / to_float(per_cell);
     const float cell =
         shoal::max(shoal::sqrt(size.x * size.y / wanted), longest / shoal::min(wanted, to_float(kLongestSide)));

@@ -19,11 +19,13 @@ __attribute__((target("avx2"))) inline void permute_avx2(const int* values, int 
     lanes = IntLanes(_mm256_permutevar8x32_epi32(all, __m256i(index)));
     return;
   }
-  lanes = IntLanes(_mm256_permutevar8x32_epi32(__m256i(load_lanes(values + size - kLanes)), __m256i(index - size)));
+  lanes = IntLanes(_mm256_permutevar8x32_epi32(_mm256_loadu_si256(reinterpret_cast<const __m256i*>(values + size) - 1),
+                                               __m256i(index - size)));
   SHOAL_UNROLL
   for (int end = kMostPermuted - kLanes; end > 0; end -= kLanes) {
     if (end >= size) continue;
-    const __m256i part = _mm256_permutevar8x32_epi32(__m256i(load_lanes(values + end - kLanes)), __m256i(index));
+    const __m256i part = _mm256_permutevar8x32_epi32(
+        _mm256_loadu_si256(reinterpret_cast<const __m256i*>(values + end) - 1), __m256i(index));
     lanes = index < end ? IntLanes(part) : lanes;
   }
 }

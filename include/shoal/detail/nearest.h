@@ -34,6 +34,9 @@ class NeighbourSearch {
     SHOAL_FN int first_place() const { return 0; }
     SHOAL_FN int end_place() const { return search.list_.visible.count; }
     SHOAL_FN void each(const auto& visit) const {
+#ifdef __CUDA_ARCH__
+#pragma unroll 4
+#endif
       for (int id = 0; id < end_place(); ++id) {
         const auto visible = search.state_.get(search.list_.visible, id);
         if (!any(visible != 0)) continue;

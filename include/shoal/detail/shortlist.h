@@ -46,9 +46,9 @@ struct Shortlist {
   IntOf<F> id[kCapacity];
 };
 
-/// The same at a third of the cost. A key is a distance whose last bits are replaced by the candidate's number, so a
-/// minimum and a maximum move both. Distances that differ only in those bits leave the order in doubt, and one spare
-/// slot shows whether that holds for the last entry too.
+/// The same at a third of the cost. A key is a distance whose last bits are replaced by the candidate's number, so that
+/// integer minima and maxima sort both at once. Distances that differ only in those bits leave the order in doubt. A
+/// spare slot holds the runner-up, to show such a near tie with the last entry.
 template <class F, int kCapacity>
 class KeyedShortlist {
  public:

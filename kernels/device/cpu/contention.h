@@ -8,8 +8,8 @@ namespace shoal::kernels::cpu {
 /// Decides when a thread should leave a pool's loops to the others.
 ///
 /// A thread that is preempted in the middle of an item holds up its loop for a whole time slice. Where loops are much
-/// shorter than that, it costs more than it gives. So it rests, and for longer each time that it comes back to the
-/// same.
+/// shorter than that, it costs more than it gives. So it rests, and four times as long each time that it is preempted
+/// again.
 class Contention {
  public:
   using Clock = std::chrono::steady_clock;

@@ -187,10 +187,12 @@ void with_threads(int threads, const std::function<void()>& work) {
   if (threads == 1 || current_pool != nullptr) return work();
   thread_local std::vector<Contention> contention;  // by thread, of those that help this one
   contention.resize(threads);
+  thread_local Clock::duration last_duration{};
   // Starting and ending a parallel region waits for every thread, so one that none would help is left out.
-  const bool all_rest =
-      std::ranges::all_of(contention.begin() + 1, contention.end(),
-                          [now = Clock::now()](const Contention& each) { return now < each.rests_until(); });
+  const Clock::time_point start = Clock::now();
+  const bool all_rest = std::ranges::all_of(contention.begin() + 1, contention.end(), [&](const Contention& each) {
+    return start + last_duration / 2 < each.rests_until();
+  });
   ThreadPool pool(contention);
   std::exception_ptr failure;
   on_threads(all_rest ? 1 : threads, [&](int thread) {
@@ -204,6 +206,7 @@ void with_threads(int threads, const std::function<void()>& work) {
     current_pool = nullptr;
     pool.stop();
   });
+  last_duration = Clock::now() - start;
   if (failure) std::rethrow_exception(failure);
 }
 

@@ -244,11 +244,11 @@ std::function<void()> CudaQueue::compile(const Script& script) {
 std::function<void()> CudaQueue::record(std::function<void()> work) {
   std::function<void()> replay = work;
   if (options_.graphs && options_.group != nullptr) {
-    replay = [this, script = std::make_shared<const Script>(join_rounds(write_down(work)))] {
+    replay = [this, script = std::make_shared<const Script>(fuse_alternating(write_down(work)))] {
       options_.group->replay(*this, script);
     };
   } else if (options_.graphs) {
-    replay = compile(join_rounds(write_down(work)));
+    replay = compile(fuse_alternating(write_down(work)));
   }
   return [replay] {
 #ifdef NVTX_VERSION

@@ -5,30 +5,30 @@
 
 namespace shoal::kernels::cuda {
 
-Script join_rounds(Script script) {
-  const auto turns_from = [&](std::size_t first) {
-    std::vector<const Command*> turns;
+Script fuse_alternating(Script script) {
+  const auto run_from = [&](std::size_t first) {
+    std::vector<const Command*> run;
     for (const std::vector<Command>& copies : std::span(script).subspan(first)) {
       const Command& command = copies.front();
       if (copies.size() > 1 || command.fork != 0) break;
-      if (turns.size() >= 2 && command.signature != turns[turns.size() - 2]->signature) break;
-      turns.push_back(&command);
+      if (run.size() >= 2 && command.signature != run[run.size() - 2]->signature) break;
+      run.push_back(&command);
     }
-    turns.resize(turns.size() / 2 * 2);
-    return turns;
+    run.resize(run.size() / 2 * 2);
+    return run;
   };
-  Script joined;
+  Script fused;
   for (std::size_t node = 0; node < script.size();) {
-    const auto& join = script[node].front().join_rounds;
-    const std::vector<const Command*> turns = join ? turns_from(node) : std::vector<const Command*>{};
-    const std::size_t end = node + std::max<std::size_t>(turns.size(), 1);
-    if (std::optional<Command> whole = turns.size() > 2 ? join(turns) : std::nullopt) {
-      joined.push_back({std::move(*whole)});
+    const auto& fuse = script[node].front().fuse_alternating;
+    const std::vector<const Command*> run = fuse ? run_from(node) : std::vector<const Command*>{};
+    const std::size_t end = node + std::max<std::size_t>(run.size(), 1);
+    if (std::optional<Command> whole = run.size() > 2 ? fuse(run) : std::nullopt) {
+      fused.push_back({std::move(*whole)});
       node = end;
     }
-    while (node < end) joined.push_back(std::move(script[node++]));
+    while (node < end) fused.push_back(std::move(script[node++]));
   }
-  return joined;
+  return fused;
 }
 
 std::vector<MergedScript> merge(std::vector<Script> scripts) {

@@ -33,15 +33,15 @@ struct Command {
   int columns = 1;  // equal parts of `arguments`; a table is [column][copy]
   bool needs_table = false;
   int fork = 0, branch = 0;  // where it stands in a `side_by_side`; see CudaQueue
-  /// Where this command and another take turns, it is given all those turns, and may return one command for them.
-  std::function<std::optional<Command>(std::span<const Command* const>)> join_rounds = {};
+  /// Where this command alternates with another, it is given that whole run, and may return one command for it.
+  std::function<std::optional<Command>(std::span<const Command* const>)> fuse_alternating = {};
 };
 
 /// [node][copy].
 using Script = std::vector<std::vector<Command>>;
 
-/// Applies `Command::join_rounds` wherever two lone commands repeat.
-Script join_rounds(Script script);
+/// Applies `Command::fuse_alternating` wherever two lone commands repeat.
+Script fuse_alternating(Script script);
 
 /// Scripts that share their launches.
 struct MergedScript {

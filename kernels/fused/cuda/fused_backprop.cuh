@@ -31,7 +31,7 @@ struct Team {
   }
 };
 
-/// The biases' gradient, as a product with ones. Columns 2 l and 2 l + 1 take layer l's two rows of blocks.
+/// The biases' gradient, as a product with ones. Column 2 * layer + i has the warp's ith block of that layer's outputs.
 struct BiasSums {
   float2 pairs[2] = {};
 };

@@ -49,7 +49,8 @@ struct SharedLayer {
   /// registers in a third of the instructions that moves would take.
   template <int kRows>
   __device__ void start_from_biases(int out, const auto& sums_of) const {
-    // All four pairs of a column hold its bias. The two halves pick different ones, or the assembler would merge them.
+    // All four pairs of a column hold its bias. The upper and lower rows select different pairs, or ptxas would merge
+    // their registers.
     const uint2 ones{lane_index() % 4 == 0 ? kPairOfOnes : 0, lane_index() % 4 == 1 ? kPairOfOnes : 0};
     repeat<2>([&](int half) {
       const std::uint32_t parts = biases[out * kSide + half * 8 + lane_index() / 4];

@@ -69,7 +69,7 @@ void FusedNetwork::act(const ActBatch& batch) {
   }
   Command command = forward(args);
   with_size([&]<class Size>(Size) {
-    if (std::is_same_v<Size, RolloutSize>) command.join_rounds = std::bind_front(join_rollout, std::cref(queue_));
+    if (std::is_same_v<Size, RolloutSize>) command.fuse_alternating = std::bind_front(fuse_rollout, std::cref(queue_));
   });
   queue_.submit(std::move(command));
 }

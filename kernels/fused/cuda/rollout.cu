@@ -32,13 +32,13 @@ void add_rollout_kernel(detail::CudaKernel* stepwise, RolloutKernel* whole) {
   rollout_kernels()[reinterpret_cast<std::intptr_t>(stepwise)] = whole;
 }
 
-std::optional<Command> join_rollout(const CudaQueue& queue, std::span<const Command* const> turns) {
-  const std::vector<std::int64_t>& signature = turns[1]->signature;
+std::optional<Command> fuse_rollout(const CudaQueue& queue, std::span<const Command* const> run) {
+  const std::vector<std::int64_t>& signature = run[1]->signature;
   const auto found = signature.empty() ? rollout_kernels().end() : rollout_kernels().find(signature.front());
   if (found == rollout_kernels().end()) return {};
   std::vector<RolloutStep> steps;
-  for (std::size_t turn = 0; turn < turns.size(); turn += 2) {
-    steps.push_back({arguments_of<ForwardArgs>(turns[turn]), arguments_of<detail::SimCall>(turns[turn + 1])});
+  for (std::size_t index = 0; index < run.size(); index += 2) {
+    steps.push_back({arguments_of<ForwardArgs>(run[index]), arguments_of<detail::SimCall>(run[index + 1])});
     if (!continues(steps.back(), steps.front())) return {};
   }
 

@@ -21,7 +21,7 @@ using RolloutKernel = void(const RolloutStep* all_steps, int steps, int network_
 /// Says that the environment with the first kernel has the second too. Call it while the CUDA module loads.
 void add_rollout_kernel(detail::CudaKernel* stepwise, RolloutKernel* whole);
 
-/// The `Command::join_rounds` of a FusedForwardKernel<RolloutSize> that acts.
-std::optional<Command> join_rollout(const CudaQueue& queue, std::span<const Command* const> turns);
+/// The `Command::fuse_alternating` of a FusedForwardKernel<RolloutSize> that acts.
+std::optional<Command> fuse_rollout(const CudaQueue& queue, std::span<const Command* const> run);
 
 }  // namespace shoal::kernels::cuda

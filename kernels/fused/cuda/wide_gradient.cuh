@@ -63,7 +63,7 @@ struct WideGradientKernel {
 
   __device__ __forceinline__ void operator()() const {
 #if __CUDA_ARCH__ >= 800
-    WideWarp warp(args.nets[blockIdx.y]);
+    WideWarp warp(args.nets[blockIdx.y], args.inputs[blockIdx.y]);
     ColumnSums sums[WideSums::kVectors];
     LossSums<float> terms;
     const int stride = gridDim.x * blockDim.x / kWarp * kSide;
@@ -93,7 +93,7 @@ struct WideGradientKernel {
                            LossSums<float>& terms) const {
     const int net = blockIdx.y;
     const MlpView& own = view();
-    warp.gather(args.inputs[net], sample, factors(0).x + first * own.first.stride());
+    warp.gather(sample, factors(0).x + first * own.first.stride());
     WideWarp::Hidden upper;
     const WideStage stage = warp.forward<2>(
         [&](int block, const Operand& lower) { store(factors(1).x, own.second.inputs, first, block, lower); }, upper);

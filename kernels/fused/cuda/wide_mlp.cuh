@@ -11,6 +11,7 @@ namespace shoal::kernels::cuda {
 
 inline constexpr int kWideInputs = 128, kWideUnits = 256, kWideOutputs = 64;
 inline constexpr int kWideWarps = kBlockThreads / kWarp;
+inline constexpr int kFewestWideWarps = 4;  // one for each of a multiprocessor's tensor cores
 
 using WideStage = OutputStage<kSide, ColumnOrder::kByLane>;
 
@@ -73,7 +74,8 @@ struct WideLayer {
   int first_byte;
 };
 
-/// A net and its place in shared memory. Each warp's room follows, for its inputs and then for its outputs.
+/// A net and its place in shared memory. The normaliser's moments follow, and then each warp's room, for its inputs and
+/// later its outputs.
 struct WideNet {
   static constexpr int kGroup = 4;  // blocks of the second layer that share one test of its width
 
@@ -87,7 +89,7 @@ struct WideNet {
   }
 
   SHOAL_FN int input_stride() const { return first.in_blocks * kSide + kSpareColumns; }
-  int bytes(int warps) const { return last.end_byte() + warps * warp_bytes; }
+  SHOAL_FN int bytes(int warps) const { return last.end_byte() + kWideInputs * sizeof(float2) + warps * warp_bytes; }
 
   MlpView view;
   WideLayer<false> first;
@@ -103,21 +105,26 @@ class WideWarp {
   using GradOutputs = Operand[kWideOutputs / kSide];
 
   /// The whole block calls this. It ends with a barrier.
-  __device__ explicit WideWarp(const WideNet& net)
-      : net_(net), room_(&dynamic_shared<Bf16>(net.last.end_byte() + warp_index() * net.warp_bytes)) {
+  __device__ WideWarp(const WideNet& net, const Inputs& from)
+      : net_(net), from_(from), room_(&dynamic_shared<Bf16>(net.bytes(warp_index()))) {
+    static_assert(kWideInputs <= kFewestWideWarps * kWarp);
+    if (const int index = threadIdx.x; index < kWideInputs) {
+      moments(index) =
+          index < from.observation_size ? float2{from.normalizer.mean[index], from.normalizer.scale[index]} : float2{};
+    }
     net.first.copy<ColumnOrder::kPlain>(net.view, net.view.first);
     net.second.copy<ColumnOrder::kByLane>(net.view, net.view.second);
     net.last.copy<ColumnOrder::kByLane>(net.view, net.view.last);
     __syncthreads();
   }
 
-  /// Each of the first 16 lanes names a row, or -1 for zeros. `copy`, unless it is null, gets [16][inputs.stride].
-  __device__ void gather(const Inputs& inputs, int own_row, Bf16* copy) {
+  /// Each of the first 16 lanes names a row, or -1 for zeros. `copy`, unless it is null, gets [16][padded inputs].
+  __device__ void gather(int own_row, Bf16* copy) {
     __syncwarp();
     const int stride = net_.input_stride();
 #pragma unroll 1
     for (int first = 0; first < net_.first.in_blocks * kSide; first += kWarp)
-      gather_column(inputs, own_row, first + lane_index());
+      gather_column(own_row, first + lane_index());
     __syncwarp();
     const auto corner = static_cast<std::uint32_t>(__cvta_generic_to_shared(room_));
     unrolled<kWideInputs / kSide>([&]<int kIn>(Constant<kIn>) {
@@ -126,7 +133,7 @@ class WideWarp {
       if (kIn < net_.first.in_blocks)
         inputs_[kIn] = load_block<kLeft, false, kMore>(corner + offset_of_lane<kLeft, false>(stride));
     });
-    const int vectors = inputs.stride / kRowPadding;
+    const int vectors = from_.stride / kRowPadding;
     for (int i = lane_index(); i < kSide * vectors && copy != nullptr; i += kWarp)
       reinterpret_cast<uint4*>(copy)[i] = reinterpret_cast<const uint4*>(room_ + i / vectors * stride)[i % vectors];
     __syncwarp();
@@ -201,6 +208,8 @@ class WideWarp {
     });
   }
 
+  __device__ float2& moments(int index) const { return (&dynamic_shared<float2>(net_.last.end_byte()))[index]; }
+
   __device__ Operand lower(int out) const {
     Sums sums = net_.first.biases(out);
     for_inputs([&](auto in) { multiply_add(sums, inputs_[in], net_.first.weights<false, in>(out, 0)); });
@@ -215,21 +224,22 @@ class WideWarp {
   }
 
   /// Observations of floats have all their loads in flight at once. Other columns are rare, and take a plain loop.
-  __device__ void gather_column(const Inputs& inputs, int own_row, int index) const {
-    const InputColumn column = inputs.column(index);
-    const bool is_plain = index < inputs.observation_size && inputs.observations.are_floats();
+  __device__ void gather_column(int own_row, int index) const {
+    const auto [mean, scale] = moments(index);
+    const bool is_plain = index < from_.observation_size && from_.observations.are_floats();
     const auto set = [&](int row, float value) {
       if (index < net_.input_stride()) room_[row * net_.input_stride() + index] = __float2bfloat16(value);
     };
     float values[kSide];
     repeat<kSide>([&](int row) {
       const std::ptrdiff_t from = __shfl_sync(kAllLanes, own_row, row);
-      values[row] = is_plain && from >= 0 ? inputs.observations.floats()[from * column.size + index] : column.mean;
+      values[row] = is_plain && from >= 0 ? from_.observations.floats()[from * from_.observation_size + index] : mean;
     });
-    repeat<kSide>([&](int row) { set(row, column.normalizer.apply(values[row], column.mean, column.scale)); });
+    repeat<kSide>([&](int row) { set(row, from_.normalizer.apply(values[row], mean, scale)); });
 
     const bool is_other = !is_plain && index < net_.view.first.inputs;
     if (!__any_sync(kAllLanes, is_other)) return;
+    const InputColumn column = from_.column(index);
 #pragma unroll 1
     for (int row = 0; row < kSide; ++row) {
       if (const int from = __shfl_sync(kAllLanes, own_row, row); is_other && from >= 0) set(row, column(from));
@@ -237,6 +247,7 @@ class WideWarp {
   }
 
   const WideNet& net_;
+  const Inputs& from_;
   Bf16* room_;
   Operand inputs_[kWideInputs / kSide];
 };

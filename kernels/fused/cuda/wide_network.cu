@@ -9,14 +9,14 @@ struct WideForwardKernel {
 
   __device__ __forceinline__ void operator()() const {
 #if __CUDA_ARCH__ >= 800
-    WideWarp warp(args.net);
+    WideWarp warp(args.net, args.inputs);
     // Neighbouring groups of rows go to different blocks, so that the last round is spread over the whole card.
     const int stride = gridDim.x * blockDim.x / kWarp * kSide;
     for (int first = (warp_index() * gridDim.x + blockIdx.x) * kSide; first < args.rows; first += stride) {
       const int row = first + lane_index();
       const bool active = lane_index() < kSide && row < args.rows && args.active[row] != 0;
       if (!__any_sync(kAllLanes, active)) continue;
-      warp.gather(args.inputs, active ? row : -1, nullptr);
+      warp.gather(active ? row : -1, nullptr);
       WideWarp::Hidden upper;
       const auto outputs = warp.forward<1>([](int, const Operand&) {}, upper).of_lane();
       if (active && args.values != nullptr) args.values[row] = outputs[0];
@@ -46,13 +46,12 @@ int warps_that_fit(Backend backend, const NetworkShape& shape, NetworkLoad load)
 }  // namespace
 
 bool WideNetwork::fits(Backend backend, const NetworkShape& shape, NetworkLoad load) {
-  constexpr int kFewestWarps = 4;  // one for each of a multiprocessor's tensor cores
   const auto is_within_limits = [](const Net& net) {
     return is_plain_mlp(net) && net.inputs <= kWideInputs && net.head.width() <= kWideOutputs &&
            std::max(net.layers[0].outputs, net.layers[1].outputs) <= kWideUnits;
   };
   return !load.has_turns() && !shape.shared_layers && std::ranges::all_of(nets_in_use(shape, load), is_within_limits) &&
-         may_multiply_in_bf16(CudaQueue::of(backend)) && warps_that_fit(backend, shape, load) >= kFewestWarps;
+         may_multiply_in_bf16(CudaQueue::of(backend)) && warps_that_fit(backend, shape, load) >= kFewestWideWarps;
 }
 
 WideNetwork::WideNetwork(Backend backend, ModelView model, NetworkLoad load)
