@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# gpu-bundle.sh BUILD FOLDER: gathers what a GPU machine needs to test and measure shoal.
+# gpu-bundle.sh BUILD FOLDER: gathers what a GPU machine needs to test and measure shoal, and packs it as FOLDER.tar.xz.
 set -euo pipefail
 build=$1 bundle=$2
 
@@ -16,4 +16,6 @@ cp -r bench/configs "$bundle/configs/bench"
 cp -r tests/data "$bundle/tests"
 cp scripts/gpu-report.sh "$bundle/run.sh"
 
-echo "Made $bundle ($(du -sm "$bundle" | cut -f 1) MB). Copy it to a GPU machine and start its run.sh."
+XZ_OPT=${XZ_OPT:--T0} tar --create --xz --file "$bundle.tar.xz" --directory "$(dirname "$bundle")" "$(basename "$bundle")"
+
+echo "Made $bundle.tar.xz ($(du -m "$bundle.tar.xz" | cut -f 1) MB). Unpack it on a GPU machine and start its run.sh."

@@ -37,8 +37,9 @@ def test_a_build_for_compute_capability_75(root, build):
 @pytest.mark.usefixtures("emulated")
 def test_the_gpu_bundle_runs_on_its_own(root, build, tmp_path):
     run("make", "gpu-bundle", f"BUILD={build}", cwd=root)
-    bundle = shutil.copytree(build / "gpu-bundle", tmp_path / "bundle")
-    assert sum(file.stat().st_size for file in bundle.rglob("*")) < 50e6
+    assert (build / "gpu-bundle.tar.xz").stat().st_size < 50e6
+    shutil.unpack_archive(build / "gpu-bundle.tar.xz", tmp_path)
+    bundle = tmp_path / "gpu-bundle"
     libraries = run("ldd", bundle / "bin/shoal", bundle / "bin/shoal_tests", LD_LIBRARY_PATH=str(bundle / "lib"))
     assert str(root) not in libraries
     for parts in ("timings", "smax,tests,several"):

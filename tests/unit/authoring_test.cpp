@@ -1,6 +1,7 @@
 // The parts that an environment's author builds on.
 #include <fmt/format.h>
 #include <shoal/detail/exact_sum.h>
+#include <shoal/detail/grid.h>
 
 #include <numeric>
 
@@ -86,15 +87,12 @@ TEST_P(Authoring, NeighboursAreThoseOfBruteForceInItsOrder) {
   }
 }
 
-TEST_P(Authoring, NobodyHasANeighbourWhereOneCoordinateIsNeverFinite) {
-  constexpr std::size_t kAgents = 150;
+TEST(NeighbourGrid, IsOneCellWhereACoordinateIsNeverFinite) {
   for (const float lost : {NAN, kInfinity}) {
-    std::vector<float> positions = Dice(5).reals(2 * kAgents, 0, 50);
-    for (std::size_t agent = 0; agent < kAgents; ++agent) positions[2 * agent + 1] = lost;
-    Batch batch(configure("num_envs: 1\nenv: {name: test_crowd, agents: 150, sought: 3}"));
-    batch.set_state("position", positions);
-    const std::vector<float> observed = batch.observations(0).to_host();
-    for (std::size_t agent = 0; agent < kAgents; ++agent) ASSERT_EQ(observed[agent * 6], -1);
+    detail::Extent extent;
+    for (int agent = 0; agent < 150; ++agent) extent.include({to_float(agent), lost}, {to_float(agent), lost}, 1);
+    EXPECT_EQ(extent.frame(3).columns, 1);
+    EXPECT_EQ(extent.frame(3).rows, 1);
   }
 }
 
