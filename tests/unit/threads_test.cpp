@@ -69,7 +69,7 @@ TEST(Threads, OneThatKeepsLosingItsCoreRestsForLongerUpToALimit) {
 }
 
 TEST(Threads, OneThatLosesItsCoreStillHelpsWithLongLoops) {
-  EXPECT_THAT(rests_in_milliseconds({50, 50, 50}, 2), testing::Each(0));
+  EXPECT_THAT(rests_in_milliseconds({70, 70, 70}, 2), testing::Each(0));
 }
 
 TEST(Threads, NoItemIsLostWhileThreadsCompeteForTheCores) {

@@ -28,8 +28,8 @@ class Contention {
   void add(Clock::time_point end, const Stretch& stretch) {
     window_ = {window_.wall + stretch.wall, window_.running + stretch.running, window_.loops + stretch.loops};
     if (window_.wall < kWindow) return;
-    constexpr std::chrono::milliseconds kLongLoop{4};
-    if (4 * window_.running < 3 * window_.wall && window_.loops * kLongLoop > window_.wall) {
+    constexpr std::chrono::milliseconds kLongLoop{4};  // of running time, since stalls make any loop look long
+    if (4 * window_.running < 3 * window_.wall && window_.loops * kLongLoop > window_.running) {
       rest_ = std::clamp<Clock::duration>(4 * rest_, kShortestRest, kLongestRest);
       rests_until_ = end + rest_;
     } else {

@@ -75,21 +75,24 @@ class ThreadPool {
   void serve(int thread) {
     Contention& contention = contention_[thread];
     Times since{started_, Times::now().running};  // a late start counts as lost time
-    while (!is_stopped()) {
+    unsigned first_loop = 0;
+    do {
       if (Clock::now() < contention.rests_until()) {
         rest(thread);
         since = Times::now();
+        first_loop = loops_.load(std::memory_order_relaxed);
       }
-      const unsigned first_loop = loops_.load(std::memory_order_relaxed);
       const bool has_slept = help_until(thread, since.wall + Contention::kWindow);
       const Times now = Times::now();
+      const unsigned loops = loops_.load(std::memory_order_relaxed);
       if (!has_slept) {
         contention.add(now.wall, {.wall = now.wall - since.wall,
                                   .running = now.running - since.running,
-                                  .loops = loops_.load(std::memory_order_relaxed) - first_loop});
+                                  .loops = loops - first_loop});
       }
       since = now;
-    }
+      first_loop = loops;
+    } while (!is_stopped());
   }
 
   void stop() {
