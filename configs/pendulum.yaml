@@ -10,5 +10,5 @@ policies:
     minibatches: 8
     normalize_values: true
     initial_std: 1
-    entropy_weight: [[0, 0.03], [100%, 0.005]]  # with less, exploration dies before the swing-up is found
+    entropy_weight: [[0, 0.06], [100%, 0.005]]  # with less, exploration dies before the swing-up is found
     learning_rate: [[0, 0.003], [100%, 0]]
