@@ -86,9 +86,9 @@ class ThreadPool {
       const Times now = Times::now();
       const unsigned loops = loops_.load(std::memory_order_relaxed);
       if (!has_slept) {
-        contention.add(now.wall, {.wall = now.wall - since.wall,
-                                  .running = now.running - since.running,
-                                  .loops = loops - first_loop});
+        contention.add(
+            now.wall,
+            {.wall = now.wall - since.wall, .running = now.running - since.running, .loops = loops - first_loop});
       }
       since = now;
       first_loop = loops;
