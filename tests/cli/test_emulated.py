@@ -34,8 +34,11 @@ def test_environment_kernels_are_exact_and_give_the_cpus_hash(shoal, emulated, c
         ["mpe_spread", "num_envs=5", "policies.agent.algorithm=mappo", "env.N=1", "env.local_ratio={uniform: [0, 1]}"],
         ["pendulum", "num_envs=100"],
         ["cartpole", "num_envs=9"],
+        ["acrobot", "num_envs=9"],
+        ["mountain_car", "num_envs=9"],
+        ["mountain_car_continuous", "num_envs=9", "policies.agent={algorithm: ppo}"],
     ],
-    ids=["spread", "mappo and variants", "pendulum", "cartpole"],
+    ids=["spread", "mappo and variants", "pendulum", "cartpole", "acrobot", "car", "continuous car"],
 )
 def test_a_rollout_in_one_kernel_gives_the_bits_of_one_step_at_a_time(emulated, counted, shoal, config):
     short = [*config, "train.rollout_steps=7", "train.iterations=3", "policies.agent.epochs=1"]
@@ -43,6 +46,18 @@ def test_a_rollout_in_one_kernel_gives_the_bits_of_one_step_at_a_time(emulated, 
     emulated("--race").run("train", *short, "--out", "whole")
     emulated().run("train", *short, "cuda_graphs=false", "--out", "stepwise")
     assert shoal.weights("whole") == shoal.weights("stepwise")
+
+
+def test_a_wide_networks_gradient_adds_up_over_its_chunks(emulated, shoal):
+    """One shard has more samples than a chunk holds, and each of two has fewer."""
+    size = ["num_envs=2200", "train.rollout_steps=32", "train.iterations=1"]
+    policy = "policies.agent={algorithm: a2c, hidden: [129, 8]}"
+    for shards in (1, 2):
+        log = emulated().run("train", "cartpole", *size, policy, f"shards={shards}", "--out", shards).stderr
+        assert "fused tensor-core kernels and cuBLAS" in log
+    one, two = (shoal.metrics(run)[0]["policies"]["agent"] for run in "12")
+    for name in ("gradient_norm", "value_loss", "entropy"):
+        assert one[name] == pytest.approx(two[name], rel=1e-4)
 
 
 @each_path
