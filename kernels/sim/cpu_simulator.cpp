@@ -23,8 +23,7 @@ class CpuSimulator final : public Simulator {
   }
 
   void run(const detail::SimArgs& args) const override {
-    const int grain = divide_up(64, args.shape.agents);  // the fewest chunks that are worth waking a thread for
-    cpu::parallel_ranges(threads_, divide_up(args.envs, tile()), grain, [&](IndexRange chunks, int thread) {
+    cpu::parallel_ranges(threads_, divide_up(args.envs, tile()), grain(args.shape), [&](IndexRange chunks, int thread) {
       kernels_.cpu(objects_, args, chunks.begin, chunks.end, workspaces_.data() + thread * workspace_);
     });
   }
@@ -34,6 +33,13 @@ class CpuSimulator final : public Simulator {
   }
 
  private:
+  /// The fewest chunks that are worth waking a thread for, by their agents or by the values that those observe.
+  int grain(const detail::SimShape& shape) const {
+    constexpr int kAgents = 64, kValues = 16384;
+    const int agents = std::min(kAgents, divide_up(kValues, tile() * std::max(shape.largest_observation, 1)));
+    return divide_up(agents, shape.agents);
+  }
+
   int threads_;
   detail::EnvKernels kernels_;
   const void* objects_;
