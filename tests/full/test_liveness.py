@@ -147,8 +147,8 @@ def test_mpi_ranks_also_wait_between_their_jobs(job, python):
 @pytest.mark.parametrize("level", [2, 3], ids=["serialized", "multiple"])
 def test_a_program_may_start_and_end_mpi_itself(job, python, level):
     script = python(
-        "import ctypes",
-        "mpi = ctypes.CDLL(shoal._core.__file__)",
+        "import ctypes.util",
+        "mpi = ctypes.CDLL(ctypes.util.find_library('mpi'))",
         f"assert mpi.MPI_Init_thread(None, None, {level}, ctypes.byref(ctypes.c_int())) == 0",
         "assert shoal.train('pendulum', {**keys, 'seeds': [1, 2]}, out='sweep')[0].finished",
         "trainer = shoal.Trainer('pendulum', keys)",
