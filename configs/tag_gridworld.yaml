@@ -15,5 +15,8 @@ policies:
     minibatches: 8
     gamma: 0.95
     gae_lambda: 0.9
+    # Taggers that learn at once end every episode so soon that the runner has little to learn from.
+    learning_rate: [[0, 0], [30%, 0.002], [100%, 0]]
+  runner:
+    <<: *ppo
     learning_rate: [[0, 0.003], [100%, 0]]
-  runner: *ppo
