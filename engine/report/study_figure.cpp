@@ -27,8 +27,10 @@ struct Line {
 std::string escaped(const std::string& text) {
   std::string xml;
   // The round trip replaces what is not UTF-8.
-  for (const char c : nlohmann::json::parse(dump_json(text)).get<std::string>())
-    xml += c == '<' ? "&lt;" : c == '>' ? "&gt;" : c == '&' ? "&amp;" : std::string(1, c >= 0 && c < ' ' ? ' ' : c);
+  for (const char c : nlohmann::json::parse(dump_json(text)).get<std::string>()) {
+    const bool is_control = static_cast<unsigned char>(c) < ' ';
+    xml += c == '<' ? "&lt;" : c == '>' ? "&gt;" : c == '&' ? "&amp;" : std::string(1, is_control ? ' ' : c);
+  }
   return xml;
 }
 

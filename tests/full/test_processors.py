@@ -27,9 +27,9 @@ def expect_the_same_work(native, other):
         check = ["check", f"configs/{name}.yaml", "num_envs=19", "--steps", 30]
         assert other.json(*check) == native.json(*check)
     for config in ("mpe_spread", "pendulum_td3"):
-        for out, program in ((f"{config}-a", native), (f"{config}-b", other)):
-            words = ["train.iterations=1", "num_envs=8", "policies.agent.hidden=[24,24]", "--out", out]
-            program.run("train", f"configs/{config}.yaml", *words)
+        train = ["train", f"configs/{config}.yaml", "train.iterations=1", "num_envs=8", "policies.agent.hidden=[24,24]"]
+        native.run(*train, "precision=fp32", "--out", f"{config}-a")
+        other.run(*train, "--out", f"{config}-b")  # none of these has bf16, so each must take fp32 by itself
         assert other.parameters(f"{config}-b") == pytest.approx(native.parameters(f"{config}-a"), abs=1e-3)
 
 
