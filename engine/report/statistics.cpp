@@ -43,8 +43,8 @@ double share_of_wins(const Scores& ours, Scores theirs) {
     std::ranges::sort(theirs[task]);
     double wins = 0;
     for (const double score : ours[task]) {
-      const auto ties = std::ranges::equal_range(theirs[task], score);
-      wins += static_cast<double>(ties.begin() - theirs[task].begin()) + 0.5 * static_cast<double>(ties.size());
+      const auto [first_tie, last_tie] = std::equal_range(theirs[task].begin(), theirs[task].end(), score);
+      wins += static_cast<double>(first_tie - theirs[task].begin()) + 0.5 * static_cast<double>(last_tie - first_tie);
     }
     sum += wins / static_cast<double>(ours[task].size() * theirs[task].size());
   }

@@ -121,8 +121,8 @@ class NeighbourSearch {
   }
 
   /// Finds `kCapacity` neighbours in each pass, continuing from the previous pass's farthest.
-  template <int kCapacity>
-  SHOAL_FN void run_in_passes(const auto& emit) const {
+  template <int kCapacity, class Emit>  // with `auto` for Emit, nvcc 12.6 writes host code that does not compile
+  SHOAL_FN void run_in_passes(const Emit& emit) const {
     F last_distance = splat<F>(-1.f);
     Int last_id{};
     for (int found = 0; found < (kCapacity == 1 ? 1 : list_.count); found += kCapacity) {
