@@ -51,10 +51,14 @@ if(SHOAL_SANITIZE)
   set_source_files_properties(support/reference.cpp support/reference_layers.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_FLAGS -fno-sanitize=all)
   set_source_files_properties(support/device_calls.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON) # it is optimised
   add_subdirectory(fuzz)
+  set(timeout 3000) # the auditor is over ten times as slow
+else()
+  set(timeout 600)
 endif()
 
 # A test needs a GPU if its name says "cuda".
-gtest_discover_tests(shoal_tests TEST_FILTER "-*cuda*" NO_PRETTY_VALUES DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 600)
+gtest_discover_tests(shoal_tests TEST_FILTER "-*cuda*" NO_PRETTY_VALUES DISCOVERY_TIMEOUT 60
+                     PROPERTIES TIMEOUT ${timeout})
 gtest_discover_tests(shoal_tests TEST_FILTER "*cuda*" NO_PRETTY_VALUES DISCOVERY_TIMEOUT 60
                      PROPERTIES LABELS gpu TIMEOUT 1200)
 

@@ -19,6 +19,7 @@ def run(*command, **env):
     words = [str(word) for word in command]
     env = {**os.environ, "OMP_WAIT_POLICY": "passive", "UBSAN_OPTIONS": "print_stacktrace=1", **env}
     env["KMP_HOT_TEAMS_MAX_LEVEL"] = "0"  # or Clang's OpenMP leaks when the number of threads changes
+    env["LSAN_OPTIONS"] = f"suppressions={ROOT / 'tests/full/leak_suppressions.txt'}"
     return subprocess.run(words, cwd=ROOT, env=env, capture_output=True, text=True, errors="replace")
 
 

@@ -141,8 +141,8 @@ class WideWarp {
 
   /// Calls `use_lower(block, values)` with the first layer's outputs, and leaves the second's in `upper`. In more than
   /// one part, the second layer takes fewer registers, but each part runs the first layer again.
-  template <int kParts>
-  __device__ WideStage forward(const auto& use_lower, Hidden& upper) const {
+  template <int kParts, class UseLower>
+  __device__ WideStage forward(const UseLower& use_lower, Hidden& upper) const {
     unrolled<kParts>([&]<int kPart>(Constant<kPart>) {
       constexpr int kBlocks = kWideUnits / kSide / kParts, kFirst = kPart * kBlocks;
       Sums sums[kBlocks] = {};
@@ -188,8 +188,8 @@ class WideWarp {
 
   // These visit the blocks in use, unrolled, so that arrays of blocks stay in registers.
 
-  template <int kBegin = 0, int kBlocks = kWideUnits / kSide>
-  __device__ void for_upper(const auto& visit) const {
+  template <int kBegin = 0, int kBlocks = kWideUnits / kSide, class Visit>
+  __device__ void for_upper(const Visit& visit) const {
     unrolled<kBlocks / WideNet::kGroup>([&]<int kIndex>(Constant<kIndex>) {
       constexpr int kFirst = kBegin + kIndex * WideNet::kGroup;
       if (kFirst > 0 && kFirst >= net_.second.out_blocks) return;
