@@ -31,6 +31,9 @@ std::string shortened(const std::string& text) {
                      : fmt::format("{}{}", number, std::array{"", "k", "M", "G"}[zeros / 3]);
   };
   std::smatch found;
+  // Newer versions of fmt give these floats an exponent.
+  if (std::regex_search(text, found, std::regex(R"(1e\+(0\d|1[0-5]))")))
+    return shortened(found.prefix().str() + "1" + std::string(std::stoi(found.str(1)), '0') + found.suffix().str());
   if (!std::regex_search(text, found, std::regex(R"((^| )([1-9]\d{3,}))"))) return text;
   return found.prefix().str() + found.str(1) + shorten(std::stoull(found.str(2))) + shortened(found.suffix());
 }
