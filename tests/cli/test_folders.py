@@ -24,8 +24,12 @@ def test_a_sweep_that_is_refused_clears_no_seed(shoal, request, ranks, obstacle)
     else:
         (shoal.folder / "sweep/seed-2/report.html").write_text("<p>Mine")
     before = contents(shoal.folder / "sweep")
-    program = request.getfixturevalue("mpirun")(shoal, ranks) if ranks > 1 else shoal
-    train(program, sweep, 1, "sweep", "--overwrite", status=2)
+    words = ["train", *sweep, "train.iterations=1", "--out", "sweep", "--overwrite"]
+    refusal = shoal.run(*words, status=2).stderr.splitlines()[-1]
+    if ranks > 1:
+        job = request.getfixturevalue("mpirun")(shoal, ranks).start(*words)
+        assert refusal in job.communicate(timeout=120)[1]
+        assert job.returncode in (2, signal.SIGKILL)  # MPICH's launcher may report that it killed the slower rank
     assert contents(shoal.folder / "sweep") == before
 
 
