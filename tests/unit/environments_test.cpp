@@ -82,7 +82,7 @@ TEST_P(Environments, DifferFromATraceOfOtherRules) {
 
 TEST_P(Environments, StepToTheBitsOfOneCpuThread) {
   for (Config& config : varied_configs()) {
-    // A thread takes at least 64 agents in each of a vector's lanes, so fewer would leave the second one idle.
+    // A thread may need 64 agents in each of a vector's lanes, so fewer could leave the second one idle.
     if (!on_gpu())
       config.set("num_envs", 3 + 2 * kernels::kLanes * kernels::divide_up(64, config.environment().agents));
     EXPECT_EQ(hash_of(Config(config).set("device", GetParam()).set("threads", 2)), hash_of(config))
