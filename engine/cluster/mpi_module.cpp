@@ -127,7 +127,8 @@ class Runtime {
                                          other - purposes.begin(), *other, purpose));
   }
 
-  /// A rank that exits without finalising tells the launcher to end the others.
+  /// A failed rank exits without finalising, which tells the launcher to end the job. If it finalised, MPICH's launcher
+  /// would wait for whatever else the job is running.
   void leave(int status) {
     if (is_finalized()) return;
     if (finalized_.valid() && all_exit_in_order(status)) {
