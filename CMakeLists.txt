@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(shoal VERSION 0.1.0 DESCRIPTION "Multi-agent reinforcement learning on GPUs and CPUs" LANGUAGES CXX)
+project(shoal VERSION 0.2.0 DESCRIPTION "Multi-agent reinforcement learning on GPUs and CPUs" LANGUAGES CXX)
 
 set(SHOAL_CUDA AUTO CACHE STRING "Build the CUDA back end: AUTO (where there is a toolkit), ON or OFF")
 set(SHOAL_NCCL AUTO CACHE STRING "Use NCCL between GPUs: AUTO, ON or OFF")
