@@ -24,8 +24,15 @@ Registry& registry() {
 
 void Backoff::pause() const {
   using namespace std::chrono_literals;
-  if (waited() < 5ms) return std::this_thread::yield();
-  std::this_thread::sleep_for(std::min<Seconds>(waited() / 100, 20ms));
+  // Yielding lets a rank that shares this core catch up, but a busy program would keep the core for a whole time slice
+  // at every wait. So after a slow yield, this thread spins instead for a while.
+  thread_local Clock::time_point spins_until;
+  const Clock::time_point now = Clock::now();
+  const bool spins = now < spins_until;
+  if (waited() > (spins ? 200us : 5ms)) return std::this_thread::sleep_for(std::min<Seconds>(waited() / 100, 20ms));
+  if (spins) return;
+  std::this_thread::yield();
+  if (Clock::now() - now > 1ms) spins_until = now + 100ms;
 }
 
 std::string describe_absence(const std::string& what, Seconds timeout) {

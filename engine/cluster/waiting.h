@@ -10,14 +10,16 @@ namespace shoal::engine {
 
 using Seconds = std::chrono::duration<double>;
 
-/// Paces a polling loop: it yields at first, and sleeps once the wait has proved long.
+/// Paces a polling loop: it yields or spins at first, and sleeps once the wait has proved long.
 class Backoff {
  public:
   void pause() const;
-  Seconds waited() const { return std::chrono::steady_clock::now() - start_; }
+  Seconds waited() const { return Clock::now() - start_; }
 
  private:
-  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  using Clock = std::chrono::steady_clock;
+
+  Clock::time_point start_ = Clock::now();
 };
 
 /// "`what` within 120 s; ..." with possible fixes, for a rank that never arrived.
