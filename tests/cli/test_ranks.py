@@ -239,9 +239,14 @@ def test_without_mpi_a_rank_that_cannot_start_tells_the_others(gpus, shoal, fail
 
 @pytest.mark.parametrize("command", [["train", "seeds=[1, 2]", "--out=sweep"], ["train", "--resume"], ["bench"]])
 def test_every_command_tells_the_other_ranks(shoal, mpirun, build, command):
-    """A shell keeps the failure from mpirun, which would otherwise end the other rank itself."""
+    """A shell keeps the failure from mpirun, which would otherwise end the other rank itself.
+
+    Another shell records that rank's status, because MPICH's launcher may report that it killed the first shell.
+    """
     words = [command[0], *SMALL, FOR_EVER, *command[1:]]
     failing = ["sh", "-c", '"$@"; sleep 200', "sh", build / "shoal", *words, "no_such_key=1"]
-    [(_, err, status)] = outcomes([mpirun(shoal, 1).start(*words, ":", "-np", 1, *failing)])
-    assert status == 2
+    recorded = mpirun(shoal, 1).under("sh", "-c", '"$@"; status=$?; echo $status >status; exit $status', "sh")
+    [(_, err, status)] = outcomes([recorded.start(*words, ":", "-np", 1, *failing)])
+    assert (shoal.folder / "status").read_text() == "2\n"
+    assert status != 0
     assert re.search("rank 1 on .* cannot start: .*no_such_key", err)
