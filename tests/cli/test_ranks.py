@@ -248,5 +248,5 @@ def test_every_command_tells_the_other_ranks(shoal, mpirun, build, command):
     recorded = mpirun(shoal, 1).under("sh", "-c", '"$@"; status=$?; echo $status >status; exit $status', "sh")
     [(_, err, status)] = outcomes([recorded.start(*words, ":", "-np", 1, *failing)])
     assert (shoal.folder / "status").read_text() == "2\n"
-    assert status != 0
+    assert status in (2, signal.SIGKILL)
     assert re.search("rank 1 on .* cannot start: .*no_such_key", err)
